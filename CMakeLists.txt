@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.22)
+project(haarflow VERSION 0.1.0 DESCRIPTION "Batched linear algebra for whitening by coupling flows" LANGUAGES CXX)
+
+set(HAARFLOW_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for when nvcc is found")
+option(HAARFLOW_TESTS "Build the tests" OFF)
+option(HAARFLOW_BENCHMARKS "Build the benchmarks" OFF)
+option(HAARFLOW_WERROR "Treat compiler warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
+endif()
+
+include(cmake/Cuda.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Components.cmake)
+
+add_subdirectory(kernels)
+add_subdirectory(host)
+if(HAARFLOW_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(HAARFLOW_BENCHMARKS)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,12 @@
+# Finds what the library needs. Nothing is installed or downloaded here: scripts/run does that.
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(hwy REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(FastFloat REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(CLI11 REQUIRED)
+pkg_check_modules(OpenBLAS REQUIRED IMPORTED_TARGET openblas)
+find_path(HAARFLOW_LAPACK_INCLUDE_DIR lapack.h HINTS ${OpenBLAS_INCLUDE_DIRS} REQUIRED)

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "haarflow/device.hpp"
+#include "kernels/api/backend.hpp"
+#include "kernels/api/thread_pool.hpp"
+
+namespace haarflow {
+
+struct Device::Parts {
+  explicit Parts(int threads) : pool(threads) {}
+
+  ThreadPool pool;
+  std::unique_ptr<Backend> backend;
+  std::string fallback_reason;
+};
+
+}  // namespace haarflow

@@ -1,0 +1,43 @@
+// What the public handles Inputs and Rotations hold.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "haarflow/inputs.hpp"
+#include "haarflow/rotations.hpp"
+#include "host/io/source_file.hpp"
+#include "kernels/common/scalar.hpp"
+
+namespace haarflow {
+
+/// Row-major matrices, one after another.
+using Matrices = std::variant<std::vector<double>, std::vector<Complex>>;
+
+using OptionValue = std::variant<bool, std::int64_t, double, std::string, std::vector<std::string>>;
+
+struct Inputs::Parts {
+  Index count = 0;
+  Index dim = 0;
+  std::vector<double> spectra;      ///< (count, dim), each with mean 1; or empty.
+  Matrices factors;                 ///< (count, dim, dim) if `spectra` is empty: lower triangular, tr L L* = dim.
+  std::vector<double> s;            ///< (count): the non-Standardness of each.
+  std::vector<std::string> labels;  ///< (count).
+  std::optional<SourceFile> source;
+  /// How these inputs were asked for, by the options' names, for run.json.
+  std::vector<std::pair<std::string, OptionValue>> options;
+};
+
+struct Rotations::Parts {
+  Index layers = 0;
+  Index count = 0;
+  Index dim = 0;
+  Matrices values;  ///< (layers, count, dim, dim).
+  std::optional<SourceFile> source;
+};
+
+}  // namespace haarflow

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "haarflow/export.hpp"
+
+namespace haarflow {
+
+struct DeviceOptions {
+  std::string backend = "auto";  ///< "auto", "cpu", "cuda" or "cuda:N". Only "auto" falls back to the CPU.
+  int threads = 0;               ///< 0: the cores that this process may use.
+};
+
+/// Owns the threads, the stream and the scratch memory of one back end. One thread may use it at a time.
+class HAARFLOW_API Device {
+ public:
+  /// Throws InvalidArgument for an unknown name, and RuntimeFailure if the back end that is named is unusable.
+  explicit Device(const DeviceOptions& options = {});
+  Device(Device&&) noexcept;
+  Device& operator=(Device&&) noexcept;
+  ~Device();
+
+  std::string backend() const;          ///< "cpu" or "cuda:N".
+  std::string name() const;             ///< The processor or the card.
+  int threads() const;                  ///< Host threads.
+  std::string fallback_reason() const;  ///< Why "auto" chose the CPU; empty otherwise.
+
+  struct Parts;  ///< Internal.
+  explicit Device(std::unique_ptr<Parts> parts);
+  Parts& parts() const { return *parts_; }
+
+ private:
+  std::unique_ptr<Parts> parts_;
+};
+
+struct DeviceInfo {
+  std::string backend;  ///< What `DeviceOptions::backend` takes.
+  std::string name;
+  bool usable = false;
+  std::string reason;  ///< Why it is not usable.
+};
+
+/// The CPU, then each CUDA card; or one unusable "cuda" entry that says why there is none.
+HAARFLOW_API std::vector<DeviceInfo> list_devices();
+
+/// The library's version, such as "0.1.0".
+HAARFLOW_API const char* version();
+
+}  // namespace haarflow

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <complex>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "haarflow/device.hpp"
+#include "haarflow/export.hpp"
+#include "haarflow/monitor.hpp"
+
+namespace haarflow {
+
+/// The synthetic spectra of Draxler, Schnörr and Köthe (2022), appendix A.4.
+struct FamilyOptions {
+  /// Any of "one", "all-but-one", "halves", "uniform" and "log-uniform"; empty for all five.
+  std::vector<std::string> family = {};
+  std::int64_t dim = 48;
+  std::int64_t vary = 128;  ///< Spectra in each family.
+  double vmax = 1000;       ///< The varied eigenvalue runs from 1/vmax to vmax.
+  double epsilon = 1e-5;    ///< Parts equal eigenvalues by factors from 1 - epsilon to 1 + epsilon.
+  std::uint64_t seed = 0;   ///< Fixes the two random families.
+};
+
+struct DataOptions {
+  bool standardize = false;  ///< Scale each column to unit variance.
+  double noise = 0;          ///< Then add noise² to the diagonal.
+};
+
+/// The covariances that a sweep starts from: checked, immutable and cheap to copy. Each is divided by its mean
+/// eigenvalue. Every factory throws InvalidArgument, naming the item, for one that is non-finite, asymmetric,
+/// indefinite, singular or past a limit. Files may be text, .npy or IDX, gzipped or not; "-" is standard input.
+class HAARFLOW_API Inputs {
+ public:
+  static Inputs families(const FamilyOptions& options = {});
+  /// `values` has shape (N, dim).
+  static Inputs from_spectra(std::span<const double> values, std::int64_t dim);
+  /// `values` has shape (N, dim, dim), row-major.
+  static Inputs from_covariances(std::span<const double> values, std::int64_t dim);
+  static Inputs from_covariances(std::span<const std::complex<double>> values, std::int64_t dim);
+  /// One spectrum a row; a single column is one spectrum.
+  static Inputs read_spectra(const std::filesystem::path& path, const Monitor& monitor = {});
+  /// One D x D matrix, or shape (N, D, D).
+  static Inputs read_covariances(const std::filesystem::path& path, const Monitor& monitor = {});
+  /// The covariance, with divisor n, of n samples: one a row, further axes flattened. Rows are streamed.
+  static Inputs read_data(Device& device, const std::filesystem::path& path, const DataOptions& options = {},
+                          const Monitor& monitor = {});
+
+  std::int64_t count() const;
+  std::int64_t dim() const;
+  bool is_complex() const;
+  std::string label(std::int64_t input) const;
+
+  struct Parts;  ///< Internal.
+  explicit Inputs(std::shared_ptr<const Parts> parts) : parts_(std::move(parts)) {}
+  const Parts& parts() const { return *parts_; }
+
+ private:
+  std::shared_ptr<const Parts> parts_;
+};
+
+}  // namespace haarflow

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+
+#include "kernels/api/whitening.hpp"
+
+namespace haarflow {
+
+/// One device: its memory, its stream and its kernels. A failure throws RuntimeFailure.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::string id() const = 0;    ///< "cpu" or "cuda:N".
+  virtual std::string name() const = 0;  ///< The processor or the card.
+
+  /// Bytes that could be allocated now.
+  virtual Index free_memory() const = 0;
+  /// Uninitialised memory, aligned to at least 64 bytes; `bytes` is positive.
+  virtual void* allocate(Index bytes) = 0;
+  /// Safe while queued work still uses the memory.
+  virtual void release(void* memory) noexcept = 0;
+  /// Queues a copy from the host; `from` must stay as it is until wait().
+  virtual void copy_in(void* to, const void* from, Index bytes) = 0;
+  /// Queues a copy to the host; `to` holds it after wait().
+  virtual void copy_out(void* to, const void* from, Index bytes) = 0;
+  /// Blocks until all queued work is done.
+  virtual void wait() = 0;
+
+  template <class T>
+  WhiteningKernels<T>& whitening() {
+    if constexpr (kIsComplex<T>) {
+      return complex_whitening();
+    } else {
+      return real_whitening();
+    }
+  }
+
+ private:
+  virtual WhiteningKernels<double>& real_whitening() = 0;
+  virtual WhiteningKernels<Complex>& complex_whitening() = 0;
+};
+
+}  // namespace haarflow

@@ -1,0 +1,165 @@
+// LAPACK is column-major, so it sees the transpose of each matrix: our lower triangle is its upper one, our LQ its QR.
+#include "kernels/api/blas.hpp"
+
+#include <cblas.h>
+#include <lapack.h>
+
+#include <algorithm>
+
+#include "haarflow/error.hpp"
+
+namespace haarflow::blas {
+namespace {
+
+/// Room for LAPACK's blocked algorithms, in elements for each row.
+constexpr Index kWorkPerRow = 128;
+
+void use_one_thread() {
+  if (openblas_get_num_threads() != 1) openblas_set_num_threads(1);
+}
+
+template <class T>
+CBLAS_TRANSPOSE transposition(Op op) {
+  if (op == Op::kPlain) return CblasNoTrans;
+  return kIsComplex<T> ? CblasConjTrans : CblasTrans;
+}
+
+lapack_complex_double* fortran(Complex* values) { return reinterpret_cast<lapack_complex_double*>(values); }
+
+/// A matrix's sizes as LAPACK takes them.
+struct Sizes {
+  template <class T>
+  explicit Sizes(Matrix<T> a) : rows(a.rows), cols(a.cols), stride(a.stride) {
+    use_one_thread();
+  }
+  lapack_int rows, cols, stride;
+  lapack_int info = 0;
+};
+
+template <class T>
+lapack_int reserve(std::vector<T>& work, Index rows) {
+  work.resize(std::max<Index>(std::ssize(work), rows * kWorkPerRow));
+  return rows * kWorkPerRow;  // Not the capacity: LAPACK picks its block size, and so its bits, from this.
+}
+
+}  // namespace
+
+template <class T>
+void gemm(double alpha, Matrix<const T> a, Op op_a, Matrix<const T> b, Op op_b, double beta, Matrix<T> c) {
+  use_one_thread();
+  const Index inner = op_a == Op::kPlain ? a.cols : a.rows;
+  if constexpr (kIsComplex<T>) {
+    const Complex scale = alpha;
+    const Complex keep = beta;
+    cblas_zgemm(CblasRowMajor, transposition<T>(op_a), transposition<T>(op_b), c.rows, c.cols, inner, &scale, a.data,
+                a.stride, b.data, b.stride, &keep, c.data, c.stride);
+  } else {
+    cblas_dgemm(CblasRowMajor, transposition<T>(op_a), transposition<T>(op_b), c.rows, c.cols, inner, alpha, a.data,
+                a.stride, b.data, b.stride, beta, c.data, c.stride);
+  }
+}
+
+template <class T>
+void gram(Matrix<const T> a, Op op, double beta, Matrix<T> c) {
+  use_one_thread();
+  const Index inner = op == Op::kPlain ? a.cols : a.rows;
+  if constexpr (kIsComplex<T>) {
+    cblas_zherk(CblasRowMajor, CblasLower, transposition<T>(op), c.rows, inner, 1, a.data, a.stride, beta, c.data,
+                c.stride);
+  } else {
+    cblas_dsyrk(CblasRowMajor, CblasLower, transposition<T>(op), c.rows, inner, 1, a.data, a.stride, beta, c.data,
+                c.stride);
+  }
+}
+
+template <class T>
+void multiply_by_triangle(Matrix<T> b, Matrix<const T> l) {
+  use_one_thread();
+  if constexpr (kIsComplex<T>) {
+    const Complex one = 1;
+    cblas_ztrmm(CblasRowMajor, CblasRight, CblasLower, CblasNoTrans, CblasNonUnit, b.rows, b.cols, &one, l.data,
+                l.stride, b.data, b.stride);
+  } else {
+    cblas_dtrmm(CblasRowMajor, CblasRight, CblasLower, CblasNoTrans, CblasNonUnit, b.rows, b.cols, 1, l.data, l.stride,
+                b.data, b.stride);
+  }
+}
+
+template <class T>
+Index cholesky(Matrix<T> a) {
+  Sizes n(a);
+  if constexpr (kIsComplex<T>) {
+    LAPACK_zpotrf("U", &n.rows, fortran(a.data), &n.stride, &n.info);
+  } else {
+    LAPACK_dpotrf("U", &n.rows, a.data, &n.stride, &n.info);
+  }
+  return n.info;
+}
+
+template <class T>
+bool invert_triangle(Matrix<T> l) {
+  Sizes n(l);
+  if constexpr (kIsComplex<T>) {
+    LAPACK_ztrtri("U", "N", &n.rows, fortran(l.data), &n.stride, &n.info);
+  } else {
+    LAPACK_dtrtri("U", "N", &n.rows, l.data, &n.stride, &n.info);
+  }
+  return n.info == 0;
+}
+
+template <class T>
+void lq(Matrix<T> a, std::span<T> tau, std::vector<T>& work) {
+  Sizes n(a);
+  const lapack_int room = reserve(work, a.rows);
+  if constexpr (kIsComplex<T>) {
+    LAPACK_zgeqrf(&n.cols, &n.rows, fortran(a.data), &n.stride, fortran(tau.data()), fortran(work.data()), &room,
+                  &n.info);
+  } else {
+    LAPACK_dgeqrf(&n.cols, &n.rows, a.data, &n.stride, tau.data(), work.data(), &room, &n.info);
+  }
+}
+
+template <class T>
+void form_q(Matrix<T> a, std::span<T> tau, std::vector<T>& work) {
+  Sizes n(a);
+  const lapack_int room = reserve(work, a.rows);
+  if constexpr (kIsComplex<T>) {
+    LAPACK_zungqr(&n.cols, &n.rows, &n.rows, fortran(a.data), &n.stride, fortran(tau.data()), fortran(work.data()),
+                  &room, &n.info);
+  } else {
+    LAPACK_dorgqr(&n.cols, &n.rows, &n.rows, a.data, &n.stride, tau.data(), work.data(), &room, &n.info);
+  }
+}
+
+template <class T>
+std::vector<double> eigenvalues(Matrix<T> a) {
+  Sizes n(a);
+  std::vector<double> values(a.rows);
+  std::vector<T> work;
+  const lapack_int room = reserve(work, a.rows);
+  if constexpr (kIsComplex<T>) {
+    std::vector<double> real_work(3 * a.rows);
+    LAPACK_zheev("N", "U", &n.rows, fortran(a.data), &n.stride, values.data(), fortran(work.data()), &room,
+                 real_work.data(), &n.info);
+  } else {
+    LAPACK_dsyev("N", "U", &n.rows, a.data, &n.stride, values.data(), work.data(), &room, &n.info);
+  }
+  if (n.info != 0) throw RuntimeFailure("LAPACK's eigenvalue iteration did not converge");
+  return values;
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
+#define HAARFLOW_INSTANTIATE_BLAS(T)                                                       \
+  template void gemm(double, Matrix<const T>, Op, Matrix<const T>, Op, double, Matrix<T>); \
+  template void gram(Matrix<const T>, Op, double, Matrix<T>);                              \
+  template void multiply_by_triangle(Matrix<T>, Matrix<const T>);                          \
+  template Index cholesky(Matrix<T>);                                                      \
+  template bool invert_triangle(Matrix<T>);                                                \
+  template void lq(Matrix<T>, std::span<T>, std::vector<T>&);                              \
+  template void form_q(Matrix<T>, std::span<T>, std::vector<T>&);                          \
+  template std::vector<double> eigenvalues(Matrix<T>);
+// NOLINTEND(bugprone-macro-parentheses)
+HAARFLOW_INSTANTIATE_BLAS(double)
+HAARFLOW_INSTANTIATE_BLAS(Complex)
+
+}  // namespace haarflow::blas

@@ -1,0 +1,73 @@
+// The host's BLAS and LAPACK, for double and Complex, on row-major matrices. Each call runs on the calling thread
+// alone, because a threaded BLAS changes its bits with the thread count. Triangles are lower triangles.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "kernels/common/scalar.hpp"
+
+namespace haarflow::blas {
+
+/// A row-major matrix that may be part of a larger one.
+template <class T>
+struct Matrix {
+  T* data;
+  Index rows;
+  Index cols;
+  Index stride;
+
+  T& operator()(Index row, Index col) const { return data[row * stride + col]; }
+  Matrix block(Index row, Index col, Index height, Index width) const {
+    return {data + row * stride + col, height, width, stride};
+  }
+};
+
+template <class T>
+Matrix<T> dense(T* data, Index rows, Index cols) {
+  return {data, rows, cols, cols};
+}
+
+enum class Op { kPlain, kAdjoint };
+
+/// C = alpha op(A) op(B) + beta C.
+template <class T>
+void gemm(double alpha, Matrix<const T> a, Op op_a, Matrix<const T> b, Op op_b, double beta, Matrix<T> c);
+
+/// The lower triangle of C = op(A) op(A)* + beta C.
+template <class T>
+void gram(Matrix<const T> a, Op op, double beta, Matrix<T> c);
+
+/// B = B L.
+template <class T>
+void multiply_by_triangle(Matrix<T> b, Matrix<const T> l);
+
+/// Overwrites the lower triangle of A with L, A = L L*. Returns 0, or the first pivot that is not positive, from 1.
+/// NaN can pass unnoticed.
+template <class T>
+Index cholesky(Matrix<T> a);
+
+/// Overwrites L with its inverse. Returns false if the diagonal holds a zero.
+template <class T>
+bool invert_triangle(Matrix<T> l);
+
+/// A = L Q with at most as many rows as columns: leaves L in the lower triangle, with a real diagonal of either sign,
+/// and Q as reflectors in the rest and in `tau`. `work` grows as needed.
+template <class T>
+void lq(Matrix<T> a, std::span<T> tau, std::vector<T>& work);
+
+/// Overwrites the result of lq() with Q.
+template <class T>
+void form_q(Matrix<T> a, std::span<T> tau, std::vector<T>& work);
+
+/// The eigenvalues, ascending, of the Hermitian matrix whose lower triangle is in A. It destroys A.
+template <class T>
+std::vector<double> eigenvalues(Matrix<T> a);
+
+/// A read-only alias, for the arguments above.
+template <class T>
+Matrix<const T> read(Matrix<T> a) {
+  return {a.data, a.rows, a.cols, a.stride};
+}
+
+}  // namespace haarflow::blas

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "kernels/api/backend.hpp"
+
+namespace haarflow {
+
+/// Owns an uninitialised array in a back end's memory. It must not outlive the back end.
+template <class T>
+class Buffer {
+ public:
+  Buffer() = default;
+  Buffer(Backend& backend, Index size)
+      : memory_(size > 0 ? static_cast<T*>(backend.allocate(bytes(size))) : nullptr, Release{&backend}), size_(size) {}
+
+  /// A copy of `values`, complete on return.
+  Buffer(Backend& backend, std::span<const T> values) : Buffer(backend, std::ssize(values)) {
+    if (values.empty()) return;
+    backend.copy_in(data(), values.data(), bytes(size_));
+    backend.wait();
+  }
+
+  T* data() const { return memory_.get(); }
+  Index size() const { return size_; }
+  View<T> view() const { return {data(), size_}; }
+
+  /// Copies the first `out.size()` elements to the host, after all queued work; complete on return.
+  void read(std::span<T> out) const {
+    if (out.empty()) return;
+    Backend& backend = *memory_.get_deleter().backend;
+    backend.copy_out(out.data(), data(), bytes(std::ssize(out)));
+    backend.wait();
+  }
+
+  std::vector<T> read() const {
+    std::vector<T> out(size_);
+    read(out);
+    return out;
+  }
+
+ private:
+  struct Release {
+    Backend* backend;
+    void operator()(T* memory) const noexcept { backend->release(memory); }
+  };
+
+  static Index bytes(Index size) { return size * Index{sizeof(T)}; }
+
+  std::unique_ptr<T, Release> memory_{nullptr, Release{nullptr}};
+  Index size_ = 0;
+};
+
+}  // namespace haarflow

@@ -1,0 +1,117 @@
+// The seam for whitening. Matrices are dense and row-major. Every call queues on the back end's stream: results are
+// there after Backend::wait(), and views must live until then. Outputs are overwritten, and nothing depends on what
+// they or the scratch memory held before.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "haarflow/group.hpp"
+#include "kernels/api/view.hpp"
+#include "kernels/common/random.hpp"
+
+namespace haarflow {
+
+/// Draws `count` rotations, item n from the stream `range.id(n)`.
+///
+/// The rows of a Gaussian matrix Z (see blocks_per_row) are orthonormalised in order: the transpose of Q is the QR
+/// factor of the transpose of Z whose R has a positive diagonal. For SO(D), row 0 is then negated if det Q = -1.
+/// T is Complex for the unitary group and only for it.
+template <class T>
+struct HaarArgs {
+  Group group = Group::kOrthogonal;
+  std::uint64_t seed = 0;
+  Index dim = 0;
+  RotationRange range = {};
+  Index count = 0;         ///< May be 0.
+  View<T> rotations = {};  ///< (count, dim, dim).
+};
+
+/// `CholeskyArgs::status` is this, kNonFinite, or the first pivot that is not positive, counted from 1.
+inline constexpr std::int32_t kFactored = 0;
+inline constexpr std::int32_t kNonFinite = -1;
+
+/// A = L L*, for each matrix on its own. Only the lower triangle of A is read: the caller checks symmetry.
+template <class T>
+struct CholeskyArgs {
+  Index dim = 0;
+  Index count = 0;                 ///< May be 0; count * dim² is below 2^31.
+  View<const T> matrices = {};     ///< (count, dim, dim).
+  View<T> factors = {};            ///< (count, dim, dim), zero above the diagonal; unspecified for a failed item.
+  View<double> log_det = {};       ///< (count); NaN for a failed item.
+  View<std::int32_t> status = {};  ///< (count).
+};
+
+enum class RotationSource {
+  kShared,       ///< Step l of (input i, copy r) takes the rotation of stream {l - 1, r, 0}.
+  kIndependent,  ///< ... of stream {l - 1, r, i}.
+  kReplayed,     ///< ... `replay[l - 1][r]`.
+};
+
+/// What the cost of a sweep depends on. Trajectory t is copy t / inputs of input t % inputs.
+struct SweepShape {
+  Index dim = 0;
+  Index active = 0;  ///< From 1 to dim - 1; the first dim - active coordinates are passive.
+  Index inputs = 0;
+  Index rotations = 0;
+  RotationSource source = RotationSource::kShared;
+  Group group = Group::kOrthogonal;
+};
+
+template <class T>
+struct SweepProblem {
+  SweepShape shape = {};
+  std::uint64_t seed = 0;
+  double stop = 0;                    ///< A trajectory takes a step only if its last S is above this.
+  View<const double> initial_s = {};  ///< (inputs).
+  View<const double> spectra = {};    ///< (inputs, dim), or empty: Σ_0 is diagonal with these entries.
+  View<const T> factors = {};         ///< (inputs, dim, dim) if `spectra` is empty: Σ_0 = L L*, L lower triangular.
+  View<const T> replay = {};          ///< (layers, rotations, dim, dim), or empty.
+};
+
+/// How many trajectories are in flight at once, and how many layers one call advances them by.
+struct ChunkShape {
+  Index trajectories = 0;
+  Index layers = 0;
+};
+
+struct AdvanceArgs {
+  Index first_layer = 0;  ///< Steps taken since start().
+  Index layers = 0;       ///< From 1 to the chunk's capacity.
+  bool last = false;      ///< Neither advance() nor covariances() follows, so the factors need not be stored.
+  /// (layers, count): S after each step. NaN once a trajectory has stopped, and from the step at which it broke down
+  /// (a non-finite S), which stops it too.
+  View<double> s = {};
+};
+
+/// A run of consecutive trajectories, with their factors and all scratch memory, in the back end's own layout.
+/// A trajectory's results never depend on which others share its chunk.
+template <class T>
+class TrajectoryChunk {
+ public:
+  virtual ~TrajectoryChunk() = default;
+  /// Begins trajectories `first` to `first + count - 1`, forgetting any earlier ones. `count` is 1 to the capacity.
+  virtual void start(Index first, Index count) = 0;
+  /// Rotates and whitens every live trajectory, layer after layer.
+  virtual void advance(const AdvanceArgs& args) = 0;
+  /// Writes Σ, (count, dim, dim): Σ_0 after start(), else that after the last layer. It is unspecified for a
+  /// trajectory that did not complete that layer.
+  virtual void covariances(View<T> out) = 0;
+};
+
+template <class T>
+class WhiteningKernels {
+ public:
+  virtual ~WhiteningKernels() = default;
+  virtual void haar(const HaarArgs<T>& args) = 0;
+  virtual void cholesky(const CholeskyArgs<T>& args) = 0;
+
+  /// The chunk that keeps the device busy for a fraction of a second. The caller may take any smaller or larger one.
+  virtual ChunkShape preferred_chunk(const SweepShape& shape) const = 0;
+  /// The most back-end memory that make_chunk() and its calls take. It allocates nothing.
+  virtual Index chunk_bytes(const SweepShape& shape, ChunkShape capacity) const = 0;
+  /// `capacity.trajectories * dim²` is below 2^31. The problem's views must outlive the chunk.
+  virtual std::unique_ptr<TrajectoryChunk<T>> make_chunk(const SweepProblem<T>& problem, ChunkShape capacity) = 0;
+};
+
+}  // namespace haarflow

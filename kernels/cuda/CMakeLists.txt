@@ -1,0 +1,1 @@
+haarflow_component(cuda SOURCES absent.cpp)

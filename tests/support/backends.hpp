@@ -1,0 +1,64 @@
+// One test body, every back end. Each test program defines every_backend(): support/native_backends.cpp gives each
+// instruction set and a real card, simt/backends.cpp the emulated card in each thread order.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "haarflow/device.hpp"
+#include "haarflow/error.hpp"
+#include "host/core/device.hpp"
+
+namespace haarflow::testing {
+
+struct BackendCase {
+  std::string name;  ///< Starts with "gpu" for a real card, and only then.
+  /// Throws RuntimeFailure if the back end is unusable here.
+  std::function<std::unique_ptr<Backend>(ThreadPool&)> make;
+  bool exact = true;      ///< Promises equal bits for any chunk size; vendor libraries promise 1e-12.
+  bool emulated = false;  ///< Too slow for statistics and large sizes.
+};
+
+std::vector<BackendCase> every_backend();
+
+inline void PrintTo(const BackendCase& backend, std::ostream* out) { *out << backend.name; }
+
+/// The fixture of a suite that runs on every back end. Only a real card may be missing: that is a skip.
+class OnEveryBackend : public ::testing::TestWithParam<BackendCase> {
+ protected:
+  static Device make_device(int threads) {
+    auto parts = std::make_unique<Device::Parts>(threads);
+    parts->backend = GetParam().make(parts->pool);
+    return Device(std::move(parts));
+  }
+
+  void SetUp() override {
+    try {
+      device_.emplace(make_device(2));
+    } catch (const RuntimeFailure& error) {
+      if (!GetParam().name.starts_with("gpu")) throw;
+      GTEST_SKIP() << error.what();
+    }
+  }
+
+  Device& device() { return *device_; }
+  Backend& backend() { return *device_->parts().backend; }
+  static bool emulated() { return GetParam().emulated; }
+
+ private:
+  std::optional<Device> device_;
+};
+
+}  // namespace haarflow::testing
+
+/// Declares the suite and instantiates it on every back end; its tests are named Backends/Suite.Test/backend.
+#define HAARFLOW_BACKEND_SUITE(Suite)                                                                  \
+  class Suite : public ::haarflow::testing::OnEveryBackend {}; /* NOLINT(bugprone-macro-parentheses) */ \
+  INSTANTIATE_TEST_SUITE_P(Backends, Suite, ::testing::ValuesIn(::haarflow::testing::every_backend()), \
+                           ::testing::PrintToStringParamName())
