@@ -1,0 +1,113 @@
+// The CPU back end. Its stream is the calling thread: every call is complete when it returns.
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "kernels/api/factories.hpp"
+#include "kernels/api/host_resources.hpp"
+#include "kernels/cpu/chunk.hpp"
+#include "kernels/cpu/memory.hpp"
+
+namespace haarflow::cpu {
+namespace {
+
+/// Sets an item's status and log det A = 2 sum log L_ii from its factor.
+template <class T>
+void judge_factor(const CholeskyArgs<T>& args, Index item) {
+  const T* matrix = args.matrices.data + item * args.dim * args.dim;
+  const T* factor = args.factors.data + item * args.dim * args.dim;
+  std::int32_t status = kFactored;
+  double log_det = 0;
+  for (Index i = 0; i < args.dim; ++i) {
+    if (!std::all_of(matrix + i * args.dim, matrix + i * args.dim + i + 1, [](T x) { return is_finite(x); })) {
+      status = kNonFinite;
+    }
+    const double root = real(factor[i * args.dim + i]);
+    if (status == kFactored && !(root > 0)) status = static_cast<std::int32_t>(i + 1);
+    log_det += 2 * std::log(root);
+  }
+  args.status.data[item] = status;
+  args.log_det.data[item] = status == kFactored ? log_det : std::numeric_limits<double>::quiet_NaN();
+}
+
+template <class T>
+class Whitening final : public WhiteningKernels<T> {
+ public:
+  explicit Whitening(const Context& context) : context_(context) {}
+
+  void haar(const HaarArgs<T>& args) override { workers(args.dim).haar(args); }
+
+  void cholesky(const CholeskyArgs<T>& args) override {
+    workers(args.dim).for_each_group(args.count, [&](Engine<T>& engine, int /*worker*/, Index first, Index count) {
+      engine.cholesky(args, first, count);
+      for (Index item = first; item < first + count; ++item) judge_factor(args, item);
+    });
+  }
+
+  ChunkShape preferred_chunk(const SweepShape& shape) const override {
+    return cpu::preferred_chunk<T>(context_, shape);
+  }
+  Index chunk_bytes(const SweepShape& shape, ChunkShape capacity) const override {
+    return cpu::chunk_bytes<T>(context_, shape, capacity);
+  }
+  std::unique_ptr<TrajectoryChunk<T>> make_chunk(const SweepProblem<T>& problem, ChunkShape capacity) override {
+    return cpu::make_chunk(context_, problem, capacity);
+  }
+
+ private:
+  /// Those of the last call, with their scratch memory, if it had the same size.
+  Workers<T>& workers(Index dim) {
+    if (dim != dim_) workers_ = std::make_unique<Workers<T>>(context_, dim);
+    dim_ = dim;
+    return *workers_;
+  }
+
+  const Context& context_;
+  Index dim_ = -1;
+  std::unique_ptr<Workers<T>> workers_;
+};
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(const Context& context) : context_(context), real_(context_), complex_(context_) {}
+
+  std::string id() const override { return "cpu"; }
+  std::string name() const override { return processor_name() + " (" + context_.code.name + ")"; }
+
+  Index free_memory() const override { return free_host_memory(); }
+  void* allocate(Index bytes) override { return allocate_aligned(bytes); }
+  void release(void* memory) noexcept override { std::free(memory); }
+  void copy_in(void* to, const void* from, Index bytes) override { std::memcpy(to, from, bytes); }
+  void copy_out(void* to, const void* from, Index bytes) override { std::memcpy(to, from, bytes); }
+  void wait() override {}
+
+ private:
+  WhiteningKernels<double>& real_whitening() override { return real_; }
+  WhiteningKernels<Complex>& complex_whitening() override { return complex_; }
+
+  Context context_;
+  Whitening<double> real_;
+  Whitening<Complex> complex_;
+};
+
+}  // namespace
+}  // namespace haarflow::cpu
+
+namespace haarflow {
+
+std::vector<std::string> cpu_instruction_sets() {
+  std::vector<std::string> names;
+  for (const cpu::VectorCode& code : cpu::vector_codes()) names.emplace_back(code.name);
+  return names;
+}
+
+std::unique_ptr<Backend> make_cpu_backend(ThreadPool& pool, const CpuOptions& options) {
+  for (const cpu::VectorCode& code : cpu::vector_codes()) {
+    if (options.instruction_set.empty() || options.instruction_set == code.name) {
+      return std::make_unique<cpu::CpuBackend>(cpu::Context{pool, code, options.force_blas});
+    }
+  }
+  throw RuntimeFailure("this processor does not run the instruction set " + options.instruction_set);
+}
+
+}  // namespace haarflow

@@ -1,0 +1,76 @@
+// One thread's share of the CPU back end: the kernels for a small group of matrices of one size.
+//
+// The step works on two triangular factors: L with Σ = L L*, and its flip Z = J L^-* J, where J reverses the
+// coordinates, so that J Σ^-1 J = Z Z*. After the rotation, the passive block of Σ is the Gram matrix of the first p
+// rows of Q L. The Schur complement is the inverse of the active block of Σ^-1, which, reversed, is the Gram matrix of
+// the first a rows of (J Q J) Z. So one routine serves both halves, and the block between them is never formed: a step
+// takes 1.17 D³ flop, where the Cholesky factor of the whole of (Q L)(Q L)* takes 1.83 D³.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "kernels/api/whitening.hpp"
+
+namespace haarflow::cpu {
+
+/// The most matrices in a group.
+inline constexpr int kMaxWidth = 8;
+
+/// The factors L and Z of a group, in its engine's layout.
+struct Factors {
+  std::byte* memory;  ///< Aligned to 64 bytes.
+  Index split;        ///< L is two triangles, the first of this size. It is dim for a dense start.
+};
+
+/// Where a group's rotations come from: `given` if that is not empty, else the streams `ids`.
+template <class T>
+struct GroupRotations {
+  std::span<const T* const> given = {};
+  std::span<const StreamId> ids = {};
+  Group group = Group::kOrthogonal;
+  std::uint64_t seed = 0;
+};
+
+/// A group has from 1 to `Workers::width()` members. No member's result depends on another's.
+template <class T>
+class Engine {
+ public:
+  virtual ~Engine() = default;
+  /// Writes one rotation for each stream, one after another.
+  virtual void haar(Group group, std::uint64_t seed, std::span<const StreamId> ids, T* out) = 0;
+  /// Writes the factors of `count` items from `first` on. The first pivot that is not positive leaves a diagonal entry
+  /// that is not positive either; the caller derives status and log-determinant from the diagonal.
+  virtual void cholesky(const CholeskyArgs<T>& args, Index first, Index count) = 0;
+  /// Builds the factors of these inputs; `factors.split` is dim unless the inputs are spectra.
+  virtual void start(const SweepProblem<T>& problem, std::span<const Index> inputs, Factors factors) = 0;
+  /// Takes one step, which leaves the factors split at `passive`. `s` has room for kMaxWidth.
+  virtual void step(Factors factors, const GroupRotations<T>& rotations, Index passive, double* s) = 0;
+  /// Writes L L* of the first `count` members, one after another.
+  virtual void covariances(Factors factors, Index count, T* out) = 0;
+};
+
+/// Writes `count` normals: two from the block at `counter`, two from the next, and so on.
+using FillNormals = void (*)(std::uint64_t seed, Words counter, Index count, double* out);
+
+/// What was compiled for one instruction set.
+struct VectorCode {
+  const char* name;
+  int lanes;
+  int tile;  ///< No register tile is wider.
+  FillNormals fill_normals;
+  std::unique_ptr<Engine<double>> (*make_real)(Index dim);
+  std::unique_ptr<Engine<Complex>> (*make_complex)(Index dim);
+};
+
+/// The instruction sets that this processor runs, best first.
+std::vector<VectorCode> vector_codes();
+
+/// For large matrices: groups of one, through BLAS and LAPACK. Its factors are dense row-major triangles.
+template <class T>
+std::unique_ptr<Engine<T>> make_blas_engine(Index dim, FillNormals fill_normals);
+
+}  // namespace haarflow::cpu

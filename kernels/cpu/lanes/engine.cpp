@@ -1,0 +1,149 @@
+// The engine for small matrices: one in each SIMD lane. Highway compiles this file once for each instruction set.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+// SVE and RVV allow no arrays of vectors, and the other x86 targets would add only build time.
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/lanes/engine.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/lanes/haar-inl.hpp"
+#include "kernels/cpu/lanes/step-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace haarflow::cpu::HWY_NAMESPACE {
+
+/// A group's spare lanes repeat its last member, so that they hold harmless numbers.
+template <class T>
+class LaneEngine final : public Engine<T> {
+ public:
+  explicit LaneEngine(Index dim) : dim_(dim), size_(dim * dim), sampler_(dim), stepper_(dim) {}
+
+  void haar(Group group, std::uint64_t seed, std::span<const StreamId> ids, T* out) override {
+    sampler_.draw(group, seed, ids, room(q_, size_));
+    for (Index lane = 0; lane < std::ssize(ids); ++lane) {
+      for (Index i = 0; i < size_; ++i) *out++ = q_[i].get(lane);
+    }
+  }
+
+  void cholesky(const CholeskyArgs<T>& args, Index first, Index count) override {
+    const T* matrices[kLanes];
+    for (Index lane = 0; lane < kLanes; ++lane) {
+      matrices[lane] = args.matrices.data + (first + std::min(lane, count - 1)) * size_;
+    }
+    triangle_.resize(dim_);
+    triangle_.gather(matrices);
+    triangle_.factor_in_place();
+    for (Index lane = 0; lane < count; ++lane) {
+      T* out = args.factors.data + (first + lane) * size_;
+      for (Index i = 0; i < dim_; ++i) {
+        for (Index j = 0; j < dim_; ++j) *out++ = j <= i ? triangle_.at(i, j).get(lane) : T(0);
+      }
+    }
+  }
+
+  void start(const SweepProblem<T>& problem, std::span<const Index> inputs, Factors factors) override {
+    Index members[kLanes];
+    for (Index lane = 0; lane < kLanes; ++lane) members[lane] = inputs[std::min(lane, std::ssize(inputs) - 1)];
+    if (problem.spectra.empty()) {
+      const T* given[kLanes];
+      for (int lane = 0; lane < kLanes; ++lane) given[lane] = problem.factors.data + members[lane] * size_;
+      return stepper_.start(factors, given);
+    }
+    const KeptFactors<T> kept(factors, dim_);
+    for (Cell<T>* cell = kept.l[0].cells; cell != kept.z[1].end(); ++cell) store(zero<T>(), *cell);
+    for (Index i = 0; i < dim_; ++i) {
+      Cell<double> eigenvalue;
+      for (int lane = 0; lane < kLanes; ++lane) eigenvalue.set(lane, problem.spectra.data[members[lane] * dim_ + i]);
+      const Vec root = hn::Sqrt(load(eigenvalue));
+      store(from_real<T>(root), diagonal(kept.l, i));
+      store(from_real<T>(reciprocal(root)), diagonal(kept.z, dim_ - 1 - i));
+    }
+  }
+
+  void step(Factors factors, const GroupRotations<T>& rotations, Index passive, double* s) override {
+    const std::span<const T* const> given = rotations.given;
+    if (!given.empty() && std::ranges::count(given, given.front()) == std::ssize(given)) {
+      return stepper_.step(factors, given.front(), passive, s);
+    }
+    Cell<T>* q = room(q_, size_);
+    if (given.empty()) {
+      sampler_.draw(rotations.group, rotations.seed, rotations.ids, q);
+    } else {
+      const T* members[kLanes];
+      for (Index lane = 0; lane < kLanes; ++lane) members[lane] = given[std::min(lane, std::ssize(given) - 1)];
+      for (Index i = 0; i < size_; ++i) {
+        for (int lane = 0; lane < kLanes; ++lane) q[i].set(lane, members[lane][i]);
+      }
+    }
+    stepper_.step(factors, q, passive, s);
+  }
+
+  void covariances(Factors factors, Index count, T* out) override {
+    std::fill_n(out, count * size_, T(0));
+    for (const KeptTriangle<T>& l : KeptFactors<T>(factors, dim_).l) {
+      for (Index i = 0; i < l.n; ++i) {
+        for (Index j = 0; j <= i; ++j) {
+          Number<T> sum = zero<T>();
+          for (Index k = 0; k <= j; ++k) sum = add_product<1, kConjugated>(sum, load(l.at(i, k)), load(l.at(j, k)));
+          Cell<T> entry;
+          store(i == j ? from_real<T>(real_part(sum)) : sum, entry);
+          for (Index lane = 0; lane < count; ++lane) {
+            out[lane * size_ + j * dim_ + i] = conj(entry.get(lane));
+            out[lane * size_ + i * dim_ + j] = entry.get(lane);
+          }
+        }
+      }
+      if (l.n < dim_) out += l.n * (dim_ + 1);
+    }
+  }
+
+ private:
+  static Cell<T>& diagonal(const KeptTriangle<T> (&blocks)[2], Index i) {
+    const Index split = blocks[0].n;
+    return i < split ? blocks[0].at(i, i) : blocks[1].at(i - split, i - split);
+  }
+
+  Index dim_;
+  Index size_;
+  HaarSampler<T> sampler_;
+  Stepper<T> stepper_;
+  Triangle<T> triangle_;
+  Cells<T> q_;
+};
+
+template <class T>
+std::unique_ptr<Engine<T>> make_engine(Index dim) {
+  return std::make_unique<LaneEngine<T>>(dim);
+}
+
+VectorCode vector_code() {
+  constexpr bool kPortable = HWY_TARGET == HWY_EMU128 || HWY_TARGET == HWY_SCALAR;
+  const char* name = HWY_TARGET == HWY_AVX3 ? "AVX512" : hwy::TargetName(HWY_TARGET);
+  return {kPortable ? "portable" : name, kLanes, kTile<double>, fill_normals, make_engine<double>,
+          make_engine<Complex>};
+}
+
+}  // namespace haarflow::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace haarflow::cpu {
+
+HWY_EXPORT(vector_code);
+
+std::vector<VectorCode> vector_codes() {
+  if constexpr ((HWY_TARGETS & (HWY_TARGETS - 1)) == 0) return {HWY_STATIC_DISPATCH(vector_code)()};
+  std::vector<VectorCode> codes;
+  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::ChosenTarget choice;  // Our own, so that Highway's process-wide choice stays as it is.
+    choice.Update(target);
+    codes.push_back(HWY_DISPATCH_TABLE(vector_code)[choice.GetIndex()]());
+  }
+  return codes;
+}
+
+}  // namespace haarflow::cpu
+#endif

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "kernels/api/thread_pool.hpp"
+#include "kernels/cpu/engine.hpp"
+
+namespace haarflow::cpu {
+
+/// What a CPU back end runs on.
+struct Context {
+  ThreadPool& pool;
+  VectorCode code;
+  bool force_blas;
+};
+
+/// An engine for each thread, for matrices of one size. Which engine depends on nothing but that size and the
+/// instruction set, so neither do the bits of a result.
+template <class T>
+class Workers {
+ public:
+  Workers(const Context& context, Index dim)
+      : context_(context),
+        dim_(dim),
+        in_lanes_(!context.force_blas && dim * dim * kParts<T> * context.code.lanes <= kMaxLaneDoubles),
+        engines_(context.pool.size()) {}
+
+  /// The most matrices in a group.
+  Index width() const { return in_lanes_ ? context_.code.lanes : 1; }
+
+  /// Room for a group's Factors whose first triangle has `split` rows; a multiple of 64.
+  Index factor_bytes(Index split) const {
+    Index cells = 0;
+    for (const Index n : {split, dim_ - split}) cells += in_lanes_ ? n * (n + 2 * context_.code.tile) : 2 * n * n;
+    return round_up(cells * width() * Index{sizeof(T)}, 64);
+  }
+
+  /// The most that one engine allocates.
+  Index scratch_bytes() const {
+    constexpr Index kWorkPerRow = 160;
+    const Index padded = dim_ + 2 * context_.code.tile;
+    return (in_lanes_ ? 5 * padded * padded : dim_ * (2 * dim_ + kWorkPerRow)) * width() * Index{sizeof(T)};
+  }
+
+  /// Calls `body(engine, worker, first, count)` for each group of `items` items, on all threads.
+  template <class Body>
+  void for_each_group(Index items, const Body& body) {
+    constexpr Index kTasksPerThread = 64;  // Enough to end together; few enough that tiny groups share no cache lines.
+    const Index groups = ceil_div(items, width());
+    const Index task_items = std::max<Index>(groups / (kTasksPerThread * context_.pool.size()), 1) * width();
+    const auto run = [&](Index task, int worker) {
+      const Index end = std::min(items, (task + 1) * task_items);
+      for (Index first = task * task_items; first < end; first += width()) {
+        body(engine(worker), worker, first, std::min(width(), end - first));
+      }
+    };
+    context_.pool.parallel_for(ceil_div(items, task_items), run, in_lanes_ ? context_.pool.size() : kMaxBlasCallers);
+  }
+
+  void haar(const HaarArgs<T>& args) {
+    for_each_group(args.count, [&](Engine<T>& engine, int /*worker*/, Index first, Index count) {
+      std::array<StreamId, kMaxWidth> ids{};
+      for (Index i = 0; i < count; ++i) ids[i] = args.range.id(first + i);
+      engine.haar(args.group, args.seed, std::span(ids).first(count), args.rotations.data + first * dim_ * dim_);
+    });
+  }
+
+ private:
+  /// A group's matrix past this size leaves the caches, and BLAS on one matrix is faster.
+  static constexpr Index kMaxLaneDoubles = Index{4} * 256 * 256;
+  /// OpenBLAS has a fixed number of buffers, and ends the process when they run out.
+  static constexpr Index kMaxBlasCallers = 128;
+
+  Engine<T>& engine(int worker) {
+    std::unique_ptr<Engine<T>>& slot = engines_[worker];
+    if (slot) return *slot;
+    if (!in_lanes_) {
+      slot = make_blas_engine<T>(dim_, context_.code.fill_normals);
+    } else if constexpr (kIsComplex<T>) {
+      slot = context_.code.make_complex(dim_);
+    } else {
+      slot = context_.code.make_real(dim_);
+    }
+    return *slot;
+  }
+
+  const Context& context_;
+  Index dim_;
+  bool in_lanes_;
+  std::vector<std::unique_ptr<Engine<T>>> engines_;
+};
+
+}  // namespace haarflow::cpu
