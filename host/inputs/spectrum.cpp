@@ -1,0 +1,69 @@
+#include "host/inputs/spectrum.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "host/core/limits.hpp"
+
+namespace haarflow {
+namespace {
+
+/// delta - log1p(delta), where ratio = 1 + delta is known to full relative precision too.
+double excess(double delta, double ratio) {
+  constexpr double kSeriesBelow = 0.25;
+  constexpr int kLastPower = 30;  // 0.25^28 is below an ulp.
+  if (std::abs(delta) >= kSeriesBelow) return delta - std::log(ratio);
+  double sum = 0;  // 1/2 - delta/3 + delta²/4 - ...
+  for (int power = kLastPower; power >= 2; --power) sum = 1.0 / power - delta * sum;
+  return delta * delta * sum;
+}
+
+}  // namespace
+
+double normalize_spectrum(std::span<double> values) {
+  const auto count = static_cast<double>(values.size());
+  const int exponent = std::ilogb(std::ranges::max(values));
+  double sum = 0;
+  for (double& value : values) {
+    value = std::ldexp(value, -exponent);
+    sum += value;
+  }
+  // The mean is rough + rest. Near the identity value - rough is exact, so delta keeps all of its digits.
+  const double rough = sum / count;
+  double rest = 0;
+  for (const double value : values) rest += value - rough;
+  rest /= count;
+  const double mean = rough + rest;
+
+  double s = 0;
+  for (double& value : values) {
+    const double delta = (value - rough - rest) / mean;
+    value /= mean;
+    s += excess(delta, value);
+  }
+  return s / 2;
+}
+
+bool exceeds_condition_limit(double condition) { return !(condition <= kMaxCondition * (1 + 1e-12)); }
+
+std::string describe_condition(double condition, std::string_view relation) {
+  if (!is_finite(condition)) return fmt::format("has a condition number far above the limit of {:g}", kMaxCondition);
+  return fmt::format("has a condition number {} {:.7g}, above the limit of {:g}", relation, condition, kMaxCondition);
+}
+
+std::optional<std::string> spectrum_fault(std::span<const double> values) {
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const double value = values[i];
+    if (is_finite(value) && value > 0) continue;
+    const char* kind = !is_finite(value) ? "non-finite" : value == 0 ? "singular" : "indefinite";
+    return fmt::format("is {}: eigenvalue {} of {} is {}, but each must be positive and finite", kind, i + 1,
+                       values.size(), value);
+  }
+  const auto [smallest, largest] = std::ranges::minmax(values);
+  if (exceeds_condition_limit(largest / smallest)) return describe_condition(largest / smallest, "of");
+  return std::nullopt;
+}
+
+}  // namespace haarflow
