@@ -1,0 +1,62 @@
+// The one way to read numbers from a file. Bad content throws InvalidArgument, naming the file, cause and way out.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "haarflow/monitor.hpp"
+#include "host/io/source_file.hpp"
+
+namespace haarflow {
+
+/// The first axis of text, whose rows are counted only by reading them.
+inline constexpr Index kUnknownRows = -1;
+
+struct ArrayLayout {
+  std::vector<Index> shape = {};  ///< At least one axis, none of them 0; text has two. The product fits in an Index.
+  bool is_complex = false;
+  bool is_unsigned_bytes = false;
+  std::vector<std::string> column_names = {};  ///< From a text's header; or empty.
+
+  /// The values in one entry of the first axis.
+  Index row_size() const;
+  /// Such as "(3, 4)".
+  std::string describe_shape() const;
+};
+
+struct ReadOptions {
+  /// If false, lines such as "1,5" cannot be one column with decimal commas, and draw no warning.
+  bool may_be_one_column = true;
+};
+
+/// Streams an array in row-major order, whatever its order in the file, and reports the rows to the monitor.
+class ArrayReader {
+ public:
+  virtual ~ArrayReader() = default;
+
+  /// The path, safe to print, or "standard input".
+  virtual const std::string& name() const = 0;
+  virtual const ArrayLayout& layout() const = 0;
+  /// The relative spacing of the numbers as stored; 0 for integers in a binary file. For text, of those read so far.
+  virtual double rounding() const = 0;
+
+  /// Reads the next values and returns their count, which is short only at the end. A complex value takes two doubles,
+  /// the real part first, and `values` must have room for both. Binary files may give NaN and infinities; text never.
+  virtual Index read(std::span<double> values) = 0;
+  /// Call it once, after the last value. It refuses trailing data.
+  virtual SourceFile finish() = 0;
+};
+
+/// Opens delimited text, .npy or IDX, told by content, gzipped or not; "-" is standard input. `monitor` must outlive
+/// the reader.
+std::unique_ptr<ArrayReader> open_array(const std::filesystem::path& path, const Monitor& monitor,
+                                        const ReadOptions& options = {});
+
+/// All the values that are left; T is Complex just if the array is. Memory grows with the data that really arrives.
+template <class T>
+std::vector<T> read_all(ArrayReader& reader);
+
+}  // namespace haarflow

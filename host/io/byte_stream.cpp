@@ -1,0 +1,120 @@
+#include "host/io/byte_stream.hpp"
+
+#include <fmt/format.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "host/core/monitor.hpp"
+
+namespace haarflow {
+namespace {
+
+constexpr Index kChunkBytes = 1 << 16;
+
+}  // namespace
+
+/// Inflates the members of a gzip file, one after another.
+class ByteStream::Gunzip {
+ public:
+  /// `start` holds the bytes that were already read from `file`.
+  Gunzip(StoredFile& file, std::string_view start) : file_(file), input_(start.begin(), start.end()) {
+    constexpr int kGzipOnly = 16 + MAX_WBITS;
+    input_.resize(std::max(std::ssize(input_), kChunkBytes));
+    offer(std::ssize(start));
+    if (inflateInit2(&stream_, kGzipOnly) != Z_OK) throw RuntimeFailure("zlib cannot start; free some memory");
+  }
+  Gunzip(const Gunzip&) = delete;
+  Gunzip& operator=(const Gunzip&) = delete;
+  ~Gunzip() { inflateEnd(&stream_); }
+
+  /// Returns at least 1, or 0 at the end.
+  Index read_some(std::span<char> bytes) {
+    const auto room = static_cast<uInt>(std::min<Index>(std::ssize(bytes), 1 << 30));
+    stream_.next_out = reinterpret_cast<Bytef*>(bytes.data());
+    stream_.avail_out = room;
+    while (stream_.avail_out == room) {
+      if (stream_.avail_in == 0) offer(file_.read_some(input_));
+      if (member_ended_) {
+        if (stream_.avail_in == 0) return 0;
+        if (*stream_.next_in != 0x1F) file_.refuse("has other bytes after its gzip stream; compress the data again");
+        inflateReset(&stream_);
+      }
+      const int status = inflate(&stream_, Z_NO_FLUSH);
+      check(status);
+      member_ended_ = status == Z_STREAM_END;
+    }
+    return room - stream_.avail_out;
+  }
+
+ private:
+  void offer(Index count) {
+    stream_.next_in = reinterpret_cast<Bytef*>(input_.data());
+    stream_.avail_in = count;
+  }
+
+  void check(int status) const {
+    if (status == Z_OK || status == Z_STREAM_END) return;
+    if (status == Z_MEM_ERROR) throw RuntimeFailure("zlib ran out of memory; free some");
+    // There is room for output, so a lack of progress means a lack of input.
+    if (status == Z_BUF_ERROR) file_.refuse("the gzip stream is cut short; download or copy the file again");
+    file_.refuse(fmt::format("the gzip stream is corrupt ({}); download or copy the file again",
+                             stream_.msg != nullptr ? stream_.msg : "unknown cause"));
+  }
+
+  StoredFile& file_;
+  std::vector<char> input_;
+  z_stream stream_ = {};
+  bool member_ended_ = false;
+};
+
+ByteStream::ByteStream(const std::filesystem::path& path, const Monitor& monitor)
+    : monitor_(monitor), file_(path, [this] { report(monitor_, progress_); }), buffer_(kChunkBytes) {
+  if (peek(2) == "\x1F\x8B") {
+    gunzip_ = std::make_unique<Gunzip>(file_, std::string_view(buffer_.data(), end_));
+    end_ = 0;
+  }
+}
+
+ByteStream::~ByteStream() = default;
+
+std::string_view ByteStream::peek(Index count) {
+  if (end_ - begin_ < count) {
+    std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
+    end_ -= begin_;
+    begin_ = 0;
+    if (std::ssize(buffer_) < count) buffer_.resize(count);
+    while (end_ < count) {
+      const std::span<char> room = std::span(buffer_).subspan(end_);
+      const Index arrived = gunzip_ ? gunzip_->read_some(room) : file_.read_some(room);
+      if (arrived == 0) break;
+      end_ += arrived;
+    }
+  }
+  return {buffer_.data() + begin_, static_cast<std::size_t>(std::min(count, end_ - begin_))};
+}
+
+void ByteStream::skip(Index count) {
+  begin_ += count;
+  offset_ += count;
+}
+
+Index ByteStream::read(std::span<char> bytes) {
+  Index filled = 0;
+  while (filled < std::ssize(bytes) && !peek(1).empty()) {
+    const Index count = std::min(std::ssize(bytes) - filled, end_ - begin_);
+    std::memcpy(&bytes[filled], &buffer_[begin_], count);
+    skip(count);
+    filled += count;
+  }
+  return filled;
+}
+
+void ByteStream::report_rows(Index done, Index total) {
+  progress_.done = done;
+  progress_.total = total;
+  report(monitor_, progress_);
+}
+
+}  // namespace haarflow
