@@ -27,6 +27,13 @@ struct BackendCase {
 
 std::vector<BackendCase> every_backend();
 
+/// Those that are fast enough for statistics and large sizes.
+inline std::vector<BackendCase> fast_backends() {
+  std::vector<BackendCase> cases = every_backend();
+  std::erase_if(cases, [](const BackendCase& backend) { return backend.emulated; });
+  return cases;
+}
+
 inline void PrintTo(const BackendCase& backend, std::ostream* out) { *out << backend.name; }
 
 /// The fixture of a suite that runs on every back end. Only a real card may be missing: that is a skip.
@@ -58,7 +65,13 @@ class OnEveryBackend : public ::testing::TestWithParam<BackendCase> {
 }  // namespace haarflow::testing
 
 /// Declares the suite and instantiates it on every back end; its tests are named Backends/Suite.Test/backend.
-#define HAARFLOW_BACKEND_SUITE(Suite)                                                                  \
+#define HAARFLOW_BACKEND_SUITE(Suite)                                                                   \
   class Suite : public ::haarflow::testing::OnEveryBackend {}; /* NOLINT(bugprone-macro-parentheses) */ \
-  INSTANTIATE_TEST_SUITE_P(Backends, Suite, ::testing::ValuesIn(::haarflow::testing::every_backend()), \
+  INSTANTIATE_TEST_SUITE_P(Backends, Suite, ::testing::ValuesIn(::haarflow::testing::every_backend()),  \
+                           ::testing::PrintToStringParamName())
+
+/// Instantiates a fixture derived from OnEveryBackend on the back ends that are not emulated.
+#define HAARFLOW_AT_SCALE(Suite)                                                                       \
+  GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Suite);                                                \
+  INSTANTIATE_TEST_SUITE_P(Backends, Suite, ::testing::ValuesIn(::haarflow::testing::fast_backends()), \
                            ::testing::PrintToStringParamName())
