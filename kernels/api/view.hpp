@@ -1,6 +1,6 @@
 #pragma once
 
-#include <type_traits>
+#include <concepts>
 
 #include "kernels/common/scalar.hpp"
 
@@ -14,9 +14,9 @@ struct View {
 
   bool empty() const { return size == 0; }
   View first(Index count) const { return {data, count}; }
-  operator View<const T>() const
-    requires(!std::is_const_v<T>)
-  {
+  /// To a read-only view. It is a template because nvcc warns of a conversion from a type to itself.
+  template <std::same_as<const T> ReadOnly>
+  operator View<ReadOnly>() const {
     return {data, size};
   }
 };
