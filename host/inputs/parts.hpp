@@ -1,15 +1,14 @@
 // What the public handles Inputs and Rotations hold.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
-#include <utility>
 #include <variant>
 #include <vector>
 
 #include "haarflow/inputs.hpp"
 #include "haarflow/rotations.hpp"
+#include "host/io/record_fields.hpp"
 #include "host/io/source_file.hpp"
 #include "kernels/common/scalar.hpp"
 
@@ -17,8 +16,6 @@ namespace haarflow {
 
 /// Row-major matrices, one after another.
 using Matrices = std::variant<std::vector<double>, std::vector<Complex>>;
-
-using OptionValue = std::variant<bool, std::int64_t, double, std::string, std::vector<std::string>>;
 
 struct Inputs::Parts {
   Index count = 0;
@@ -29,7 +26,7 @@ struct Inputs::Parts {
   std::vector<std::string> labels;  ///< (count).
   std::optional<SourceFile> source;
   /// How these inputs were asked for, by the options' names, for run.json.
-  std::vector<std::pair<std::string, OptionValue>> options;
+  RecordFields options;
 };
 
 struct Rotations::Parts {

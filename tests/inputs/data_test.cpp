@@ -1,0 +1,230 @@
+// The covariance of a file of samples.
+#include <sys/resource.h>
+
+#include <cmath>
+#include <random>
+
+#include "host/inputs/parts.hpp"
+#include "tests/inputs/fixture.hpp"
+
+namespace haarflow::test {
+namespace {
+
+using Values = std::vector<double>;
+
+/// Correlated samples that drift, so that the blocks' means and magnitudes differ. They are multiples of 2^-10.
+Values samples(Index rows, Index dim) {
+  std::mt19937 random(3);
+  Values x(rows * dim);
+  for (Index i = 0; i < rows * dim; ++i) {
+    const Index row = i / dim;
+    x[i] = (random() % 2048 + row * row % (row + 7) * (i % 3) + row * (i % 2)) / 1024.0;
+    if (i % dim > 0) x[i] += std::round(x[i - 1] * 512) / 1024;
+  }
+  return x;
+}
+
+/// By two passes in long double, with divisor n, and then divided by its mean eigenvalue.
+Values textbook_covariance(const Values& x, Index dim, const DataOptions& options = {}) {
+  const Index rows = std::ssize(x) / dim;
+  std::vector<long double> mean(dim);
+  std::vector<long double> a(dim * dim);
+  for (Index i = 0; i < rows * dim; ++i) mean[i % dim] += x[i];
+  for (long double& sum : mean) sum /= rows;
+  for (const double* row = x.data(); row != x.data() + x.size(); row += dim) {
+    for (Index i = 0; i < dim; ++i) {
+      for (Index j = 0; j < dim; ++j) a[i * dim + j] += (row[i] - mean[i]) * (row[j] - mean[j]);
+    }
+  }
+  Values result(dim * dim);
+  double trace = 0;
+  for (Index i = 0; i < dim; ++i) {
+    for (Index j = 0; j < dim; ++j) {
+      const long double unit = options.standardize ? std::sqrt(a[i * dim + i] * a[j * dim + j]) : rows;
+      result[i * dim + j] = (unit > 0 ? a[i * dim + j] / unit : 0) + (i == j ? options.noise * options.noise : 0);
+    }
+    trace += result[i * dim + i];
+  }
+  for (double& value : result) value *= dim / trace;
+  return result;
+}
+
+testing::AssertionResult has_covariance(const Inputs& inputs, const Values& expected) {
+  const Index dim = inputs.dim();
+  const auto& l = std::get<Values>(inputs.parts().factors);
+  if (l.size() != expected.size()) return testing::AssertionFailure() << "the dimension is " << dim;
+  double log_det = 0;
+  for (Index i = 0; i < dim; ++i) {
+    log_det += 2 * std::log(l[i * dim + i]);
+    for (Index j = 0; j <= i; ++j) {
+      double value = 0;
+      for (Index k = 0; k < dim; ++k) value += l[i * dim + k] * l[j * dim + k];
+      if (!(std::abs(value - expected[i * dim + j]) <=
+            1e-13 * std::sqrt(expected[i * dim + i] * expected[j * dim + j]))) {
+        return testing::AssertionFailure() << i << ", " << j << " is " << value << ", not " << expected[i * dim + j];
+      }
+    }
+  }
+  if (std::abs(inputs.parts().s[0] + log_det / 2) <= 1e-13 * dim) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "S is " << inputs.parts().s[0] << ", not " << -log_det / 2;
+}
+
+class Data : public WithFiles {
+ protected:
+  Inputs read(const std::string& bytes, const DataOptions& options = {}) {
+    return Inputs::read_data(device, file(bytes), options, monitor);
+  }
+  Inputs read(const Values& x, Index dim, const DataOptions& options = {}) {
+    return read(npy({std::ssize(x) / dim, dim}, bytes_of(x)), options);
+  }
+
+  Device device{{.backend = "cpu", .threads = 2}};
+};
+
+TEST_F(Data, MatchesTheTextbookFormula) {
+  for (const auto& [rows, dim] : {std::pair<Index, Index>{3, 2}, {2048, 3}, {2049, 3}, {7000, 5}, {600, 261}}) {
+    const Values x = samples(rows, dim);
+    for (const DataOptions options : {DataOptions{}, DataOptions{false, 0.5}, DataOptions{true, 0.5}}) {
+      EXPECT_TRUE(has_covariance(read(x, dim, options), textbook_covariance(x, dim, options))) << rows << " x " << dim;
+    }
+  }
+  const Values x = samples(5000, 3);
+  EXPECT_EQ(read(gzip(text_table(x, 3))).parts().s, read(x, 3).parts().s);
+}
+
+TEST_F(Data, DividesByTheNumberOfSamples) {
+  // The variances are 1 and 4, and 2 and 5 with the noise.
+  const Inputs inputs = read("1,2\n1,-2\n-1,2\n-1,-2\n", {.noise = 1});
+  EXPECT_TRUE(has_covariance(inputs, {2 / 3.5, 0, 0, 5 / 3.5}));
+  const decltype(Inputs::Parts::options) options = {
+      {"data", (folder.path() / "sample.dat").string()}, {"standardize", false}, {"noise", 1.0}};
+  EXPECT_TRUE(inputs.parts().options == options);
+  EXPECT_EQ(read("1,2\n1,-2\n-1,2\n-1,-2\n", {.standardize = true}).parts().s[0], 0);
+}
+
+TEST_F(Data, IsStableAtAnyMeanAndMagnitude) {
+  const Values x = samples(7000, 4);
+  const auto changed = [&](double shift, double even_unit, double odd_unit) {
+    Values y = x;
+    for (std::size_t i = 0; i < y.size(); ++i) y[i] = (y[i] + shift) * (i % 2 == 0 ? even_unit : odd_unit);
+    return y;
+  };
+  const Values expected = textbook_covariance(x, 4);
+  for (const double shift : {1e9, -1e12}) EXPECT_TRUE(has_covariance(read(changed(shift, 1, 1), 4), expected));
+  for (const double unit : {1e306, 1e-300}) {
+    EXPECT_TRUE(has_covariance(read(changed(-9, unit, unit), 4), expected));
+    EXPECT_TRUE(
+        has_covariance(read(changed(0, unit, unit), 4, {.noise = unit}), textbook_covariance(x, 4, {.noise = 1})));
+  }
+  const Values mixed = changed(0, 1e300, 1e-300);
+  EXPECT_TRUE(has_covariance(read(mixed, 4, {.standardize = true}), textbook_covariance(x, 4, {.standardize = true})));
+  EXPECT_TRUE(refuses([&] { read(mixed, 4); }, {"condition number", "--standardize"}));
+  EXPECT_TRUE(refuses([&] { read(changed(0, 1, 1e13), 4); }, {"condition number", "--standardize"}));
+}
+
+TEST_F(Data, ScalesOnlyImagesOfBytes) {
+  std::mt19937 random(4);
+  std::vector<std::uint8_t> pixels(50 * 6);
+  for (std::uint8_t& pixel : pixels) pixel = random();
+  const Values x(pixels.begin(), pixels.end());
+  const Values as_images = textbook_covariance(x, 6, {.noise = 25.5});
+  const Values as_given = textbook_covariance(x, 6, {.noise = 0.1});
+  EXPECT_TRUE(has_covariance(read(idx({50, 2, 3}, bytes_of(pixels)), {.noise = 0.1}), as_images));
+  EXPECT_TRUE(has_covariance(read(npy({50, 3, 2, 1}, bytes_of(pixels), {"|u1"}), {.noise = 0.1}), as_images));
+  EXPECT_TRUE(has_covariance(read(npy({50, 6}, bytes_of(pixels), {"|u1"}), {.noise = 0.1}), as_given));
+  EXPECT_TRUE(has_covariance(read(npy({50, 2, 3}, bytes_of(x)), {.noise = 0.1}), as_given));
+}
+
+TEST_F(Data, GivesTheSameBitsOnAnyNumberOfThreads) {
+  const std::filesystem::path path = file(npy({900, 530}, bytes_of(samples(900, 530))));
+  const Inputs two = Inputs::read_data(device, path);
+  for (const int threads : {1, 3}) {
+    Device other({.backend = "cpu", .threads = threads});
+    const Inputs inputs = Inputs::read_data(other, path);
+    EXPECT_TRUE(std::get<Values>(inputs.parts().factors) == std::get<Values>(two.parts().factors));
+    EXPECT_EQ(inputs.parts().s, two.parts().s);
+  }
+}
+
+TEST_F(Data, NamesTheColumnsThatMakeItSingular) {
+  Values x = samples(5000, 5);
+  for (std::size_t row = 0; row < x.size(); row += 5) {
+    x[row + 2] = 0.3 * x[row] - 0.7 * x[row + 1];
+    x[row + 4] = static_cast<float>(x[row + 3] / 3);
+  }
+  EXPECT_TRUE(refuses([&] { read(x, 5); }, {"sample.dat: column 3, column 5 depend", "--noise"}));
+  EXPECT_TRUE(has_covariance(read(x, 5, {.noise = 0.1}), textbook_covariance(x, 5, {.noise = 0.1})));
+  EXPECT_TRUE(refuses([&] { read(x, 5, {.noise = 1e-12}); }, {"singular", "raise --noise"}));
+
+  const std::string constant = "a,b\n1,0.1\n3,0.1\n8,0.1\n";
+  EXPECT_TRUE(refuses([&] { read(constant); }, {"column 2 ('b') is constant", "--noise"}));
+  EXPECT_TRUE(refuses([&] { read(constant, {.standardize = true}); }, {"is constant"}));
+  EXPECT_TRUE(has_covariance(read(constant, {.standardize = true, .noise = 1}), {4 / 3.0, 0, 0, 2 / 3.0}));
+  EXPECT_TRUE(warned({"column 2 ('b')", "variance 0"}));
+  EXPECT_TRUE(refuses([&] { read(samples(4, 4), 4); }, {"4 sample(s) of 4 columns", "--noise"}));
+  EXPECT_EQ(read(samples(1, 4), 4, {.noise = 0.1}).parts().s[0], 0);
+}
+
+TEST_F(Data, RefusesBadValuesShapesAndOptions) {
+  Values x = samples(3000, 3);
+  for (const double noise : {-1.0, HUGE_VAL, std::nan("")}) {
+    EXPECT_TRUE(refuses([&] { read(x, 3, {.noise = noise}); }, {"--noise"}));
+  }
+  x[2500 * 3 + 1] = NAN;
+  EXPECT_TRUE(refuses([&] { read(x, 3); }, {"row 2501, column 2", "nan"}));
+  EXPECT_TRUE(refuses([&] { read("1\n2\n3\n"); }, {"at least 2"}));
+  EXPECT_TRUE(refuses([&] { read(gzip(idx({10, 100, 100}, ""))); }, {"10000", "limit of 8192"}));
+  EXPECT_TRUE(refuses([&] { read(gzip(idx({4'000'000'000, 28, 28}, "abc"))); }, {"cut short"}));
+  EXPECT_TRUE(refuses([&] { read(npy({1, 2}, bytes_of(Values(4)), {"<c16"})); }, {"complex"}));
+}
+
+TEST_F(Data, ReportsProgressAndCanBeCancelled) {
+  const Values x = samples(5000, 2);
+  std::vector<std::pair<Index, Index>> seen;
+  monitor.progress = [&](const Progress& progress) {
+    EXPECT_EQ(progress.unit, "rows");
+    seen.emplace_back(progress.done, progress.total);
+    return true;
+  };
+  for (const std::string& bytes : {npy({5000, 2}, bytes_of(x)), text_table(x, 2)}) {
+    seen.clear();
+    read(bytes);
+    EXPECT_TRUE(std::ranges::is_sorted(seen));
+    EXPECT_LT(seen.front().first, 5000);
+    EXPECT_EQ(seen.back(), (std::pair<Index, Index>{5000, 5000}));
+  }
+  monitor.progress = [](const Progress&) { return false; };
+  EXPECT_THROW(read(x, 2), Cancelled);
+}
+
+/// Too slow under the sanitizers, which also hold on to freed memory.
+using LargeData = Data;
+
+TEST_F(LargeData, TakesNoMemoryForItsRows) {
+  constexpr Index kRows = 1 << 23;  // 256 MiB of zeros, as a hole in the file.
+  const auto peak_bytes = [] {
+    rusage usage = {};
+    ::getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss * 1024;
+  };
+  const Index before = peak_bytes();
+  for (const bool fortran_order : {false, true}) {
+    const std::string header = npy({kRows, 4}, "", {.fortran_order = fortran_order});
+    const std::filesystem::path path = file(header);
+    std::filesystem::resize_file(path, header.size() + kRows * 4 * sizeof(double));
+    EXPECT_EQ(Inputs::read_data(device, path, {.noise = 1}).parts().s[0], 0);
+  }
+  EXPECT_LT(peak_bytes() - before, 32 << 20);
+}
+
+TEST_F(LargeData, ReadsFashionMnist) {
+  const std::filesystem::path path = "/usr/share/datasets/fashion-mnist/t10k-images-idx3-ubyte.gz";
+  if (!std::filesystem::exists(path)) GTEST_SKIP() << "install the package dataset-fashion-mnist";
+  const Inputs inputs = Inputs::read_data(device, path, {.noise = 0.1}, monitor);
+  EXPECT_EQ(inputs.dim(), 784);
+  EXPECT_NEAR(inputs.parts().s[0], 570.68649662280, 1e-9);  // By NumPy's cov and slogdet.
+  EXPECT_EQ(inputs.parts().source->sha256, "cc1d090a38ace84dfa1aa66e3ada7c336ef481a96936906477e6dd344da56eaa");
+}
+
+}  // namespace
+}  // namespace haarflow::test
