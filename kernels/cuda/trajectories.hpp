@@ -1,0 +1,98 @@
+// What both kinds of chunk keep between calls, and how their kernels find it.
+#pragma once
+
+#include "kernels/cuda/compaction.hpp"
+#include "kernels/cuda/haar.hpp"
+
+namespace haarflow::gpu {
+
+/// The trajectories of a chunk that take part in a step, as a kernel sees them. A slot is a place in the chunk.
+template <class T>
+struct LiveSet {
+  Index dim;
+  Index passive;
+  double stop;
+  Index first;       ///< The trajectory in slot 0.
+  Index chunk_size;  ///< Slots in use, stopped ones included.
+  Index count;
+  const int* slots;  ///< (count), or null for every slot.
+  T* factors;        ///< (chunk_size, dim, dim): L, zero outside its triangles.
+  double* last_s;    ///< (chunk_size).
+
+  HAARFLOW_HD Index slot(Index n) const { return slots != nullptr ? slots[n] : n; }
+  HAARFLOW_HD T* factor(Index n) const { return factors + slot(n) * dim * dim; }
+};
+
+/// Rotations that lie in memory, for the layers of one call and a run of copies.
+template <class T>
+struct RotationTable {
+  const T* data = nullptr;  ///< (layers, copies, dim, dim), or null if each trajectory draws its own.
+  Index first_copy = 0;
+  Index copies = 0;
+  Index inputs = 1;
+
+  HAARFLOW_HD const T* find(Index layer, Index trajectory, Index dim) const {
+    return data + (layer * copies + trajectory / inputs - first_copy) * dim * dim;
+  }
+};
+
+/// The most shared rotations of one layer that a chunk can meet; 0 if it needs no table of drawn ones.
+Index shared_rotations(const SweepShape& shape, Index trajectories);
+
+template <class T>
+class Trajectories {
+ public:
+  static Index bytes(Index dim, Index capacity);
+
+  Trajectories(Card& card, const SweepProblem<T>& problem, Index capacity);
+
+  const SweepProblem<T>& problem() const { return problem_; }
+
+  /// Builds the starting factors, as TrajectoryChunk::start().
+  void start(Index first, Index count);
+
+  /// Fills the call's S with NaN, so that steps write only what they reach.
+  void clear(const AdvanceArgs& args);
+
+  /// Every slot, stopped or not.
+  LiveSet<T> all() const;
+
+  /// Those whose last S is above the stop value. It waits for the stream.
+  LiveSet<T> live();
+
+  /// Whether the factors are two triangles before this layer. Only those of dense inputs are not, before layer 0.
+  bool is_split(Index layer) const { return layer > 0 || !problem_.spectra.empty(); }
+
+  /// The rotations of `layers` layers from `first_layer`. Shared ones are drawn into `room` by draw(Draw, T*).
+  template <class Sampler>
+  RotationTable<T> rotations(Index first_layer, Index layers, T* room, Sampler draw) const {
+    const SweepShape& shape = problem_.shape;
+    if (shape.source == RotationSource::kReplayed) {
+      const T* from = problem_.replay.data + first_layer * shape.rotations * shape.dim * shape.dim;
+      return {.data = from, .first_copy = 0, .copies = shape.rotations, .inputs = shape.inputs};
+    }
+    if (shared_rotations(shape, count_) == 0) return {};
+    const Index first_copy = first_ / shape.inputs;
+    const Index copies = (first_ + count_ - 1) / shape.inputs - first_copy + 1;
+    draw(make_draw({first_layer, first_copy, copies, 1}, nullptr, layers * copies), room);
+    return {.data = room, .first_copy = first_copy, .copies = copies, .inputs = shape.inputs};
+  }
+
+  /// The rotations that the set's trajectories draw for themselves at this layer.
+  Draw own_rotations(const LiveSet<T>& set, Index layer) const {
+    return make_draw({layer, first_, count_, problem_.shape.inputs}, set.slots, set.count);
+  }
+
+ private:
+  Draw make_draw(RotationRange range, const int* items, Index count) const;
+
+  Card& card_;
+  SweepProblem<T> problem_;
+  Buffer<T> factors_;
+  Buffer<double> last_s_;
+  Compaction compaction_;
+  Index first_ = 0;
+  Index count_ = 0;
+};
+
+}  // namespace haarflow::gpu

@@ -1,0 +1,110 @@
+// Chooses, for each operation, between our own kernel and the libraries. The choice depends only on the card and on
+// the matrix's size, never on the batch.
+#include "kernels/cuda/whitening.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "kernels/cuda/cholesky.hpp"
+#include "kernels/cuda/chunks.hpp"
+#include "kernels/cuda/haar.hpp"
+
+namespace haarflow::gpu {
+namespace {
+
+constexpr Index kMaxBlocks = Index{1} << 30;
+
+/// What one array of matrices takes on the library path, unless a single matrix is larger.
+constexpr Index kLibraryBatchBytes = Index{128} << 20;
+
+/// What the factors and shared rotations of a fused chunk take at most, by preference.
+constexpr Index kFusedChunkBytes = Index{1} << 30;
+
+/// Enough trajectories that a multiprocessor's last, partly empty round of blocks does not matter.
+constexpr Index kTrajectoriesPerMultiprocessor = 512;
+
+/// The paper's depth, so that its sweep takes one call for each chunk.
+constexpr Index kPreferredLayers = 32;
+
+/// Multiplications in one call on the library path, counting dim³ for a step.
+constexpr Index kLibraryWorkPerCall = Index{1} << 37;
+
+template <class T>
+class CudaWhitening final : public WhiteningKernels<T> {
+ public:
+  explicit CudaWhitening(Card& card) : card_(card) {}
+
+  void haar(const HaarArgs<T>& args) override {
+    const bool on_chip = haar_fits<T>(card_, args.group, args.dim);
+    const Index slice = on_chip ? kMaxBlocks : library_capacity(args.dim);
+    for (Index first = 0; first < args.count; first += slice) {
+      const Draw draw{.group = args.group,
+                      .seed = args.seed,
+                      .dim = args.dim,
+                      .range = args.range,
+                      .first_item = first,
+                      .items = nullptr,
+                      .count = std::min(slice, args.count - first)};
+      T* rotations = args.rotations.data + first * args.dim * args.dim;
+      if (on_chip) {
+        haar_on_chip(card_, draw, rotations);
+      } else {
+        haar_with_libraries(scratch(args.dim, draw.count), draw, rotations);
+      }
+    }
+  }
+
+  void cholesky(const CholeskyArgs<T>& args) override {
+    if (args.count == 0) return;
+    if (cholesky_fits<T>(card_, args.dim)) return cholesky_on_chip(card_, args);
+    cholesky_with_libraries(scratch(args.dim, std::min(args.count, library_capacity(args.dim))), args);
+  }
+
+  ChunkShape preferred_chunk(const SweepShape& shape) const override {
+    if (!step_fits<T>(card_, shape.dim)) {
+      const Index trajectories = library_capacity(shape.dim);
+      const Index work = trajectories * shape.dim * shape.dim * shape.dim * kParts<T> * kParts<T>;
+      return {trajectories, std::clamp<Index>(kLibraryWorkPerCall / work, 1, kPreferredLayers)};
+    }
+    ChunkShape chunk{kTrajectoriesPerMultiprocessor * card_.properties().multiprocessors, kPreferredLayers};
+    while (chunk.trajectories > 1 && fused_chunk_bytes<T>(shape, chunk) > kFusedChunkBytes) chunk.trajectories /= 2;
+    return chunk;
+  }
+
+  Index chunk_bytes(const SweepShape& shape, ChunkShape capacity) const override {
+    return step_fits<T>(card_, shape.dim) ? fused_chunk_bytes<T>(shape, capacity)
+                                          : library_chunk_bytes<T>(shape, capacity);
+  }
+
+  std::unique_ptr<TrajectoryChunk<T>> make_chunk(const SweepProblem<T>& problem, ChunkShape capacity) override {
+    return step_fits<T>(card_, problem.shape.dim) ? make_fused_chunk(card_, problem, capacity)
+                                                  : make_library_chunk(card_, problem, capacity);
+  }
+
+ private:
+  Index library_capacity(Index dim) const {
+    return std::clamp<Index>(kLibraryBatchBytes / (dim * dim * Index{sizeof(T)}), 1,
+                             kTrajectoriesPerMultiprocessor * card_.properties().multiprocessors);
+  }
+
+  /// The batch for haar() and cholesky(), kept for the next call of its size.
+  const LibraryBatch<T>& scratch(Index dim, Index count) {
+    if (!scratch_ || scratch_->dim() != dim || scratch_->capacity() < count) scratch_.emplace(card_, dim, count);
+    return *scratch_;
+  }
+
+  Card& card_;
+  std::optional<LibraryBatch<T>> scratch_;
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<WhiteningKernels<T>> make_whitening(Card& card) {
+  return std::make_unique<CudaWhitening<T>>(card);
+}
+
+template std::unique_ptr<WhiteningKernels<double>> make_whitening(Card&);
+template std::unique_ptr<WhiteningKernels<Complex>> make_whitening(Card&);
+
+}  // namespace haarflow::gpu
