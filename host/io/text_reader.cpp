@@ -5,28 +5,14 @@
 #include <algorithm>
 #include <cmath>
 
-#include "host/core/monitor.hpp"
 #include "host/io/quote.hpp"
 #include "host/io/text_dialect.hpp"
+#include "host/io/text_doubts.hpp"
 
 namespace haarflow {
 namespace {
 
 constexpr int kDoubleDigits = 17;
-/// So few rows count upwards by chance.
-constexpr Index kMinIndexRows = 5;
-
-/// Whether a line could be one number with a decimal comma or a thousands separator, such as -12,5 or 1,234.5.
-bool could_be_one_number(std::string_view line) {
-  line = trim(line);
-  if (line.starts_with('-') || line.starts_with('+')) line.remove_prefix(1);
-  const std::size_t comma = line.find_first_not_of("0123456789");
-  if (comma == 0 || comma == std::string_view::npos || line[comma] != ',') return false;
-  const std::string_view tail = line.substr(comma + 1);
-  const std::size_t digits = tail.find_first_not_of("0123456789");
-  if (digits == std::string_view::npos) return true;
-  return digits > 0 && (tail[digits] == 'e' || tail[digits] == 'E' || (digits == 3 && comma <= 3 && tail[3] == '.'));
-}
 
 class TextReader final : public ArrayReader {
  public:
@@ -35,7 +21,7 @@ class TextReader final : public ArrayReader {
         lines_(*stream_),
         dialect_(detect_dialect(lines_, *stream_)),
         layout_{.shape = {kUnknownRows, dialect_.columns}, .column_names = dialect_.names},
-        may_be_one_column_(options.may_be_one_column && dialect_.columns == 2 && dialect_.names.empty()) {
+        doubts_(*stream_, dialect_, options) {
     // A fault in the first row says more than the number of columns that came of it.
     next_row();
   }
@@ -65,16 +51,7 @@ class TextReader final : public ArrayReader {
   }
 
   SourceFile finish() override {
-    if (may_be_one_column_ && rows_ > 1) {
-      warn(stream_->monitor(),
-           fmt::format("{}: read as two columns, though each line could be one number with a comma in it; if it is, "
-                       "write numbers as 1234.5; if not, a header line settles it",
-                       name()));
-    }
-    if (first_column_counts_ && rows_ >= kMinIndexRows && dialect_.columns > 1) {
-      warn(stream_->monitor(), fmt::format("{}: {} counts the rows, and is taken as data; if it is an index, remove it",
-                                           name(), describe_column(0, dialect_.names)));
-    }
+    doubts_.warn_of_open_ones();
     return stream_->file().finish();
   }
 
@@ -90,7 +67,7 @@ class TextReader final : public ArrayReader {
     }
     row_.resize(dialect_.columns);
     for (Index column = 0; column < dialect_.columns; ++column) row_[column] = number_in(column);
-    watch_for_other_readings();
+    doubts_.see(line_, fields_, row_[0]);
     ++rows_;
     taken_ = 0;
     return true;
@@ -107,37 +84,17 @@ class TextReader final : public ArrayReader {
     return *value;
   }
 
-  void watch_for_other_readings() {
-    if (rows_ == 0) first_value_ = row_[0];
-    first_column_counts_ = first_column_counts_ && (first_value_ == 0 || first_value_ == 1) &&
-                           row_[0] == first_value_ + static_cast<double>(rows_);
-
-    may_be_one_column_ = may_be_one_column_ && could_be_one_number(line_.text);
-    if (!may_be_one_column_) return;
-    const std::string_view second = fields_[1].text;
-    if (second.size() > 1 && second[0] == '0' && second[1] >= '0' && second[1] <= '9') {
-      stream_->file().refuse(
-          fmt::format("line {}: {} looks like one number with a decimal comma or a thousands separator; write numbers "
-                      "as 1234.5, or add a header line if these are two columns",
-                      line_.number, quote(line_.text)));
-    }
-  }
-
   std::unique_ptr<ByteStream> stream_;
   TextLines lines_;
   TextDialect dialect_;
   ArrayLayout layout_;
+  TextDoubts doubts_;
   Line line_;
   std::vector<Field> fields_;
   std::vector<double> row_;
   Index taken_ = 0;  ///< Of row_.
   Index rows_ = 0;
   int digits_ = 0;  ///< The most significant digits of any number so far.
-
-  // Other readings that every row so far allows.
-  bool may_be_one_column_;
-  bool first_column_counts_ = true;
-  double first_value_ = 0;
 };
 
 }  // namespace

@@ -81,7 +81,8 @@ TEST(Families, FollowTheirDefinitionsAtAnOddSize) {
   ASSERT_EQ(inputs.count(), 6);
   for (Index i = 0; i < 18; ++i)
     EXPECT_DOUBLE_EQ(inputs.parts().spectra[i], expected[i / 3][i % 3] / mean(expected[i / 3]));
-  EXPECT_EQ(inputs.parts().options[0].second, OptionValue(std::vector<std::string>{"one", "all-but-one", "halves"}));
+  EXPECT_EQ(std::get<std::vector<std::string>>(inputs.parts().options[0].second),
+            (std::vector<std::string>{"one", "all-but-one", "halves"}));
   EXPECT_EQ(Inputs::families({.family = {"one"}, .vary = 1}).label(0), "one v=0.001");
 }
 

@@ -77,6 +77,9 @@ TEST_F(TextReader, SaysHowItReadADoubtfulTable) {
   EXPECT_EQ(read("1,5\n2.5,25\n").values, (Values{1, 5, 2.5, 25}));
   EXPECT_EQ(read("id,x\n1,7\n2,7\n3,7\n4,7\n5,7\n").values.size(), 10);
   EXPECT_TRUE(warned({"column 1 ('id') counts the rows"}));
+  EXPECT_EQ(read("44;2.664\n-1.200;0\n").values, (Values{44, 2.664, -1.2, 0}));
+  EXPECT_TRUE(warned({"'2.664'", "thousands"}));
+  EXPECT_EQ(read("44;2.664\n0.125;0\n").values, (Values{44, 2.664, 0.125, 0}));
 }
 
 TEST_F(TextReader, RefusesUntidyTablesByLineAndColumn) {
