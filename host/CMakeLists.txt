@@ -1,2 +1,28 @@
 haarflow_component(core SOURCES core/cholesky.cpp core/device.cpp core/limits.cpp LIBRARIES fmt::fmt)
 add_subdirectory(inputs)
+haarflow_component(writers
+  SOURCES io/array_writer.cpp io/atomic_file.cpp io/csv_writer.cpp io/run_folder.cpp
+  LIBRARIES fmt::fmt nlohmann_json::nlohmann_json)
+haarflow_component(whitening
+  SOURCES whitening/distribution.cpp whitening/driver.cpp whitening/haar.cpp whitening/plan.cpp
+          whitening/statistics.cpp whitening/sweep_files.cpp
+  LIBRARIES fmt::fmt)
+
+set(components api cpu cuda core readers inputs writers whitening)
+list(TRANSFORM components PREPEND haarflow_)
+add_library(haarflow SHARED)
+add_library(haarflow::haarflow ALIAS haarflow)
+target_link_libraries(haarflow PRIVATE ${components})
+target_link_options(haarflow PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+target_include_directories(haarflow INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_compile_features(haarflow INTERFACE cxx_std_20)
+set_target_properties(haarflow PROPERTIES
+  LINKER_LANGUAGE CXX LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+add_executable(haarflow_command
+  cli/arguments.cpp cli/console.cpp cli/devices.cpp cli/haar.cpp cli/main.cpp cli/signals.cpp cli/sweep.cpp)
+target_link_libraries(haarflow_command PRIVATE
+  haarflow haarflow_flags CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+target_compile_options(haarflow_command PRIVATE $<$<CONFIG:Release>:-O1>) # Nothing here is hot, and it builds sooner.
+set_target_properties(haarflow_command PROPERTIES
+  OUTPUT_NAME haarflow RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} BUILD_RPATH_USE_ORIGIN ON)

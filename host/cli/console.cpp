@@ -1,0 +1,111 @@
+#include "host/cli/console.hpp"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "host/cli/signals.hpp"
+
+namespace haarflow::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kBarPeriod = 100ms;
+constexpr auto kFirstLineAfter = 2s;
+constexpr auto kLinePeriod = 20s;
+
+/// A closed or full standard error must not end the work, so failures are ignored.
+void to_stderr(const std::string& text) { std::fputs(text.c_str(), stderr); }
+
+int terminal_width() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+Console::Console(const CommonArguments& common) : common_(common), terminal_(isatty(STDERR_FILENO) != 0) {
+  monitor_.progress = [this](const Progress& progress) {
+    if (!common_.quiet) show(progress);
+    return pending_signal() == 0;
+  };
+  monitor_.warning = [this](const std::string& message) { warn(message); };
+}
+
+Device Console::open_device() {
+  Device device(common_.device);
+  if (!common_.quiet && !device.fallback_reason().empty()) {
+    print_message("note", "using the CPU: " + device.fallback_reason());
+  }
+  return device;
+}
+
+void Console::warn(std::string_view message) {
+  erase_bar();
+  print_message("warning", message);
+}
+
+void Console::erase_bar() {
+  if (bar_shown_) to_stderr("\r\x1b[K");
+  bar_shown_ = false;
+}
+
+void Console::show(const Progress& progress) {
+  const Clock::time_point now = Clock::now();
+  if (progress.unit != unit_) {
+    unit_ = progress.unit;
+    stage_start_ = now;
+    next_update_ = now + (terminal_ ? kBarPeriod : kFirstLineAfter);
+  }
+  if (now < next_update_ || progress.done == 0) return;
+  next_update_ = now + (terminal_ ? kBarPeriod : kLinePeriod);
+
+  const auto done = static_cast<double>(progress.done);
+  const double total = std::max(static_cast<double>(progress.total), done);
+  const double rate = done / std::chrono::duration<double>(now - stage_start_).count();
+  std::string line = fmt::format("{} {}, {}/s", progress.done, unit_, format_rate(rate));
+  if (progress.total > 0) {
+    line = fmt::format("{:3.0f}% {}, {} left", 100 * done / total, line, format_seconds((total - done) / rate));
+  }
+  if (!terminal_) return to_stderr(fmt::format("haarflow: {}\n", line));
+
+  constexpr int kBarWidth = 24;
+  if (progress.total > 0) {
+    line = fmt::format("[{:-<{}}] {}", std::string(static_cast<int>(kBarWidth * done / total), '#'), kBarWidth, line);
+  }
+  to_stderr(fmt::format("\r{:.{}}\x1b[K", line, terminal_width() - 1));
+  bar_shown_ = true;
+}
+
+void print_message(std::string_view kind, std::string_view message) {
+  to_stderr(fmt::format("haarflow: {}: {}\n", kind, printable(message)));
+}
+
+std::string printable(std::string_view text) {
+  std::string out(text);
+  std::ranges::replace_if(out, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+  return out;
+}
+
+std::string format_rate(double per_second) {
+  for (const char* prefix : {"", " k", " M"}) {
+    if (per_second < 999.5) return fmt::format("{:.3g}{}", per_second, prefix);
+    per_second /= 1000;
+  }
+  return fmt::format("{:.3g} G", per_second);
+}
+
+std::string format_seconds(double seconds) {
+  if (seconds < 10) return fmt::format("{:.2f} s", seconds);
+  if (seconds > 100 * 3600) return fmt::format("{:.0f} days", seconds / (24 * 3600));
+  const auto whole = static_cast<int>(seconds);
+  if (whole < 60) return fmt::format("{} s", whole);
+  if (whole < 3600) return fmt::format("{} min {:02} s", whole / 60, whole % 60);
+  return fmt::format("{} h {:02} min", whole / 3600, whole / 60 % 60);
+}
+
+}  // namespace haarflow::cli

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+
+#include "host/cli/commands.hpp"
+
+namespace haarflow::cli {
+
+/// Standard error while a command runs: progress, notes and warnings. Progress is a bar on a terminal, and elsewhere a
+/// line now and then.
+class Console {
+ public:
+  explicit Console(const CommonArguments& common);
+  Console(const Console&) = delete;
+  Console& operator=(const Console&) = delete;
+  ~Console() { erase_bar(); }
+
+  /// Reports here, and cancels the work once a signal is pending.
+  const Monitor& monitor() const { return monitor_; }
+
+  /// Opens the device, and says why if "auto" fell back.
+  Device open_device();
+  void warn(std::string_view message);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void show(const Progress& progress);
+  void erase_bar();
+
+  const CommonArguments& common_;
+  bool terminal_;
+  bool bar_shown_ = false;
+  std::string unit_;
+  Clock::time_point stage_start_;
+  Clock::time_point next_update_;
+  Monitor monitor_;
+};
+
+/// Prints "haarflow: KIND: MESSAGE" to standard error.
+void print_message(std::string_view kind, std::string_view message);
+
+/// With control characters replaced, so that a file's name cannot drive the terminal.
+std::string printable(std::string_view text);
+
+/// Such as "412 k".
+std::string format_rate(double per_second);
+
+/// Such as "0.82 s" or "3 h 05 min".
+std::string format_seconds(double seconds);
+
+}  // namespace haarflow::cli

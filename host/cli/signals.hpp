@@ -1,0 +1,15 @@
+// Ctrl-C, SIGTERM and SIGHUP end the program with status 128 + the signal.
+#pragma once
+
+namespace haarflow::cli {
+
+/// From here on, such a signal ends the program at once.
+void handle_signals();
+
+/// From here on, the first signal is only noted, so that the work can stop and tidy up. A second one ends the program.
+void defer_signals();
+
+/// The signal that was noted, or 0.
+int pending_signal();
+
+}  // namespace haarflow::cli

@@ -1,0 +1,89 @@
+#include "host/io/atomic_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <random>
+#include <system_error>
+
+#include "haarflow/error.hpp"
+#include "host/core/limits.hpp"
+
+namespace haarflow {
+namespace {
+
+constexpr mode_t kMode = 0666;
+
+std::string link_to(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
+
+}  // namespace
+
+AtomicFile::AtomicFile(std::filesystem::path path) : path_(std::move(path)) {
+  const std::filesystem::path folder = path_.has_parent_path() ? path_.parent_path() : ".";
+  std::random_device random;
+  temporary_ = folder / fmt::format(".haarflow-{:08x}{:08x}.part", random(), random());
+  // A file without a name leaves nothing behind even after kill -9. Network file systems have none.
+  descriptor_ = open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kMode);
+  if (descriptor_ >= 0 && access(link_to(descriptor_).c_str(), F_OK) == 0) return;
+  if (descriptor_ >= 0) close(descriptor_);
+  descriptor_ = open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, kMode);
+  if (descriptor_ < 0) fail();
+  named_ = true;
+}
+
+AtomicFile::~AtomicFile() {
+  close(descriptor_);
+  if (named_) unlink(temporary_.c_str());
+}
+
+void AtomicFile::fail() const {
+  const int code = errno;
+  const bool full = code == ENOSPC || code == EDQUOT || code == EFBIG;
+  throw RuntimeFailure(fmt::format("cannot write {}: {}; {}", path_.string(), std::generic_category().message(code),
+                                   full ? "make room or choose another --out" : "choose another --out"));
+}
+
+void AtomicFile::reserve(Index bytes) {
+  struct statvfs disk{};
+  if (fstatvfs(descriptor_, &disk) == 0 && disk.f_blocks > 0) {
+    const double room = static_cast<double>(disk.f_bavail) * static_cast<double>(disk.f_frsize);
+    if (static_cast<double>(bytes) > room) {
+      throw RuntimeFailure(
+          fmt::format("cannot write {}: it takes {}, and the disk has {} free; make room, choose "
+                      "another --out, or keep less",
+                      path_.string(), format_bytes(static_cast<double>(bytes)), format_bytes(room)));
+    }
+  }
+  if (fallocate(descriptor_, 0, 0, bytes) != 0 && (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)) fail();
+}
+
+void AtomicFile::write_at(Index offset, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = pwrite(descriptor_, bytes.data(), bytes.size(), offset);
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0) fail();
+    bytes.remove_prefix(written);
+    offset += written;
+  }
+  end_ = std::max(end_, offset);
+}
+
+void AtomicFile::flush() {
+  if (fdatasync(descriptor_) != 0 && errno != EINVAL) fail();
+}
+
+void AtomicFile::commit() {
+  flush();
+  if (!named_ && linkat(AT_FDCWD, link_to(descriptor_).c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+    fail();
+  }
+  named_ = true;
+  if (rename(temporary_.c_str(), path_.c_str()) != 0) fail();
+  named_ = false;
+}
+
+}  // namespace haarflow

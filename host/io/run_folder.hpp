@@ -1,0 +1,66 @@
+#pragma once
+
+#include <filesystem>
+#include <list>
+#include <string>
+#include <vector>
+
+#include "haarflow/output.hpp"
+#include "host/io/atomic_file.hpp"
+#include "host/io/record_fields.hpp"
+#include "host/io/source_file.hpp"
+
+namespace haarflow {
+
+/// The number of the layout of run.json and of the files beside it.
+inline constexpr int kRunFormat = 1;
+
+/// What run.json says, apart from what the folder knows itself.
+struct RunRecord {
+  RecordFields options;
+  std::string backend;
+  std::string device;
+  std::vector<SourceFile> inputs;
+  double seconds = 0;
+  RecordFields results;  ///< The command's own keys.
+};
+
+/// The folder of one run. Until commit() nothing in it changes, and without commit() a folder made for it goes again.
+class RunFolder {
+ public:
+  /// Makes and locks the folder. Throws InvalidArgument if it holds an earlier run and `output.force` is not set, or if
+  /// one of the `inputs` of this run would be lost.
+  RunFolder(std::string command, const OutputOptions& output, const std::vector<SourceFile>& inputs);
+
+  const std::filesystem::path& path() const { return place_.path; }
+
+  /// A new file. Throws InvalidArgument if its name is taken by a file that haarflow did not write.
+  AtomicFile& add(const std::string& name);
+
+  /// Puts every file in its place, removes those left from an earlier run, and returns the text of run.json.
+  std::string commit(const RunRecord& record);
+
+ private:
+  /// The folder itself. On destruction it removes the folders that it made, if they are empty.
+  struct Place {
+    Place() = default;
+    Place(const Place&) = delete;
+    Place& operator=(const Place&) = delete;
+    ~Place();
+    bool make(const std::filesystem::path& folder);
+    void lock();
+
+    std::filesystem::path path;
+    std::vector<std::filesystem::path> made;
+    int descriptor = -1;
+  };
+
+  std::string write_record(const RunRecord& record, const std::vector<std::string>& files, bool complete) const;
+
+  std::string command_;
+  Place place_;
+  std::vector<std::string> earlier_;  ///< The files of the run that this one replaces.
+  std::list<AtomicFile> files_;
+};
+
+}  // namespace haarflow

@@ -1,0 +1,56 @@
+#include "host/whitening/distribution.hpp"
+
+#include <cmath>
+
+namespace haarflow {
+
+void Distribution::merge(const Distribution& other) {
+  count_ += other.count_;
+  values_.insert(values_.end(), other.values_.begin(), other.values_.end());
+  low_ = std::min(low_, other.low_);
+  high_ = std::max(high_, other.high_);
+  for (std::uint64_t index = 0; index < other.pages_.size(); ++index) {
+    if (!other.pages_[index]) continue;
+    Page& counts = page(index);
+    for (std::uint64_t bin = 0; bin < kPageSize; ++bin) counts[bin] += (*other.pages_[index])[bin];
+  }
+}
+
+double Distribution::at_rank(Index rank, Index& settled) {
+  if (kind_ == Kind::kExact) {
+    const auto place = values_.begin() + rank;
+    if (rank == settled) std::iter_swap(place, std::min_element(place, values_.end()));
+    if (rank > settled) std::nth_element(values_.begin() + settled, place, values_.end());
+    settled = std::max(settled, rank + 1);
+    return *place;
+  }
+  for (std::uint64_t index = 0; index < pages_.size(); ++index) {
+    for (std::uint64_t offset = 0; pages_[index] && offset < kPageSize; ++offset) {
+      rank -= (*pages_[index])[offset];
+      if (rank >= 0) continue;
+      const std::uint64_t bin = index * kPageSize + offset;
+      if (bin == 0 && low_ == 0) return 0;
+      const double middle = kind_ == Kind::kLinear ? (static_cast<double>(bin) + 0.5) / kBinsPerUnit
+                                                   : std::bit_cast<double>((2 * bin + 1) << (kDroppedBits - 1));
+      return std::clamp(middle, low_, high_);
+    }
+  }
+  return high_;
+}
+
+std::array<double, 3> Distribution::quartiles() {
+  std::array<double, 3> out = {NAN, NAN, NAN};
+  Index settled = 0;
+  for (Index quarter = 1; quarter <= 3 && count_ > 0; ++quarter) {
+    // The place (count - 1) quarter / 4, as a whole and a fractional part, with no product that could overflow.
+    const Index rest = (count_ - 1) % 4 * quarter;
+    const Index rank = (count_ - 1) / 4 * quarter + rest / 4;
+    const double fraction = static_cast<double>(rest % 4) / 4;
+    const double below = at_rank(rank, settled);
+    const double above = fraction > 0 ? at_rank(rank + 1, settled) : below;
+    out[quarter - 1] = fraction < 0.5 ? below + (above - below) * fraction : above - (above - below) * (1 - fraction);
+  }
+  return out;
+}
+
+}  // namespace haarflow

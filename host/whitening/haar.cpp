@@ -1,0 +1,94 @@
+#include "haarflow/haar.hpp"
+
+#include <fmt/format.h>
+
+#include "host/core/batches.hpp"
+#include "host/core/device.hpp"
+#include "host/core/limits.hpp"
+#include "host/core/monitor.hpp"
+#include "host/io/array_writer.hpp"
+#include "kernels/api/buffer.hpp"
+
+namespace haarflow {
+namespace {
+
+OutputLayout checked_layout(const HaarOptions& options) {
+  check_dim(options.dim, "--dim");
+  check_range(options.count, 0, kMaxRotations, "--count");
+  OutputLayout layout{{options.count, options.dim, options.dim}, options.group == Group::kUnitary};
+  if (options.layers) {
+    check_range(*options.layers, 1, kMaxLayers, "--layers");
+    layout.shape.insert(layout.shape.begin(), *options.layers);
+  }
+  return layout;
+}
+
+/// A batch is part of one layer, or several whole layers.
+template <class T>
+void draw(Device::Parts& device, const HaarOptions& options, const ArrayWriter& writer, const Monitor& monitor) {
+  constexpr Index kBatchBytes = Index{32} << 20;
+  constexpr Index kCopies = 8;  // Of a batch, at most: the buffer, its host copy and the back end's scratch memory.
+  Backend& backend = *device.backend;
+  const Index size = options.dim * options.dim;
+  const Index total = options.layers.value_or(1) * options.count;
+  const Index busy = std::max<Index>(batch_of<T>(options.dim, kBatchBytes), device.pool.size());
+  const Index capacity = std::min({total, busy, batch_of<T>(options.dim, backend.free_memory() / kCopies)});
+  const Buffer<T> buffer(backend, capacity * size);
+  std::vector<T> matrices;
+  for (Index done = 0, count = 0; done < total; done += count) {
+    report(monitor, {"rotations", done, total});
+    const Index first = done % options.count;
+    const Index per_layer = std::min(options.count - first, capacity);
+    count = per_layer < options.count ? per_layer : std::min(total - done, capacity / per_layer * per_layer);
+    backend.whitening<T>().haar({.group = options.group,
+                                 .seed = options.seed,
+                                 .dim = options.dim,
+                                 .range = {.first_layer = done / options.count, .first = first, .per_layer = per_layer},
+                                 .count = count,
+                                 .rotations = buffer.view().first(count * size)});
+    matrices.resize(count * size);
+    buffer.read(matrices);
+    writer.write<T>(done * size, matrices);
+  }
+  report(monitor, {"rotations", total, total});
+}
+
+void draw(Device& device, const HaarOptions& options, const ArrayWriter& writer, const Monitor& monitor) {
+  if (options.group == Group::kUnitary) return draw<Complex>(device.parts(), options, writer, monitor);
+  draw<double>(device.parts(), options, writer, monitor);
+}
+
+void check_free(const OutputOptions& output) {
+  if (!output.out.has_filename()) throw InvalidArgument("--out must name the .npy file to write");
+  std::error_code ignored;
+  const std::filesystem::file_status status = std::filesystem::symlink_status(output.out, ignored);
+  if (!exists(status)) return;
+  if (!is_regular_file(status)) {
+    throw InvalidArgument(fmt::format("--out must name a plain file, and {} is not one", output.out.string()));
+  }
+  if (!output.force) {
+    throw InvalidArgument(
+        fmt::format("{} exists; add --force to replace it, or choose another --out", output.out.string()));
+  }
+}
+
+}  // namespace
+
+Array haar(Device& device, const HaarOptions& options, const Monitor& monitor) {
+  Array array;
+  draw(device, options, ArrayWriter(checked_layout(options), array, "the rotations"), monitor);
+  return array;
+}
+
+std::vector<std::int64_t> write_haar(Device& device, const HaarOptions& options, const OutputOptions& output,
+                                     const Monitor& monitor) {
+  const OutputLayout layout = checked_layout(options);
+  check_free(output);
+  AtomicFile file(output.out);
+  draw(device, options, ArrayWriter(layout, file), monitor);
+  check_free(output);
+  file.commit();
+  return layout.shape;
+}
+
+}  // namespace haarflow

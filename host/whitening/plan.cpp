@@ -1,0 +1,124 @@
+#include "host/whitening/plan.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "haarflow/error.hpp"
+#include "host/core/batches.hpp"
+#include "host/core/limits.hpp"
+#include "host/inputs/parts.hpp"
+#include "host/whitening/statistics.hpp"
+
+namespace haarflow {
+namespace {
+
+/// Below this, rounding takes over.
+constexpr double kLowestStop = 1e-24;
+
+void take_counts_from_replay(SweepOptions& options, Index dim) {
+  const Rotations& replay = *options.replay;
+  if (replay.dim() != dim) {
+    throw InvalidArgument(
+        fmt::format("--rotation-file holds {0} x {0} matrices, but the inputs have dimension {1}", replay.dim(), dim));
+  }
+  if (options.independent) {
+    throw InvalidArgument("--independent draws each trajectory's own rotations, so it cannot go with --rotation-file");
+  }
+  if (replay.is_complex() && options.group != Group::kUnitary) {
+    throw InvalidArgument("--rotation-file holds complex matrices, which need --group unitary");
+  }
+  options.layers = replay.layers();
+  options.rotations = replay.count();
+}
+
+void check_kept_layers(std::vector<std::int64_t> kept, Index layers) {
+  for (const Index layer : kept) check_range(layer, 0, layers, "a layer of --keep-covariances");
+  std::ranges::sort(kept);
+  if (const auto twice = std::ranges::adjacent_find(kept); twice != kept.end()) {
+    throw InvalidArgument(fmt::format("--keep-covariances names layer {} twice", *twice));
+  }
+}
+
+RotationSource source_of(const SweepOptions& options) {
+  if (options.replay) return RotationSource::kReplayed;
+  return options.independent ? RotationSource::kIndependent : RotationSource::kShared;
+}
+
+/// Statistics grow with the layers that trajectories reach, which the limiting ratio foretells well enough.
+void check_statistics_fit(const SweepPlan& plan) {
+  constexpr double kBytesPerInput = 64;
+  constexpr double kBytesPerExactTrajectory = 32;
+  constexpr double kHistogramBytes = 512 << 10;
+  const double fall = std::max(std::ranges::max(plan.inputs.parts().s) / plan.options.stop, 1.0);
+  const double expected = std::log(fall) / -std::log(plan.limiting_ratio());
+  const double layers = std::min(static_cast<double>(plan.options.layers), 1.25 * expected + 1) + 1;
+  const double quartile_bytes =
+      plan.exact_quartiles() ? kBytesPerExactTrajectory * static_cast<double>(plan.trajectories()) : kHistogramBytes;
+  check_fits_in_memory(layers * (kBytesPerInput * static_cast<double>(plan.shape.inputs) + quartile_bytes),
+                       "the statistics of this sweep", "use fewer inputs or --layers, or a higher --stop");
+}
+
+}  // namespace
+
+SweepPlan::SweepPlan(Inputs sweep_inputs, SweepOptions given)
+    : inputs(std::move(sweep_inputs)), options(std::move(given)) {
+  const Index dim = inputs.dim();
+  if (options.replay) take_counts_from_replay(options, dim);
+  check_range(options.layers, 1, kMaxLayers, "--layers");
+  const Index countable = std::numeric_limits<Index>::max() / 2 / inputs.count() / (options.layers + 1);
+  check_range(options.rotations, 1, std::min(kMaxRotations, countable), "--rotations");
+  options.active = options.active.value_or(dim / 2);
+  check_range(*options.active, 1, dim - 1, fmt::format("--active (at dimension {})", dim));
+  check_range(options.chunk, 0, std::numeric_limits<Index>::max(), "--chunk");
+  check_kept_layers(options.keep_covariances, options.layers);
+  if (!(options.stop >= 0) || std::isinf(options.stop)) {
+    throw InvalidArgument(fmt::format("--stop is {}, but must be finite and not negative", options.stop));
+  }
+  options.stop = std::max(options.stop, kLowestStop);
+  if (inputs.is_complex() && options.group != Group::kUnitary) {
+    throw InvalidArgument("the covariances are complex, which needs --group unitary");
+  }
+  shape = {dim, *options.active, inputs.count(), options.rotations, source_of(options), options.group};
+  check_statistics_fit(*this);
+}
+
+bool SweepPlan::exact_quartiles() const { return trajectories() <= kExactTrajectories; }
+
+double SweepPlan::limiting_ratio() const {
+  const Index dim = shape.dim;
+  const Index passive = dim - shape.active;
+  const Index kept = passive * (passive - 1) + shape.active * (shape.active - 1);
+  return static_cast<double>(kept) / static_cast<double>((dim - 1) * (dim + (is_complex() ? 1 : 2)));
+}
+
+std::optional<OutputLayout> SweepPlan::trajectories_layout() const {
+  if (!exact_quartiles() && !options.keep_trajectories) return std::nullopt;
+  return OutputLayout{{shape.inputs, shape.rotations, options.layers + 1}};
+}
+
+std::optional<OutputLayout> SweepPlan::covariances_layout() const {
+  const Index kept = std::ssize(options.keep_covariances);
+  if (kept == 0) return std::nullopt;
+  return OutputLayout{{shape.inputs, shape.rotations, kept, shape.dim, shape.dim}, is_complex()};
+}
+
+ChunkShape fit_chunk(ChunkShape wanted, Index dim, const std::function<Index(ChunkShape)>& bytes, Index budget) {
+  ChunkShape chunk = {std::clamp<Index>(wanted.trajectories, 1, max_batch(dim)), std::max<Index>(wanted.layers, 1)};
+  while (bytes(chunk) > budget) {
+    if (chunk.trajectories == 1 && chunk.layers == 1) {
+      throw InvalidArgument(
+          fmt::format("one trajectory of dimension {} would take {} of the device's memory, and {} can be used; lower "
+                      "the dimension "
+                      "or choose another --backend",
+                      dim, format_bytes(static_cast<double>(bytes(chunk))), format_bytes(static_cast<double>(budget))));
+    }
+    Index& larger = chunk.trajectories > chunk.layers ? chunk.trajectories : chunk.layers;
+    larger = ceil_div(larger, 2);
+  }
+  return chunk;
+}
+
+}  // namespace haarflow

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "haarflow/sweep.hpp"
+#include "host/whitening/distribution.hpp"
+#include "host/whitening/running_mean.hpp"
+
+namespace haarflow {
+
+/// Up to this many trajectories, quartiles are exact and every S is kept.
+inline constexpr Index kExactTrajectories = Index{1} << 18;
+
+/// The statistics of one layer. Trajectories must arrive in rising order; every sum then has one order, however they
+/// are cut into chunks. Unless `exact`, its memory does not grow with their number.
+class LayerAccumulator {
+ public:
+  /// Trajectory t starts from input t % inputs. `cluster` consecutive ones share their rotations.
+  LayerAccumulator(Index inputs, Index cluster, bool exact);
+
+  /// Takes trajectories from `first` on: their S at this layer, NaN for those that did not take its step, and their S
+  /// at the layer before (empty at layer 0).
+  void add(Index first, std::span<const double> s, std::span<const double> before);
+
+  /// Takes in the trajectories of `other`, with which it shares no cluster. Counts and quartiles are then those of
+  /// one accumulator; means and standard errors agree to rounding.
+  void merge(LayerAccumulator other);
+
+  LayerStatistics finish();
+
+ private:
+  struct Input {
+    Index count = 0;
+    RunningMean s;
+  };
+
+  void close_cluster();
+
+  Index cluster_;
+  std::vector<Input> inputs_;
+  Distribution s_;
+  Distribution ratios_;
+
+  // With n the count of a cluster's ratios and m their mean: the moments of m, weighted by n and by n².
+  Index clusters_ = 0;
+  RunningMean by_count_;
+  RunningMean by_square_;
+
+  Index open_end_ = 0;  ///< The first trajectory past the cluster that is still being summed.
+  Index open_count_ = 0;
+  double open_sum_ = 0;
+};
+
+}  // namespace haarflow

@@ -1,0 +1,12 @@
+// All of haarflow.
+#pragma once
+
+#include "haarflow/device.hpp"
+#include "haarflow/error.hpp"
+#include "haarflow/group.hpp"
+#include "haarflow/haar.hpp"
+#include "haarflow/inputs.hpp"
+#include "haarflow/monitor.hpp"
+#include "haarflow/output.hpp"
+#include "haarflow/rotations.hpp"
+#include "haarflow/sweep.hpp"

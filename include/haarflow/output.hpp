@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <vector>
+
+namespace haarflow {
+
+/// A row-major array in memory. A complex one holds each element's real and imaginary parts in turn.
+struct Array {
+  std::vector<std::int64_t> shape;  ///< Empty if the array was not asked for.
+  bool is_complex = false;
+  std::vector<double> values;
+};
+
+/// Where a result is written. Files appear whole or not at all.
+struct OutputOptions {
+  std::filesystem::path out = {};
+  bool force = false;  ///< Replace an earlier result. In a folder, only the files that its run.json lists are touched.
+};
+
+}  // namespace haarflow

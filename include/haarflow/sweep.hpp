@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <limits>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "haarflow/device.hpp"
+#include "haarflow/export.hpp"
+#include "haarflow/group.hpp"
+#include "haarflow/inputs.hpp"
+#include "haarflow/monitor.hpp"
+#include "haarflow/output.hpp"
+#include "haarflow/rotations.hpp"
+
+namespace haarflow {
+
+struct SweepOptions {
+  std::int64_t layers = 32;                 ///< Rotate-and-whiten steps for each trajectory, at most.
+  std::int64_t rotations = 32;              ///< Trajectories from each input.
+  std::optional<std::int64_t> active = {};  ///< The last coordinates, which a coupling changes; default dim / 2.
+  Group group = Group::kOrthogonal;         ///< Complex inputs or rotations need kUnitary.
+  double stop = 1e-9;                       ///< A trajectory ends once S is at or below this, or below 1e-24.
+  bool independent = false;                 ///< Each trajectory has its own rotations; else all inputs share them.
+  std::optional<Rotations> replay = {};     ///< Rotations to use instead of drawn ones; they set both counts.
+  std::uint64_t seed = 0;                   ///< With the layer and the rotation's index, fixes every rotation.
+  bool keep_trajectories = false;           ///< Keep every S past 2^18 trajectories too.
+  std::vector<std::int64_t> keep_covariances = {};  ///< Layers, from 0, at which to keep Σ.
+  std::int64_t chunk = 0;  ///< Trajectories in flight; 0 lets the back end choose. No result changes.
+};
+
+/// Each is NaN where it is undefined. Quartiles follow NumPy's default rule.
+struct Summary {
+  double mean = std::numeric_limits<double>::quiet_NaN();
+  double q25 = std::numeric_limits<double>::quiet_NaN();
+  double median = std::numeric_limits<double>::quiet_NaN();
+  double q75 = std::numeric_limits<double>::quiet_NaN();
+};
+
+/// One input at one layer.
+struct InputStatistics {
+  std::int64_t count = 0;
+  double s_mean = std::numeric_limits<double>::quiet_NaN();
+  double s_se = std::numeric_limits<double>::quiet_NaN();
+};
+
+/// Over the `count` trajectories that took a layer's step; at layer 0, over all.
+struct LayerStatistics {
+  std::int64_t count = 0;
+  Summary s;
+  Summary ratio;  ///< Of S to the S of the layer before.
+  /// The standard error of `ratio.mean`. Trajectories that share their rotations count as one draw.
+  double ratio_se = std::numeric_limits<double>::quiet_NaN();
+  std::vector<InputStatistics> inputs;  ///< One for each input; empty if `count` is 0.
+};
+
+struct SweepResult {
+  std::vector<LayerStatistics> layers;  ///< From layer 0 to the last.
+  /// True up to 2^18 trajectories. Beyond, quartiles are within 1e-4 for ratios and 0.1% for S.
+  bool exact_quartiles = true;
+  double limiting_ratio = 0;  ///< What the mean ratio tends to as S -> 0; NaN for permutations and replays.
+  std::int64_t steps = 0;     ///< Taken by all trajectories together.
+  std::int64_t failed = 0;    ///< Trajectories that broke down; each is NaN from there on.
+  double seconds = 0;
+  /// S, (inputs, rotations, layers + 1), NaN after a stop. Up to 2^18 trajectories, or with `keep_trajectories`.
+  Array trajectories;
+  /// Σ, (inputs, rotations, K, dim, dim) at the K layers of `keep_covariances` in their order, NaN after a stop.
+  Array covariances;
+};
+
+/// Algorithm 1 of Draxler, Schnörr and Köthe (2022): `options.rotations` trajectories from each input, each step a
+/// random rotation and then the best linear coupling. Throws InvalidArgument for a bad option or a job that cannot fit
+/// in memory. On one back end and machine, the result depends on neither the threads nor the chunk.
+HAARFLOW_API SweepResult sweep(Device& device, const Inputs& inputs, const SweepOptions& options = {},
+                               const Monitor& monitor = {});
+
+struct SweepRun {
+  SweepResult result;  ///< Without the two arrays, which are in the folder.
+  std::filesystem::path folder;
+  std::string run_json;  ///< The text of the folder's run.json.
+};
+
+/// The same sweep, streamed into the run folder `output.out`; by default a new one under runs/. If it throws, the
+/// folder is as it was.
+HAARFLOW_API SweepRun write_sweep(Device& device, const Inputs& inputs, const SweepOptions& options = {},
+                                  const OutputOptions& output = {}, const Monitor& monitor = {});
+
+}  // namespace haarflow
