@@ -1,0 +1,83 @@
+// cuBLAS over the host's BLAS, with scalars in host memory as in its default pointer mode.
+#include <algorithm>
+
+#include "tests/simt/library_handle.hpp"
+
+struct cublasContext : haarflow::simt::LibraryHandle {};  // NOLINT(readability-identifier-naming): cuBLAS names it.
+
+namespace haarflow::simt {
+namespace {
+
+cublasStatus_t create(cublasHandle_t* handle) {
+  return create_handle(handle, "cublasCreate") ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_ALLOC_FAILED;
+}
+
+cublasStatus_t destroy(cublasHandle_t handle) {
+  destroy_handle(handle);
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t set_stream(cublasHandle_t handle, cudaStream_t stream) {
+  if (LibraryCall(*handle, "cublasSetStream").must_fail()) return CUBLAS_STATUS_NOT_INITIALIZED;
+  handle->stream = stream;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+CBLAS_TRANSPOSE transposition(cublasOperation_t op) {
+  if (op == CUBLAS_OP_N) return CblasNoTrans;
+  return op == CUBLAS_OP_T ? CblasTrans : CblasConjTrans;
+}
+
+template <class V>
+bool overlap(const V* a, Index a_size, const V* b, Index b_size) {
+  return std::less<>()(a, b + b_size) && std::less<>()(b, a + a_size);
+}
+
+template <class V>
+cublasStatus_t gemm_batched(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k,
+                            const V* alpha, const V* a, int lda, long long stride_a, const V* b, int ldb,
+                            long long stride_b, const V* beta, V* c, int ldc, long long stride_c, int count) {
+  const LibraryCall call(*handle, "gemmStridedBatched");
+  if (call.must_fail()) return CUBLAS_STATUS_EXECUTION_FAILED;
+  const auto [a_rows, a_cols] = op_a == CUBLAS_OP_N ? std::pair(m, k) : std::pair(k, m);
+  const auto [b_rows, b_cols] = op_b == CUBLAS_OP_N ? std::pair(k, n) : std::pair(n, k);
+  if (std::min({m, n, k, count}) < 1 || count > kLongestBatch || lda < a_rows || ldb < b_rows || ldc < m) {
+    return CUBLAS_STATUS_INVALID_VALUE;
+  }
+  const Index a_size = (count - 1) * stride_a + extent(a_rows, a_cols, lda);
+  const Index b_size = (count - 1) * stride_b + extent(b_rows, b_cols, ldb);
+  const Index c_size = (count - 1) * stride_c + extent(m, n, ldc);
+  call.require_array(a, a_size, "A");
+  call.require_array(b, b_size, "B");
+  call.require_array<V>(c, c_size, "C");
+  call.require_host(alpha, "alpha");
+  call.require_host(beta, "beta");
+  if (overlap<V>(c, c_size, a, a_size) || overlap<V>(c, c_size, b, b_size) ||
+      (count > 1 && stride_c < extent(m, n, ldc))) {
+    fault("C of gemmStridedBatched overlaps A, B or itself");
+  }
+  call.queue([=, scale = *alpha, keep = *beta] {
+    for (Index item = 0; item < count; ++item) {
+      if constexpr (std::is_same_v<V, double>) {
+        cblas_dgemm(CblasColMajor, transposition(op_a), transposition(op_b), m, n, k, scale, a + item * stride_a, lda,
+                    b + item * stride_b, ldb, keep, c + item * stride_c, ldc);
+      } else {
+        cblas_zgemm(CblasColMajor, transposition(op_a), transposition(op_b), m, n, k, &scale, a + item * stride_a, lda,
+                    b + item * stride_b, ldb, &keep, c + item * stride_c, ldc);
+      }
+    }
+  });
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+}  // namespace
+
+void add_cublas(gpu::LibraryTable& table) {
+  table.create_blas = create;
+  table.destroy_blas = destroy;
+  table.set_blas_stream = set_stream;
+  table.for_real.gemm_batched = gemm_batched<double>;
+  table.for_complex.gemm_batched = gemm_batched<cuDoubleComplex>;
+}
+
+}  // namespace haarflow::simt

@@ -1,0 +1,68 @@
+// CUDA's language for a host compiler, and the names of kernels/cuda/simt.cuh. Include it first, then a .cu file.
+#pragma once
+
+// NOLINTBEGIN(bugprone-reserved-identifier): these are CUDA's names.
+#define __host__
+#define __device__
+#define __global__
+
+#include <cuda_runtime.h>
+
+#include <cmath>
+#include <memory>
+#include <numbers>
+#include <tuple>
+#include <type_traits>
+
+#include "tests/simt/launch.hpp"
+
+#undef __launch_bounds__
+#define __launch_bounds__(...)
+
+// A static array would have no bounds to check and no fill.
+#undef __shared__
+#define __shared__ use_shared_memory_instead_of_static_shared_arrays
+
+#define threadIdx (::haarflow::simt::place().thread)
+#define blockIdx (::haarflow::simt::place().block)
+#define blockDim (::haarflow::simt::place().block_size)
+#define gridDim (::haarflow::simt::place().grid_size)
+
+#define __syncthreads() static_cast<void>(::haarflow::simt::block_barrier({__FILE__, __LINE__}, false))
+#define __syncthreads_or(vote) static_cast<int>(::haarflow::simt::block_barrier({__FILE__, __LINE__}, vote))
+#define __syncwarp() ::haarflow::simt::warp_barrier({__FILE__, __LINE__})
+// NOLINTEND(bugprone-reserved-identifier)
+
+inline void sincospi(double half_turns, double* sine, double* cosine) {
+  const long double angle = std::numbers::pi_v<long double> * half_turns;
+  *sine = static_cast<double>(std::sin(angle));
+  *cosine = static_cast<double>(std::cos(angle));
+}
+
+namespace haarflow::gpu {
+
+inline constexpr int kArchitectures[] = {800, 900};
+
+inline void* shared_memory() { return simt::place().shared; }
+
+template <class... Params>
+cudaError_t queue_kernel(void (*kernel)(Params...), unsigned blocks, unsigned threads, std::size_t shared_bytes,
+                         cudaStream_t stream, Params... args) {
+  constexpr std::size_t kMaxArgumentBytes = 4096;
+  static_assert((std::is_trivially_copyable_v<Params> && ...) && (sizeof args + ... + 0) <= kMaxArgumentBytes);
+#if __has_builtin(__builtin_clear_padding)
+  ((__builtin_clear_padding(&args), simt::check_argument(&args, sizeof args)), ...);
+#endif
+  struct Closure {
+    void (*kernel)(Params...);
+    std::tuple<Params...> args;
+  };
+  const auto body = [](const void* erased) {
+    const auto& closure = *static_cast<const Closure*>(erased);
+    std::apply(closure.kernel, closure.args);
+  };
+  return simt::queue_grid(reinterpret_cast<const void*>(kernel), {blocks, threads, shared_bytes}, stream, body,
+                          std::make_shared<const Closure>(Closure{kernel, {args...}}));
+}
+
+}  // namespace haarflow::gpu

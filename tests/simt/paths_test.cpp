@@ -1,0 +1,160 @@
+// Which path the back end takes on which card.
+#include <gtest/gtest.h>
+
+#include "host/core/cholesky.hpp"
+#include "kernels/api/factories.hpp"
+#include "kernels/cuda/cholesky.hpp"
+#include "kernels/cuda/chunks.hpp"
+#include "kernels/cuda/haar.hpp"
+#include "tests/simt/jobs.hpp"
+#include "tests/simt/machine.hpp"
+#include "tests/support/compare.hpp"
+
+namespace haarflow::simt {
+namespace {
+
+using testing::all_close;
+
+template <class T>
+void expect_right_sweep(Backend& backend, const testing::Job<T>& job) {
+  const testing::Outcome<T> expected = expected_outcome(job);
+  const testing::Outcome<T> actual = run(backend, job, {}, true);
+  EXPECT_TRUE(all_close(actual.s, expected.s, {.relative = 1e-11}));
+  EXPECT_TRUE(all_close(actual.after, expected.after, {.absolute = 1e-12}));
+}
+
+template <class T>
+void expect_right_rotations(Backend& backend, Group group, Index dim, Index count) {
+  const RotationRange range{.per_layer = count};
+  std::vector<T> expected;
+  for (Index item = 0; item < count; ++item) reference::haar(group, 5, range.id(item), dim).append_to(expected);
+  EXPECT_TRUE(all_close(testing::draw<T>(backend, {group, 5, dim, range, count}), expected, {.absolute = 1e-12}));
+}
+
+/// Factors A = L L*, for an L of item-dependent diagonal and one band below it.
+template <class T>
+void expect_right_factors(Backend& backend, Index dim, Index count) {
+  std::vector<T> matrices(count * dim * dim, T(0));
+  std::vector<T> factors = matrices;
+  T band = 0.5;
+  if constexpr (kIsComplex<T>) band.im = -0.25;
+  for (Index row = 0; row < count * dim; ++row) {
+    const Index item = row / dim;
+    const Index at = row * dim + row % dim;
+    const double diagonal = 1.0 + static_cast<double>(item % 7);
+    factors[at] = diagonal;
+    matrices[at] = diagonal * diagonal;
+    if (row % dim == 0) continue;
+    factors[at - 1] = band;
+    matrices[at - 1] = band * diagonal;
+    matrices[at] += abs2(band);
+  }
+  const CholeskyResult<T> result = cholesky<T>(backend, matrices, dim);
+  EXPECT_EQ(result.status, std::vector<std::int32_t>(count, kFactored));
+  EXPECT_TRUE(all_close(result.factors, factors, {.absolute = 1e-14}));
+}
+
+template <class Fits>
+Index largest(Fits fits) {
+  Index dim = 1;
+  while (fits(dim + 1)) ++dim;
+  return dim;
+}
+
+/// The largest D on chip: for the step, Haar sampling and Cholesky.
+template <class T>
+std::vector<Index> limits_on_chip(Index shared_kib) {
+  const TemporaryMachine machine({.cards = {{.max_shared_bytes = shared_kib << 10}}});
+  const auto backend = make_cuda_backend();
+  const auto& card = static_cast<const gpu::Card&>(*backend);
+  return {largest([&](Index dim) { return gpu::step_fits<T>(card, dim); }),
+          largest([&](Index dim) { return gpu::haar_fits<T>(card, testing::kFullGroup<T>, dim); }),
+          largest([&](Index dim) { return gpu::cholesky_fits<T>(card, dim); })};
+}
+
+TEST(CudaPaths, SwitchWhereTheManualSays) {
+  using Sizes = std::vector<Index>;
+  EXPECT_EQ(limits_on_chip<double>(64), (Sizes{62, 89, 89}));
+  EXPECT_EQ(limits_on_chip<double>(99), (Sizes{77, 111, 111}));
+  EXPECT_EQ(limits_on_chip<double>(163), (Sizes{100, 142, 143}));
+  EXPECT_EQ(limits_on_chip<double>(227), (Sizes{119, 168, 169}));
+  EXPECT_EQ(limits_on_chip<Complex>(64), (Sizes{43, 63, 63}));
+  EXPECT_EQ(limits_on_chip<Complex>(99), (Sizes{55, 78, 79}));
+  EXPECT_EQ(limits_on_chip<Complex>(163), (Sizes{71, 101, 101}));
+  EXPECT_EQ(limits_on_chip<Complex>(227), (Sizes{83, 119, 119}));
+}
+
+TEST(CudaPaths, ACardWithLittleSharedMemoryTurnsToTheLibraries) {
+  const TemporaryMachine machine({.cards = {{.plain_shared_bytes = 1024, .max_shared_bytes = 2048}}});
+  const auto backend = make_cuda_backend();
+  const auto uses_libraries = [&](auto action) {
+    const Index before = machine.usage().library_calls;
+    action();
+    return machine.usage().library_calls > before;
+  };
+  for (const Index dim : {9, 10, 14, 15, 16}) {
+    SCOPED_TRACE(dim);
+    EXPECT_EQ(uses_libraries([&] { expect_right_factors<double>(*backend, dim, 2); }), dim > 15);
+    EXPECT_EQ(uses_libraries([&] { expect_right_rotations<double>(*backend, Group::kOrthogonal, dim, 2); }), dim > 14);
+    EXPECT_FALSE(uses_libraries([&] { expect_right_rotations<double>(*backend, Group::kPermutation, dim, 2); }));
+    for (const RotationSource source : kDrawn) {
+      const auto job = ramp_job<double>({.dim = dim, .active = 4, .inputs = 2, .rotations = 2, .source = source}, 2);
+      EXPECT_EQ(uses_libraries([&] { expect_right_sweep(*backend, job); }), dim > 9);
+    }
+  }
+}
+
+// The largest blocks, with several bands of rows to a line and shared memory past the limit that needs no opt-in.
+TEST(CudaPaths, OwnKernelsAreRightAtTheirLargest) {
+  const TemporaryMachine machine({.cards = {{.order = Order::kShuffled}}});
+  const auto backend = make_cuda_backend();
+  expect_right_sweep(*backend, ramp_job<double>({.dim = 119, .active = 50, .inputs = 1, .rotations = 1}, 2));
+  expect_right_rotations<Complex>(*backend, Group::kUnitary, 119, 1);
+  expect_right_factors<double>(*backend, 169, 1);
+  EXPECT_EQ(machine.usage().library_calls, 0);
+}
+
+TEST(CudaPaths, TheLibrariesFactorHugeMatricesOneByOne) {
+  const TemporaryMachine machine;
+  const auto backend = make_cuda_backend();
+  expect_right_factors<double>(*backend, gpu::kLargestBatchedCholesky + 1, 2);
+  expect_right_factors<Complex>(*backend, gpu::kLargestBatchedCholesky + 1, 1);
+}
+
+TEST(CudaPaths, TheLibrariesTakeLongBatchesInSlices) {
+  const TemporaryMachine machine({.cards = {{.multiprocessors = 1}}});
+  const auto backend = make_cuda_backend({.force_libraries = true});
+  const Index capacity = backend->whitening<double>().preferred_chunk({.dim = 2}).trajectories;
+  expect_right_factors<Complex>(*backend, 2, capacity + 3);
+  expect_right_rotations<double>(*backend, Group::kSpecialOrthogonal, 2, capacity + 3);
+
+  // More trajectories than one library call takes. They share a rotation and, in turn, two spectra.
+  auto job = ramp_job<double>({.dim = 3, .active = 1, .inputs = 2, .rotations = 1}, 1);
+  const std::vector<double> pair = expected_outcome(job).s;
+  std::vector<double> expected = pair;
+  for (; job.shape.inputs < 65'538; ++job.shape.inputs) {
+    for (Index i = 0; i < 3; ++i) job.spectra.push_back(job.spectra[job.shape.inputs % 2 * 3 + i]);
+    expected.push_back(pair[job.shape.inputs % 2]);
+  }
+  EXPECT_TRUE(all_close(run(*backend, job).s, expected, {.relative = 1e-11}));
+}
+
+// The emulation faults on any use of a stream, a handle or memory while another card is current.
+TEST(CudaPaths, TwoCardsWorkInTurn) {
+  const TemporaryMachine machine({.cards = {{.name = "First"}, {.name = "Second"}}});
+  const auto job = ramp_job<double>({.dim = 5, .active = 2, .inputs = 2, .rotations = 1}, 1);
+  const auto first = make_cuda_backend({.ordinal = 0});
+  const auto second = make_cuda_backend({.ordinal = 1, .force_libraries = true});
+  EXPECT_EQ(first->id() + first->name() + second->id() + second->name(), "cuda:0Firstcuda:1Second");
+
+  const ReadyChunk<double> chunks[] = {{*first, job, {1, 1}}, {*second, job, {1, 1}}};
+  EXPECT_GT(first->free_memory(), second->free_memory());
+  for (const auto& ready : chunks) ready.chunk->start(0, 2);
+  for (const Index layer : {0, 1}) {
+    for (const auto& ready : chunks) ready.chunk->advance({layer, 1, false, ready.s.view()});
+  }
+  EXPECT_TRUE(all_close(chunks[0].s.read(), chunks[1].s.read(), {.relative = 1e-11}));
+}
+
+}  // namespace
+}  // namespace haarflow::simt
