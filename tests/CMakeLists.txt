@@ -11,7 +11,19 @@ haarflow_component(kernel_tests
 set_source_files_properties(reference/whitening.cpp PROPERTIES COMPILE_OPTIONS
   $<$<CXX_COMPILER_ID:GNU>:-fcx-limited-range>)
 haarflow_component(native_backends SOURCES support/native_backends.cpp LIBRARIES GTest::gtest)
-haarflow_test(engine_tests kernel_tests native_backends api cpu cuda core FILTER -*/gpu*)
+haarflow_component(sweep_tests SOURCES whitening/sweep_test.cpp LIBRARIES GTest::gtest)
+haarflow_component(statistics_tests SOURCES whitening/statistics_test.cpp LIBRARIES GTest::gtest)
+haarflow_test(engine_tests kernel_tests sweep_tests statistics_tests native_backends
+              api cpu cuda core readers inputs writers whitening FILTER -*/gpu*)
+haarflow_gpu_test(engine_tests */gpu*)
+
+haarflow_component(command_cases SOURCES cli/command_test.cpp support/process.cpp
+  LIBRARIES GTest::gtest nlohmann_json::nlohmann_json)
+haarflow_test(command_tests command_cases test_files)
+add_dependencies(command_tests haarflow_command)
+foreach(component sweep_tests statistics_tests command_cases)
+  target_compile_options(haarflow_${component} PRIVATE -O1) # They build sooner.
+endforeach()
 
 add_subdirectory(inputs)
 if(HAARFLOW_HAS_CUDA)

@@ -40,3 +40,13 @@ function(haarflow_test name)
   endif()
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1 --gtest_filter=${arg_FILTER})
 endfunction()
+
+# haarflow_gpu_test(PROGRAM GTEST-FILTER) adds those tests to CTest under the label gpu, where a missing card is a skip,
+# and to the list that scripts/gpu-check runs, where it is a failure.
+file(WRITE ${PROJECT_BINARY_DIR}/tests/gpu-tests.txt "")
+function(haarflow_gpu_test program filter)
+  add_test(NAME ${program}_gpu COMMAND ${program} --gtest_brief=1 --gtest_filter=${filter})
+  set_tests_properties(${program}_gpu PROPERTIES LABELS gpu)
+  file(APPEND ${PROJECT_BINARY_DIR}/tests/gpu-tests.txt "${program} ${filter}\n")
+  set_property(GLOBAL APPEND PROPERTY HAARFLOW_GPU_TEST_PROGRAMS ${program})
+endfunction()

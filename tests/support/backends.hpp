@@ -27,10 +27,10 @@ struct BackendCase {
 
 std::vector<BackendCase> every_backend();
 
-/// Those that are fast enough for statistics and large sizes.
+/// Those that are fast enough for statistics and large sizes. A card reaches its libraries at large sizes unforced.
 inline std::vector<BackendCase> fast_backends() {
   std::vector<BackendCase> cases = every_backend();
-  std::erase_if(cases, [](const BackendCase& backend) { return backend.emulated; });
+  std::erase_if(cases, [](const BackendCase& backend) { return backend.emulated || !backend.exact; });
   return cases;
 }
 
@@ -70,7 +70,7 @@ class OnEveryBackend : public ::testing::TestWithParam<BackendCase> {
   INSTANTIATE_TEST_SUITE_P(Backends, Suite, ::testing::ValuesIn(::haarflow::testing::every_backend()),  \
                            ::testing::PrintToStringParamName())
 
-/// Instantiates a fixture derived from OnEveryBackend on the back ends that are not emulated.
+/// Instantiates a fixture derived from OnEveryBackend on fast_backends().
 #define HAARFLOW_AT_SCALE(Suite)                                                                       \
   GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Suite);                                                \
   INSTANTIATE_TEST_SUITE_P(Backends, Suite, ::testing::ValuesIn(::haarflow::testing::fast_backends()), \

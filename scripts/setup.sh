@@ -1,0 +1,82 @@
+# shellcheck shell=bash
+# Set-up that the scripts share; they source this file. It prints to standard error only, so that standard output
+# belongs to the program that is run afterwards.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+build_packages=(g++ cmake ninja-build pkg-config libhwy-dev libopenblas-pthread-dev liblapacke-dev libcli11-dev
+  libfmt-dev nlohmann-json3-dev libfast-float-dev zlib1g-dev libssl-dev)
+test_packages=(libgtest-dev libgmock-dev libbenchmark-dev libboost-context-dev dataset-fashion-mnist)
+
+# The toolkit's installer does not put nvcc on the PATH.
+if ! command -v nvcc >/dev/null && [[ -x ${CUDA_HOME:-/usr/local/cuda}/bin/nvcc ]]; then
+  PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
+fi
+
+say() { echo "haarflow: $*" >&2; }
+
+# install_packages PACKAGE...: installs those that are missing. Without the right to, it prints the command and stops.
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    say "this is not Debian or Ubuntu, so nothing is installed; the build needs your system's equivalents of: $*"
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    dpkg-query -W -f='${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+
+  say "these packages are missing, and will be installed with apt-get: ${missing[*]}"
+  if ((EUID != 0)); then
+    as_root=(sudo)
+    if ! command -v sudo >/dev/null || ! { sudo -n true 2>/dev/null || { [[ -t 0 ]] && sudo -v; }; }; then
+      say "you have no right to install them. Have this run as root, then try again:"
+      echo "  apt-get update && apt-get install --no-install-recommends ${missing[*]}" >&2
+      exit 1
+    fi
+  fi
+  "${as_root[@]}" apt-get update -qq </dev/null >&2 || say "some package lists could not be updated; going on"
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" </dev/null >&2
+}
+
+# The architectures of the cards present that nvcc knows, such as "80;90"; nothing if there are none.
+card_architectures() {
+  { nvidia-smi --query-gpu=compute_cap --format=csv,noheader | tr -d . | sort -u |
+    grep -xFf <(nvcc --list-gpu-arch | sed 's/^compute_//') | paste -sd ';'; } 2>/dev/null || true
+}
+
+# build FOLDER TARGET [CMAKE-OPTION...]: configures if that is needed, and builds. Silent if there is nothing to do.
+build() {
+  local folder=$1 target=$2 architectures
+  shift 2
+  mkdir -p "$folder"
+  (
+    flock 9 || true # Jobs that start together build in turn, where the file system has locks.
+    if [[ ! -f $folder/CMakeCache.txt ]]; then
+      architectures=$(card_architectures)
+      [[ -z $architectures || -n ${CUDAARCHS:-} ]] || export CUDAARCHS=$architectures
+      ! command -v ninja >/dev/null || export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}
+    fi
+    if (($#)) || [[ ! -f $folder/build.ninja && ! -f $folder/Makefile ]]; then
+      cmake -S "$root" -B "$folder" --log-level=NOTICE "$@"
+    fi
+    if [[ -f $folder/build.ninja && $(ninja -C "$folder" -n "$target") == *"no work to do"* ]]; then
+      exit 0
+    fi
+    cmake --build "$folder" --target "$target" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"
+  ) 9>"$folder/.lock" </dev/null >&2
+}
+
+# prepare_command: everything that build/haarflow needs.
+prepare_command() {
+  install_packages "${build_packages[@]}"
+  build "$root/build" haarflow_command
+}
+
+# prepare_tests TARGET [CMAKE-OPTION...]: the same, with the tests and benchmarks configured.
+prepare_tests() {
+  install_packages "${build_packages[@]}" "${test_packages[@]}"
+  build "$root/build" "$@" -DHAARFLOW_TESTS=ON -DHAARFLOW_BENCHMARKS=ON
+}
