@@ -90,10 +90,9 @@ bool split_fields(std::string_view line, char delimiter, std::vector<Field>& fie
 std::optional<double> parse_number(std::string_view text) {
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   double value = 0;
-  const char* const end = text.data() + text.size();
-  const auto result = fast_float::from_chars(text.data(), end, value);
+  const auto result = fast_float::from_chars(text.data(), text.data() + text.size(), value);
   // Out of range, `value` is an infinity or 0, whether or not this version of fast_float also calls that an error.
-  if (result.ec == std::errc::invalid_argument || result.ptr != end) return std::nullopt;
+  if (result.ec == std::errc::invalid_argument || result.ptr != text.data() + text.size()) return std::nullopt;
   return value;
 }
 
