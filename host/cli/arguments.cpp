@@ -161,8 +161,8 @@ void add_inputs(Parser& parser, InputArguments& input) {
   parser.text("--spectra", "FILE", input.spectra, "One spectrum a row; a single column is one spectrum");
   parser.text("--covariance", "FILE", input.covariance, "One D x D matrix, or shape (N, D, D)");
   parser.text("--data", "FILE", input.data, "One sample a row; further axes are flattened");
-  parser.flag("--standardize", input.data_options.standardize, "Scale each coordinate to unit variance");
-  parser.number("--noise", input.data_options.noise, "Then add the square of this to the diagonal");
+  parser.flag("--standardize", input.file_options.standardize, "Scale each coordinate to unit variance");
+  parser.number("--noise", input.file_options.noise, "Then add the square of this to the diagonal");
 }
 
 /// An option that would have no effect is a mistake, and is refused.

@@ -24,7 +24,7 @@ struct InputArguments {
   std::optional<std::string> spectra;
   std::optional<std::string> covariance;
   std::optional<std::string> data;
-  DataOptions data_options;
+  FileOptions file_options;
 };
 
 struct SweepCommand {

@@ -10,9 +10,9 @@ namespace haarflow::cli {
 namespace {
 
 Inputs load_inputs(const InputArguments& input, Device& device, const Monitor& monitor) {
-  if (input.spectra) return Inputs::read_spectra(*input.spectra, monitor);
-  if (input.covariance) return Inputs::read_covariances(*input.covariance, monitor);
-  if (input.data) return Inputs::read_data(device, *input.data, input.data_options, monitor);
+  if (input.spectra) return Inputs::read_spectra(*input.spectra, input.file_options, monitor);
+  if (input.covariance) return Inputs::read_covariances(*input.covariance, input.file_options, monitor);
+  if (input.data) return Inputs::read_data(device, *input.data, input.file_options, monitor);
   return Inputs::families(input.families);
 }
 

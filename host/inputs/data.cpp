@@ -9,6 +9,7 @@
 #include "host/core/limits.hpp"
 #include "host/core/monitor.hpp"
 #include "host/inputs/factorizer.hpp"
+#include "host/inputs/file_options.hpp"
 #include "host/inputs/moments.hpp"
 #include "host/inputs/parts.hpp"
 #include "host/inputs/spectrum.hpp"
@@ -59,7 +60,7 @@ void accumulate(ArrayReader& reader, Moments& moments) {
   }
 }
 
-void check_constant_columns(const Spread& spread, const DataOptions& options, const ArrayReader& reader,
+void check_constant_columns(const Spread& spread, const FileOptions& options, const ArrayReader& reader,
                             const Monitor& monitor) {
   std::vector<Index> constant;
   for (Index j = 0; j < std::ssize(spread.deviations); ++j) {
@@ -110,7 +111,7 @@ std::vector<Index> dependent_columns(blas::Matrix<double> c) {
   return dependent;
 }
 
-[[noreturn]] void refuse_defect(const Factorization<double>& result, Spread& spread, const DataOptions& options,
+[[noreturn]] void refuse_defect(const Factorization<double>& result, Spread& spread, const FileOptions& options,
                                 const ArrayReader& reader) {
   const char* noise = options.noise > 0 ? "raise --noise" : "add --noise";
   if (result.defect == Defect::kIllConditioned) {
@@ -128,11 +129,9 @@ std::vector<Index> dependent_columns(blas::Matrix<double> c) {
 
 }  // namespace
 
-Inputs Inputs::read_data(Device& device, const std::filesystem::path& path, const DataOptions& options,
+Inputs Inputs::read_data(Device& device, const std::filesystem::path& path, const FileOptions& options,
                          const Monitor& monitor) {
-  if (!(options.noise >= 0 && is_finite(options.noise))) {
-    throw InvalidArgument(fmt::format("--noise is {}, but must be finite and at least 0", options.noise));
-  }
+  check_file_options(options);
   const std::unique_ptr<ArrayReader> reader = open_array(path, monitor);
   check_layout(*reader);
   const ArrayLayout& layout = reader->layout();
@@ -166,7 +165,7 @@ Inputs Inputs::read_data(Device& device, const std::filesystem::path& path, cons
   parts->s = {result.s};
   parts->labels = {"data"};
   parts->source = std::move(source);
-  parts->options = {{"data", path.string()}, {"standardize", options.standardize}, {"noise", options.noise}};
+  parts->options = record_of("data", path.string(), options);
   return Inputs(std::move(parts));
 }
 

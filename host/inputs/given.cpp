@@ -53,15 +53,33 @@ double asymmetry_tolerance(std::span<T> matrix, Index dim, double rounding) {
 }
 
 template <class T>
-std::vector<double> checked_variances(blas::Matrix<T> a, const Item& item) {
+void check_finite(blas::Matrix<T> a, const Item& item) {
   for (Index i = 0; i < a.rows; ++i) {
     for (Index j = 0; j < a.cols; ++j) {
       if (!is_finite(a(i, j))) item.refuse(fmt::format("is non-finite: {}; correct it", describe_entry(a, i, j)));
     }
   }
+}
+
+/// A coordinate whose variance is not positive cannot be standardised, and stays as it is.
+template <class T>
+void apply(const FileOptions& options, blas::Matrix<T> a) {
+  if (options.standardize) {
+    std::vector<double> deviations(a.rows);
+    for (Index i = 0; i < a.rows; ++i) deviations[i] = real(a(i, i)) > 0 ? std::sqrt(real(a(i, i))) : 1;
+    for (Index i = 0; i < a.rows; ++i) {
+      for (Index j = 0; j < a.cols; ++j) a(i, j) = a(i, j) / deviations[i] / deviations[j];
+    }
+  }
+  for (Index i = 0; i < a.rows; ++i) a(i, i) += abs2(options.noise);
+}
+
+template <class T>
+std::vector<double> checked_variances(blas::Matrix<T> a, const Item& item) {
   std::vector<double> variances(a.rows);
   for (Index i = 0; i < a.rows; ++i) {
     variances[i] = real(a(i, i));
+    if (!is_finite(variances[i])) item.refuse("overflows with this --noise; lower it");
     if (variances[i] <= 0) {
       item.refuse(fmt::format("is not positive definite at pivot {}: {}, but a variance must be positive", i + 1,
                               describe_entry(a, i, i)));
@@ -99,7 +117,7 @@ void to_correlation(blas::Matrix<T> a, const std::vector<double>& variances, dou
 
 template <class T>
 void check_defect(const Factorization<T>& result, const Item& item) {
-  constexpr std::string_view kWayOut = "leave out dependent coordinates, or add a little to the diagonal";
+  constexpr std::string_view kWayOut = "leave out dependent coordinates, or add --noise";
   switch (result.defect) {
     case Defect::kNone:
       return;
@@ -111,8 +129,7 @@ void check_defect(const Factorization<T>& result, const Item& item) {
           "is singular: the smallest eigenvalue of its correlation matrix is lost in the rounding of the largest; {}",
           kWayOut));
     case Defect::kIllConditioned:
-      item.refuse(describe_condition(result.condition, "of at least") +
-                  "; scale its coordinates to like variances, as --standardize does for --data");
+      item.refuse(describe_condition(result.condition, "of at least") + "; use --standardize");
   }
 }
 
@@ -143,7 +160,7 @@ Inputs::Parts given_spectra(std::vector<double> values, Index dim, std::string_v
 
 template <class T>
 Inputs::Parts given_covariances(std::vector<T> values, Index dim, double rounding, std::string_view origin,
-                                const Monitor& monitor) {
+                                const FileOptions& options, const Monitor& monitor) {
   const Index size = dim * dim;
   const auto work_bytes = static_cast<double>(Factorizer::kWorkMatrices * size * Index{sizeof(T)});
   Inputs::Parts parts = empty_parts(std::ssize(values) / size, dim, work_bytes, origin, "covariances");
@@ -152,8 +169,11 @@ Inputs::Parts given_covariances(std::vector<T> values, Index dim, double roundin
     const Item item{origin, "covariance", index};
     const std::span<T> matrix = std::span(values).subspan(index * size, size);
     const blas::Matrix<T> a = blas::dense(matrix.data(), dim, dim);
+    check_finite(a, item);
+    const double tolerance = asymmetry_tolerance(matrix, dim, rounding);
+    apply(options, a);
     std::vector<double> variances = checked_variances(a, item);
-    to_correlation(a, variances, asymmetry_tolerance(matrix, dim, rounding), item);
+    to_correlation(a, variances, tolerance, item);
     const Factorization<T> result = factorizer.factor<T>(matrix, std::move(variances));
     check_defect(result, item);
     std::ranges::copy(result.factor, matrix.begin());
@@ -165,7 +185,9 @@ Inputs::Parts given_covariances(std::vector<T> values, Index dim, double roundin
   return parts;
 }
 
-template Inputs::Parts given_covariances(std::vector<double>, Index, double, std::string_view, const Monitor&);
-template Inputs::Parts given_covariances(std::vector<Complex>, Index, double, std::string_view, const Monitor&);
+template Inputs::Parts given_covariances(std::vector<double>, Index, double, std::string_view, const FileOptions&,
+                                         const Monitor&);
+template Inputs::Parts given_covariances(std::vector<Complex>, Index, double, std::string_view, const FileOptions&,
+                                         const Monitor&);
 
 }  // namespace haarflow

@@ -17,6 +17,6 @@ Inputs::Parts given_spectra(std::vector<double> values, Index dim, std::string_v
 /// stored, and sets how much asymmetry passes.
 template <class T>
 Inputs::Parts given_covariances(std::vector<T> values, Index dim, double rounding, std::string_view origin,
-                                const Monitor& monitor);
+                                const FileOptions& options, const Monitor& monitor);
 
 }  // namespace haarflow

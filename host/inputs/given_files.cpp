@@ -3,6 +3,7 @@
 
 #include "haarflow/error.hpp"
 #include "host/core/limits.hpp"
+#include "host/inputs/file_options.hpp"
 #include "host/inputs/given.hpp"
 #include "host/io/array_reader.hpp"
 
@@ -11,8 +12,8 @@ namespace {
 
 std::string origin_of(const ArrayReader& reader) { return fmt::format("{}: ", reader.name()); }
 
-Inputs with_source(Inputs::Parts parts, const char* option, SourceFile source) {
-  parts.options = {{option, source.path}};
+Inputs with_source(Inputs::Parts parts, const char* option, const FileOptions& options, SourceFile source) {
+  parts.options = record_of(option, source.path, options);
   parts.source = std::move(source);
   return Inputs(std::make_shared<Inputs::Parts>(std::move(parts)));
 }
@@ -25,19 +26,21 @@ Inputs with_source(Inputs::Parts parts, const char* option, SourceFile source) {
 }
 
 template <class T>
-Inputs read_matrices(ArrayReader& reader, Index dim, const Monitor& monitor) {
+Inputs read_matrices(ArrayReader& reader, Index dim, const FileOptions& options, const Monitor& monitor) {
   std::vector<T> values = read_all<T>(reader);
   SourceFile source = reader.finish();
   if (reader.layout().shape.size() == 2 && std::ssize(values) != dim * dim) {
     refuse_covariance_shape(reader, fmt::format("({}, {})", std::ssize(values) / dim, dim));
   }
-  return with_source(given_covariances(std::move(values), dim, reader.rounding(), origin_of(reader), monitor),
-                     "covariance", std::move(source));
+  return with_source(given_covariances(std::move(values), dim, reader.rounding(), origin_of(reader), options, monitor),
+                     "covariance", options, std::move(source));
 }
 
 }  // namespace
 
-Inputs Inputs::read_spectra(const std::filesystem::path& path, const Monitor& monitor) {
+Inputs Inputs::read_spectra(const std::filesystem::path& path, const FileOptions& options, const Monitor& monitor) {
+  check_file_options(options);
+  if (options.standardize) throw InvalidArgument("--standardize would make every spectrum flat; leave it out");
   const std::unique_ptr<ArrayReader> reader = open_array(path, monitor);
   const ArrayLayout& layout = reader->layout();
   if (layout.is_complex) {
@@ -58,10 +61,12 @@ Inputs Inputs::read_spectra(const std::filesystem::path& path, const Monitor& mo
     dim = std::ssize(values);
     check_dim(dim, reader->name());
   }
-  return with_source(given_spectra(std::move(values), dim, origin_of(*reader)), "spectra", std::move(source));
+  for (double& value : values) value += abs2(options.noise);
+  return with_source(given_spectra(std::move(values), dim, origin_of(*reader)), "spectra", options, std::move(source));
 }
 
-Inputs Inputs::read_covariances(const std::filesystem::path& path, const Monitor& monitor) {
+Inputs Inputs::read_covariances(const std::filesystem::path& path, const FileOptions& options, const Monitor& monitor) {
+  check_file_options(options);
   const std::unique_ptr<ArrayReader> reader = open_array(path, monitor, {.may_be_one_column = false});
   const ArrayLayout& layout = reader->layout();
   const std::size_t axes = layout.shape.size();
@@ -70,8 +75,8 @@ Inputs Inputs::read_covariances(const std::filesystem::path& path, const Monitor
     refuse_covariance_shape(*reader, layout.describe_shape());
   }
   check_dim(dim, reader->name());
-  return layout.is_complex ? read_matrices<Complex>(*reader, dim, monitor)
-                           : read_matrices<double>(*reader, dim, monitor);
+  return layout.is_complex ? read_matrices<Complex>(*reader, dim, options, monitor)
+                           : read_matrices<double>(*reader, dim, options, monitor);
 }
 
 }  // namespace haarflow

@@ -21,7 +21,7 @@ Inputs covariances_in_memory(std::span<const Value> values, Index dim) {
   check_dim(dim, "the covariances");
   check_whole_items(std::ssize(values), dim * dim, "covariances");
   return Inputs(std::make_shared<Inputs::Parts>(
-      given_covariances(copy_values(values, "the covariances"), dim, /*rounding=*/0, "", {})));
+      given_covariances(copy_values(values, "the covariances"), dim, /*rounding=*/0, "", {}, {})));
 }
 
 }  // namespace

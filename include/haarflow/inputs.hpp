@@ -25,8 +25,9 @@ struct FamilyOptions {
   std::uint64_t seed = 0;   ///< Fixes the two random families.
 };
 
-struct DataOptions {
-  bool standardize = false;  ///< Scale each column to unit variance.
+/// What is done to the covariances of a file.
+struct FileOptions {
+  bool standardize = false;  ///< Scale each coordinate to unit variance; refused for spectra, which it would erase.
   double noise = 0;          ///< Then add noise² to the diagonal.
 };
 
@@ -42,11 +43,13 @@ class HAARFLOW_API Inputs {
   static Inputs from_covariances(std::span<const double> values, std::int64_t dim);
   static Inputs from_covariances(std::span<const std::complex<double>> values, std::int64_t dim);
   /// One spectrum a row; a single column is one spectrum.
-  static Inputs read_spectra(const std::filesystem::path& path, const Monitor& monitor = {});
+  static Inputs read_spectra(const std::filesystem::path& path, const FileOptions& options = {},
+                             const Monitor& monitor = {});
   /// One D x D matrix, or shape (N, D, D).
-  static Inputs read_covariances(const std::filesystem::path& path, const Monitor& monitor = {});
+  static Inputs read_covariances(const std::filesystem::path& path, const FileOptions& options = {},
+                                 const Monitor& monitor = {});
   /// The covariance, with divisor n, of n samples: one a row, further axes flattened. Rows are streamed.
-  static Inputs read_data(Device& device, const std::filesystem::path& path, const DataOptions& options = {},
+  static Inputs read_data(Device& device, const std::filesystem::path& path, const FileOptions& options = {},
                           const Monitor& monitor = {});
 
   std::int64_t count() const;

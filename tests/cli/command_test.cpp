@@ -160,6 +160,23 @@ TEST_F(Command, WritesRotationsInSeveralBatches) {
   }
 }
 
+TEST_F(Command, StandardizesAndThenAddsNoiseToEveryKindOfFile) {
+  const auto initial_s = [&](const std::string& arguments) {
+    succeed("sweep --out r --force " + arguments);
+    return std::stod(row("r/layers.csv", 1)[2]);
+  };
+  write("data.csv", "x,y\n1,30\n-1,-30\n");
+  write("singular.csv", "1 30\n30 900\n");
+  write("spectrum.csv", "2 0\n");
+  // Each becomes the eigenvalues 2.25 and 0.25, of mean 1.25.
+  const double expected = -std::log(1.8 * 0.2) / 2;
+  EXPECT_NEAR(initial_s("--data data.csv --standardize --noise 0.5"), expected, 1e-14);
+  EXPECT_NEAR(initial_s("--covariance singular.csv --standardize --noise 0.5"), expected, 1e-14);
+  EXPECT_NEAR(initial_s("--spectra spectrum.csv --noise 0.5"), expected, 1e-14);
+  expect_failure("haarflow sweep --spectra spectrum.csv --standardize", 2, "flat");
+  expect_failure("haarflow sweep --covariance singular.csv --noise 1e200", 2, "overflows");
+}
+
 TEST_F(Command, SweepsFashionMnistFromStandardInput) {
   const Finished finished = start(
                                 "haarflow sweep --data - --noise 0.1 --layers 2 --rotations 2 --out r "

@@ -25,7 +25,7 @@ Values samples(Index rows, Index dim) {
 }
 
 /// By two passes in long double, with divisor n, and then divided by its mean eigenvalue.
-Values textbook_covariance(const Values& x, Index dim, const DataOptions& options = {}) {
+Values textbook_covariance(const Values& x, Index dim, const FileOptions& options = {}) {
   const Index rows = std::ssize(x) / dim;
   std::vector<long double> mean(dim);
   std::vector<long double> a(dim * dim);
@@ -71,10 +71,10 @@ testing::AssertionResult has_covariance(const Inputs& inputs, const Values& expe
 
 class Data : public WithFiles {
  protected:
-  Inputs read(const std::string& bytes, const DataOptions& options = {}) {
+  Inputs read(const std::string& bytes, const FileOptions& options = {}) {
     return Inputs::read_data(device, file(bytes), options, monitor);
   }
-  Inputs read(const Values& x, Index dim, const DataOptions& options = {}) {
+  Inputs read(const Values& x, Index dim, const FileOptions& options = {}) {
     return read(npy({std::ssize(x) / dim, dim}, bytes_of(x)), options);
   }
 
@@ -84,7 +84,7 @@ class Data : public WithFiles {
 TEST_F(Data, MatchesTheTextbookFormula) {
   for (const auto& [rows, dim] : {std::pair<Index, Index>{3, 2}, {2048, 3}, {2049, 3}, {7000, 5}, {600, 261}}) {
     const Values x = samples(rows, dim);
-    for (const DataOptions options : {DataOptions{}, DataOptions{false, 0.5}, DataOptions{true, 0.5}}) {
+    for (const FileOptions options : {FileOptions{}, FileOptions{false, 0.5}, FileOptions{true, 0.5}}) {
       EXPECT_TRUE(has_covariance(read(x, dim, options), textbook_covariance(x, dim, options))) << rows << " x " << dim;
     }
   }
@@ -219,7 +219,6 @@ TEST_F(LargeData, TakesNoMemoryForItsRows) {
 
 TEST_F(LargeData, ReadsFashionMnist) {
   const std::filesystem::path path = "/usr/share/datasets/fashion-mnist/t10k-images-idx3-ubyte.gz";
-  if (!std::filesystem::exists(path)) GTEST_SKIP() << "install the package dataset-fashion-mnist";
   const Inputs inputs = Inputs::read_data(device, path, {.noise = 0.1}, monitor);
   EXPECT_EQ(inputs.dim(), 784);
   EXPECT_NEAR(inputs.parts().s[0], 570.68649662280, 1e-9);  // By NumPy's cov and slogdet.

@@ -229,7 +229,7 @@ using GivenFiles = WithFiles;
 
 TEST_F(GivenFiles, HoldSpectraInRowsOrOneColumn) {
   const Values values = {1, 2, 3, 4, 5, 6};
-  const auto spectra = [&](const std::string& bytes) { return Inputs::read_spectra(file(bytes), monitor); };
+  const auto spectra = [&](const std::string& bytes) { return Inputs::read_spectra(file(bytes), {}, monitor); };
   for (const std::string& bytes :
        {text_table(values, 1), text_table(values, 6), npy({6}, bytes_of(values)), npy({6, 1}, bytes_of(values))}) {
     EXPECT_EQ(spectra(bytes).parts().spectra, Inputs::from_spectra(values, 6).parts().spectra);
@@ -248,7 +248,9 @@ TEST_F(GivenFiles, HoldSpectraInRowsOrOneColumn) {
 }
 
 TEST_F(GivenFiles, HoldCovariancesThatAreSymmetricUpToTheirRounding) {
-  const auto s_of = [&](const std::string& bytes) { return Inputs::read_covariances(file(bytes), monitor).parts().s; };
+  const auto s_of = [&](const std::string& bytes) {
+    return Inputs::read_covariances(file(bytes), {}, monitor).parts().s;
+  };
   const Values spectrum = linspace(0.1, 2, 48);
   const std::vector<float> single = rotated<float>(spectrum);
   const Values widened(single.begin(), single.end());
