@@ -24,10 +24,12 @@ auto* vendor(T* values) {
 }
 
 template <class T>
-Buffer<T*> list_addresses(Card& card, T* matrices, Index dim, Index count) {
-  std::vector<T*> addresses(count);
-  for (Index item = 0; item < count; ++item) addresses[item] = matrices + item * dim * dim;
-  return {card, std::span<T* const>(addresses)};
+Buffer<std::uintptr_t> list_addresses(Card& card, T* matrices, Index dim, Index count) {
+  std::vector<std::uintptr_t> addresses(count);
+  for (Index item = 0; item < count; ++item) {
+    addresses[item] = reinterpret_cast<std::uintptr_t>(matrices + item * dim * dim);
+  }
+  return {card, addresses};
 }
 
 }  // namespace
@@ -35,7 +37,8 @@ Buffer<T*> list_addresses(Card& card, T* matrices, Index dim, Index count) {
 template <class T>
 Index LibraryBatch<T>::bytes(Index dim, Index capacity) {
   return footprint<T>(capacity * dim * dim) + 2 * footprint<T>(capacity * dim) + footprint<int>(capacity) +
-         footprint<int>(1) + footprint<void*>(capacity) + footprint<T>(workspace_allowance(dim)) + kHandleBytes;
+         footprint<int>(1) + footprint<std::uintptr_t>(capacity) + footprint<T>(workspace_allowance(dim)) +
+         kHandleBytes;
 }
 
 template <class T>

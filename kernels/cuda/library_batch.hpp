@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include "kernels/api/buffer.hpp"
 #include "kernels/cuda/card.hpp"
 
@@ -56,8 +58,8 @@ class LibraryBatch {
   Buffer<T> diagonals_;
   Buffer<T> tau_;
   Buffer<int> info_;
-  Buffer<int> argument_info_;  // QR reports only bad arguments here, which its status reports too.
-  Buffer<T*> addresses_;
+  Buffer<int> argument_info_;         // QR reports only bad arguments here, which its status reports too.
+  Buffer<std::uintptr_t> addresses_;  // Of the matrices, as the batched Cholesky takes them.
   Buffer<T> workspace_;
 };
 

@@ -3,6 +3,7 @@
 #include <lapack.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "tests/simt/library_handle.hpp"
 
@@ -115,7 +116,7 @@ Status potrf_batched(Handle handle, cublasFillMode_t fill, int n, V** matrices, 
   const LibraryCall call(*handle, "potrfBatched");
   if (call.must_fail()) return CUSOLVER_STATUS_INTERNAL_ERROR;
   if (n < 1 || lda < n || count < 1 || count > kLongestBatch) return CUSOLVER_STATUS_INVALID_VALUE;
-  call.require_array<V*>(matrices, count, "the array of addresses");
+  call.require_array(reinterpret_cast<std::uintptr_t*>(matrices), count, "the array of addresses");
   call.require_array(info, count, "info");
   call.queue([=] {
     for (int item = 0; item < count; ++item) {

@@ -29,7 +29,7 @@ class Fiber {
     if (has_asan()) __sanitizer_start_switch_fiber(&frames, static_cast<char*>(stack_.sp) - stack_.size, stack_.size);
     if (has_tsan()) {
       tsan_host_ = __tsan_get_current_fiber();
-      __tsan_switch_to_fiber(tsan_self_, __tsan_switch_to_fiber_no_sync);
+      __tsan_switch_to_fiber(tsan_self_, kTsanNoSync);
     }
     other_side_ = std::move(other_side_).resume();
     if (has_asan()) __sanitizer_finish_switch_fiber(frames, nullptr, nullptr);
@@ -39,7 +39,7 @@ class Fiber {
   void suspend() {
     void* frames = nullptr;
     if (has_asan()) __sanitizer_start_switch_fiber(&frames, host_bottom_, host_size_);
-    if (has_tsan()) __tsan_switch_to_fiber(tsan_host_, __tsan_switch_to_fiber_no_sync);
+    if (has_tsan()) __tsan_switch_to_fiber(tsan_host_, kTsanNoSync);
     other_side_ = std::move(other_side_).resume();
     if (has_asan()) __sanitizer_finish_switch_fiber(frames, &host_bottom_, &host_size_);
   }

@@ -46,9 +46,9 @@ TEST_F(StandIn, RefusesBadSizesAndPointersOfTheWrongKind) {
 }
 
 TEST_F(StandIn, TrashesTheOtherTriangleOfABatchedCholesky) {
-  const std::vector<double*> addresses = {a.data()};
-  const Buffer<double*> matrices(*backend, addresses);
-  gpu::check(call.potrf_batched(libraries.solver(), CUBLAS_FILL_MODE_LOWER, 2, matrices.data(), 2, info.data(), 1), "");
+  const Buffer<std::uintptr_t> addresses(*backend, std::vector{reinterpret_cast<std::uintptr_t>(a.data())});
+  auto** matrices = reinterpret_cast<double**>(addresses.data());
+  gpu::check(call.potrf_batched(libraries.solver(), CUBLAS_FILL_MODE_LOWER, 2, matrices, 2, info.data(), 1), "");
   EXPECT_THAT(a.read(), ::testing::ElementsAre(2, 1, ::testing::IsNan(), 2));
   EXPECT_EQ(info.read()[0], 0);
 }

@@ -139,6 +139,19 @@ TEST(CudaPaths, TheLibrariesTakeLongBatchesInSlices) {
   EXPECT_TRUE(all_close(run(*backend, job).s, expected, {.relative = 1e-11}));
 }
 
+// S after one step is the same for conj(Σ), so only Σ itself shows a conjugate lost between rows and columns.
+TEST(CudaPaths, TheLqFallbackKeepsTheImaginaryParts) {
+  auto job = ramp_job<Complex>({.dim = 5, .active = 2, .inputs = 3, .rotations = 1}, 2);
+  std::ranges::copy(std::vector{1e-8, 2.0, 1e-8, 3 - 3e-8, 1e-8}, job.spectra.begin() + 5);
+  const testing::Outcome<Complex> expected = expected_outcome(job);
+  for (const bool force_libraries : {false, true}) {
+    const auto backend = make_cuda_backend({.force_libraries = force_libraries});
+    const testing::Outcome<Complex> actual = run(*backend, job, {}, true);
+    EXPECT_TRUE(all_close(actual.s, expected.s, {.relative = 1e-10}));
+    EXPECT_TRUE(all_close(actual.after, expected.after, {.absolute = 1e-9}));
+  }
+}
+
 // The emulation faults on any use of a stream, a handle or memory while another card is current.
 TEST(CudaPaths, TwoCardsWorkInTurn) {
   const TemporaryMachine machine({.cards = {{.name = "First"}, {.name = "Second"}}});
