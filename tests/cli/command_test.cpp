@@ -134,8 +134,9 @@ TEST_F(Command, WritesTheFilesOfTheInterface) {
 TEST_F(Command, GivesTheSameFilesForAnyThreadsChunkOrReplay) {
   for (const std::string group : {"orthogonal", "unitary", "special-orthogonal", "permutation"}) {
     const std::string common = " --backend cpu --force --seed 4 --group " + group;
-    succeed(kSmall + "--out a --threads 1" + common);
-    succeed(kSmall + "--out b --threads 3 --chunk 7" + common);
+    const std::string drawn = kSmall + common;
+    succeed(drawn + " --out a --threads 1");
+    succeed(drawn + " --out b --threads 3 --chunk 7");
     succeed("haar --dim 4 --count 3 --layers 2 --out q.npy" + common);
     succeed("sweep --dim 4 --vary 2 --rotation-file q.npy --out c --backend cpu --force --seed 4");
     for (const std::string name : {"/layers.csv", "/inputs.csv", "/trajectories.npy"}) {

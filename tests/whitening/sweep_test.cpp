@@ -66,10 +66,12 @@ void expect_textbook_arrays(Device& device, bool complex_inputs, bool independen
 
   std::vector<Complex> given;
   for (const reference::Matrix& start : starts) start.append_to(given);
-  std::vector<std::complex<double>> complex_values;
-  std::vector<double> real_values;
-  for (const Complex value : given)
-    real_values.push_back(complex_values.emplace_back(7 * value.re, 7 * value.im).real());
+  std::vector<std::complex<double>> complex_values(given.size());
+  std::vector<double> real_values(given.size());
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    complex_values[i] = {7 * given[i].re, 7 * given[i].im};
+    real_values[i] = 7 * given[i].re;
+  }
   const SweepResult result = sweep(
       device,
       complex_inputs ? Inputs::from_covariances(complex_values, kDim) : Inputs::from_covariances(real_values, kDim),
