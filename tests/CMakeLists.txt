@@ -17,6 +17,12 @@ haarflow_test(engine_tests kernel_tests sweep_tests statistics_tests native_back
               api cpu cuda core readers inputs writers whitening FILTER -*/gpu*)
 haarflow_gpu_test(engine_tests */gpu*)
 
+# The CPU back end under AddressSanitizer, with the tiles of 16 registers and of 32.
+haarflow_sanitized(asan api cpu)
+target_compile_definitions(haarflow_cpu_asan PRIVATE "HAARFLOW_SIMD_TARGETS=HWY_AVX2")
+haarflow_component(no_cuda SOURCES ${PROJECT_SOURCE_DIR}/kernels/cuda/absent.cpp)
+haarflow_test(cpu_tests_asan kernel_tests native_backends api_asan cpu_asan no_cuda core FILTER -*/gpu*:*AtScale*)
+
 haarflow_component(command_cases SOURCES cli/command_test.cpp support/process.cpp
   LIBRARIES GTest::gtest nlohmann_json::nlohmann_json)
 haarflow_test(command_tests command_cases test_files)

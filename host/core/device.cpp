@@ -46,7 +46,11 @@ std::unique_ptr<Device::Parts> make_parts(const DeviceOptions& options) {
   check_range(options.threads, 0, kMaxThreads, "--threads");
   auto parts = std::make_unique<Device::Parts>(options.threads > 0 ? options.threads : usable_cores());
   if (const std::optional<int> ordinal = cuda_ordinal(options.backend)) {
-    parts->backend = make_cuda_backend({.ordinal = *ordinal});
+    try {
+      parts->backend = make_cuda_backend({.ordinal = *ordinal});
+    } catch (const RuntimeFailure& error) {
+      throw RuntimeFailure(fmt::format("--backend {} is unusable: {}", options.backend, error.what()));
+    }
   } else if (options.backend == "auto") {
     std::string reason;
     parts->backend = first_usable_card(reason);

@@ -1,6 +1,6 @@
 // The seam for whitening. Matrices are dense and row-major. Every call queues on the back end's stream: results are
 // there after Backend::wait(), and views must live until then. Outputs are overwritten, and nothing depends on what
-// they or the scratch memory held before.
+// they or the scratch memory held before. A call may wait for the stream itself where it needs a count from the device.
 #pragma once
 
 #include <cstdint>

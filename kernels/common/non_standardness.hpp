@@ -8,9 +8,10 @@
 
 namespace haarflow {
 
-/// Cholesky of G G* is trusted only if every pivot F_ii² is above this share of (G G*)_ii. Otherwise that trajectory
-/// takes F from the LQ factorisation of G, which loses the square root of the condition number instead of all of it.
-inline constexpr double kSmallPivot = 1e-5;
+/// The Cholesky factor F of A = G G* loses about as many ulps as the inflation of A, the sum of A_jj (A^-1)_jj. It is
+/// trusted up to this inflation. Otherwise that trajectory takes F from the LQ factorisation of G, which loses only the
+/// square root as many. Small pivots would be cheaper to look for, but a nearly singular matrix need not have any.
+inline constexpr double kMaxInflation = 1e6;
 
 /// A running product of (1 + x_i) is moved into the logarithm above this, so that the next factor cannot overflow it.
 inline constexpr double kFlushAbove = 1e100;

@@ -42,6 +42,17 @@ void copy_triangle(Matrix<const T> from, Matrix<T> to) {
 }
 
 template <class T>
+double squares(const T* values, Index count) {
+  std::array<double, 4> parts = {};  // Four chains of additions hide each other's latency.
+  Index i = 0;
+  for (; i + 4 <= count; i += 4) {
+    for (int k = 0; k < 4; ++k) parts[k] += abs2(values[i + k]);
+  }
+  for (; i < count; ++i) parts[0] += abs2(values[i]);
+  return (parts[0] + parts[1]) + (parts[2] + parts[3]);
+}
+
+template <class T>
 void scale_row(Matrix<T> triangle, Index i, double scale) {
   for (Index j = 0; j <= i; ++j) triangle(i, j) = triangle(i, j) * scale;
 }
@@ -121,9 +132,7 @@ class BlasEngine final : public Engine<T> {
     multiply(lower, before.z);
 
     const KeptFactors<T> after({factors.memory, passive}, dim_);
-    factor(upper, after.l[0]);
-    factor(lower, after.z[0]);
-    const bool regular = flip(after.l[0], after.z[1]) && flip(after.z[0], after.l[1]);
+    const bool regular = factor(upper, after.l[0], after.z[1]) && factor(lower, after.z[0], after.l[1]);
     Log1pSum sum;
     normalize(after.l[0], after.z[1], sum);
     normalize(after.l[1], after.z[0], sum);
@@ -157,15 +166,18 @@ class BlasEngine final : public Engine<T> {
     }
   }
 
-  /// F F* = G G*. It may destroy G.
-  void factor(Matrix<T> g, Matrix<T> f) {
+  /// Sets F, with F F* = G G*, and its flip. It may destroy G. Returns false if G is singular.
+  bool factor(Matrix<T> g, Matrix<T> f, Matrix<T> flipped) {
     blas::gram(read(g), Op::kPlain, 0, f);
     for (Index i = 0; i < f.rows; ++i) diagonal_[i] = real(f(i, i));
-    bool sound = blas::cholesky(f) == 0;
-    for (Index i = 0; i < f.rows; ++i) sound = sound && abs2(f(i, i)) > kSmallPivot * diagonal_[i];
-    if (sound) return;
+    if (blas::cholesky(f) == 0 && flip(f, flipped)) {
+      double inflation = 0;  // The rows of the flip are the columns of F^-1, last to first.
+      for (Index i = 0; i < f.rows; ++i) inflation += diagonal_[f.rows - 1 - i] * squares(&flipped(i, 0), i + 1);
+      if (inflation <= kMaxInflation) return true;
+    }
     blas::lq<T>(g, tau_, work_);
     copy_triangle(read(g), f);
+    return flip(f, flipped);
   }
 
   /// to = J from^-* J. Returns false if `from` is singular.
@@ -189,13 +201,7 @@ class BlasEngine final : public Engine<T> {
   /// Adds a block's share of 2 S to `sum`, and scales the rows of L to unit length, and its flip to match.
   static void normalize(Matrix<T> l, Matrix<T> z, Log1pSum& sum) {
     for (Index i = 0; i < l.rows; ++i) {
-      std::array<double, 4> parts = {};  // Four chains of additions hide each other's latency.
-      Index j = 0;
-      for (; j + 4 <= i; j += 4) {
-        for (int k = 0; k < 4; ++k) parts[k] += abs2(l(i, j + k));
-      }
-      for (; j < i; ++j) parts[0] += abs2(l(i, j));
-      const double off_diagonal = (parts[0] + parts[1]) + (parts[2] + parts[3]);
+      const double off_diagonal = squares(&l(i, 0), i);
       sum.add(off_diagonal / abs2(l(i, i)));
       const double length = std::sqrt(off_diagonal + abs2(l(i, i)));
       scale_row(l, i, 1 / length);

@@ -42,7 +42,7 @@ class Workers {
   Index scratch_bytes() const {
     constexpr Index kWorkPerRow = 160;
     const Index padded = dim_ + 2 * context_.code.tile;
-    return (in_lanes_ ? 5 * padded * padded : dim_ * (2 * dim_ + kWorkPerRow)) * width() * Index{sizeof(T)};
+    return (in_lanes_ ? 6 * padded * padded : dim_ * (2 * dim_ + kWorkPerRow)) * width() * Index{sizeof(T)};
   }
 
   /// Calls `body(engine, worker, first, count)` for each group of `items` items, on all threads.

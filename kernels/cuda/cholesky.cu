@@ -25,7 +25,7 @@ __global__ void cholesky_kernel(CholeskyArgs<T> args) {
     a(i, j) = matrix[at];
     non_finite |= !is_finite(a(i, j));
   });
-  const int status = __syncthreads_or(non_finite) != 0 ? kNonFinite : factor_cholesky(a, [](int) { return 0.0; });
+  const int status = __syncthreads_or(non_finite) != 0 ? kNonFinite : factor_cholesky(a);
 
   if (const int i = own_row(); i < dim) logs[i] = status == kFactored ? 2 * std::log(real(a(i, i))) : kNaN;
   __syncthreads();

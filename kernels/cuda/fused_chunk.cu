@@ -19,14 +19,14 @@ struct StepMemory {
       : factor(shared, dim),
         product(shared, dim),
         reflectors(shared, dim),
-        floors(shared.take<double>(dim)),
+        diagonal(shared.take<double>(dim)),
         ratios(shared.take<double>(dim)),
         order(shared.take<int>(dim)) {}
 
   Tile<T> factor;   ///< L, then G G*, then F, then the new L.
   Tile<T> product;  ///< Q, then G.
   Reflectors<T> reflectors;
-  double* floors;  ///< What each pivot must exceed.
+  double* diagonal;  ///< Of G G*.
   double* ratios;
   int* order;
 };
@@ -67,13 +67,13 @@ __device__ double take_step(const StepMemory<T>& memory, int passive, bool split
   multiply_by_factor(g, f, split ? passive : 0);
   __syncthreads();
 
-  // F F* = G G*, by Cholesky; or by G = F Q where a pivot is too small to trust.
+  // F F* = G G*, by Cholesky; or by G = F Q where that is not to be trusted.
   lower_gram(g, [&](int i, int j, T value) {
     f(i, j) = value;
-    if (i == j) memory.floors[i] = kSmallPivot * real(value);
+    if (i == j) memory.diagonal[i] = real(value);
   });
   __syncthreads();
-  if (factor_cholesky(f, [&](int k) { return memory.floors[k]; }) != 0) {
+  if (factor_cholesky(f) != 0 || !is_sound(f, memory.diagonal, memory.ratios)) {
     factor_lq(g, memory.reflectors);
     if (row < f.dim) {
       for (int j = 0; j < row; ++j) f(row, j) = g(row, j);

@@ -24,12 +24,8 @@ auto* vendor(T* values) {
 }
 
 template <class T>
-Buffer<std::uintptr_t> list_addresses(Card& card, T* matrices, Index dim, Index count) {
-  std::vector<std::uintptr_t> addresses(count);
-  for (Index item = 0; item < count; ++item) {
-    addresses[item] = reinterpret_cast<std::uintptr_t>(matrices + item * dim * dim);
-  }
-  return {card, addresses};
+auto** vendor_addresses(const Buffer<std::uintptr_t>& addresses) {
+  return reinterpret_cast<typename Routines<T>::Scalar**>(addresses.data());
 }
 
 }  // namespace
@@ -50,7 +46,7 @@ LibraryBatch<T>::LibraryBatch(Card& card, Index dim, Index capacity)
       tau_(card, capacity * dim),
       info_(card, capacity),
       argument_info_(card, 1),
-      addresses_(list_addresses(card, matrices(), dim, capacity)),
+      addresses_(list_addresses(matrices())),
       workspace_(card, query_workspace()) {}
 
 template <class T>
@@ -75,11 +71,33 @@ void LibraryBatch<T>::cholesky(Index count) const {
     }
     return;
   }
-  auto** addresses = reinterpret_cast<typename Routines<T>::Scalar**>(addresses_.data());
+  auto** addresses = vendor_addresses<T>(addresses_);
   for (Index item = 0; item < count; item += longest_call(dim_)) {
     check(call.potrf_batched(libraries.solver(), CUBLAS_FILL_MODE_LOWER, dim_, addresses + item, dim_,
                              info_.data() + item, std::min(longest_call(dim_), count - item)),
           "potrfBatched");
+  }
+}
+
+template <class T>
+Buffer<std::uintptr_t> LibraryBatch<T>::list_addresses(T* first) const {
+  std::vector<std::uintptr_t> addresses(capacity());
+  for (Index item = 0; item < capacity(); ++item) {
+    addresses[item] = reinterpret_cast<std::uintptr_t>(first + item * dim_ * dim_);
+  }
+  return {card_, addresses};
+}
+
+template <class T>
+void LibraryBatch<T>::solve(const Buffer<std::uintptr_t>& b, Index count) const {
+  const Libraries& libraries = card_.libraries();
+  alignas(16) const T one = 1;
+  for (Index item = 0; item < count; item += longest_call(dim_)) {
+    check(libraries.routines<T>().trsm_batched(
+              libraries.blas(), CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N, CUBLAS_DIAG_NON_UNIT, dim_, dim_,
+              vendor(&one), vendor_addresses<T>(addresses_) + item, dim_, vendor_addresses<T>(b) + item, dim_,
+              std::min(longest_call(dim_), count - item)),
+          "trsmBatched");
   }
 }
 

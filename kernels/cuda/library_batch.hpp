@@ -42,6 +42,12 @@ class LibraryBatch {
   /// info() is 0, or the first pivot that is not positive, from 1. NaN can pass with 0.
   void cholesky(Index count) const;
 
+  /// Where each of `capacity` consecutive matrices lies, as batched routines take it.
+  Buffer<std::uintptr_t> list_addresses(T* first) const;
+
+  /// Overwrites each B with F^-1 B, for the factors that cholesky() left.
+  void solve(const Buffer<std::uintptr_t>& b, Index count) const;
+
   /// Overwrites matrix `item` of A with R and, below the diagonal, the reflectors that go with row `item` of tau().
   void qr(T* a, Index item) const;
 
@@ -59,7 +65,7 @@ class LibraryBatch {
   Buffer<T> tau_;
   Buffer<int> info_;
   Buffer<int> argument_info_;         // QR reports only bad arguments here, which its status reports too.
-  Buffer<std::uintptr_t> addresses_;  // Of the matrices, as the batched Cholesky takes them.
+  Buffer<std::uintptr_t> addresses_;  // Of the matrices, from list_addresses().
   Buffer<T> workspace_;
 };
 

@@ -27,21 +27,32 @@ __global__ void gather_rotations_kernel(Index elements, LiveSet<T> set, Rotation
   }
 }
 
-// One thread for each diagonal entry.
+// One thread for each entry: B = sqrt(Diag A). The squared entries of F^-1 B add up to the inflation of A.
 template <class T>
-__global__ void save_diagonals_kernel(Index elements, Index dim, const T* matrices, T* diagonals) {
-  for (Index n = first_element(); n < elements; n += element_step()) diagonals[n] = matrices[n * dim + n % dim];
+__global__ void root_diagonals_kernel(Index elements, Index dim, const T* matrices, T* roots) {
+  for (Index n = first_element(); n < elements; n += element_step()) {
+    const Entry at(n, dim);
+    roots[n] = at.row == at.col ? std::sqrt(real(matrices[n])) : 0;
+  }
 }
 
-// One thread for each matrix: a pivot that is small or NaN becomes a failure in `info`.
+// One thread for each row of F^-1 B, so neighbours read neighbours.
 template <class T>
-__global__ void check_pivots_kernel(Index count, Index dim, const T* factors, const T* diagonals, int* info) {
+__global__ void square_rows_kernel(Index rows, Index dim, const T* solutions, double* squares) {
+  for (Index n = first_element(); n < rows; n += element_step()) {
+    const Index i = n % dim;
+    double sum = 0;
+    for (Index j = 0; j <= i; ++j) sum += abs2(solutions[(n - i + j) * dim + i]);
+    squares[n] = sum;
+  }
+}
+
+// One thread for each matrix: an inflation that is too large or NaN becomes a failure in `info`.
+__global__ void check_inflation_kernel(Index count, Index dim, const double* squares, int* info) {
   for (Index n = first_element(); n < count; n += element_step()) {
-    bool trusted = info[n] == 0;
-    for (Index i = 0; i < dim; ++i) {
-      trusted &= abs2(factors[(n * dim + i) * dim + i]) > kSmallPivot * real(diagonals[n * dim + i]);
-    }
-    info[n] = trusted ? 0 : 1;
+    double inflation = 0;
+    for (Index i = 0; i < dim; ++i) inflation += squares[n * dim + i];
+    info[n] = info[n] == 0 && inflation <= kMaxInflation ? 0 : 1;
   }
 }
 
@@ -109,6 +120,7 @@ class LibraryChunk final : public TrajectoryChunk<T> {
         trajectories_(card, problem, capacity),
         batch_(card, dim_, capacity),
         rotations_(card, capacity * dim_ * dim_),
+        rotation_addresses_(batch_.list_addresses(rotations_.data())),
         products_(card, capacity * dim_ * dim_),
         ratios_(card, capacity * dim_),
         scales_(card, capacity * dim_) {}
@@ -154,15 +166,16 @@ class LibraryChunk final : public TrajectoryChunk<T> {
       batch_.multiply_block(batch_.matrices(), rotations_.data(), products_.data(), edge, dim_ - edge, set.count);
   }
 
-  // F F* = G G*, by Cholesky; or by G = F Q where a pivot is too small to trust.
+  // F F* = G G*, by Cholesky; or by G = F Q where that is not to be trusted.
   void factor(Index count) {
-    batch_.gram(products_.data(), count);
-    launch_elementwise(card_, save_diagonals_kernel<T>, count * dim_, dim_, batch_.matrices(), batch_.diagonals());
-    batch_.cholesky(count);
-    launch_elementwise(card_, check_pivots_kernel<T>, count, dim_, batch_.matrices(), batch_.diagonals(),
-                       batch_.info().data());
-    batch_.info().read(std::span(needs_lq_).first(count));
     const Index size = dim_ * dim_;
+    batch_.gram(products_.data(), count);
+    launch_elementwise(card_, root_diagonals_kernel<T>, count * size, dim_, batch_.matrices(), rotations_.data());
+    batch_.cholesky(count);
+    batch_.solve(rotation_addresses_, count);
+    launch_elementwise(card_, square_rows_kernel<T>, count * dim_, dim_, rotations_.data(), ratios_.data());
+    launch_elementwise(card_, check_inflation_kernel, count, dim_, ratios_.data(), batch_.info().data());
+    batch_.info().read(std::span(needs_lq_).first(count));
     for (Index n = 0; n < count; ++n) {
       if (needs_lq_[n] == 0) continue;
       batch_.qr(products_.data(), n);
@@ -184,7 +197,8 @@ class LibraryChunk final : public TrajectoryChunk<T> {
   std::vector<int> needs_lq_;  // Before the buffers, whose release waits for any copy into it.
   Trajectories<T> trajectories_;
   LibraryBatch<T> batch_;  // L, then G G*, then F.
-  Buffer<T> rotations_;
+  Buffer<T> rotations_;    // Q, then F^-1 B.
+  Buffer<std::uintptr_t> rotation_addresses_;
   Buffer<T> products_;
   Buffer<double> ratios_;
   Buffer<double> scales_;
@@ -203,7 +217,7 @@ Index library_chunk_bytes(const SweepShape& shape, ChunkShape capacity) {
   const Index rows = capacity.trajectories * shape.dim;
   return Trajectories<T>::bytes(shape.dim, capacity.trajectories) +
          LibraryBatch<T>::bytes(shape.dim, capacity.trajectories) + 2 * footprint<T>(rows * shape.dim) +
-         2 * footprint<double>(rows);
+         2 * footprint<double>(rows) + footprint<void*>(capacity.trajectories);
 }
 
 template std::unique_ptr<TrajectoryChunk<double>> make_library_chunk(Card&, const SweepProblem<double>&, ChunkShape);

@@ -38,6 +38,7 @@ Routines<T> find_routines(const SharedObject& blas, const SharedObject& solver) 
   const std::string orgqr = prefix + (kIsComplex<T> ? "ungqr" : "orgqr");
   Routines<T> routines{};
   blas.find(routines.gemm_batched, "cublas" + letter + "gemmStridedBatched");
+  blas.find(routines.trsm_batched, "cublas" + letter + "trsmBatched");
   solver.find(routines.potrf_batched, prefix + "potrfBatched");
   solver.find(routines.potrf_size, prefix + "potrf_bufferSize");
   solver.find(routines.potrf, prefix + "potrf");

@@ -20,6 +20,7 @@ struct Routines {
   using Scalar = Pick<double, cuDoubleComplex>;
 
   Pick<decltype(&cublasDgemmStridedBatched), decltype(&cublasZgemmStridedBatched)> gemm_batched;
+  Pick<decltype(&cublasDtrsmBatched), decltype(&cublasZtrsmBatched)> trsm_batched;
   Pick<decltype(&cusolverDnDpotrfBatched), decltype(&cusolverDnZpotrfBatched)> potrf_batched;
   Pick<decltype(&cusolverDnDpotrf_bufferSize), decltype(&cusolverDnZpotrf_bufferSize)> potrf_size;
   Pick<decltype(&cusolverDnDpotrf), decltype(&cusolverDnZpotrf)> potrf;

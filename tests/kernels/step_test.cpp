@@ -157,6 +157,27 @@ TEST_P(Step, FollowsNinetyDigitsFromIllConditionedSpectraToTheIdentity) {
   EXPECT_LT(expect_exact_trajectory(backend(), one_small, 70), 1e-20);
 }
 
+// One extreme eigenvalue, whose eigenvector's entries fall steeply within one block. That spreads a
+// condition number of 1e12 over three pivots, each about 1e-4 of its diagonal entry.
+TEST_P(Step, NoticesIllConditioningThatNoPivotShows) {
+  const SweepShape shape{.dim = 8, .active = 4, .inputs = 1, .rotations = 1, .source = RotationSource::kReplayed};
+  for (const bool in_passive_block : {true, false}) {
+    Job<double> job = make_job<double>(shape, 2, false);
+    const double extreme = in_passive_block ? 1e-12 : 1e12;
+    job.spectra.assign(8, 8 / (7 + extreme));
+    job.spectra[0] *= extreme;
+    std::vector<double> normal = {1, 0.8, 1e-2, 1e-4, 0, 0, 0, 0};
+    if (!in_passive_block) std::ranges::reverse(normal);
+    // The first rotation is the reflection that takes e_0 to that eigenvector, but for its sign.
+    normal[0] += std::sqrt(std::inner_product(normal.begin(), normal.end(), normal.begin(), 0.0));
+    const double squares = std::inner_product(normal.begin(), normal.end(), normal.begin(), 0.0);
+    for (Index i = 0; i < 64; ++i) job.replay[i] = (i % 9 == 0) - 2 * normal[i / 8] * normal[i % 8] / squares;
+
+    const std::vector<double> exact = reference::exact_trajectory(job.spectra, job.replay, shape.active);
+    EXPECT_TRUE(all_close(run(backend(), job).s, {exact[1], exact[2]}, {.relative = 1e-8})) << in_passive_block;
+  }
+}
+
 // Real inputs under complex rotations of the form Q diag(phases) have the S of the real trajectory's first step.
 TEST_P(Step, KeepsItsDigitsOnIllConditionedComplexSteps) {
   const SweepShape shape{.dim = 8, .active = 4, .inputs = 1, .rotations = 1, .source = RotationSource::kReplayed};

@@ -40,13 +40,15 @@ haarflow_component(planted_faults SOURCES planted_faults_test.cpp LIBRARIES haar
 haarflow_component(simt_tests
   SOURCES backends.cpp costs_test.cpp curand_test.cpp failures_test.cpp libraries_test.cpp paths_test.cpp
   LIBRARIES haarflow_cuda_headers GTest::gmock)
-haarflow_sanitized(asan emulated_cuda planted_faults)
-haarflow_sanitized(tsan emulated_cuda planted_faults)
 
-set(everywhere kernel_tests simt_tests simt api core cpu)
-haarflow_test(emulated_tests emulated_cuda planted_faults ${everywhere})
-haarflow_test(emulated_tests_asan emulated_cuda_asan planted_faults_asan ${everywhere} FILTER -RealLibraries.*)
-haarflow_test(emulated_tests_tsan emulated_cuda_tsan planted_faults_tsan ${everywhere} FILTER -RealLibraries.*)
+set(everywhere kernel_tests sweep_tests simt_tests simt cpu readers inputs writers)
+set(instrumented emulated_cuda planted_faults api core whitening)
+haarflow_test(emulated_tests ${instrumented} ${everywhere})
+foreach(sanitizer asan tsan)
+  haarflow_sanitized(${sanitizer} ${instrumented})
+  list(TRANSFORM instrumented APPEND _${sanitizer} OUTPUT_VARIABLE variants)
+  haarflow_test(emulated_tests_${sanitizer} ${variants} ${everywhere} FILTER -RealLibraries.*)
+endforeach()
 
 # Older sanitizer runtimes fail at random to start where vm.mmap_rnd_bits is above 28. CTest runs them without address
 # randomisation wherever the system allows that.

@@ -70,6 +70,35 @@ cublasStatus_t gemm_batched(cublasHandle_t handle, cublasOperation_t op_a, cubla
   return CUBLAS_STATUS_SUCCESS;
 }
 
+template <class V>
+cublasStatus_t trsm_batched(cublasHandle_t handle, cublasSideMode_t side, cublasFillMode_t fill, cublasOperation_t op,
+                            cublasDiagType_t diagonal, int m, int n, const V* alpha, const V* const a[], int lda,
+                            V* const b[], int ldb, int count) {
+  const LibraryCall call(*handle, "trsmBatched");
+  if (call.must_fail()) return CUBLAS_STATUS_EXECUTION_FAILED;
+  const int order = side == CUBLAS_SIDE_LEFT ? m : n;
+  if (std::min({m, n, count}) < 1 || count > kLongestBatch || lda < order || ldb < m)
+    return CUBLAS_STATUS_INVALID_VALUE;
+  call.require_array(reinterpret_cast<const std::uintptr_t*>(a), count, "the addresses of A");
+  call.require_array(reinterpret_cast<const std::uintptr_t*>(b), count, "the addresses of B");
+  call.require_host(alpha, "alpha");
+  const CBLAS_SIDE from = side == CUBLAS_SIDE_LEFT ? CblasLeft : CblasRight;
+  const CBLAS_UPLO triangle = fill == CUBLAS_FILL_MODE_LOWER ? CblasLower : CblasUpper;
+  const CBLAS_DIAG unit = diagonal == CUBLAS_DIAG_UNIT ? CblasUnit : CblasNonUnit;
+  call.queue([=, scale = *alpha] {
+    for (int item = 0; item < count; ++item) {
+      Call().require_device(a[item], extent(order, order, lda) * Index{sizeof(V)}, "an A of trsmBatched");
+      Call().require_device(b[item], extent(m, n, ldb) * Index{sizeof(V)}, "a B of trsmBatched");
+      if constexpr (std::is_same_v<V, double>) {
+        cblas_dtrsm(CblasColMajor, from, triangle, transposition(op), unit, m, n, scale, a[item], lda, b[item], ldb);
+      } else {
+        cblas_ztrsm(CblasColMajor, from, triangle, transposition(op), unit, m, n, &scale, a[item], lda, b[item], ldb);
+      }
+    }
+  });
+  return CUBLAS_STATUS_SUCCESS;
+}
+
 }  // namespace
 
 void add_cublas(gpu::LibraryTable& table) {
@@ -78,6 +107,8 @@ void add_cublas(gpu::LibraryTable& table) {
   table.set_blas_stream = set_stream;
   table.for_real.gemm_batched = gemm_batched<double>;
   table.for_complex.gemm_batched = gemm_batched<cuDoubleComplex>;
+  table.for_real.trsm_batched = trsm_batched<double>;
+  table.for_complex.trsm_batched = trsm_batched<cuDoubleComplex>;
 }
 
 }  // namespace haarflow::simt

@@ -4,7 +4,10 @@
 #include <limits>
 
 // SVE and RVV allow no arrays of vectors, and the other x86 targets would add only build time.
-#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
+#ifndef HAARFLOW_SIMD_TARGETS
+#define HAARFLOW_SIMD_TARGETS (HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON)
+#endif
+#define HWY_DISABLED_TARGETS (~(HAARFLOW_SIMD_TARGETS | HWY_EMU128 | HWY_SCALAR))
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/lanes/engine.cpp"
 #include <hwy/foreach_target.h>

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/common/non_standardness.hpp"
 #include "kernels/cpu/lanes/kept-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -49,35 +50,39 @@ class Stepper {
 
     const KeptFactors<T> after({factors.memory, passive}, dim_);
     LaneLog1pSum sum;
-    inverse_.invert(passive_);
-    normalize(Plain<T>{passive_}, Flipped<T>{inverse_}, after.l[0], after.z[1], sum);
-    inverse_.invert(active_);
-    normalize(Flipped<T>{inverse_}, Plain<T>{active_}, after.l[1], after.z[0], sum);
+    normalize(Plain<T>{passive_.factor}, Flipped<T>{passive_.inverse}, after.l[0], after.z[1], sum);
+    normalize(Flipped<T>{active_.inverse}, Plain<T>{active_.factor}, after.l[1], after.z[0], sum);
     for (int lane = 0; lane < kLanes; ++lane) s[lane] = sum.total(lane) / 2;
   }
 
   /// Starts from one dense row-major L for each lane.
   void start(Factors factors, const T* const (&given)[kLanes]) {
-    passive_.resize(dim_);
-    passive_.gather(given);
-    inverse_.invert(passive_);
+    auto& [factor, inverse] = passive_;
+    factor.resize(dim_);
+    factor.gather(given);
+    inverse.invert(factor);
     for (Cell<double>& scale : scales_) store(load(1.0), scale);
     const KeptFactors<T> kept(factors, dim_);
-    kept.l[0].assign(Plain<T>{passive_}, scales_.data());
-    kept.z[1].assign(Flipped<T>{inverse_}, scales_.data());
+    kept.l[0].assign(Plain<T>{factor}, scales_.data());
+    kept.z[1].assign(Flipped<T>{inverse}, scales_.data());
   }
 
  private:
   static constexpr int kSide = kTile<T>;
 
+  struct Half {
+    Triangle<T> factor;
+    Triangle<T> inverse;
+  };
+
   /// F F* = G G*, where G is the first `rows` rows of Q times two triangles. A direction of -1 from Q's last entry
   /// reads J Q J.
   template <int kDirection, class Entry>
-  HWY_NOINLINE void factor_half(const Entry* q, const KeptTriangle<T> (&triangles)[2], Index rows, Triangle<T>& f) {
+  HWY_NOINLINE void factor_half(const Entry* q, const KeptTriangle<T> (&triangles)[2], Index rows, Half& half) {
+    Triangle<T>& f = half.factor;
     f.resize(rows);
     const Index stride = (dim_ + kSide - 1) * kSide;
     const Panels<T> g{room(g_, f.panels() * stride), dim_, stride};
-    Mask sound = hn::FirstN(Tag(), kLanes);
     for (Index panel = 0; panel < f.panels(); ++panel) {
       Index column = 0;
       for (const KeptTriangle<T>& triangle : triangles) {
@@ -89,9 +94,13 @@ class Stepper {
         triangle.template multiply<kDirection>(q_rows, g.panel(panel) + column * kSide);
         column += triangle.n;
       }
-      sound = hn::And(sound, f.factor_gram(g, panel));
+      f.factor_gram(g, panel);
     }
-    if (HWY_UNLIKELY(!hn::AllTrue(Tag(), sound))) f.factor_lq(g, hn::Not(sound));
+    half.inverse.invert(f);
+    const Mask sound = hn::Le(f.inflation(half.inverse), load(kMaxInflation));
+    if (HWY_LIKELY(hn::AllTrue(Tag(), sound))) return;
+    f.factor_lq(g, hn::Not(sound));
+    half.inverse.invert(f);
   }
 
   /// Adds a block's share of 2 S to `sum`, and keeps its factor with rows of unit length, and the flip of that.
@@ -128,9 +137,8 @@ class Stepper {
 
   Index dim_;
   Cells<T> g_;
-  Triangle<T> passive_;
-  Triangle<T> active_;
-  Triangle<T> inverse_;
+  Half passive_;
+  Half active_;
   Cells<double> scales_;
   Cells<double> lengths_;
 };

@@ -6,7 +6,6 @@
 #define HAARFLOW_LANES_TRIANGLE
 #endif
 
-#include "kernels/common/non_standardness.hpp"
 #include "kernels/cpu/lanes/number-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -61,6 +60,7 @@ class Triangle {
     n_ = n;
     room(cells_, offset(panels()) + kSide * kSide);  // Whole-tile copies may read, and drop, a little past the end.
     room(reciprocals_, panels() * kSide);
+    room(given_diagonal_, panels() * kSide);
     for (Index i = std::ssize(rows_); i < panels() * kSide; ++i) rows_.push_back(offset(i / kSide) + i % kSide);
   }
 
@@ -87,8 +87,23 @@ class Triangle {
     for (Index panel = 0; panel < panels(); ++panel) factor_panel<false>({}, panel);
   }
 
-  /// Sets one panel of the Cholesky factor of G G*, after those above it. Returns the lanes whose pivots are sound.
-  HWY_INLINE Mask factor_gram(const Panels<T>& g, Index panel) { return factor_panel<true>(g, panel); }
+  /// Sets one panel of the Cholesky factor of G G*, after those above it.
+  HWY_INLINE void factor_gram(const Panels<T>& g, Index panel) { factor_panel<true>(g, panel); }
+
+  /// The sum of A_jj (A^-1)_jj for the A that was factored last, given this factor's inverse. NaN if a pivot failed.
+  Vec inflation(const Triangle& inverse) const {
+    Vec total = load(0.0);
+    for (Index first = 0; first < n_; first += kSide) {
+      Vec squares[kSide];
+      for (Vec& sum : squares) sum = load(0.0);
+      for (Index i = first; i < n_; ++i) {
+        const Cell<T>* entries = inverse.row(i) + first * kSide;
+        for (int c = 0; c < kSide; ++c) squares[c] = add_abs2(squares[c], load(entries[c * kSide]));
+      }
+      for (int c = 0; c < kSide; ++c) total = hn::MulAdd(squares[c], load(given_diagonal_[first + c]), total);
+    }
+    return total;
+  }
 
   /// In the lanes of `mask`, becomes the L of G = L Q by modified Gram-Schmidt, which for L is as stable as
   /// Householder's method. It destroys G.
@@ -112,7 +127,8 @@ class Triangle {
     }
   }
 
-  /// Becomes the X of X F = I. Of the two inverses, this is the one for which X* X is close to (F F*)^-1.
+  /// Becomes the X of X F = I. Of the two inverses, this is the one for which X* X is close to (F F*)^-1. Its diagonal
+  /// tiles are zero above the diagonal.
   void invert(const Triangle& f) {
     resize(f.n_);
     for (Index column = panels() - 1; column >= 0; --column) {
@@ -154,7 +170,7 @@ class Triangle {
 
   // F_ij = (A_ij - sum_{k<j} F_ik conj F_jk) / F_jj. A tile of A is used as soon as it is formed, and never stored.
   template <bool kGram>
-  HWY_INLINE Mask factor_panel(const Panels<T>& g, Index panel) {
+  HWY_INLINE void factor_panel(const Panels<T>& g, Index panel) {
     for (Index column = 0; column < panel; ++column) {
       Tile<T> tile;
       given_tile<kGram, false>(tile, g, panel, column);
@@ -174,27 +190,21 @@ class Triangle {
         for (int r = 0; r < kSide; ++r) store(tile[r][c], out[c * kSide + r]);
       }
     }
-    return factor_diagonal<kGram>(g, panel);
+    factor_diagonal<kGram>(g, panel);
   }
 
   template <bool kGram>
-  HWY_INLINE Mask factor_diagonal(const Panels<T>& g, Index panel) {
+  HWY_INLINE void factor_diagonal(const Panels<T>& g, Index panel) {
     Tile<T> tile;
     given_tile<kGram, true>(tile, g, panel, panel);
-    Vec floors[kSide];
-    for (int c = 0; c < kSide; ++c) floors[c] = hn::Mul(real_part(tile[c][c]), load(kSmallPivot));
+    for (int c = 0; c < kSide; ++c) store(real_part(tile[c][c]), given_diagonal_[panel * kSide + c]);
     add_panel_product<T, -1, true>(tile, tile_at(panel, 0), tile_at(panel, 0), panel * kSide);
-    Mask sound = hn::FirstN(Tag(), kLanes);
     Cell<T>* out = tile_at(panel, panel);
     for (int c = 0; c < kSide; ++c) {
       for (int k = 0; k < c; ++k) {
         for (int r = c; r < kSide; ++r) tile[r][c] = add_product<-1, kConjugated>(tile[r][c], tile[r][k], tile[c][k]);
       }
-      Vec root = load(1.0);
-      if (panel * kSide + c < n_) {
-        sound = hn::And(sound, hn::Gt(real_part(tile[c][c]), floors[c]));
-        root = hn::Sqrt(real_part(tile[c][c]));
-      }
+      const Vec root = panel * kSide + c < n_ ? hn::Sqrt(real_part(tile[c][c])) : load(1.0);
       const Vec scale = reciprocal(root);
       store(scale, reciprocals_[panel * kSide + c]);
       store(from_real<T>(root), out[c * kSide + c]);
@@ -203,7 +213,6 @@ class Triangle {
         store(tile[r][c], out[c * kSide + r]);
       }
     }
-    return sound;
   }
 
   // X_ij = (I_ij - sum_{k>j} X_ik F_kj) / F_jj.
@@ -242,6 +251,7 @@ class Triangle {
   Index n_ = 0;
   Cells<T> cells_;
   Cells<double> reciprocals_;  ///< Of the diagonal; invert() needs them in its argument and does not set them.
+  Cells<double> given_diagonal_;
   std::vector<Index> rows_;
 };
 
