@@ -4,11 +4,19 @@
 #include <string_view>
 
 #include "bench/bench.hpp"
+#include "tests/support/process.hpp"
 
 namespace haarflow::bench {
 namespace {
 
 std::optional<Device> chosen_device;
+
+/// Of the source tree around the build folder, or of the bundle.
+std::string commit() {
+  const char* line = "cat ../COMMIT || git describe --always --dirty || echo unknown";
+  const std::string out = test::Process({"sh", "-c", line}, test::haarflow_command().parent_path()).wait().out;
+  return out.substr(0, out.find('\n'));
+}
 
 int run(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
@@ -18,6 +26,7 @@ int run(int argc, char** argv) {
   if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
 
   chosen_device.emplace(options);
+  benchmark::AddCustomContext("commit", commit());
   benchmark::AddCustomContext("device", device().backend() + ": " + device().name());
   benchmark::AddCustomContext("threads", std::to_string(device().threads()));
   const std::string filter = benchmark::GetBenchmarkFilter();

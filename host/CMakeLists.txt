@@ -28,9 +28,10 @@ set_target_properties(haarflow PROPERTIES
   LINKER_LANGUAGE CXX LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} SOVERSION ${PROJECT_VERSION_MAJOR})
 
 add_executable(haarflow_command
-  cli/arguments.cpp cli/console.cpp cli/devices.cpp cli/haar.cpp cli/main.cpp cli/signals.cpp cli/sweep.cpp)
+  cli/arguments.cpp cli/blas_threads.cpp cli/config.cpp cli/console.cpp cli/devices.cpp cli/haar.cpp cli/main.cpp
+  cli/signals.cpp cli/sweep.cpp)
 target_link_libraries(haarflow_command PRIVATE
-  haarflow haarflow_flags CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+  haarflow haarflow_flags CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 target_compile_options(haarflow_command PRIVATE $<$<CONFIG:Release>:-O1>) # Nothing here is hot, and it builds sooner.
 set_target_properties(haarflow_command PROPERTIES
   OUTPUT_NAME haarflow RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} BUILD_RPATH_USE_ORIGIN ON)

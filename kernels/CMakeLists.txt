@@ -1,5 +1,5 @@
 haarflow_component(api
-  SOURCES api/blas.cpp api/host_resources.cpp api/thread_pool.cpp
+  SOURCES api/blas.cpp api/blas_turn.cpp api/host_resources.cpp api/thread_pool.cpp
   LIBRARIES PkgConfig::OpenBLAS Threads::Threads)
 target_include_directories(haarflow_api SYSTEM PUBLIC ${HAARFLOW_LAPACK_INCLUDE_DIR})
 

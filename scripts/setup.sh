@@ -5,7 +5,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 build_packages=(g++ cmake ninja-build pkg-config libhwy-dev libopenblas-pthread-dev liblapacke-dev libcli11-dev
-  libfmt-dev nlohmann-json3-dev libfast-float-dev zlib1g-dev libssl-dev)
+  libtomlplusplus-dev libfmt-dev nlohmann-json3-dev libfast-float-dev zlib1g-dev libssl-dev)
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev libboost-context-dev dataset-fashion-mnist)
 
 # The toolkit's installer does not put nvcc on the PATH.

@@ -25,7 +25,7 @@ haarflow_test(cpu_tests_asan kernel_tests native_backends api_asan cpu_asan no_c
 
 haarflow_component(command_cases SOURCES cli/command_test.cpp support/process.cpp
   LIBRARIES GTest::gtest nlohmann_json::nlohmann_json)
-haarflow_test(command_tests command_cases test_files)
+haarflow_test(command_tests command_cases test_files api)
 add_dependencies(command_tests haarflow_command)
 foreach(component sweep_tests statistics_tests command_cases)
   target_compile_options(haarflow_${component} PRIVATE -O1) # They build sooner.

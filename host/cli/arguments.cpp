@@ -1,10 +1,12 @@
 // The command line. This is the only file that includes CLI11, which is slow to compile.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
 #include "host/cli/commands.hpp"
+#include "host/cli/config.hpp"
 #include "host/cli/numbers.hpp"
 
 namespace haarflow::cli {
@@ -27,22 +29,31 @@ Example:
 
 std::string version_line() { return fmt::format("haarflow {}\n", version()); }
 
-/// TOML whose keys are the options' names, with - or _, at the top or in a table named for the command.
+/// Hands CLI11 what a real TOML parser has read; its own takes only a part of the language.
 class Config : public CLI::ConfigTOML {
  public:
-  explicit Config(std::string command) : command_(std::move(command)) {}
+  Config(const CLI::App& app, std::string command) : app_(app), command_(std::move(command)) {}
 
   std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
-    std::vector<CLI::ConfigItem> entries = CLI::ConfigTOML::from_config(input);
-    std::erase_if(entries, [](const CLI::ConfigItem& item) { return item.name == "++" || item.name == "--"; });
-    for (CLI::ConfigItem& item : entries) {
-      std::ranges::replace(item.name, '_', '-');
-      if (item.parents == std::vector{command_}) item.parents.clear();
+    std::vector<CLI::ConfigItem> accepted;
+    for (const ConfigEntry& entry : read_config(input, command_)) {
+      const CLI::Option* option = app_.get_option_no_throw("--" + entry.name);
+      if (option == nullptr || !option->get_configurable()) {
+        throw InvalidArgument(fmt::format("--config sets '{}', which is not one of the options in `{} --help`",
+                                          entry.name, app_.get_name()));
+      }
+      if (entry.is_array && option->get_items_expected_max() <= 1) {
+        throw InvalidArgument(fmt::format("--config gives {} a list, but it takes one value", entry.name));
+      }
+      if (entry.values.empty()) continue;
+      accepted.emplace_back().name = entry.name;
+      accepted.back().inputs = entry.values;
     }
-    return entries;
+    return accepted;
   }
 
  private:
+  const CLI::App& app_;
   std::string command_;
 };
 
@@ -53,9 +64,8 @@ class Parser {
       : app_(purpose, "haarflow " + command) {
     app_.footer("Example:\n  haarflow " + example);
     app_.set_version_flag("--version", version_line(), "Print the version");
-    app_.config_formatter(std::make_shared<Config>(command));
+    app_.config_formatter(std::make_shared<Config>(app_, command));
     app_.set_config("--config", "", "Read options from a TOML file; the command line wins")->type_name("FILE");
-    app_.allow_config_extras(CLI::config_extras_mode::error);
     app_.get_formatter()->column_width(32);
     app_.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   }
@@ -132,9 +142,6 @@ class Parser {
       return PrintCommand{app_.help()};
     } catch (const CLI::CallForVersion&) {
       return PrintCommand{version_line()};
-    } catch (const CLI::ConfigError& error) {
-      throw InvalidArgument(fmt::format("--config {}: {}; its keys are the options of `{} --help`",
-                                        app_.get_config_ptr()->as<std::string>(), error.what(), app_.get_name()));
     } catch (const CLI::ParseError& error) {
       throw InvalidArgument(fmt::format("{}; see `{} --help`", error.what(), app_.get_name()));
     }
@@ -250,8 +257,8 @@ Command parse_arguments(std::span<const std::string> words) {
   if (name == "devices") return parse_devices(words.subspan(1));
   if (name == "--help" || name == "-h" || name == "help") return PrintCommand{kOverview};
   if (name == "--version") return PrintCommand{version_line()};
-  throw InvalidArgument(
-      fmt::format("'{}' is not a command; the first word must be sweep, haar or devices, and options follow it", name));
+  throw InvalidArgument(fmt::format("'{}' is not a command; the first word must be one of {}, and options follow it",
+                                    name, fmt::join(kCommands, ", ")));
 }
 
 }  // namespace haarflow::cli

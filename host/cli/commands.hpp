@@ -1,14 +1,18 @@
 // What each command was asked to do. arguments.cpp fills these in; one file for each command carries it out.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <variant>
 
 #include "haarflow/haarflow.hpp"
 
 namespace haarflow::cli {
+
+inline constexpr std::array<std::string_view, 3> kCommands = {"sweep", "haar", "devices"};
 
 struct CommonArguments {
   DeviceOptions device;

@@ -60,6 +60,7 @@ void Console::show(const Progress& progress) {
     unit_ = progress.unit;
     stage_start_ = now;
     next_update_ = now + (terminal_ ? kBarPeriod : kFirstLineAfter);
+    if (terminal_) draw_bar(fmt::format("working on the first {}", unit_));  // At a large D they take a while.
   }
   if (now < next_update_ || progress.done == 0) return;
   next_update_ = now + (terminal_ ? kBarPeriod : kLinePeriod);
@@ -77,6 +78,10 @@ void Console::show(const Progress& progress) {
   if (progress.total > 0) {
     line = fmt::format("[{:-<{}}] {}", std::string(static_cast<int>(kBarWidth * done / total), '#'), kBarWidth, line);
   }
+  draw_bar(line);
+}
+
+void Console::draw_bar(const std::string& line) {
   to_stderr(fmt::format("\r{:.{}}\x1b[K", line, terminal_width() - 1));
   bar_shown_ = true;
 }

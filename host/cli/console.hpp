@@ -28,6 +28,7 @@ class Console {
   using Clock = std::chrono::steady_clock;
 
   void show(const Progress& progress);
+  void draw_bar(const std::string& line);
   void erase_bar();
 
   const CommonArguments& common_;

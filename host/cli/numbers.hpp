@@ -31,8 +31,9 @@ Number parse_number(std::string_view word, std::string_view option) {
     const double value = parse_whole_word<double>(word).value_or(NAN);
     const bool fits = value >= static_cast<double>(Limits::min()) && value <= static_cast<double>(Limits::max());
     if (fits && std::abs(value) < 0x1p53 && value == std::trunc(value)) return static_cast<Number>(value);
-    throw InvalidArgument(
-        fmt::format("{} is '{}', but must be a whole number from 0 to {}", option, word, Limits::max()));
+    if (value == std::trunc(value))
+      throw InvalidArgument(fmt::format("{} is {}, which is out of its range", option, word));
+    throw InvalidArgument(fmt::format("{} is '{}', but must be a whole number", option, word));
   }
   throw InvalidArgument(fmt::format("{} is '{}', but must be a number, such as 0.5 or 1e-9", option, word));
 }

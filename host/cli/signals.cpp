@@ -5,6 +5,7 @@
 #include <atomic>
 #include <csignal>
 #include <initializer_list>
+#include <string_view>
 
 namespace haarflow::cli {
 namespace {
@@ -14,6 +15,8 @@ std::atomic<int> pending = 0;
 
 void on_signal(int signal) {
   if (!deferred || pending.exchange(signal) != 0) _exit(128 + signal);
+  constexpr std::string_view kNote = "\nhaarflow: stopping after this step; a second signal quits at once\n";
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kNote.data(), kNote.size());
 }
 
 }  // namespace

@@ -59,12 +59,16 @@ void draw(Device& device, const HaarOptions& options, const ArrayWriter& writer,
 }
 
 void check_free(const OutputOptions& output) {
-  if (!output.out.has_filename()) throw InvalidArgument("--out must name the .npy file to write");
+  if (!output.out.has_filename() || output.out == "-") throw InvalidArgument("--out must name the .npy file to write");
   std::error_code ignored;
   const std::filesystem::file_status status = std::filesystem::symlink_status(output.out, ignored);
   if (!exists(status)) return;
   if (!is_regular_file(status)) {
     throw InvalidArgument(fmt::format("--out must name a plain file, and {} is not one", output.out.string()));
+  }
+  if (output.out.extension() != ".npy") {
+    throw InvalidArgument(
+        fmt::format("{} exists, and --force replaces only a .npy file; choose another --out", output.out.string()));
   }
   if (!output.force) {
     throw InvalidArgument(

@@ -1,6 +1,7 @@
 // The run folder of a sweep. docs/sweep.md describes each file.
 #include <limits>
 
+#include "host/core/monitor.hpp"
 #include "host/inputs/parts.hpp"
 #include "host/io/csv_writer.hpp"
 #include "host/io/run_folder.hpp"
@@ -26,7 +27,7 @@ void write_layers(AtomicFile& file, const SweepResult& result) {
   csv.flush();
 }
 
-void write_inputs(AtomicFile& file, const Inputs& inputs, const SweepResult& result) {
+void write_inputs(AtomicFile& file, const Inputs& inputs, const SweepResult& result, const Monitor& monitor) {
   CsvWriter csv(file, "input,label,layer,count,s_mean,s_se,theorem3");
   for (Index input = 0; input < inputs.count(); ++input) {
     const std::string label = inputs.label(input);
@@ -35,6 +36,7 @@ void write_inputs(AtomicFile& file, const Inputs& inputs, const SweepResult& res
       const InputStatistics row = rows.empty() ? InputStatistics() : rows[input];
       csv.row(input, label, layer, row.count, row.s_mean, row.s_se, kNoBound);
     }
+    report(monitor, {"inputs written", input + 1, inputs.count()});
   }
   csv.flush();
 }
@@ -85,7 +87,7 @@ SweepRun write_sweep(Device& device, const Inputs& inputs, const SweepOptions& o
 
   SweepResult result = run_sweep(device, plan, writers, monitor);
   write_layers(layers_file, result);
-  write_inputs(inputs_file, inputs, result);
+  write_inputs(inputs_file, inputs, result, monitor);
   std::string run_json =
       folder.commit({.options = options_of(plan, device),
                      .backend = device.backend(),

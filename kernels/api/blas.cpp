@@ -7,16 +7,13 @@
 #include <algorithm>
 
 #include "haarflow/error.hpp"
+#include "kernels/api/blas_turn.hpp"
 
 namespace haarflow::blas {
 namespace {
 
 /// Room for LAPACK's blocked algorithms, in elements for each row.
 constexpr Index kWorkPerRow = 128;
-
-void use_one_thread() {
-  if (openblas_get_num_threads() != 1) openblas_set_num_threads(1);
-}
 
 template <class T>
 CBLAS_TRANSPOSE transposition(Op op) {
@@ -26,12 +23,11 @@ CBLAS_TRANSPOSE transposition(Op op) {
 
 lapack_complex_double* fortran(Complex* values) { return reinterpret_cast<lapack_complex_double*>(values); }
 
-/// A matrix's sizes as LAPACK takes them.
+/// A matrix's sizes as LAPACK takes them, and the turn to call it.
 struct Sizes {
   template <class T>
-  explicit Sizes(Matrix<T> a) : rows(a.rows), cols(a.cols), stride(a.stride) {
-    use_one_thread();
-  }
+  explicit Sizes(Matrix<T> a) : rows(a.rows), cols(a.cols), stride(a.stride) {}
+  Turn turn;
   lapack_int rows, cols, stride;
   lapack_int info = 0;
 };
@@ -46,7 +42,7 @@ lapack_int reserve(std::vector<T>& work, Index rows) {
 
 template <class T>
 void gemm(double alpha, Matrix<const T> a, Op op_a, Matrix<const T> b, Op op_b, double beta, Matrix<T> c) {
-  use_one_thread();
+  const Turn turn;
   const Index inner = op_a == Op::kPlain ? a.cols : a.rows;
   if constexpr (kIsComplex<T>) {
     const Complex scale = alpha;
@@ -61,7 +57,7 @@ void gemm(double alpha, Matrix<const T> a, Op op_a, Matrix<const T> b, Op op_b, 
 
 template <class T>
 void gram(Matrix<const T> a, Op op, double beta, Matrix<T> c) {
-  use_one_thread();
+  const Turn turn;
   const Index inner = op == Op::kPlain ? a.cols : a.rows;
   if constexpr (kIsComplex<T>) {
     cblas_zherk(CblasRowMajor, CblasLower, transposition<T>(op), c.rows, inner, 1, a.data, a.stride, beta, c.data,
@@ -74,7 +70,7 @@ void gram(Matrix<const T> a, Op op, double beta, Matrix<T> c) {
 
 template <class T>
 void multiply_by_triangle(Matrix<T> b, Matrix<const T> l) {
-  use_one_thread();
+  const Turn turn;
   if constexpr (kIsComplex<T>) {
     const Complex one = 1;
     cblas_ztrmm(CblasRowMajor, CblasRight, CblasLower, CblasNoTrans, CblasNonUnit, b.rows, b.cols, &one, l.data,

@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <optional>
+#include <limits>
 #include <thread>
 #include <vector>
 
@@ -59,12 +59,13 @@ Index free_host_memory() {
     const Index limit = number_after(group / "memory.max", "");
     if (limit > 0) bytes = std::min(bytes, limit - number_after(group / "memory.stat", "anon "));
   }
-  rlimit address_space{};
-  if (getrlimit(RLIMIT_AS, &address_space) == 0 && address_space.rlim_cur != RLIM_INFINITY) {
-    const Index mapped = number_after("/proc/self/status", "VmSize:") * 1024;
-    bytes = std::min(bytes, static_cast<Index>(address_space.rlim_cur) - mapped);
-  }
-  return std::max<Index>(bytes, 0);
+  return std::clamp<Index>(bytes, 0, free_address_space().value_or(std::numeric_limits<Index>::max()));
+}
+
+std::optional<Index> free_address_space() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return std::nullopt;
+  return std::max<Index>(static_cast<Index>(limit.rlim_cur) - number_after("/proc/self/status", "VmSize:") * 1024, 0);
 }
 
 std::string processor_name() { return field("/proc/cpuinfo", "model name\t: ").value_or("CPU"); }

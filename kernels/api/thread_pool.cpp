@@ -30,8 +30,8 @@ void ThreadPool::shut_down() {
   for (std::thread& thread : threads_) thread.join();
 }
 
-void ThreadPool::parallel_for(Index count, const Body& body, Index max_workers) {
-  const auto workers = static_cast<int>(std::min({Index{size()}, count, max_workers}));
+void ThreadPool::parallel_for(Index count, const Body& body) {
+  const auto workers = static_cast<int>(std::min<Index>(size(), count));
   if (workers <= 1) {
     for (Index task = 0; task < count; ++task) body(task, 0);
     return;

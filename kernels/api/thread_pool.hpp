@@ -22,13 +22,11 @@ class ThreadPool {
 
   int size() const { return static_cast<int>(threads_.size()) + 1; }
 
-  /// Runs tasks 0 to count - 1 in any order, on workers below min(size(), count, max_workers), and waits for them.
+  /// Runs tasks 0 to count - 1 in any order, on workers below min(size(), count), and waits for them.
   /// Rethrows the error of the lowest task that failed. It must not be called from inside a task.
-  void parallel_for(Index count, const Body& body, Index max_workers = kEveryWorker);
+  void parallel_for(Index count, const Body& body);
 
  private:
-  static constexpr Index kEveryWorker = 1 << 30;
-
   void serve(int worker);
   void take_tasks(int worker);
   void shut_down();

@@ -57,7 +57,7 @@ class Workers {
         body(engine(worker), worker, first, std::min(width(), end - first));
       }
     };
-    context_.pool.parallel_for(ceil_div(items, task_items), run, in_lanes_ ? context_.pool.size() : kMaxBlasCallers);
+    context_.pool.parallel_for(ceil_div(items, task_items), run);
   }
 
   void haar(const HaarArgs<T>& args) {
@@ -71,8 +71,6 @@ class Workers {
  private:
   /// A group's matrix past this size leaves the caches, and BLAS on one matrix is faster.
   static constexpr Index kMaxLaneDoubles = Index{4} * 256 * 256;
-  /// OpenBLAS has a fixed number of buffers, and ends the process when they run out.
-  static constexpr Index kMaxBlasCallers = 128;
 
   Engine<T>& engine(int worker) {
     std::unique_ptr<Engine<T>>& slot = engines_[worker];

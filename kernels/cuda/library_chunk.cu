@@ -27,11 +27,13 @@ __global__ void gather_rotations_kernel(Index elements, LiveSet<T> set, Rotation
   }
 }
 
-// One thread for each entry: B = sqrt(Diag A). The squared entries of F^-1 B add up to the inflation of A.
+// One thread for each entry: B = sqrt(Diag A). The squared entries of F^-1 B add up to the inflation of A. A's
+// diagonal is made real on the way: fused products leave rounding in its imaginary part.
 template <class T>
-__global__ void root_diagonals_kernel(Index elements, Index dim, const T* matrices, T* roots) {
+__global__ void root_diagonals_kernel(Index elements, Index dim, T* matrices, T* roots) {
   for (Index n = first_element(); n < elements; n += element_step()) {
     const Entry at(n, dim);
+    if (at.row == at.col) matrices[n] = real(matrices[n]);
     roots[n] = at.row == at.col ? std::sqrt(real(matrices[n])) : 0;
   }
 }

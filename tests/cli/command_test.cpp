@@ -1,5 +1,6 @@
 // The command, run as a user runs it.
 #include <gmock/gmock.h>
+#include <sched.h>
 
 #include <chrono>
 #include <csignal>
@@ -8,6 +9,7 @@
 #include <sstream>
 #include <thread>
 
+#include "kernels/api/host_resources.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/process.hpp"
@@ -198,10 +200,15 @@ TEST_F(Command, RefusesBadUsageAndInputWithStatusTwo) {
   write("eye.npy", npy({1, 1, 2, 2}, bytes_of<double>({1, 0, 0, 1})));
   write("hermitian.npy", npy({2, 2}, bytes_of<double>({2, 0, 0, 1, 0, -1, 2, 0}), {.descr = "<c16"}));
   write("typo.toml", "layres = 3\n");
+  write("list.toml", "layers = [2, 5]\n");
+  write("broken.toml", "dim = 4\nlayers 3\n");
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"swep", "'swep' is not a command"},
       {"sweep --layres 3", "--layres"},
       {"sweep --config typo.toml", "layres"},
+      {"sweep --config list.toml", "one value"},
+      {"sweep --config broken.toml", "line 2"},
+      {"haar --out typo.toml --force", "only a .npy file"},
       {"sweep --config missing.toml", "missing.toml"},
       {"sweep --dim 1", "at least 2"},
       {"sweep --dim 8193", "8192"},
@@ -250,6 +257,23 @@ TEST_F(Command, ReportsADeviceOrDiskThatFailsWithStatusOne) {
   EXPECT_EQ(read("r/layers.csv") + read("r/run.json"), before);
 }
 
+// OpenBLAS, left to itself, spins for ever where it cannot map a buffer.
+TEST_F(Command, RunsOrRefusesUnderALimitOnAddressSpace) {
+  const std::string large =
+      "timeout -s KILL 120 haarflow sweep --backend cpu --threads 2 --dim 300 --vary 1 --layers 2 --rotations 2";
+  expect_failure("ulimit -v 160000; " + large, 2, "ulimit -v");
+  const Finished finished = start("ulimit -v 400000; " + large).wait();
+  EXPECT_EQ(finished.status, 0) << finished.err;
+}
+
+TEST_F(Command, UsesEveryCoreThatItMay) {
+  const auto threads = [&](const std::string& prefix) {
+    return Json::parse(start(prefix + " haarflow " + kSmall + "--json").wait().out).at("options").at("threads");
+  };
+  EXPECT_EQ(threads(""), usable_cores());
+  EXPECT_EQ(threads("taskset -c " + std::to_string(sched_getcpu())), 1);
+}
+
 TEST_F(Command, OverwritesOnlyItsOwnFilesAndOnlyWithForce) {
   succeed(kSmall + "--out r --keep-covariances 1");
   write("r/notes.txt", "mine");
@@ -283,7 +307,8 @@ TEST_F(Command, ShowsProgressLocksItsFolderAndLeavesNothingWhenInterrupted) {
 
 TEST_F(Command, ReadsAConfigFileThatTheCommandLineOverrides) {
   write("c.toml",
-        "dim = 5\nvary = 2\n[sweep]\nlayers = 9\nkeep_covariances = [1, 2]\nindependent = true\n"
+        "dim = 1_5\nvary = 2\n[haar]\ncount = 2\n[sweep]\ndim = 5\nlayers = 9\nkeep_covariances = "
+        "[\n1,\n2]\nindependent = true\n"
         "family = [\"one\", \"halves\"]\ngroup = \"unitary\"\n");
   const Json options = Json::parse(succeed("sweep --config c.toml --layers 010 --json").out).at("options");
   for (const auto& [key, value] : Json::object_t{{"dim", 5},
