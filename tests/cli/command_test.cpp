@@ -260,10 +260,14 @@ TEST_F(Command, ReportsADeviceOrDiskThatFailsWithStatusOne) {
 // OpenBLAS, left to itself, spins for ever where it cannot map a buffer.
 TEST_F(Command, RunsOrRefusesUnderALimitOnAddressSpace) {
   const std::string large =
-      "timeout -s KILL 120 haarflow sweep --backend cpu --threads 2 --dim 300 --vary 1 --layers 2 --rotations 2";
+      "timeout -s KILL 60 haarflow sweep --backend cpu --threads 2 --dim 300 --vary 1 --layers 2 --rotations 2";
   expect_failure("ulimit -v 160000; " + large, 2, "ulimit -v");
-  const Finished finished = start("ulimit -v 400000; " + large).wait();
-  EXPECT_EQ(finished.status, 0) << finished.err;
+  for (const int mib : {250, 300, 400, 500, 1000}) {
+    const Finished finished = start("ulimit -v " + std::to_string(1024 * mib) + "; " + large).wait();
+    if (finished.status == 0) continue;
+    EXPECT_LT(mib, 1000) << finished.err;
+    EXPECT_THAT(finished.err, HasSubstr("memory")) << mib;
+  }
 }
 
 TEST_F(Command, UsesEveryCoreThatItMay) {

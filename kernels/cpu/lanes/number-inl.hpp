@@ -9,6 +9,7 @@
 
 #include <hwy/highway.h>
 
+#include <cmath>
 #include <vector>
 
 #include "kernels/cpu/engine.hpp"
@@ -99,7 +100,14 @@ HWY_INLINE Vec conjugate(Vec a) { return a; }
 HWY_INLINE ComplexVec conjugate(ComplexVec a) { return {a.re, hn::Neg(a.im)}; }
 HWY_INLINE Vec scaled(Vec a, Vec by) { return hn::Mul(a, by); }
 HWY_INLINE ComplexVec scaled(ComplexVec a, Vec by) { return {hn::Mul(a.re, by), hn::Mul(a.im, by)}; }
-HWY_INLINE Vec reciprocal(Vec a) { return hn::Div(load(1.0), a); }
+
+HWY_INLINE Vec quotient(Vec a, Vec b) {
+  if constexpr (HWY_TARGET == HWY_EMU128) {  // Some versions divide by zero to 0, which would hide a breakdown.
+    return hn::IfThenElse(hn::Eq(b, load(0.0)), hn::Mul(a, load(HUGE_VAL)), hn::Div(a, b));
+  }
+  return hn::Div(a, b);
+}
+HWY_INLINE Vec reciprocal(Vec a) { return quotient(load(1.0), a); }
 
 HWY_INLINE Vec choose(Mask mask, Vec yes, Vec no) { return hn::IfThenElse(mask, yes, no); }
 HWY_INLINE ComplexVec choose(Mask mask, ComplexVec yes, ComplexVec no) {

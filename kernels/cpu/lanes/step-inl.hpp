@@ -125,7 +125,7 @@ class Stepper {
         if (i >= n) break;
         for (int c = 0; c < r; ++c) off_diagonal[r] = add_abs2(off_diagonal[r], factor(i, first + c));
         const Vec diagonal = add_abs2(load(0.0), real_part(factor(i, i)));
-        sum.add(hn::Div(off_diagonal[r], diagonal));
+        sum.add(quotient(off_diagonal[r], diagonal));
         const Vec length = hn::Sqrt(hn::Add(off_diagonal[r], diagonal));
         store(reciprocal(length), scales[i]);
         store(length, lengths[n - 1 - i]);
