@@ -1,12 +1,15 @@
 haarflow_component(core SOURCES core/cholesky.cpp core/device.cpp core/limits.cpp LIBRARIES fmt::fmt)
 haarflow_component(readers
-  SOURCES io/array_reader.cpp io/binary_reader.cpp io/byte_stream.cpp io/file_format.cpp io/idx_header.cpp
-          io/npy_header.cpp io/number_type.cpp io/quote.cpp io/stored_file.cpp io/text_dialect.cpp io/text_doubts.cpp
-          io/text_fields.cpp io/text_lines.cpp io/text_reader.cpp
+  SOURCES io/array_reader.cpp io/binary_reader.cpp io/byte_stream.cpp io/columns.cpp io/file_format.cpp
+          io/idx_header.cpp io/npy_header.cpp io/number_type.cpp io/quote.cpp io/sample_reader.cpp io/stored_file.cpp
+          io/text_cells.cpp io/text_decoder.cpp io/text_dialect.cpp io/text_doubts.cpp io/text_fields.cpp
+          io/text_header.cpp io/text_lines.cpp io/text_marks.cpp io/text_patterns.cpp io/text_reader.cpp
+          io/text_shape.cpp
   LIBRARIES fmt::fmt FastFloat::fast_float OpenSSL::Crypto ZLIB::ZLIB)
 haarflow_component(inputs
-  SOURCES inputs/data.cpp inputs/factorizer.cpp inputs/families.cpp inputs/given.cpp inputs/given_files.cpp
-          inputs/inputs.cpp inputs/moments.cpp inputs/rotations.cpp inputs/spectrum.cpp
+  SOURCES inputs/data.cpp inputs/factorizer.cpp inputs/families.cpp inputs/file_options.cpp inputs/given.cpp
+          inputs/given_files.cpp inputs/independent_columns.cpp inputs/inputs.cpp inputs/moments.cpp
+          inputs/rotations.cpp inputs/spectrum.cpp
   LIBRARIES fmt::fmt)
 haarflow_component(writers
   SOURCES io/array_writer.cpp io/atomic_file.cpp io/csv_writer.cpp io/run_folder.cpp

@@ -31,6 +31,7 @@ foreach(component sweep_tests statistics_tests command_cases)
   target_compile_options(haarflow_${component} PRIVATE -O1) # They build sooner.
 endforeach()
 
+add_subdirectory(fuzz)
 add_subdirectory(inputs)
 if(HAARFLOW_HAS_CUDA)
   add_subdirectory(simt)

@@ -163,6 +163,15 @@ void add_inputs(Parser& parser, InputArguments& input) {
   parser.text("--data", "FILE", input.data, "One sample a row; further axes are flattened");
   parser.flag("--standardize", input.file_options.standardize, "Scale each coordinate to unit variance");
   parser.number("--noise", input.file_options.noise, "Then add the square of this to the diagonal");
+  FileOptions& file = input.file_options;
+  parser.list("--columns", "C,...", "Read only these columns: names, or numbers from 1",
+              [&file](const std::string& column) { file.columns.push_back(column); });
+  parser.list("--drop", "C,...", "Leave out these columns",
+              [&file](const std::string& column) { file.drop.push_back(column); });
+  parser.text("--delimiter", "C", file.delimiter, "',', ';', '|', tab or space [told from the text]");
+  parser.text("--decimal", "C", file.decimal, "'.' or ',' [told from the text]");
+  parser.flag("--header", file.header, "The table's first row holds names, even if they are numbers");
+  parser.flag("--no-header", file.no_header, "The table's first row is data");
 }
 
 /// An option that would have no effect is a mistake, and is refused.
@@ -178,7 +187,8 @@ void check_one_input(const Parser& parser) {
       throw InvalidArgument(fmt::format("{} sets up the built-in families, so it cannot go with {}", name, file));
     }
   }
-  for (const char* name : {"--standardize", "--noise"}) {
+  for (const char* name :
+       {"--standardize", "--noise", "--columns", "--drop", "--delimiter", "--decimal", "--header", "--no-header"}) {
     if (!file && parser.given(name)) throw InvalidArgument(fmt::format("{} needs an input file, such as --data", name));
   }
 }

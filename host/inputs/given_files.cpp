@@ -39,9 +39,9 @@ Inputs read_matrices(ArrayReader& reader, Index dim, const FileOptions& options,
 }  // namespace
 
 Inputs Inputs::read_spectra(const std::filesystem::path& path, const FileOptions& options, const Monitor& monitor) {
-  check_file_options(options);
+  const ReadOptions read_options = check_file_options(options);
   if (options.standardize) throw InvalidArgument("--standardize would make every spectrum flat; leave it out");
-  const std::unique_ptr<ArrayReader> reader = open_array(path, monitor);
+  const std::unique_ptr<ArrayReader> reader = open_array(path, monitor, read_options);
   const ArrayLayout& layout = reader->layout();
   if (layout.is_complex) {
     throw InvalidArgument(
@@ -66,8 +66,9 @@ Inputs Inputs::read_spectra(const std::filesystem::path& path, const FileOptions
 }
 
 Inputs Inputs::read_covariances(const std::filesystem::path& path, const FileOptions& options, const Monitor& monitor) {
-  check_file_options(options);
-  const std::unique_ptr<ArrayReader> reader = open_array(path, monitor, {.may_be_one_column = false});
+  ReadOptions read_options = check_file_options(options);
+  read_options.may_be_one_column = false;
+  const std::unique_ptr<ArrayReader> reader = open_array(path, monitor, read_options);
   const ArrayLayout& layout = reader->layout();
   const std::size_t axes = layout.shape.size();
   const Index dim = layout.shape.back();

@@ -24,6 +24,7 @@ struct Inputs::Parts {
   Matrices factors;                 ///< (count, dim, dim) if `spectra` is empty: lower triangular, tr L L* = dim.
   std::vector<double> s;            ///< (count): the non-Standardness of each.
   std::vector<std::string> labels;  ///< (count).
+  std::vector<Index> columns;       ///< (dim) for samples: the columns of the file that were kept, from 0. Or empty.
   std::optional<SourceFile> source;
   /// How these inputs were asked for, by the options' names, for run.json.
   RecordFields options;

@@ -10,6 +10,7 @@
 #include "host/io/binary_reader.hpp"
 #include "host/io/byte_stream.hpp"
 #include "host/io/file_format.hpp"
+#include "host/io/sample_reader.hpp"
 #include "host/io/text_reader.hpp"
 
 namespace haarflow {
@@ -29,6 +30,14 @@ std::unique_ptr<ArrayReader> open_array(const std::filesystem::path& path, const
   const FileFormat format = detect_format(*stream);
   if (format == FileFormat::kText) return make_text_reader(std::move(stream), options);
   const BinaryHeader header = format == FileFormat::kNpy ? read_npy_header(*stream) : read_idx_header(*stream);
+  if (options.delimiter || options.decimal || options.header) {
+    stream->file().refuse(
+        "is not text, so --delimiter, --decimal, --header and --no-header do not apply; leave them out");
+  }
+  if (options.samples) return make_sample_reader(make_binary_reader(std::move(stream), header), options, monitor);
+  if (!options.columns.empty() || !options.drop.empty()) {
+    stream->file().refuse("is not text, so --columns and --drop apply to it only with --data; leave them out");
+  }
   return make_binary_reader(std::move(stream), header);
 }
 

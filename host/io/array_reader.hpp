@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -12,14 +13,17 @@
 
 namespace haarflow {
 
-/// The first axis of text, whose rows are counted only by reading them.
+/// The first axis of text and of samples, whose rows are counted only by reading them.
 inline constexpr Index kUnknownRows = -1;
 
 struct ArrayLayout {
   std::vector<Index> shape = {};  ///< At least one axis, none of them 0; text has two. The product fits in an Index.
   bool is_complex = false;
   bool is_unsigned_bytes = false;
-  std::vector<std::string> column_names = {};  ///< From a text's header; or empty.
+  bool has_image_axes = false;  ///< For samples: the file has three axes or more.
+  /// For text and for samples: the file's column, from 0, of each value in a row.
+  std::vector<Index> columns = {};
+  std::vector<std::string> column_names = {};  ///< Of all the file's columns, from a text's header; or empty.
 
   /// The values in one entry of the first axis.
   Index row_size() const;
@@ -28,8 +32,18 @@ struct ArrayLayout {
 };
 
 struct ReadOptions {
-  /// If false, lines such as "1,5" cannot be one column with decimal commas, and draw no warning.
+  /// If false, lines such as "1,5" cannot be one column with decimal commas.
   bool may_be_one_column = true;
+  /// Rows are real samples, with further axes flattened. Text columns, and rows with a missing value, are left out with
+  /// a warning, and every value that is read is finite.
+  bool samples = false;
+  // Text is searched for what is not set.
+  std::optional<char> delimiter = {};  ///< A space stands for any run of spaces and tabs.
+  std::optional<char> decimal = {};
+  std::optional<bool> header = {};
+  // Names, or numbers from 1; for text and for samples.
+  std::vector<std::string> columns = {};
+  std::vector<std::string> drop = {};
 };
 
 /// Streams an array in row-major order, whatever its order in the file, and reports the rows to the monitor.

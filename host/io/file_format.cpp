@@ -6,6 +6,8 @@
 #include <array>
 
 #include "host/io/binary_header.hpp"
+#include "host/io/text_cells.hpp"
+#include "host/io/text_decoder.hpp"
 
 namespace haarflow {
 namespace {
@@ -53,28 +55,15 @@ constexpr std::array kForeign = {
     Signature{"ustar  \0"sv, "a tar archive", kUnpack, 257},
     Signature{"\xFF\xFE\0\0"sv, "UTF-32 text", kSaveAsUtf8},
     Signature{"\0\0\xFE\xFF"sv, "UTF-32 text", kSaveAsUtf8},
-    Signature{"\xFF\xFE"sv, "UTF-16 text", kSaveAsUtf8},
-    Signature{"\xFE\xFF"sv, "UTF-16 text", kSaveAsUtf8},
     Signature{"version https://git-lfs"sv, "a Git LFS pointer", "fetch the data with git lfs pull"},
 };
-
-/// Without a byte-order mark, UTF-16 shows as ASCII with a zero in every other byte.
-bool is_unmarked_utf16(std::string_view start) {
-  constexpr std::size_t kProbe = 8;
-  if (start.size() < kProbe) return false;
-  for (std::size_t i = 0; i < kProbe; i += 2) {
-    if ((start[i] == 0) == (start[i + 1] == 0) || (start[i] == 0) != (start[0] == 0)) return false;
-  }
-  return true;
-}
 
 bool is_binary(char byte) { return static_cast<unsigned char>(byte) < ' ' && (byte < '\t' || byte > '\r'); }
 
 bool is_markup(std::string_view start) {
   if (start.starts_with("\xEF\xBB\xBF")) start.remove_prefix(3);
   start.remove_prefix(std::min(start.find_first_not_of(" \t\r\n"), start.size()));
-  std::string tag(start.substr(0, 9));
-  for (char& c : tag) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  const std::string tag = lower_case(start.substr(0, 9));
   constexpr std::array kTags = {"<!doctype"sv, "<html"sv, "<head"sv, "<body"sv, "<table"sv, "<?xml"sv, "<!--"sv};
   return std::ranges::any_of(kTags, [&](std::string_view known) { return tag.starts_with(known); });
 }
@@ -96,7 +85,7 @@ FileFormat detect_format(ByteStream& stream) {
       refuse(signature.what, signature.way_out);
     }
   }
-  if (is_unmarked_utf16(start)) refuse("UTF-16 text", kSaveAsUtf8);
+  if (utf16_encoding(start) != nullptr) return FileFormat::kText;
   if (std::ranges::any_of(start, is_binary)) refuse("binary data other than .npy or IDX", kSaveAgain);
   if (is_markup(start)) refuse("an HTML or XML page", "if it came from a download, fetch the raw file instead");
   return FileFormat::kText;

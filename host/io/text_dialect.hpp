@@ -1,29 +1,22 @@
 // How a table is written, as its first lines show.
 #pragma once
 
-#include <string>
 #include <vector>
 
-#include "host/io/text_fields.hpp"
-#include "host/io/text_lines.hpp"
+#include "host/io/text_header.hpp"
 
 namespace haarflow {
 
 struct TextDialect {
   char delimiter = kSpaces;
-  Index columns = 0;
-  Index first_line = 0;                 ///< The line that set the number of columns.
-  std::vector<std::string> names = {};  ///< From the header; empty if there is none.
+  char decimal = '.';
+  TextHeader header = {};
+  std::vector<Index> columns = {};  ///< Those that are read; at least one.
+  std::vector<Index> margins = {};  ///< Left out unsaid, for having neither name nor values; they must stay empty.
+  std::vector<Index> labels = {};   ///< Left out as text or row labels.
 };
 
-/// Takes the header, if there is one, and leaves at least one line. A first line that could be either names or data is
-/// refused, or draws a warning that says how it was read.
-TextDialect detect_dialect(TextLines& lines, ByteStream& stream);
-
-/// split_fields(), refusing broken quotes.
-void split_line(const Line& line, char delimiter, const StoredFile& file, std::vector<Field>& fields);
-
-/// Such as "column 3 ('mass')", for `column` from 0. `names` may be empty.
-std::string describe_column(Index column, const std::vector<std::string>& names);
+/// Takes the titles and the header, and leaves at least one line. It warns of the columns that it leaves out.
+TextDialect detect_dialect(TextLines& lines, const TextContext& context);
 
 }  // namespace haarflow

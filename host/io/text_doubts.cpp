@@ -1,101 +1,82 @@
 #include "host/io/text_doubts.hpp"
 
-#include <fmt/format.h>
+#include <array>
 
-#include <algorithm>
-
-#include "host/core/monitor.hpp"
+#include "host/io/columns.hpp"
 #include "host/io/quote.hpp"
 
 namespace haarflow {
 namespace {
 
+using namespace std::string_view_literals;
+
 /// Fewer rows may count upwards by chance.
 constexpr Index kMinIndexRows = 5;
-constexpr std::size_t kGroupDigits = 3;
-
-std::size_t leading_digits(std::string_view text) {
-  return std::min(text.find_first_not_of("0123456789"), text.size());
-}
-
-std::string_view without_sign(std::string_view text) {
-  return text.starts_with('-') || text.starts_with('+') ? text.substr(1) : text;
-}
-
-/// Whether a line could be one number with a decimal comma or a thousands separator, such as -12,5 or 1,234.5.
-bool could_be_one_number(std::string_view line) {
-  line = without_sign(trim(line));
-  const std::size_t head = leading_digits(line);
-  if (head == 0 || !line.substr(head).starts_with(',')) return false;
-  const std::size_t tail = leading_digits(line.substr(head + 1));
-  const std::string_view rest = line.substr(head + 1 + tail);
-  const bool grouped = head <= kGroupDigits && tail == kGroupDigits && rest.starts_with('.');
-  return tail > 0 && (rest.empty() || rest[0] == 'e' || rest[0] == 'E' || grouped);
-}
+constexpr Index kGroupDigits = 3;
 
 }  // namespace
 
-TextDoubts::TextDoubts(ByteStream& stream, const TextDialect& dialect, const ReadOptions& options)
-    : stream_(stream),
-      dialect_(dialect),
-      may_be_one_column_(options.may_be_one_column && dialect.columns == 2 && dialect.names.empty()),
-      may_have_index_(dialect.columns > 1),
+TextDoubts::TextDoubts(const TextDialect& dialect, const TextContext& context)
+    : dialect_(dialect),
+      context_(context),
+      may_have_index_(dialect.columns.size() > 1 && context.options.columns.empty()),
       // Spreadsheets that group by points write semicolons or tabs.
-      may_group_by_points_(dialect.delimiter == ';' || dialect.delimiter == '\t' || dialect.columns == 1) {}
+      may_group_by_points_(!context.options.decimal && dialect.decimal == '.' &&
+                           (dialect.delimiter == ';' || dialect.delimiter == '\t' || dialect.header.width == 1)) {}
 
-void TextDoubts::see(const Line& line, std::span<const Field> fields, double first) {
-  if (rows_ == 0) first_value_ = first;
+void TextDoubts::see(const Line& line, std::span<const Field> fields) {
+  const std::string_view first = fields[dialect_.columns[0]].text;
+  if (rows_ == 0) first_value_ = first == "0" ? 0 : 1;
   may_have_index_ =
-      may_have_index_ && (first_value_ == 0 || first_value_ == 1) && first == first_value_ + static_cast<double>(rows_);
-  if (may_be_one_column_) watch_commas(line, fields);
+      may_have_index_ && parse_number(first, dialect_.decimal) == static_cast<double>(first_value_ + rows_);
   if (may_group_by_points_) watch_points(fields);
+  if (summary_line_ == 0) watch_labels(line, fields);
   ++rows_;
 }
 
-void TextDoubts::watch_commas(const Line& line, std::span<const Field> fields) {
-  may_be_one_column_ = could_be_one_number(line.text);
-  if (may_be_one_column_ && fields[1].text.starts_with('0') && leading_digits(fields[1].text) > 1) {
-    stream_.file().refuse(
-        fmt::format("line {}: {} looks like one number with a decimal comma or a thousands separator; write numbers "
-                    "as 1234.5, or add a header line if these are two columns",
-                    line.number, quote(line.text)));
-  }
-}
-
 void TextDoubts::watch_points(std::span<const Field> fields) {
-  for (const Field& field : fields) {
-    const std::string_view text = without_sign(field.text);
-    const std::size_t head = leading_digits(text);
-    const std::string_view rest = text.substr(head);
-    const bool grouped = text[0] != '0' && rest.starts_with('.') && rest.size() == 1 + kGroupDigits &&
-                         leading_digits(rest.substr(1)) == kGroupDigits;
-    if (head == 0 || head > kGroupDigits || !(grouped || rest.empty())) {
+  for (const Index column : dialect_.columns) {
+    const std::string_view text = fields[column].text;
+    if (could_be_grouped(text, '.')) {
+      if (first_grouped_.empty()) first_grouped_ = text;
+    } else if (text.find('.') == std::string_view::npos && significant_digits(text) <= kGroupDigits) {
+      has_ungrouped_ = true;
+    } else {
       may_group_by_points_ = false;
       return;
     }
-    has_ungrouped_ = has_ungrouped_ || !grouped;
-    if (grouped && first_grouped_.empty()) first_grouped_ = field.text;
   }
 }
 
-void TextDoubts::warn_of_open_ones() const {
-  const auto note = [&](std::string_view doubt) {
-    warn(stream_.monitor(), fmt::format("{}: {}", stream_.file().name(), doubt));
-  };
-  if (may_be_one_column_ && rows_ > 1) {
-    note(
-        "read as two columns, though each line could be one number with a comma in it; if it is, write numbers as "
-        "1234.5; if not, a header line settles it");
+void TextDoubts::watch_labels(const Line& line, std::span<const Field> fields) {
+  constexpr std::array kSummaries = {"total"sv, "totals"sv, "grand total"sv, "sum"sv, "mean"sv, "average"sv};
+  for (const Index column : dialect_.labels) {
+    if (std::ranges::count(kSummaries, lower_case(fields[column].text)) == 0) continue;
+    summary_line_ = line.number;
+    summary_label_ = fields[column].text;
+  }
+}
+
+void TextDoubts::warn_of_open_ones(const Line& tight_comment) const {
+  const SampleRow comment = split_row(tight_comment, dialect_.delimiter);
+  if (dialect_.columns[0] > 0 && comment.size() >= dialect_.header.width && comment.has_numbers()) {
+    context_.note(fmt::format(
+        "line {}: {} and any like it are passed over as comments; if they are rows, put their labels in quotes",
+        tight_comment.number, quote(tight_comment.text)));
   }
   if (may_have_index_ && rows_ >= kMinIndexRows) {
-    note(fmt::format("{} counts the rows, and is taken as data; if it is an index, remove it",
-                     describe_column(0, dialect_.names)));
+    context_.note(fmt::format("{} counts the rows, and is taken as data; if it is an index, give --drop {}",
+                              describe_column(dialect_.columns[0], dialect_.header.names), dialect_.columns[0] + 1));
   }
   if (may_group_by_points_ && has_ungrouped_ && !first_grouped_.empty()) {
-    note(
+    context_.note(
         fmt::format("the point in {} is read as a decimal point, though every point in the file could be a thousands "
                     "separator; if they are, save the numbers without them",
                     quote(first_grouped_)));
+  }
+  if (summary_line_ > 0) {
+    context_.note(fmt::format("line {} is labelled {}, and is taken as data; if it sums up other rows, put # before it",
+                              summary_line_, quote(summary_label_)));
   }
 }
 

@@ -1,9 +1,11 @@
-// One line of delimited text: its fields, and what each of them is.
+// The fields of one line of delimited text.
 #pragma once
 
-#include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
+
+#include "kernels/common/scalar.hpp"
 
 namespace haarflow {
 
@@ -15,32 +17,17 @@ struct Field {
   bool quoted = false;
 };
 
+/// Without spaces, tabs and no-break spaces at either end.
 std::string_view trim(std::string_view text);
 
-/// The first of semicolon, tab and comma that `line` has outside quotes, and otherwise kSpaces. The comma comes last
-/// because beside either of the others it is a decimal comma.
-char detect_delimiter(std::string_view line);
+/// The place of the quote that closes the one at `open`, or npos.
+std::size_t closing_quote(std::string_view line, std::size_t open);
 
 /// Overwrites `fields` with views of `line`. Returns false if a quote is not closed, or text follows a closing quote;
 /// `fields` then ends with the rest of the line.
 bool split_fields(std::string_view line, char delimiter, std::vector<Field>& fields);
 
-/// The nearest double, if all of `text` is a decimal number, NaN or an infinity.
-std::optional<double> parse_number(std::string_view text);
-
-/// The digits of a number's significand, from the first that is not 0.
-int significant_digits(std::string_view number);
-
-/// Such as #N/A or #DIV/0!, which must not pass for the start of a comment.
-bool starts_with_spreadsheet_error(std::string_view text);
-
-/// Empty, or a mark for a missing value such as NA, NaN, null or ?.
-bool is_missing(std::string_view text);
-
-/// Whether `text` can only be a name or a label: it has a letter before any digit, and is no kind of value.
-bool is_word(std::string_view text);
-
-/// Why a field is not a finite number, and the way out. It follows the quoted field in a message.
-std::string_view explain_bad_number(std::string_view text);
+/// The number of fields, less the empty ones that trailing delimiters leave.
+Index filled_width(std::span<const Field> fields);
 
 }  // namespace haarflow

@@ -2,27 +2,43 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
+#include "host/io/text_cells.hpp"
 #include "host/io/text_fields.hpp"
 
 namespace haarflow {
 namespace {
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-constexpr Index kStepBytes = 1 << 12;
 constexpr Index kMaxLineBytes = 1 << 23;  // 1024 bytes for each column that the limit on the dimension allows.
+constexpr Index kSampleLines = 1000;
+constexpr Index kSampleBytes = 1 << 22;
+constexpr int kMaxLinesInField = 100;
+constexpr std::size_t kNone = std::string_view::npos;
 
-bool is_blank_or_comment(std::string_view text) {
+/// A lone "" is how pandas writes a missing value in a single column.
+bool is_empty_row(std::string_view text) { return text != "\"\"" && text.find_first_not_of(" \t,;\"") == kNone; }
+
+bool is_comment(std::string_view text) {
   text = trim(text);
-  return text.empty() || (text[0] == '#' && !starts_with_spreadsheet_error(text));
+  if (!text.starts_with('#') || starts_with_spreadsheet_error(text)) return false;
+  // A first field of nothing but # heads the row numbers, or stands for a number too wide for its cell.
+  const std::size_t after = text.find_first_not_of('#');
+  return after == kNone || (text[after] != ',' && text[after] != ';');
+}
+
+/// The delimiter is not known yet, so a quote after any of them opens a field.
+bool ends_in_quoted_field(std::string_view text) {
+  for (std::size_t open = text.find('"'); open != kNone; open = text.find('"', open + 1)) {
+    const std::size_t before = text.substr(0, open).find_last_not_of(' ');
+    const bool starts_field = before == kNone || std::string_view(",;\t").find(text[before]) != kNone;
+    if (!starts_field && text[open - 1] != ' ') continue;
+    open = closing_quote(text, open);
+    if (open == kNone) return starts_field;
+  }
+  return false;
 }
 
 }  // namespace
-
-TextLines::TextLines(ByteStream& stream) : stream_(stream) {
-  if (stream_.peek(std::ssize(kByteOrderMark)) == kByteOrderMark) stream_.skip(std::ssize(kByteOrderMark));
-}
 
 const Line* TextLines::peek(Index ahead) {
   while (std::ssize(ahead_) <= ahead) {
@@ -33,6 +49,17 @@ const Line* TextLines::peek(Index ahead) {
   return &ahead_[ahead];
 }
 
+std::vector<const Line*> TextLines::peek_sample() {
+  std::vector<const Line*> sample;
+  for (Index bytes = 0; std::ssize(sample) < kSampleLines && bytes < kSampleBytes;) {
+    const Line* line = peek(std::ssize(sample));
+    if (line == nullptr) break;
+    sample.push_back(line);
+    bytes += std::ssize(line->text);
+  }
+  return sample;
+}
+
 bool TextLines::take(Line& line) {
   if (ahead_.empty()) return read_content(line);
   line = std::move(ahead_.front());
@@ -41,28 +68,41 @@ bool TextLines::take(Line& line) {
 }
 
 bool TextLines::read_content(Line& line) {
-  while (read_line(line)) {
-    if (!is_blank_or_comment(line.text)) return true;
+  do {
+    line.text.clear();
+    line.number = lines_read_ + 1;
+    if (!append_line(line)) return false;
+    // Files that were joined have a mark at the start of each.
+    if (line.text.starts_with(kByteOrderMark)) line.text.erase(0, kByteOrderMark.size());
+    if (line.text.starts_with('#') && !line.text.starts_with("# ") && is_comment(line.text)) last_tight_comment_ = line;
+  } while (is_empty_row(line.text) || is_comment(line.text));
+
+  for (int joined = 0; ends_in_quoted_field(line.text); ++joined) {
+    line.text += ' ';
+    if (joined == kMaxLinesInField || !append_line(line)) {
+      file_.refuse(fmt::format("line {} has unbalanced quotes; close the quoted field that it opens", line.number));
+    }
   }
-  return false;
+  return true;
 }
 
-bool TextLines::read_line(Line& line) {
-  line.text.clear();
-  line.number = ++lines_read_;
-  while (true) {
-    const std::string_view bytes = stream_.peek(kStepBytes);
-    if (bytes.empty()) return !line.text.empty();
+bool TextLines::append_line(Line& line) {
+  ++lines_read_;
+  for (bool started = false;; started = true) {
+    const std::string_view bytes = decoder_.peek();
+    if (bytes.empty()) return started;
     std::string_view piece = bytes.substr(0, bytes.find('\n'));
     piece = piece.substr(0, piece.find('\r'));
     line.text += piece;
-    stream_.skip(std::ssize(piece));
+    decoder_.skip(std::ssize(piece));
     if (std::ssize(line.text) > kMaxLineBytes) {
-      stream_.file().refuse(fmt::format("line {} is longer than {} bytes; write each row on a line of its own",
-                                        line.number, kMaxLineBytes));
+      file_.refuse(fmt::format("line {} is longer than {} bytes; write each row on a line of its own", line.number,
+                               kMaxLineBytes));
     }
     if (piece.size() < bytes.size()) {
-      stream_.skip(stream_.peek(2) == "\r\n" ? 2 : 1);
+      const bool carriage_return = bytes[piece.size()] == '\r';
+      decoder_.skip(1);
+      if (carriage_return && decoder_.peek().starts_with('\n')) decoder_.skip(1);
       return true;
     }
   }

@@ -2,8 +2,9 @@
 
 #include <deque>
 #include <string>
+#include <vector>
 
-#include "host/io/byte_stream.hpp"
+#include "host/io/text_decoder.hpp"
 
 namespace haarflow {
 
@@ -12,22 +13,29 @@ struct Line {
   Index number = 0;  ///< From 1, as an editor counts.
 };
 
-/// The lines of UTF-8 text that are neither blank nor # comments. LF, CRLF and CR each end a line.
+/// The lines of a text that are not blank, empty rows or # comments. LF, CRLF and CR each end a line, except in a
+/// quoted field, where they become a space.
 class TextLines {
  public:
-  explicit TextLines(ByteStream& stream);
+  explicit TextLines(ByteStream& stream) : file_(stream.file()), decoder_(stream) {}
 
   /// The line that is `ahead` lines after the next, or null past the end. It is valid until it is taken.
   const Line* peek(Index ahead);
+  /// The next lines that a table is judged by: 1000, or as many as start within 4 MiB.
+  std::vector<const Line*> peek_sample();
   /// Takes the next line; false at the end.
   bool take(Line& line);
+  /// The last comment so far with no space after its #, which may be a row whose label starts so; or an empty line.
+  const Line& last_tight_comment() const { return last_tight_comment_; }
 
  private:
-  bool read_line(Line& line);
+  bool append_line(Line& line);
   bool read_content(Line& line);
 
-  ByteStream& stream_;
+  const StoredFile& file_;
+  TextDecoder decoder_;
   std::deque<Line> ahead_;
+  Line last_tight_comment_;
   Index lines_read_ = 0;
 };
 

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "host/io/missing_rows.hpp"
 #include "host/io/quote.hpp"
+#include "host/io/row_reader.hpp"
 #include "host/io/text_dialect.hpp"
 #include "host/io/text_doubts.hpp"
 
@@ -13,17 +15,24 @@ namespace haarflow {
 namespace {
 
 constexpr int kDoubleDigits = 17;
+constexpr Index kMaxFooterLines = 20;
+constexpr Index kLinesPerReport = 1 << 12;
 
-class TextReader final : public ArrayReader {
+class TextReader final : public RowReader {
  public:
-  TextReader(std::unique_ptr<ByteStream> stream, const ReadOptions& options)
+  TextReader(std::unique_ptr<ByteStream> stream, ReadOptions options)
       : stream_(std::move(stream)),
+        options_(std::move(options)),
+        context_{*stream_, options_},
         lines_(*stream_),
-        dialect_(detect_dialect(lines_, *stream_)),
-        layout_{.shape = {kUnknownRows, dialect_.columns}, .column_names = dialect_.names},
-        doubts_(*stream_, dialect_, options) {
+        dialect_(detect_dialect(lines_, context_)),
+        layout_{.shape = {kUnknownRows, std::ssize(dialect_.columns)},
+                .columns = dialect_.columns,
+                .column_names = dialect_.header.names},
+        doubts_(dialect_, context_),
+        row_(dialect_.columns.size()) {
     // A fault in the first row says more than the number of columns that came of it.
-    next_row();
+    advance();
   }
 
   const std::string& name() const override { return stream_->file().name(); }
@@ -39,61 +48,108 @@ class TextReader final : public ArrayReader {
   }
 
   Index read(std::span<double> values) override {
-    Index filled = 0;
-    while (filled < std::ssize(values) && (taken_ < std::ssize(row_) || next_row())) {
-      const Index count = std::min(std::ssize(values) - filled, std::ssize(row_) - taken_);
-      std::copy_n(&row_[taken_], count, &values[filled]);
-      taken_ += count;
-      filled += count;
-    }
-    stream_->report_rows(rows_, filled < std::ssize(values) ? rows_ : 0);
+    const Index filled = RowReader::read(values);
+    stream_->report_rows(rows(), filled < std::ssize(values) ? rows() : 0);
     return filled;
   }
 
   SourceFile finish() override {
-    doubts_.warn_of_open_ones();
+    doubts_.warn_of_open_ones(lines_.last_tight_comment());
+    missing_.warn_of_them(*this, "line", rows(), stream_->monitor());
     return stream_->file().finish();
   }
 
  private:
-  bool next_row() {
-    if (!lines_.take(line_)) return false;
-    split_line(line_, dialect_.delimiter, stream_->file(), fields_);
-    if (std::ssize(fields_) != dialect_.columns) {
-      stream_->file().refuse(fmt::format(
-          "line {}: {} has {} field(s), but line {} has {}; give every row the same number of values and the same "
-          "delimiter, and put # before titles and notes",
-          line_.number, quote(line_.text), fields_.size(), dialect_.first_line, dialect_.columns));
+  std::span<const double> next_row() override {
+    for (Index tried = 1; lines_.take(line_); ++tried) {
+      if (!split_fields(line_.text, dialect_.delimiter, fields_)) {
+        context_.refuse(fmt::format("line {}, column {}: {} has unbalanced quotes; quote whole fields", line_.number,
+                                    fields_.size(), quote(fields_.back().text)));
+      }
+      if (take_footer()) break;
+      check_width();
+      doubts_.see(line_, fields_);
+      if (parse_row()) return row_;
+      if (tried % kLinesPerReport == 0) stream_->report_rows(rows(), 0);
     }
-    row_.resize(dialect_.columns);
-    for (Index column = 0; column < dialect_.columns; ++column) row_[column] = number_in(column);
-    doubts_.see(line_, fields_, row_[0]);
-    ++rows_;
-    taken_ = 0;
+    return {};
+  }
+
+  /// Whether a line is words alone, in too few cells to be a row. In a single column, a word may be a bad value.
+  bool is_note(const Line& line) const {
+    const SampleRow row = split_row(line, dialect_.delimiter);
+    const Index width = filled_width(row.fields);
+    return dialect_.header.width > 1 && row.kinds[0] == CellKind::kWord && !row.has_numbers() &&
+           (width == 1 || dialect_.delimiter == kSpaces);
+  }
+
+  /// Takes the rest of the file if it is all notes, from this line on.
+  bool take_footer() {
+    const bool may_be_note = filled_width(fields_) == 1 || dialect_.delimiter == kSpaces;
+    if (rows() == 0 || !may_be_note || parse_number(fields_[0].text, dialect_.decimal) || !is_note(line_)) return false;
+    Index more = 0;
+    for (; lines_.peek(more) != nullptr; ++more) {
+      if (more == kMaxFooterLines || !is_note(*lines_.peek(more))) return false;
+    }
+    do {
+      context_.note(
+          fmt::format("line {}: {} is passed over as a note below the table", line_.number, quote(line_.text)));
+    } while (lines_.take(line_));
     return true;
   }
 
-  double number_in(Index column) {
-    const std::string_view text = fields_[column].text;
-    const std::optional<double> value = parse_number(text);
-    if (!value || !is_finite(*value)) {
-      stream_->file().refuse(fmt::format("line {}, {}: {} {}", line_.number, describe_column(column, dialect_.names),
-                                         quote(text), explain_bad_number(text)));
+  void check_width() const {
+    const TextHeader& header = dialect_.header;
+    if (std::ssize(fields_) < header.width || filled_width(fields_) > header.width) {
+      context_.refuse(fmt::format(
+          "line {} is ragged: {} has {} field(s), but line {} has {}; give every row the same number of values and "
+          "the same delimiter, and put # before notes",
+          line_.number, quote(line_.text), fields_.size(), header.width_line, header.width));
     }
-    if (digits_ < kDoubleDigits && std::ssize(text) > digits_) digits_ = std::max(digits_, significant_digits(text));
-    return *value;
+    for (const Index column : dialect_.margins) {
+      if (fields_[column].text.empty()) continue;
+      context_.refuse(
+          fmt::format("line {}, column {}: {} stands in a column that is empty above; remove it, or give --drop {}",
+                      line_.number, column + 1, quote(fields_[column].text), column + 1));
+    }
+  }
+
+  /// Fills row_, and returns whether it is complete.
+  bool parse_row() {
+    bool complete = true;
+    for (std::size_t i = 0; i < row_.size(); ++i) {
+      const Index column = dialect_.columns[i];
+      const std::string_view text = fields_[column].text;
+      const std::optional<double> value = parse_number(text, dialect_.decimal);
+      if (value && is_finite(*value)) {
+        row_[i] = *value;
+        if (digits_ < kDoubleDigits && std::ssize(text) > digits_)
+          digits_ = std::max(digits_, significant_digits(text));
+      } else if (options_.samples && kind_of(text) == CellKind::kMissing) {
+        missing_.add(line_.number, column);
+        complete = false;
+      } else {
+        const bool may_be_names = rows() == 0 && layout_.column_names.empty() && !options_.header;
+        context_.refuse(fmt::format("line {}, {}: {} {}, or leave the column out with --drop {}{}", line_.number,
+                                    describe_column(column, layout_.column_names), quote(text),
+                                    explain_bad_number(text, dialect_.decimal), column + 1,
+                                    may_be_names ? "; if the line holds names, give --header" : ""));
+      }
+    }
+    return complete;
   }
 
   std::unique_ptr<ByteStream> stream_;
+  ReadOptions options_;
+  TextContext context_;
   TextLines lines_;
   TextDialect dialect_;
   ArrayLayout layout_;
   TextDoubts doubts_;
+  MissingRows missing_;
   Line line_;
   std::vector<Field> fields_;
   std::vector<double> row_;
-  Index taken_ = 0;  ///< Of row_.
-  Index rows_ = 0;
   int digits_ = 0;  ///< The most significant digits of any number so far.
 };
 

@@ -7,7 +7,7 @@
 
 namespace haarflow {
 
-/// Reads a table of finite numbers, parted by commas, semicolons, tabs or spaces, with or without a header.
+/// Reads a table of finite numbers, as people save it. docs/inputs.md has the rules.
 std::unique_ptr<ArrayReader> make_text_reader(std::unique_ptr<ByteStream> stream, const ReadOptions& options);
 
 }  // namespace haarflow

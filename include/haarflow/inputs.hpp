@@ -25,10 +25,20 @@ struct FamilyOptions {
   std::uint64_t seed = 0;   ///< Fixes the two random families.
 };
 
-/// What is done to the covariances of a file.
+/// How a file is read, and what is done to its covariances.
 struct FileOptions {
   bool standardize = false;  ///< Scale each coordinate to unit variance; refused for spectra, which it would erase.
   double noise = 0;          ///< Then add noise² to the diagonal.
+
+  // For text. What is not set is told from the content, and is an error where two readings are equally likely.
+  std::string delimiter = {};  ///< ",", ";", "|", "tab" or "space".
+  std::string decimal = {};    ///< "." or ",".
+  bool header = false;         ///< The table's first row holds names, even if they are numbers.
+  bool no_header = false;      ///< It is data.
+
+  // Names, or numbers from 1: for text, and for samples in any format. Columns keep the order of the file.
+  std::vector<std::string> columns = {};  ///< Read only these; empty for all that hold numbers.
+  std::vector<std::string> drop = {};     ///< Leave these out.
 };
 
 /// The covariances that a sweep starts from: checked, immutable and cheap to copy. Each is divided by its mean
@@ -49,6 +59,8 @@ class HAARFLOW_API Inputs {
   static Inputs read_covariances(const std::filesystem::path& path, const FileOptions& options = {},
                                  const Monitor& monitor = {});
   /// The covariance, with divisor n, of n samples: one a row, further axes flattened. Rows are streamed.
+  /// Text columns, rows with a missing value and, without noise, constant and dependent columns are left out with a
+  /// warning.
   static Inputs read_data(Device& device, const std::filesystem::path& path, const FileOptions& options = {},
                           const Monitor& monitor = {});
 

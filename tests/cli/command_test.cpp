@@ -92,7 +92,7 @@ TEST_F(Command, RunsThePapersSweepByDefault) {
 }
 
 TEST_F(Command, WritesTheFilesOfTheInterface) {
-  write("s.csv", "1,4\n3,3\n");
+  write("s.csv", "1 4\n3 3\n");
   const Json record = Json::parse(succeed("sweep --spectra s.csv --layers 2 --rotations 3 --keep-covariances 0,1 "
                                           "--group unitary --seed 18446744073709551615 --backend cpu --json --out r")
                                       .out);
@@ -161,6 +161,20 @@ TEST_F(Command, WritesRotationsInSeveralBatches) {
   }
 }
 
+TEST_F(Command, ReadsAnUntidyTableAsTheCleanOne) {
+  write("clean.csv", "1.5,2\n-1,0.25\n3,7\n2,1\n");
+  write("untidy.csv", "id;2019;same;2020\n9;1,5;1;2\n4;-1;1;0,25\n5;NA;1;1\n7;3;1;7\n1;2;1;1\n");
+  succeed("sweep --data clean.csv --no-header --columns 1,2 --out clean");
+  expect_failure("haarflow sweep --data untidy.csv", 2, "--header or --no-header");
+  const Finished finished =
+      succeed("sweep --data untidy.csv --header --delimiter ';' --decimal , --drop id --json --out untidy");
+  EXPECT_EQ(read("untidy/layers.csv"), read("clean/layers.csv"));
+  EXPECT_THAT(finished.err, ::testing::AllOf(HasSubstr("line 4"), HasSubstr("'same'")));
+  const Json options = Json::parse(finished.out).at("options");
+  EXPECT_EQ(options.at("kept_columns"), Json({2, 4}));
+  EXPECT_EQ(options.at("decimal"), ",");
+}
+
 TEST_F(Command, StandardizesAndThenAddsNoiseToEveryKindOfFile) {
   const auto initial_s = [&](const std::string& arguments) {
     succeed("sweep --out r --force " + arguments);
@@ -223,8 +237,11 @@ TEST_F(Command, RefusesBadUsageAndInputWithStatusTwo) {
       {"sweep --data nan.csv --dim 2", "cannot go with --data"},
       {"sweep --data nan.csv --spectra nan.csv", "two inputs"},
       {"sweep --data missing.csv", "missing.csv"},
-      {"sweep --data nan.csv", "line 2"},
-      {"sweep --data ragged.csv", "line 2"},
+      {"sweep --spectra nan.csv --delimiter ,", "line 2"},
+      {"sweep --data nan.csv --header --no-header", "give one"},
+      {"sweep --data nan.csv --decimal x", "--decimal"},
+      {"sweep --drop 1", "needs an input file"},
+      {"sweep --data ragged.csv", "line 2 is ragged"},
       {"sweep --covariance indefinite.csv", "positive definite"},
       {"sweep --spectra extreme.csv", "condition number"},
       {"sweep --covariance short.npy", "short.npy"},

@@ -11,6 +11,7 @@ namespace haarflow::test {
 namespace {
 
 using Values = std::vector<double>;
+using Columns = std::vector<Index>;
 
 /// Correlated samples that drift, so that the blocks' means and magnitudes differ. They are multiples of 2^-10.
 Values samples(Index rows, Index dim) {
@@ -22,6 +23,14 @@ Values samples(Index rows, Index dim) {
     if (i % dim > 0) x[i] += std::round(x[i - 1] * 512) / 1024;
   }
   return x;
+}
+
+Values columns_of(const Values& x, Index dim, const Columns& columns) {
+  Values chosen;
+  for (Index row = 0; row < std::ssize(x); row += dim) {
+    for (const Index column : columns) chosen.push_back(x[row + column]);
+  }
+  return chosen;
 }
 
 /// By two passes in long double, with divisor n, and then divided by its mean eigenvalue.
@@ -84,7 +93,7 @@ class Data : public WithFiles {
 TEST_F(Data, MatchesTheTextbookFormula) {
   for (const auto& [rows, dim] : {std::pair<Index, Index>{3, 2}, {2048, 3}, {2049, 3}, {7000, 5}, {600, 261}}) {
     const Values x = samples(rows, dim);
-    for (const FileOptions options : {FileOptions{}, FileOptions{false, 0.5}, FileOptions{true, 0.5}}) {
+    for (const FileOptions& options : {FileOptions{}, FileOptions{false, 0.5}, FileOptions{true, 0.5}}) {
       EXPECT_TRUE(has_covariance(read(x, dim, options), textbook_covariance(x, dim, options))) << rows << " x " << dim;
     }
   }
@@ -96,9 +105,17 @@ TEST_F(Data, DividesByTheNumberOfSamples) {
   // The variances are 1 and 4, and 2 and 5 with the noise.
   const Inputs inputs = read("1,2\n1,-2\n-1,2\n-1,-2\n", {.noise = 1});
   EXPECT_TRUE(has_covariance(inputs, {2 / 3.5, 0, 0, 5 / 3.5}));
-  const decltype(Inputs::Parts::options) options = {
-      {"data", (folder.path() / "sample.dat").string()}, {"standardize", false}, {"noise", 1.0}};
-  EXPECT_TRUE(inputs.parts().options == options);
+  const RecordFields record = {{"data", (folder.path() / "sample.dat").string()},
+                               {"standardize", false},
+                               {"noise", 1.0},
+                               {"delimiter", {}},
+                               {"decimal", {}},
+                               {"header", false},
+                               {"no_header", false},
+                               {"columns", std::vector<std::string>()},
+                               {"drop", std::vector<std::string>()},
+                               {"kept_columns", Columns{1, 2}}};
+  EXPECT_TRUE(inputs.parts().options == record);
   EXPECT_EQ(read("1,2\n1,-2\n-1,2\n-1,-2\n", {.standardize = true}).parts().s[0], 0);
 }
 
@@ -146,23 +163,60 @@ TEST_F(Data, GivesTheSameBitsOnAnyNumberOfThreads) {
   }
 }
 
-TEST_F(Data, NamesTheColumnsThatMakeItSingular) {
+TEST_F(Data, LosesTheColumnsThatMakeItSingular) {
   Values x = samples(5000, 5);
   for (std::size_t row = 0; row < x.size(); row += 5) {
     x[row + 2] = 0.3 * x[row] - 0.7 * x[row + 1];
     x[row + 4] = static_cast<float>(x[row + 3] / 3);
   }
-  EXPECT_TRUE(refuses([&] { read(x, 5); }, {"sample.dat: column 3, column 5 depend", "--noise"}));
+  const Inputs reduced = read(x, 5);
+  EXPECT_TRUE(warned({"sample.dat: ", "dependent column(s): column 3, column 5"}));
+  EXPECT_EQ(reduced.parts().columns, (Columns{0, 1, 3}));
+  EXPECT_TRUE(has_covariance(reduced, textbook_covariance(columns_of(x, 5, {0, 1, 3}), 3)));
+  EXPECT_EQ(read("a,k,b\n1,7,2\n3,7,1\n8,7,0\n2,7,2\n").parts().columns, (Columns{0, 2}));
+  EXPECT_TRUE(warned({"constant column(s): column 2 ('k')"}));
   EXPECT_TRUE(has_covariance(read(x, 5, {.noise = 0.1}), textbook_covariance(x, 5, {.noise = 0.1})));
   EXPECT_TRUE(refuses([&] { read(x, 5, {.noise = 1e-12}); }, {"singular", "raise --noise"}));
 
   const std::string constant = "a,b\n1,0.1\n3,0.1\n8,0.1\n";
-  EXPECT_TRUE(refuses([&] { read(constant); }, {"column 2 ('b') is constant", "--noise"}));
-  EXPECT_TRUE(refuses([&] { read(constant, {.standardize = true}); }, {"is constant"}));
+  EXPECT_TRUE(refuses([&] { read(constant); }, {"constant", "column 2 ('b')", "at least 2", "--noise"}));
+  EXPECT_TRUE(refuses([&] { read(constant, {.standardize = true}); }, {"constant"}));
   EXPECT_TRUE(has_covariance(read(constant, {.standardize = true, .noise = 1}), {4 / 3.0, 0, 0, 2 / 3.0}));
   EXPECT_TRUE(warned({"column 2 ('b')", "variance 0"}));
   EXPECT_TRUE(refuses([&] { read(samples(4, 4), 4); }, {"4 sample(s) of 4 columns", "--noise"}));
   EXPECT_EQ(read(samples(1, 4), 4, {.noise = 0.1}).parts().s[0], 0);
+}
+
+TEST_F(Data, FindsTheRankWhenEarlyColumnsAreNearlyParallel) {
+  // Columns 1 to 3 span the same space as 1, 4 and 5, but only through differences of 1e-4.
+  const Values base = samples(500, 3);
+  Values x;
+  for (std::size_t row = 0; row < base.size(); row += 3) {
+    const double a = base[row];
+    const double b = base[row + 1];
+    const double c = base[row + 2];
+    x.insert(x.end(), {a, a + 1e-4 * b, a + 1e-4 * c, b, c});
+  }
+  EXPECT_EQ(read(x, 5).parts().columns, (Columns{0, 3, 4}));
+  EXPECT_TRUE(warned({"column 2, column 3"}));
+}
+
+TEST_F(Data, ChoosesColumnsAndLeavesOutRowsWithNan) {
+  Values x = samples(3000, 4);
+  Values expected = columns_of(x, 4, {0, 3});
+  expected.erase(expected.begin() + 5000, expected.begin() + 5002);
+  x[2500 * 4 + 3] = NAN;
+  x[1] = NAN;
+  x[2] = INFINITY;
+  for (const FileOptions& options : {FileOptions{.columns = {"4", "1"}}, FileOptions{.drop = {"2", "3"}}}) {
+    const Inputs inputs = read(x, 4, options);
+    EXPECT_TRUE(warned({"1 of 3000 rows", "column 4: row 2501"}));
+    EXPECT_EQ(inputs.parts().columns, (Columns{0, 3}));
+    EXPECT_TRUE(has_covariance(inputs, textbook_covariance(expected, 2)));
+  }
+  EXPECT_TRUE(refuses([&] { read({1, NAN}, 2, {.noise = 1}); }, {"every row"}));
+  EXPECT_TRUE(warned({"1 of 1 rows"}));
+  EXPECT_TRUE(refuses([&] { read(x, 4, {.header = true}); }, {"not text"}));
 }
 
 TEST_F(Data, RefusesBadValuesShapesAndOptions) {
@@ -170,8 +224,8 @@ TEST_F(Data, RefusesBadValuesShapesAndOptions) {
   for (const double noise : {-1.0, HUGE_VAL, std::nan("")}) {
     EXPECT_TRUE(refuses([&] { read(x, 3, {.noise = noise}); }, {"--noise"}));
   }
-  x[2500 * 3 + 1] = NAN;
-  EXPECT_TRUE(refuses([&] { read(x, 3); }, {"row 2501, column 2", "nan"}));
+  x[2500 * 3 + 1] = INFINITY;
+  EXPECT_TRUE(refuses([&] { read(x, 3); }, {"row 2501, column 2", "inf"}));
   EXPECT_TRUE(refuses([&] { read("1\n2\n3\n"); }, {"at least 2"}));
   EXPECT_TRUE(refuses([&] { read(gzip(idx({10, 100, 100}, ""))); }, {"10000", "limit of 8192"}));
   EXPECT_TRUE(refuses([&] { read(gzip(idx({4'000'000'000, 28, 28}, "abc"))); }, {"cut short"}));

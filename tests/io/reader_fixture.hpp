@@ -18,7 +18,7 @@ class WithReader : public WithFiles {
  protected:
   /// Reads in pieces of `piece` doubles, which need not be whole rows.
   Array read_path(const std::filesystem::path& path, Index piece = 10) {
-    const std::unique_ptr<ArrayReader> reader = open_array(path, monitor);
+    const std::unique_ptr<ArrayReader> reader = open_array(path, monitor, options);
     Values values;
     Values buffer(piece);
     while (const Index count = reader->read(buffer))
@@ -34,6 +34,8 @@ class WithReader : public WithFiles {
     if (result) result = refuses(call, {"sample.dat: "});
     return result << " for " << testing::PrintToString(bytes.substr(0, 100));
   }
+
+  ReadOptions options;
 };
 
 }  // namespace haarflow::test

@@ -67,56 +67,40 @@ TEST_F(TextReader, SaysHowItReadADoubtfulTable) {
   EXPECT_TRUE(warned({"line 1", "pandas", "taken as one"}));
   EXPECT_EQ(read("0,1,2\n200,0,17\n").values, (Values{200, 0, 17}));
   EXPECT_TRUE(warned({"taken as one"}));
-  EXPECT_EQ(read("0,1,2\n2,0,1\n").values, (Values{0, 1, 2, 2, 0, 1}));
-  EXPECT_TRUE(warned({"pandas", "taken as data"}));
   EXPECT_EQ(read("0.0,1.0,2.0\n3,4,5\n").values, (Values{0, 1, 2, 3, 4, 5}));
   EXPECT_EQ(read("\"2019\",\"2020\"\n3.5,4\n").values, (Values{3.5, 4}));
   EXPECT_TRUE(warned({"taken as a header"}));
-  EXPECT_EQ(read("1,5\n-2,25\n").values, (Values{1, 5, -2, 25}));
-  EXPECT_TRUE(warned({"two columns"}));
+  EXPECT_EQ(read("400,410,420\n.5,1,2\n.5,1,2\n.5,1,2\n").values.size(), 12);
+  EXPECT_TRUE(warned({"taken as data", "--header"}));
   EXPECT_EQ(read("1,5\n2.5,25\n").values, (Values{1, 5, 2.5, 25}));
   EXPECT_EQ(read("id,x\n1,7\n2,7\n3,7\n4,7\n5,7\n").values.size(), 10);
   EXPECT_TRUE(warned({"column 1 ('id') counts the rows"}));
-  EXPECT_EQ(read("44;2.664\n-1.200;0\n").values, (Values{44, 2.664, -1.2, 0}));
+  EXPECT_EQ(read("44\t2.664\n-1.200\t0\n").values, (Values{44, 2.664, -1.2, 0}));
   EXPECT_TRUE(warned({"'2.664'", "thousands"}));
   EXPECT_EQ(read("44;2.664\n0.125;0\n").values, (Values{44, 2.664, 0.125, 0}));
 }
 
-TEST_F(TextReader, RefusesUntidyTablesByLineAndColumn) {
-  EXPECT_TRUE(refused("1,5;2,5\n3;4\n", {"line 1, column 1", "'1,5'", "decimal comma"}));
-  EXPECT_TRUE(refused("a\tb\n1\t2,5\n", {"line 2, column 2 ('b')", "decimal comma"}));
-  EXPECT_TRUE(refused("\"1,5\",2\n", {"decimal comma"}));
-  EXPECT_TRUE(refused("1,5 2,5\n3,5 4,5\n", {"line 1, column 2", "'5 2'"}));
-  EXPECT_TRUE(refused("1,5\n2,05\n", {"line 2", "decimal comma"}));
-  EXPECT_TRUE(refused("x\n1,5\n2,5\n", {"line 1", "decimal points"}));
+TEST_F(TextReader, RefusesBrokenTablesByLineAndColumn) {
+  EXPECT_TRUE(refused("1.5;2.5\n3;4,5\n", {"line 2, column 2", "'4,5'", "decimal comma"}));
   EXPECT_TRUE(refused("x,month\n1,mar\n", {"line 2, column 2 ('month')", "'mar' is text"}));
   EXPECT_TRUE(refused("1,0.5,g\n1,0.7,b\n", {"line 1, column 3", "'g' is text"}));
-  EXPECT_TRUE(refused("x,2019\n1,2\n", {"line 1", "header"}));
-  EXPECT_TRUE(refused("My data\n1,2,3\n", {"line 1", "title"}));
-  EXPECT_TRUE(refused("My data\na,b,c\n1,2,3\n", {"line 1", "title"}));
-  EXPECT_TRUE(refused("My data,,\na,b,c\n1,2,3\n", {"line 2", "one header line"}));
+  EXPECT_TRUE(refused("1,2\n3\n5,7\n", {"line 2 is ragged"}));
+  EXPECT_TRUE(refused("1,2\n3,4,5\n6,7,8\n", {"line 1 is ragged"}));
   EXPECT_TRUE(refused("1,2,3\n\n4,5\n", {"line 3", "2 field(s)", "line 1 has 3"}));
   EXPECT_TRUE(refused("1,2\n3,4\n5;6\n", {"line 3"}));
-  EXPECT_TRUE(refused("1,\"2\n3,4\n", {"line 1, column 2", "quotes"}));
-  EXPECT_TRUE(refused("1,\"2\"3\n", {"quotes"}));
+  EXPECT_TRUE(refused("1,\"2\n3,4\n", {"line 1", "quotes"}));
+  EXPECT_TRUE(refused("1,2.5\n1,\"2\"3\n", {"quotes"}));
   EXPECT_TRUE(refused("a,b\n", {"no rows"}));
   EXPECT_TRUE(refused("# nothing\n\n", {"no numbers"}));
   EXPECT_TRUE(refused(std::string(9 << 20, '1'), {"line 1 is longer"}));
 }
 
-TEST_F(TextReader, RefusesIndexColumns) {
-  for (const char* text : {",a,b\n0,1.5,2\n", ",0,1\n0,1.5,2\n", ",0\n0,1.5\n", "Unnamed: 0,a\n0,1.5\n",
-                           "\"\",\"V1\"\n\"1\",1.5\n", "\ta\tb\n0\t1.5\t2\n", "\"a\" \"b\"\n\"1\" 1.5 2\n"}) {
-    EXPECT_TRUE(refused(text, {"line 1", "column 1", "index=False"}));
-  }
-}
-
 TEST_F(TextReader, NeverTakesABadValueForAHeaderOrAComment) {
   const std::pair<std::string, const char*> cases[] = {
-      {"", "missing"},         {"NA", "missing"},       {"nan", "missing"},       {"?", "missing"},
-      {"#N/A", "missing"},     {"#DIV/0!", "missing"},  {"inf", "not a finite"},  {"1e999", "not a finite"},
-      {"5%", "not a number"},  {"$5", "not a number"},  {"−5", "not a number"},   {"1.5D+00", "not a number"},
-      {"+-1", "not a number"}, {"0x1", "not a number"}, {"TRUE", "not a number"}, {"1e", "not a number"},
+      {"####", "missing"},     {"NA", "missing"},       {"nan", "missing"},        {"?", "missing"},
+      {"#N/A", "missing"},     {"#DIV/0!", "missing"},  {"inf", "not a finite"},   {"1e999", "not a finite"},
+      {"5%", "not a number"},  {"$5", "not a number"},  {"5 kg", "not a number"},  {"1.5D+00", "not a number"},
+      {"+-1", "not a number"}, {"0x1", "not a number"}, {"1'000", "not a number"}, {"1e", "not a number"},
   };
   for (const auto& [value, cause] : cases) {
     const std::string row = std::string(value).append(",").append(value).append("\n");

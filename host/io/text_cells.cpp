@@ -1,0 +1,121 @@
+#include "host/io/text_cells.hpp"
+
+#include <fast_float/fast_float.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace haarflow {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::string_view kMinusSign = "\xE2\x88\x92";
+constexpr std::size_t kGroupDigits = 3;
+constexpr std::size_t kNone = std::string_view::npos;
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+/// An ASCII letter, or the first byte of a character beyond ASCII that is not among the signs, spaces and currencies.
+bool starts_letter(char c) {
+  const auto byte = static_cast<unsigned char>(c);
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (byte > 0xC2 && byte != 0xE2 && byte != 0xEF);
+}
+
+/// For text that starts with a digit: such as 2024-01-31, 31.01.2024, 12:30 or 18-25.
+bool is_date_or_range(std::string_view text) {
+  if (text.substr(0, text.size() - 1).find_first_of("-/:") != kNone) return true;
+  const std::size_t point = text.find('.');
+  const std::size_t next = point == kNone ? kNone : text.find('.', point + 1);
+  return next != kNone && next - point != 1 + kGroupDigits;
+}
+
+}  // namespace
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return lower;
+}
+
+std::optional<double> parse_number(std::string_view text, char decimal) {
+  const bool typeset_minus = text.starts_with(kMinusSign);
+  if (typeset_minus || text.starts_with('+')) {
+    text.remove_prefix(typeset_minus ? kMinusSign.size() : 1);
+    if (text.starts_with('-')) return std::nullopt;
+  }
+  if (text.ends_with(',')) return std::nullopt;  // That comma parts two fields.
+  double value = 0;
+  const auto result = fast_float::from_chars_advanced(text.data(), text.data() + text.size(), value,
+                                                      fast_float::parse_options(fast_float::general, decimal));
+  // Out of range, `value` is an infinity or 0, whether or not this version of fast_float also calls that an error.
+  if (result.ec == std::errc::invalid_argument || result.ptr != text.data() + text.size()) return std::nullopt;
+  return typeset_minus ? -value : value;
+}
+
+CellKind kind_of(std::string_view text) {
+  if (const std::optional<double> value = parse_number(text, '.')) {
+    return std::isnan(*value) ? CellKind::kMissing : CellKind::kNumber;
+  }
+  if (parse_number(text, ',')) return CellKind::kNumber;
+  if (is_missing(text)) return CellKind::kMissing;
+  const auto first = std::ranges::find_if(text, [](char c) { return is_digit(c) || starts_letter(c); });
+  if (first == text.end() || !is_digit(*first) || text.starts_with('#')) return CellKind::kWord;
+  text.remove_prefix(first - text.begin());
+  return std::ranges::any_of(text, starts_letter) || is_date_or_range(text) ? CellKind::kCode : CellKind::kFormatted;
+}
+
+bool is_whole_number(std::string_view text) { return !text.empty() && std::ranges::all_of(text, is_digit); }
+
+bool could_be_grouped(std::string_view text, char mark) {
+  if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
+  if (text.starts_with(kMinusSign)) text.remove_prefix(kMinusSign.size());
+  const std::size_t at = text.find(mark);
+  return at <= kGroupDigits && text.size() == at + 1 + kGroupDigits && text[0] != '0' &&
+         is_whole_number(text.substr(0, at)) && is_whole_number(text.substr(at + 1));
+}
+
+int significant_digits(std::string_view number) {
+  int digits = 0;
+  for (const char c : number) {
+    if (c == 'e' || c == 'E') break;
+    if (is_digit(c) && (digits > 0 || c != '0')) ++digits;
+  }
+  return digits;
+}
+
+bool starts_with_spreadsheet_error(std::string_view text) {
+  constexpr std::array kErrors = {"#N/A"sv,   "#DIV/0!"sv, "#VALUE!"sv, "#REF!"sv,  "#NAME?"sv,  "#NUM!"sv,
+                                  "#NULL!"sv, "#NV"sv,     "#WERT!"sv,  "#ZAHL!"sv, "#SPILL!"sv, "#ERROR!"sv};
+  return std::ranges::any_of(kErrors, [&](std::string_view error) { return text.starts_with(error); });
+}
+
+bool is_missing(std::string_view text) {
+  constexpr std::array kMarks = {""sv,     "na"sv,   "n/a"sv,     "n.a."sv, "<na>"sv, "nan"sv,
+                                 "-nan"sv, "null"sv, "none"sv,    "\\n"sv,  "?"sv,    "-"sv,
+                                 "--"sv,   "."sv,    "missing"sv, "–"sv,    "—"sv};
+  return std::ranges::count(kMarks, lower_case(text)) > 0 || starts_with_spreadsheet_error(text) ||
+         (text.starts_with("###") && text.find_first_not_of('#') == kNone);
+}
+
+std::string_view explain_bad_number(std::string_view text, char decimal) {
+  const CellKind kind = kind_of(text);
+  if (kind == CellKind::kMissing) return "is a missing value; fill it in";
+  if (parse_number(text, decimal)) return "is not a finite number in double precision; correct it";
+  if (kind == CellKind::kNumber && decimal == '.') {
+    return "has a decimal comma or a thousands separator, where a decimal point is expected (see --decimal); write "
+           "all numbers alike, as 1234.5";
+  }
+  if (kind == CellKind::kNumber) {
+    return "has a decimal point or a thousands separator, where a decimal comma is expected (see --decimal); write "
+           "all numbers alike, as 1234,5";
+  }
+  if (kind == CellKind::kWord) return "is text, not a number; correct it";
+  if (kind == CellKind::kCode) return "is not a number: it has a unit, or is a date or a code; write the bare number";
+  if (text.find('%') != kNone) return "is not a number: it has a percent sign; write the bare number";
+  return "is not a number: it has a thousands separator, a currency or other sign, or a second delimiter (see "
+         "--delimiter); write the bare number";
+}
+
+}  // namespace haarflow

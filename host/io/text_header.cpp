@@ -1,0 +1,159 @@
+#include "host/io/text_header.hpp"
+
+#include "host/io/quote.hpp"
+#include "host/io/text_patterns.hpp"
+#include "host/io/text_shape.hpp"
+
+namespace haarflow {
+namespace {
+
+using Rows = std::span<const SampleRow>;
+
+constexpr std::string_view kSettle = "give --header or --no-header";
+
+Index count_names(const SampleRow& row) { return filled_cells(row) - row.count(CellKind::kNumber); }
+
+class HeaderFinder {
+ public:
+  HeaderFinder(Rows rows, char delimiter, const TextContext& context)
+      : rows_(rows), shape_(rows), delimiter_(delimiter), context_(context), wanted_(context.options.header) {}
+
+  TextHeader find() {
+    while (start_ < std::ssize(rows_) && !starts_data(rows_[start_])) {
+      const SampleRow& row = rows_[start_++];
+      if (shape_.fits(row) && (header_ == nullptr || count_names(row) > count_names(*header_))) header_ = &row;
+    }
+    require_rows();
+    if (wanted_ == false || (header_ != nullptr && is_padded_title(*header_))) header_ = nullptr;
+    if (header_ == nullptr && wanted_ != false && start_ > 0) judge_line_above(rows_[start_ - 1]);
+    if (header_ == nullptr && wanted_ != false && (wanted_ == true || numbers_are_names())) header_ = &rows_[start_++];
+    require_rows();
+    if (header_ != nullptr && !wanted_ && !short_header_) check_names(*header_);
+    for (const SampleRow& row : rows_.first(start_)) {
+      if (&row != header_) context_.note(about(row, "is passed over as a title or a note"));
+    }
+    return result();
+  }
+
+ private:
+  static std::string about(const SampleRow& row, std::string_view text) {
+    return fmt::format("line {}: {} {}", row.line->number, quote(row.line->text), text);
+  }
+
+  void require_rows() const {
+    if (start_ < std::ssize(rows_)) return;
+    context_.refuse(about(rows_[0], "is followed by no rows of numbers; check the file, and --delimiter"));
+  }
+
+  bool is_padded_title(const SampleRow& row) const { return shape_.width() > 1 && filled_width(row.fields) == 1; }
+
+  bool starts_data(const SampleRow& row) const {
+    // Once names are ruled out or found, a word among numbers is a fault in the data.
+    const bool named = header_ != nullptr && !is_padded_title(*header_) && count_names(*header_) >= shape_.width() - 1;
+    if (!shape_.fits(row)) {
+      const bool has_text = row.count(CellKind::kWord) + row.count(CellKind::kCode) > 0;
+      return row.has_numbers() && (!has_text || (named && delimiter_ != kSpaces && filled_width(row.fields) > 1));
+    }
+    const auto count = [&](CellKind kind) { return shape_.count_in_numbers(row, kind); };
+    const Index numbers = count(CellKind::kNumber) + count(CellKind::kFormatted);
+    if (count(CellKind::kWord) == 0) {
+      return numbers + count(CellKind::kMissing) > 0 || (count(CellKind::kCode) > 0 && !is_padded_title(row));
+    }
+    if (wanted_ == false) return !is_padded_title(row);
+    return numbers > 0 && named;
+  }
+
+  /// For a line of another width right above the data: a title, or R's header, which has no name for the row labels.
+  void judge_line_above(const SampleRow& row) {
+    if (shape_.fits(row) || !shape_.fits(rows_[start_])) return;
+    const Index width = filled_width(row.fields);
+    if (width == shape_.width() - 1 && (wanted_ == true || starts_with_labels(rows_.subspan(start_)))) {
+      header_ = &row;
+      short_header_ = true;
+      return;
+    }
+    const bool is_prose = delimiter_ == kSpaces || row.line->text.find({delimiter_, ' '}) != std::string::npos;
+    if (width == 1 || is_prose || row.line->number + 1 < rows_[start_].line->number) return;
+    context_.refuse(about(row, fmt::format("is ragged, or a title: it has {} fields, but line {} has {}; give each "
+                                           "column one name and one value, or give --no-header if it is a title",
+                                           width, shape_.width_line(), shape_.width())));
+  }
+
+  void check_names(const SampleRow& row) const {
+    if (shape_.count_in_numbers(row, CellKind::kNumber) == 0 || shape_.count_in_numbers(row, CellKind::kWord) == 0) {
+      return;
+    }
+    const auto word = std::ranges::find(row.kinds, CellKind::kWord) - row.kinds.begin();
+    const auto number = std::ranges::find(row.kinds, CellKind::kNumber) - row.kinds.begin();
+    context_.refuse(fmt::format(
+        "line {} could be a header or data: column {} is the text {}, but column {} is the number {}; {}",
+        row.line->number, word + 1, quote(row.fields[word].text), number + 1, quote(row.fields[number].text), kSettle));
+  }
+
+  /// For the first row of numbers.
+  bool numbers_are_names() const {
+    const SampleRow& row = rows_[start_];
+    const Rows below = rows_.subspan(start_ + 1);
+    if (below.empty() || !shape_.fits(row)) return false;
+    const bool leading_gap = row.fields[0].text.empty();
+    if (counts_from_zero(row)) {
+      if (!leading_gap && hold_counts_up_to(below, shape_.width() - 1)) {
+        context_.refuse(about(row, fmt::format("could be pandas' header, or data like the rows below; {}", kSettle)));
+      }
+      context_.note(
+          about(row, "counts like a header from pandas, and is taken as one; if it is data, give --no-header"));
+      return true;
+    }
+    if (alone_is_quoted(row, below)) {
+      context_.note(
+          about(row, "is in quotes, unlike the rest, and is taken as a header; if it is data, give --no-header"));
+      return true;
+    }
+    if (leading_gap && starts_with_labels(below)) {
+      context_.refuse(about(row, fmt::format("could be a header above row labels, or data with a gap; {}", kSettle)));
+    }
+    if (alone_rises(row, below)) {
+      context_.note(
+          about(row, "alone has rising whole numbers, and is taken as data; if they are names, give --header"));
+    }
+    return false;
+  }
+
+  TextHeader result() const {
+    TextHeader result = {.lines = start_, .width = shape_.width(), .width_line = shape_.width_line()};
+    if (header_ == nullptr) return result;
+    if (!short_header_ && !shape_.fits(*header_)) {
+      context_.refuse(
+          about(*header_, fmt::format("is a ragged header: line {} has {} fields; give each column one name",
+                                      shape_.width_line(), shape_.width())));
+    }
+    std::vector<std::string>& names = result.names;
+    if (short_header_) names.emplace_back();
+    for (const Field& field : header_->fields) names.emplace_back(field.text);
+    result.width = std::max(result.width, filled_width(header_->fields));
+    names.resize(result.width);
+    const auto first_name = std::ranges::find_if(
+        names, [](const std::string& name) { return !name.empty() && !name.starts_with("Unnamed: 0"); });
+    if (first_name != names.end() && std::find(first_name, names.end(), "") == names.end()) {
+      result.label_columns = first_name - names.begin();
+    }
+    return result;
+  }
+
+  Rows rows_;
+  TextShape shape_;
+  char delimiter_;
+  const TextContext& context_;
+  std::optional<bool> wanted_;
+  Index start_ = 0;  ///< The first row that may be data.
+  const SampleRow* header_ = nullptr;
+  bool short_header_ = false;
+};
+
+}  // namespace
+
+TextHeader find_header(Rows rows, char delimiter, const TextContext& context) {
+  return HeaderFinder(rows, delimiter, context).find();
+}
+
+}  // namespace haarflow

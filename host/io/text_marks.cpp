@@ -1,0 +1,190 @@
+#include "host/io/text_marks.hpp"
+
+#include "host/io/quote.hpp"
+
+namespace haarflow {
+namespace {
+
+using Lines = std::span<const Line* const>;
+
+constexpr std::size_t kNone = std::string_view::npos;
+
+bool has_comma(std::string_view text) { return text.find(',') != kNone; }
+
+bool has_unquoted(std::string_view text, char mark) {
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == mark) return true;
+    // A quote that follows a digit or is never closed stands for inches or seconds.
+    if (text[at] != '"' || (at > 0 && is_whole_number(text.substr(at - 1, 1)))) continue;
+    if (const std::size_t close = closing_quote(text, at); close != kNone) at = close;
+  }
+  return false;
+}
+
+/// The lines with a number in them, however they are split. Names and titles may hold any of the delimiters.
+std::vector<const Line*> find_witnesses(Lines lines) {
+  std::vector<const Line*> witnesses;
+  for (const Line* line : lines) {
+    const std::string_view text = line->text;
+    for (std::size_t start = 0; start < text.size();) {
+      const std::size_t end = std::min(text.find_first_of(",; \t\"", start), text.size());
+      const CellKind kind = kind_of(text.substr(start, end - start));
+      if (kind == CellKind::kNumber || kind == CellKind::kFormatted) {
+        witnesses.push_back(line);
+        break;
+      }
+      start = end + 1;
+    }
+  }
+  if (witnesses.empty()) witnesses.assign(lines.begin(), lines.end());
+  return witnesses;
+}
+
+struct Support {
+  Index lines = 0;  ///< That a delimiter splits.
+  Index bytes = 0;  ///< That it leaves in numbers.
+};
+
+Support support_for(char delimiter, Lines lines) {
+  Support support;
+  for (const Line* line : lines) {
+    // Tabs at the ends of a line may be padding.
+    if (!has_unquoted(trim(line->text), delimiter)) continue;
+    const SampleRow row = split_row(*line, delimiter);
+    ++support.lines;
+    for (Index i = 0; i < row.size(); ++i) {
+      const std::string_view text = row.fields[i].text;
+      const bool numeric = row.kinds[i] == CellKind::kNumber || row.kinds[i] == CellKind::kFormatted;
+      if (numeric && !text.ends_with(',') && text.find_first_of(";\t") == kNone) support.bytes += std::ssize(text);
+    }
+  }
+  return support;
+}
+
+/// Whether the lines are like "1,5 2,5": every comma is inside a number, and commas would leave cells like "5 2".
+bool spaces_part_decimal_commas(Lines lines) {
+  Index fitting = 0;
+  Index others = 0;
+  for (const Line* line : lines) {
+    if (!has_comma(line->text)) continue;
+    const SampleRow row = split_row(*line, kSpaces);
+    const bool parted = row.count(CellKind::kNumber) > (row.fields[0].quoted && row.size() > 1 ? 0 : 1);
+    const bool fits =
+        parted && std::ranges::all_of(row.fields, [](const Field& field) {
+          return field.quoted || !has_comma(field.text) || (field.text[0] != ',' && parse_number(field.text, ','));
+        });
+    ++(fits ? fitting : others);
+  }
+  return fitting > others;
+}
+
+/// For lines that commas split. If they are all like "1,5", they may be one column of decimal commas.
+bool is_one_column(Lines all, Lines witnesses, const TextContext& context) {
+  const ReadOptions& options = context.options;
+  if (!(options.may_be_one_column || options.samples) || options.decimal == '.' || witnesses.size() < 2) return false;
+  const Line* first = nullptr;
+  const Line* shorter = nullptr;
+  bool padded = false;
+  for (const Line* line : witnesses) {
+    const std::string_view text = trim(line->text);
+    if (first == nullptr && kind_of(text) == CellKind::kWord) continue;
+    if (kind_of(text) == CellKind::kFormatted && could_be_grouped(text.substr(0, text.find('.')), ',')) {
+      if (first == nullptr) first = line;
+      continue;
+    }
+    if (!parse_number(text, ',')) return false;
+    if (first == nullptr && has_comma(text)) first = line;
+    if (shorter == nullptr && !has_comma(text)) shorter = line;
+    // Nobody writes a second column as 05.
+    const std::size_t zero = text.find(",0");
+    padded = padded || (zero != kNone && is_whole_number(text.substr(zero + 2, 1)));
+  }
+  if (first == nullptr) return false;
+  if (options.decimal == ',') return true;
+  const auto above = std::ranges::find(all, first);
+  if (above != all.begin() && split_row(**(above - 1), ',').size() == 2) return false;
+  if (padded) return true;
+  if (options.samples) {
+    if (shorter != nullptr) return false;
+    context.note(
+        "read as two columns, since samples need two, though each line could be one number with a decimal comma; a "
+        "header or --delimiter , settles it");
+    return false;
+  }
+  if (shorter != nullptr) {
+    context.refuse(
+        fmt::format("line {} is ragged: it has 1 field, but line {} has 2; complete it, or give --decimal , if this "
+                    "is one column with decimal commas",
+                    shorter->number, first->number));
+  }
+  context.refuse(
+      fmt::format("line {}: {} and the lines like it could be two columns, or one column with a comma in each "
+                  "number; give --delimiter , for two columns, or --decimal , for decimal commas",
+                  first->number, quote(first->text)));
+}
+
+/// The numbers that hold one of the two marks.
+struct MarkUse {
+  Index certain = 0;  ///< Those where it cannot part thousands.
+  const Line* doubtful_line = nullptr;
+  std::string_view doubtful = {};
+
+  void see(std::string_view number, char mark, const Line* line) {
+    if (number.find(mark) == kNone) return;
+    if (!could_be_grouped(number, mark)) {
+      ++certain;
+    } else if (doubtful_line == nullptr) {
+      doubtful_line = line;
+      doubtful = number;
+    }
+  }
+};
+
+}  // namespace
+
+char detect_delimiter(Lines lines, const TextContext& context) {
+  if (context.options.delimiter) return *context.options.delimiter;
+  const std::vector<const Line*> witnesses = find_witnesses(lines);
+  char best = kSpaces;
+  Index most_bytes = -1;
+  // The comma comes last, because beside either of the others it is a decimal comma.
+  for (const char delimiter : {';', '\t', ','}) {
+    const Support support = support_for(delimiter, witnesses);
+    if (2 * support.lines < std::ssize(witnesses) || support.bytes <= most_bytes) continue;
+    best = delimiter;
+    most_bytes = support.bytes;
+  }
+  if (best != ',' && best != kSpaces) return best;
+  if (spaces_part_decimal_commas(witnesses) || is_one_column(lines, witnesses, context)) return kSpaces;
+  return best;
+}
+
+char detect_decimal(std::span<const SampleRow> rows, std::span<const Index> columns, char delimiter,
+                    const TextContext& context) {
+  if (context.options.decimal) return *context.options.decimal;
+  MarkUse points;
+  MarkUse commas;
+  bool has_whole_numbers = false;
+  for (const SampleRow& row : rows) {
+    for (const Index column : columns) {
+      if (column >= row.size() || row.kinds[column] != CellKind::kNumber) continue;
+      const std::string_view text = row.fields[column].text;
+      points.see(text, '.', row.line);
+      commas.see(text, ',', row.line);
+      has_whole_numbers = has_whole_numbers || text.find_first_of(".,") == kNone;
+    }
+  }
+  if (points.certain + commas.certain > 0) return commas.certain > points.certain ? ',' : '.';
+  const auto refuse = [&](const MarkUse& use, char mark, const char* name) {
+    context.refuse(
+        fmt::format("line {}: {} could have a decimal {} or a thousands separator; give --decimal {} for the first, "
+                    "or save the numbers without separators",
+                    use.doubtful_line->number, quote(use.doubtful), name, mark));
+  };
+  if (commas.doubtful_line != nullptr) refuse(commas, ',', "comma");
+  // Semicolons come from the locales that group by points.
+  if (points.doubtful_line != nullptr && delimiter == ';' && has_whole_numbers) refuse(points, '.', "point");
+  return '.';
+}
+
+}  // namespace haarflow

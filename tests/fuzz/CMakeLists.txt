@@ -1,0 +1,12 @@
+# Every build knows these sources, so that the linters check them. Only scripts/fuzz makes the programs.
+haarflow_component(fuzz_support
+  SOURCES read_bytes.cpp ${PROJECT_SOURCE_DIR}/host/core/limits.cpp ${PROJECT_SOURCE_DIR}/kernels/api/host_resources.cpp
+  LIBRARIES fmt::fmt)
+set_target_properties(haarflow_fuzz_support PROPERTIES EXCLUDE_FROM_ALL ON)
+foreach(format text npy idx)
+  add_executable(fuzz_${format} EXCLUDE_FROM_ALL ${format}.cpp)
+  target_link_libraries(fuzz_${format} PRIVATE haarflow_fuzz_support haarflow_readers)
+  target_link_options(fuzz_${format} PRIVATE -fsanitize=fuzzer)
+  list(APPEND fuzzers fuzz_${format})
+endforeach()
+add_custom_target(fuzzers DEPENDS ${fuzzers})

@@ -1,0 +1,59 @@
+#include "tests/fuzz/read_bytes.hpp"
+
+#include <fmt/format.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "haarflow/error.hpp"
+
+namespace haarflow::test {
+namespace {
+
+void require(bool holds, std::string_view promise) {
+  if (holds) return;
+  fmt::print(stderr, "broken: {}\n", promise);
+  std::abort();
+}
+
+void check_message(std::string_view message) {
+  require(std::ranges::none_of(message, [](unsigned char c) { return c < ' '; }), "a message has no control character");
+}
+
+void read_to_end(const std::string& path, const ReadOptions& options) {
+  const Monitor monitor = {.progress = {}, .warning = check_message};
+  const std::unique_ptr<ArrayReader> reader = open_array(path, monitor, options);
+  const ArrayLayout& layout = reader->layout();
+  const bool counted = layout.shape[0] != kUnknownRows;
+  std::vector<double> piece(62);
+  Index total = 0;
+  while (const Index count = reader->read(piece)) {
+    const auto finite = [](double value) { return is_finite(value); };
+    require(counted || std::all_of(piece.begin(), piece.begin() + count, finite), "text and samples are finite");
+    total += layout.is_complex ? count / 2 : count;
+  }
+  reader->finish();
+  require(total % layout.row_size() == 0, "rows are whole");
+  require(!counted || total == layout.shape[0] * layout.row_size(), "the values fill the shape");
+}
+
+}  // namespace
+
+void read_bytes(std::string_view bytes, ReadOptions options) {
+  static const int descriptor = ::memfd_create("input", 0);
+  require(::ftruncate(descriptor, 0) == 0 && ::pwrite(descriptor, bytes.data(), bytes.size(), 0) == std::ssize(bytes),
+          "the input can be written");
+  for (const bool samples : {false, true}) {
+    options.samples = samples;
+    options.may_be_one_column = !samples;
+    try {
+      read_to_end(fmt::format("/proc/self/fd/{}", descriptor), options);
+    } catch (const InvalidArgument& refusal) {
+      check_message(refusal.what());
+    }
+  }
+}
+
+}  // namespace haarflow::test

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "host/io/array_reader.hpp"
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer chooses the name.
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size);
+
+namespace haarflow::test {
+
+/// Reads `bytes` as a file: as an array, and as samples. A refusal is fine; it aborts if a reader breaks a promise.
+void read_bytes(std::string_view bytes, ReadOptions options = {});
+
+}  // namespace haarflow::test
