@@ -101,9 +101,14 @@ bool is_one_column(Lines all, Lines witnesses, const TextContext& context) {
   }
   if (first == nullptr) return false;
   if (options.decimal == ',') return true;
-  const auto above = std::ranges::find(all, first);
-  if (above != all.begin() && split_row(**(above - 1), ',').size() == 2) return false;
-  if (padded) return true;
+  const auto place = std::ranges::find(all, first);
+  const Line* above = place == all.begin() ? nullptr : *(place - 1);
+  if (above != nullptr && split_row(*above, ',').size() == 2) {
+    // A space after the comma, which the rows lack, may make it prose rather than two names.
+    if (options.samples || above->text.find(", ") == kNone) return false;
+  } else if (padded) {
+    return true;
+  }
   if (options.samples) {
     if (shorter != nullptr) return false;
     context.note(

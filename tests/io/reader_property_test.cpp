@@ -100,7 +100,9 @@ class TextProperty : public ReaderProperty {
     const bool words = samples && one_in(3);
 
     Table table = {.bytes = {}, .values = {}, .columns = (samples ? 2 : 1) + below(4)};
-    if (one_in(4)) table.bytes += one_of({"Measurements", "Run 7 of the study", "Berlin, May", "# 1,2;3"}) + end_;
+    // Above trailing commas, a title with a comma would be the very text of a header with an empty column.
+    const char* prose = trailing_ ? "Berlin in May" : "Berlin, May";
+    if (one_in(4)) table.bytes += one_of({"Measurements", "Run 7 of the study", prose, "# 1,2;3"}) + end_;
     std::vector<std::string> cells;
     if (labels && !spaces && one_in(2)) cells.emplace_back();
     for (Index j = 0; j < table.columns + (words ? 1 : 0); ++j) cells.push_back(one_of({"x", "\"mass, 1; 2\"", "V1"}));
@@ -164,13 +166,16 @@ TEST_F(TextProperty, ReadsAsTheCleanTableOrNamesTheAmbiguity) {
       EXPECT_EQ(array.values, table.values);
       EXPECT_EQ(array.layout.row_size(), table.columns);
     };
+    ReadOptions settled = true_marks();
     try {
       expect_clean({});
     } catch (const InvalidArgument& error) {
-      EXPECT_TRUE(mentions(error.what(), {"could", " or ", "--decimal"}));
+      // A title with a number, and as many words as there are columns, is as good as a header.
+      if (mentions(error.what(), {"header or data"})) settled.header = true;
+      EXPECT_TRUE(mentions(error.what(), {"could", " or ", settled.header ? "--header" : "--decimal"}));
       ++ambiguous;
     }
-    EXPECT_NO_THROW(expect_clean(true_marks()));
+    EXPECT_NO_THROW(expect_clean(settled));
     warnings.clear();
   }
   EXPECT_LT(ambiguous, kTrials / 20);
