@@ -20,6 +20,8 @@ TextDoubts::TextDoubts(const TextDialect& dialect, const TextContext& context)
     : dialect_(dialect),
       context_(context),
       may_have_index_(dialect.columns.size() > 1 && context.options.columns.empty()),
+      may_group_by_spaces_(context.options.may_be_one_column && !context.options.delimiter &&
+                           dialect.header.names.empty()),
       // Spreadsheets that group by points write semicolons or tabs.
       may_group_by_points_(!context.options.decimal && dialect.decimal == '.' &&
                            (dialect.delimiter == ';' || dialect.delimiter == '\t' || dialect.header.width == 1)) {}
@@ -29,6 +31,11 @@ void TextDoubts::see(const Line& line, std::span<const Field> fields) {
   if (rows_ == 0) first_value_ = first == "0" ? 0 : 1;
   may_have_index_ =
       may_have_index_ && parse_number(first, dialect_.decimal) == static_cast<double>(first_value_ + rows_);
+  if (may_group_by_spaces_) {
+    const std::string_view text = trim(line.text);
+    may_group_by_spaces_ =
+        dialect_.delimiter == kSpaces && could_be_grouped(text.substr(0, text.find(dialect_.decimal)), ' ');
+  }
   if (may_group_by_points_) watch_points(fields);
   if (summary_line_ == 0) watch_labels(line, fields);
   ++rows_;
@@ -73,6 +80,10 @@ void TextDoubts::warn_of_open_ones(const Line& tight_comment) const {
         fmt::format("the point in {} is read as a decimal point, though every point in the file could be a thousands "
                     "separator; if they are, save the numbers without them",
                     quote(first_grouped_)));
+  }
+  if (may_group_by_spaces_ && rows_ > 1) {
+    context_.note(
+        "read as two columns, though each space could be a thousands separator; if it is, save the numbers without it");
   }
   if (summary_line_ > 0) {
     context_.note(fmt::format("line {} is labelled {}, and is taken as data; if it sums up other rows, put # before it",

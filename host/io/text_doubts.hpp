@@ -29,6 +29,8 @@ class TextDoubts {
   bool may_have_index_;  ///< The first column that is read counts from 0 or from 1.
   Index first_value_ = 0;
 
+  bool may_group_by_spaces_;  ///< 2 664 for 2664.
+
   bool may_group_by_points_;  ///< 2.664 for 2664.
   bool has_ungrouped_ = false;
   std::string first_grouped_;

@@ -42,7 +42,9 @@ class HeaderFinder {
 
   void require_rows() const {
     if (start_ < std::ssize(rows_)) return;
-    context_.refuse(about(rows_[0], "is followed by no rows of numbers; check the file, and --delimiter"));
+    context_.refuse(
+        about(rows_[0],
+              "is followed by no rows of numbers; write them bare, as 1.5e3 and without units, and check --delimiter"));
   }
 
   bool is_padded_title(const SampleRow& row) const { return shape_.width() > 1 && filled_width(row.fields) == 1; }

@@ -99,6 +99,8 @@ TEST_F(UntidyText, LeavesTextAndGapsOutOfSamples) {
 }
 
 TEST_F(UntidyText, WarnsOfRowsThatMayBeSomethingElse) {
+  EXPECT_EQ(read("1 234\n12 005\n").values, (Values{1, 234, 12, 5}));
+  EXPECT_TRUE(warned({"two columns", "thousands"}));
   options = {.may_be_one_column = false, .samples = true};
   EXPECT_EQ(read("1,5\n2,25\n").values, (Values{1, 5, 2, 25}));
   EXPECT_TRUE(warned({"two columns", "decimal comma"}));
