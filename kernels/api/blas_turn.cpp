@@ -37,33 +37,31 @@ Index claim_buffers() {
   return std::ssize(buffers);
 }
 
-// The buffers belong to the process, so their count does too.
-struct Buffers {
+}  // namespace
+
+struct Turn::Buffers {
+  /// The buffers belong to the process, so their count does too.
+  static Buffers& shared() {
+    static Buffers buffers;
+    return buffers;
+  }
+
   std::mutex mutex;
   std::condition_variable returned;
   Index free = claim_buffers();
 };
 
-Buffers& buffers() {
-  static Buffers shared;
-  return shared;
-}
-
-}  // namespace
-
-Turn::Turn() {
-  Buffers& shared = buffers();
-  std::unique_lock lock(shared.mutex);
-  shared.returned.wait(lock, [&] { return shared.free > 0; });
-  --shared.free;
+Turn::Turn() : buffers_(Buffers::shared()) {
+  std::unique_lock lock(buffers_.mutex);
+  buffers_.returned.wait(lock, [&] { return buffers_.free > 0; });
+  --buffers_.free;
   if (openblas_get_num_threads() != 1) openblas_set_num_threads(1);
 }
 
 Turn::~Turn() {
-  Buffers& shared = buffers();
-  const std::lock_guard lock(shared.mutex);
-  ++shared.free;
-  shared.returned.notify_one();
+  const std::lock_guard lock(buffers_.mutex);
+  ++buffers_.free;
+  buffers_.returned.notify_one();
 }
 
 }  // namespace haarflow::blas

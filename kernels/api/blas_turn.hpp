@@ -11,6 +11,10 @@ class Turn {
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
   ~Turn();
+
+ private:
+  struct Buffers;
+  Buffers& buffers_;
 };
 
 }  // namespace haarflow::blas
