@@ -47,8 +47,9 @@ std::optional<double> parse_number(std::string_view text, char decimal) {
   }
   if (text.ends_with(',')) return std::nullopt;  // That comma parts two fields.
   double value = 0;
-  const auto result = fast_float::from_chars_advanced(text.data(), text.data() + text.size(), value,
-                                                      fast_float::parse_options(fast_float::general, decimal));
+  const auto result =
+      fast_float::from_chars_advanced(text.data(), text.data() + text.size(), value,
+                                      fast_float::parse_options(fast_float::chars_format::general, decimal));
   // Out of range, `value` is an infinity or 0, whether or not this version of fast_float also calls that an error.
   if (result.ec == std::errc::invalid_argument || result.ptr != text.data() + text.size()) return std::nullopt;
   return typeset_minus ? -value : value;
