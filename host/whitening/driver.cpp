@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <limits>
 
 #include "host/core/batches.hpp"
 #include "host/core/device.hpp"
@@ -17,8 +16,6 @@
 
 namespace haarflow {
 namespace {
-
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 template <class T>
 ChunkShape choose_chunk(Device::Parts& device, const SweepPlan& plan) {
@@ -183,7 +180,7 @@ class Driver {
     if (reached) covariances_.read(matrices_);
     for (Index i = 0; i < count_; ++i) {
       const std::span<T> matrix = std::span(matrices_).subspan(i * size_, size_);
-      if (!reached || std::isnan(row(layer)[i])) std::ranges::fill(matrix, T(1) * kNan);
+      if (!reached || std::isnan(row(layer)[i])) std::ranges::fill(matrix, T(1) * kNaN);
       writers_.covariances->write<T>((place_of(i) * std::ssize(kept) + slot) * size_, matrix);
     }
   }
@@ -199,7 +196,7 @@ class Driver {
         const Index place = place_of(i);
         for (piece.clear(); i < count_ && std::ssize(piece) < kPieceValues; i += inputs) {
           for (Index layer = 0; layer <= done; ++layer) piece.push_back(row(layer)[i]);
-          piece.insert(piece.end(), options_.layers - done, kNan);
+          piece.insert(piece.end(), options_.layers - done, kNaN);
         }
         writers_.trajectories->write<double>(place * length, piece);
       }
@@ -237,7 +234,7 @@ SweepResult run_sweep(Device& device, const SweepPlan& plan, const SweepWriters&
                                          : Driver<double>(device.parts(), plan, writers, monitor).run();
   result.exact_quartiles = plan.exact_quartiles();
   const bool is_haar = !plan.options.replay && plan.shape.group != Group::kPermutation;
-  result.limiting_ratio = is_haar ? plan.limiting_ratio() : kNan;
+  result.limiting_ratio = is_haar ? plan.limiting_ratio() : kNaN;
   result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return result;
 }

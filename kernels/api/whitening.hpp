@@ -3,6 +3,7 @@
 // they or the scratch memory held before. A call may wait for the stream itself where it needs a count from the device.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 
@@ -57,6 +58,15 @@ struct SweepShape {
   RotationSource source = RotationSource::kShared;
   Group group = Group::kOrthogonal;
 };
+
+/// Rotations that serve several inputs are drawn once, into a table; others are drawn where they are used. A lone input
+/// shares with nobody, and the stream of a shared rotation is that of input 0.
+inline bool uses_table(const SweepShape& shape) { return shape.source == RotationSource::kShared && shape.inputs > 1; }
+
+/// The most rotations of one layer in the table of so many consecutive trajectories; 0 if there is no table.
+inline Index shared_rotations(const SweepShape& shape, Index trajectories) {
+  return uses_table(shape) ? std::min(shape.rotations, ceil_div(trajectories - 1, shape.inputs) + 1) : 0;
+}
 
 template <class T>
 struct SweepProblem {

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <limits>
 #include <type_traits>
 
 #ifdef __CUDACC__
@@ -15,6 +16,8 @@ namespace haarflow {
 
 /// Every size, count and index.
 using Index = std::int64_t;
+
+inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
 /// Has the layout of std::complex<double>, which miscompiles in device code.
 struct Complex {

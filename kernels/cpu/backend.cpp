@@ -1,7 +1,6 @@
 // The CPU back end. Its stream is the calling thread: every call is complete when it returns.
 #include <cmath>
 #include <cstring>
-#include <limits>
 
 #include "kernels/api/factories.hpp"
 #include "kernels/api/host_resources.hpp"
@@ -27,7 +26,7 @@ void judge_factor(const CholeskyArgs<T>& args, Index item) {
     log_det += 2 * std::log(root);
   }
   args.status.data[item] = status;
-  args.log_det.data[item] = status == kFactored ? log_det : std::numeric_limits<double>::quiet_NaN();
+  args.log_det.data[item] = status == kFactored ? log_det : kNaN;
 }
 
 template <class T>

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <limits>
 
 #include "kernels/api/blas.hpp"
 #include "kernels/common/non_standardness.hpp"
@@ -136,7 +135,7 @@ class BlasEngine final : public Engine<T> {
     Log1pSum sum;
     normalize(after.l[0], after.z[1], sum);
     normalize(after.l[1], after.z[0], sum);
-    *s = regular ? sum.total() / 2 : std::numeric_limits<double>::quiet_NaN();
+    *s = regular ? sum.total() / 2 : kNaN;
   }
 
   void covariances(Factors factors, Index /*count*/, T* out) override {

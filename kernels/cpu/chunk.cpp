@@ -3,22 +3,15 @@
 #include "kernels/cpu/chunk.hpp"
 
 #include <cmath>
-#include <limits>
 
 #include "kernels/cpu/memory.hpp"
 
 namespace haarflow::cpu {
 namespace {
 
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-
-/// Rotations that serve several inputs are drawn once, into a table. Others are drawn where they are used.
-bool uses_table(const SweepShape& shape) { return shape.source == RotationSource::kShared && shape.inputs > 1; }
-
 /// The most matrices in the table.
 Index table_size(const SweepShape& shape, ChunkShape capacity) {
-  if (!uses_table(shape)) return 0;
-  return std::min(shape.rotations, ceil_div(capacity.trajectories - 1, shape.inputs) + 1) * capacity.layers;
+  return shared_rotations(shape, capacity.trajectories) * capacity.layers;
 }
 
 template <class T>
@@ -121,13 +114,13 @@ class Chunk final : public TrajectoryChunk<T> {
       engine.step(factors, rotations, passive_, s.data());
       factors.split = passive_;
       for (Index i = 0; i < count; ++i) {
-        last_s[i] = is_live(last_s[i]) && is_finite(s[i]) ? s[i] : kNan;
+        last_s[i] = is_live(last_s[i]) && is_finite(s[i]) ? s[i] : kNaN;
         args.s.data[layer * count_ + first + i] = last_s[i];
       }
     }
     for (; layer < args.layers; ++layer) {
-      std::ranges::fill(last_s, kNan);
-      std::fill_n(args.s.data + layer * count_ + first, count, kNan);
+      std::ranges::fill(last_s, kNaN);
+      std::fill_n(args.s.data + layer * count_ + first, count, kNaN);
     }
   }
 

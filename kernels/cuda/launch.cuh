@@ -16,8 +16,6 @@ inline constexpr int kWarp = 32;
 /// The largest block of any kernel. At 255 registers a thread it still fits a multiprocessor, so every kernel starts.
 inline constexpr int kMaxThreads = 256;
 
-inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
-
 struct Grid {
   Index blocks;  ///< May be 0.
   int threads;

@@ -29,12 +29,6 @@ __global__ void fill_kernel(Index elements, double* values, double value) {
 
 }  // namespace
 
-Index shared_rotations(const SweepShape& shape, Index trajectories) {
-  // A lone input shares with nobody, and the stream of a shared rotation is that of input 0.
-  if (shape.source != RotationSource::kShared || shape.inputs == 1) return 0;
-  return std::min(shape.rotations, ceil_div(trajectories - 1, shape.inputs) + 1);
-}
-
 template <class T>
 Index Trajectories<T>::bytes(Index dim, Index capacity) {
   return footprint<T>(capacity * dim * dim) + footprint<double>(capacity) + Compaction::bytes(capacity);

@@ -36,9 +36,6 @@ struct RotationTable {
   }
 };
 
-/// The most shared rotations of one layer that a chunk can meet; 0 if it needs no table of drawn ones.
-Index shared_rotations(const SweepShape& shape, Index trajectories);
-
 template <class T>
 class Trajectories {
  public:
@@ -71,7 +68,7 @@ class Trajectories {
       const T* from = problem_.replay.data + first_layer * shape.rotations * shape.dim * shape.dim;
       return {.data = from, .first_copy = 0, .copies = shape.rotations, .inputs = shape.inputs};
     }
-    if (shared_rotations(shape, count_) == 0) return {};
+    if (!uses_table(shape)) return {};
     const Index first_copy = first_ / shape.inputs;
     const Index copies = (first_ + count_ - 1) / shape.inputs - first_copy + 1;
     draw(make_draw({first_layer, first_copy, copies, 1}, nullptr, layers * copies), room);
