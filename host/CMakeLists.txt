@@ -6,11 +6,7 @@ haarflow_component(readers
           io/text_header.cpp io/text_lines.cpp io/text_marks.cpp io/text_patterns.cpp io/text_reader.cpp
           io/text_shape.cpp
   LIBRARIES fmt::fmt FastFloat::fast_float OpenSSL::Crypto ZLIB::ZLIB)
-haarflow_component(inputs
-  SOURCES inputs/data.cpp inputs/factorizer.cpp inputs/families.cpp inputs/file_options.cpp inputs/given.cpp
-          inputs/given_files.cpp inputs/independent_columns.cpp inputs/inputs.cpp inputs/moments.cpp
-          inputs/rotations.cpp inputs/spectrum.cpp
-  LIBRARIES fmt::fmt)
+add_subdirectory(inputs)
 haarflow_component(writers
   SOURCES io/array_writer.cpp io/atomic_file.cpp io/csv_writer.cpp io/run_folder.cpp
   LIBRARIES fmt::fmt nlohmann_json::nlohmann_json)
@@ -20,6 +16,12 @@ haarflow_component(whitening
   LIBRARIES fmt::fmt)
 
 set(components api cpu cuda core readers inputs writers whitening)
+foreach(folder analysis bounds report scan)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+    list(APPEND components ${folder})
+  endif()
+endforeach()
 list(TRANSFORM components PREPEND haarflow_)
 add_library(haarflow SHARED)
 add_library(haarflow::haarflow ALIAS haarflow)
@@ -30,11 +32,4 @@ target_compile_features(haarflow INTERFACE cxx_std_20)
 set_target_properties(haarflow PROPERTIES
   LINKER_LANGUAGE CXX LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} SOVERSION ${PROJECT_VERSION_MAJOR})
 
-add_executable(haarflow_command
-  cli/arguments.cpp cli/blas_threads.cpp cli/config.cpp cli/console.cpp cli/devices.cpp cli/haar.cpp cli/main.cpp
-  cli/signals.cpp cli/sweep.cpp)
-target_link_libraries(haarflow_command PRIVATE
-  haarflow haarflow_flags CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
-target_compile_options(haarflow_command PRIVATE $<$<CONFIG:Release>:-O1>) # Nothing here is hot, and it builds sooner.
-set_target_properties(haarflow_command PROPERTIES
-  OUTPUT_NAME haarflow RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} BUILD_RPATH_USE_ORIGIN ON)
+add_subdirectory(cli)

@@ -23,14 +23,16 @@ target_compile_definitions(haarflow_cpu_asan PRIVATE "HAARFLOW_SIMD_TARGETS=HWY_
 haarflow_component(no_cuda SOURCES ${PROJECT_SOURCE_DIR}/kernels/cuda/absent.cpp)
 haarflow_test(cpu_tests_asan kernel_tests native_backends api_asan cpu_asan no_cuda core FILTER -*/gpu*:*AtScale*)
 
-haarflow_component(command_cases SOURCES cli/command_test.cpp support/process.cpp
-  LIBRARIES GTest::gtest nlohmann_json::nlohmann_json)
-haarflow_test(command_tests command_cases test_files api)
-add_dependencies(command_tests haarflow_command)
-foreach(component sweep_tests statistics_tests command_cases)
+foreach(component sweep_tests statistics_tests)
   target_compile_options(haarflow_${component} PRIVATE -O1) # They build sooner.
 endforeach()
 
+foreach(folder analysis bounds report scan)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+add_subdirectory(cli)
 add_subdirectory(fuzz)
 add_subdirectory(inputs)
 if(HAARFLOW_HAS_CUDA)

@@ -17,6 +17,7 @@ struct Array {
 struct OutputOptions {
   std::filesystem::path out = {};
   bool force = false;  ///< Replace an earlier result. In a folder, only the files that its run.json lists are touched.
+  bool no_figures = false;  ///< Leave the figures and report.html out of a run folder.
 };
 
 }  // namespace haarflow

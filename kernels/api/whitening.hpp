@@ -7,7 +7,9 @@
 #include <cstdint>
 #include <memory>
 
+#include "haarflow/error.hpp"
 #include "haarflow/group.hpp"
+#include "kernels/api/bounds.hpp"
 #include "kernels/api/view.hpp"
 #include "kernels/common/random.hpp"
 
@@ -57,6 +59,7 @@ struct SweepShape {
   Index rotations = 0;
   RotationSource source = RotationSource::kShared;
   Group group = Group::kOrthogonal;
+  bool bounds = false;  ///< Whether advance() is asked for bounds.
 };
 
 /// Rotations that serve several inputs are drawn once, into a table; others are drawn where they are used. A lone input
@@ -92,6 +95,9 @@ struct AdvanceArgs {
   /// (layers, count): S after each step. NaN once a trajectory has stopped, and from the step at which it broke down
   /// (a non-finite S), which stops it too.
   View<double> s = {};
+  /// (layers, kBoundKinds, count) if the shape has `bounds`, else empty: the bounds of Σ before each step, in nats.
+  /// Unspecified where `s` is NaN, and for the first step after start(), whose bounds are those of the input.
+  View<double> bounds = {};
 };
 
 /// A run of consecutive trajectories, with their factors and all scratch memory, in the back end's own layout.
@@ -115,6 +121,8 @@ class WhiteningKernels {
   virtual ~WhiteningKernels() = default;
   virtual void haar(const HaarArgs<T>& args) = 0;
   virtual void cholesky(const CholeskyArgs<T>& args) = 0;
+  virtual void eigenvalues(const EigenvaluesArgs<T>& /*args*/) { throw RuntimeFailure("no eigenvalues here yet"); }
+  virtual void bounds(const BoundsArgs& /*args*/) { throw RuntimeFailure("no bounds here yet"); }
 
   /// The chunk that keeps the device busy for a fraction of a second. The caller may take any smaller or larger one.
   virtual ChunkShape preferred_chunk(const SweepShape& shape) const = 0;

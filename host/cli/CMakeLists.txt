@@ -1,0 +1,8 @@
+add_executable(haarflow_command
+  arguments.cpp blas_threads.cpp config.cpp console.cpp devices.cpp haar.cpp main.cpp
+  signals.cpp sweep.cpp)
+target_link_libraries(haarflow_command PRIVATE
+  haarflow haarflow_flags CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+target_compile_options(haarflow_command PRIVATE $<$<CONFIG:Release>:-O1>) # Nothing here is hot, and it builds sooner.
+set_target_properties(haarflow_command PROPERTIES
+  OUTPUT_NAME haarflow RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} BUILD_RPATH_USE_ORIGIN ON)

@@ -1,0 +1,5 @@
+haarflow_component(command_cases SOURCES command_test.cpp ${PROJECT_SOURCE_DIR}/tests/support/process.cpp
+  LIBRARIES GTest::gtest nlohmann_json::nlohmann_json)
+haarflow_test(command_tests command_cases test_files api)
+add_dependencies(command_tests haarflow_command)
+target_compile_options(haarflow_command_cases PRIVATE -O1) # They build sooner.
