@@ -48,10 +48,16 @@ std::optional<std::vector<std::string>> listed_files(const fs::path& path) {
   return names;
 }
 
+/// The place of a key in `object`: "blocks.median" is "median" inside "blocks".
+Json& slot(Json& object, const std::string& key) {
+  const std::size_t dot = key.find('.');
+  return dot == std::string::npos ? object[key] : slot(object[key.substr(0, dot)], key.substr(dot + 1));
+}
+
 Json to_json(const RecordFields& fields) {
   Json object = Json::object();
   for (const auto& [key, value] : fields) {
-    object[key] = std::visit(
+    slot(object, key) = std::visit(
         []<class Value>(const Value& item) {
           if constexpr (std::is_same_v<Value, std::monostate>) {
             return Json();

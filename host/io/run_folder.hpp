@@ -22,7 +22,7 @@ struct RunRecord {
   std::string device;
   std::vector<SourceFile> inputs;
   double seconds = 0;
-  RecordFields results;  ///< The command's own keys.
+  RecordFields results;  ///< The command's own keys; "blocks.median" is "median" inside "blocks".
 };
 
 /// The folder of one run. Until commit() nothing in it changes, and without commit() a folder made for it goes again.
