@@ -6,6 +6,7 @@ add_library(haarflow_cuda_headers INTERFACE)
 list(TRANSFORM CUDAToolkit_INCLUDE_DIRS APPEND /cccl OUTPUT_VARIABLE thrust_dirs) # Where CUDA 13 keeps Thrust.
 target_include_directories(haarflow_cuda_headers SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS} ${thrust_dirs})
 target_compile_definitions(haarflow_cuda_headers INTERFACE THRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_CPP)
+target_compile_options(haarflow_cuda_headers INTERFACE -Wno-unknown-pragmas) # For `#pragma unroll`.
 
 # The layer is never instrumented: it changes stacks, and calls the sanitizers' hooks itself.
 haarflow_component(simt

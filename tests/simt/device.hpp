@@ -14,7 +14,13 @@
 #include <tuple>
 #include <type_traits>
 
+#include "tests/simt/collectives.hpp"
 #include "tests/simt/launch.hpp"
+
+#undef __forceinline__
+#define __forceinline__ inline
+#undef __noinline__
+#define __noinline__
 
 #undef __launch_bounds__
 #define __launch_bounds__(...)
@@ -31,7 +37,16 @@
 #define __syncthreads() static_cast<void>(::haarflow::simt::block_barrier({__FILE__, __LINE__}, false))
 #define __syncthreads_or(vote) static_cast<int>(::haarflow::simt::block_barrier({__FILE__, __LINE__}, vote))
 #define __syncwarp() ::haarflow::simt::warp_barrier({__FILE__, __LINE__})
+#define __shfl_sync(...) ::haarflow::simt::shuffle({__FILE__, __LINE__}, __VA_ARGS__)
+#define __shfl_xor_sync(...) ::haarflow::simt::shuffle_xor({__FILE__, __LINE__}, __VA_ARGS__)
+#define __ballot_sync(mask, vote) ::haarflow::simt::ballot({__FILE__, __LINE__}, mask, vote)
+#define __any_sync(mask, vote) static_cast<int>(__ballot_sync(mask, vote) != 0U)
+#define __all_sync(mask, vote) static_cast<int>(__ballot_sync(mask, vote) == ~0U)
+#define __ldg(address) (*(address))
 // NOLINTEND(bugprone-reserved-identifier)
+
+// A macro, as newer C libraries declare a function of this name.
+#define rsqrt(value) (1 / ::std::sqrt(value))
 
 inline void sincospi(double half_turns, double* sine, double* cosine) {
   const long double angle = std::numbers::pi_v<long double> * half_turns;

@@ -75,6 +75,40 @@ __global__ void early_return_kernel(double* out, bool planted) {
   __syncthreads();
 }
 
+// Every collective's result is checked against its definition, and a wrong one spoils the thread's number.
+__global__ void collectives_kernel(double* out, bool planted) {
+  using gpu::kAllLanes;
+  const int thread = threadIdx.x;  // NOLINT(bugprone-narrowing-conversions)
+  const int lane = thread % gpu::kWarp;
+  bool right = __shfl_sync(kAllLanes, thread + 0.5, lane + 1) == thread - lane + (lane + 1) % gpu::kWarp + 0.5;
+  right &= __shfl_sync(kAllLanes, thread, 11, 8) == thread / 8 * 8 + 3;
+  right &= __shfl_xor_sync(kAllLanes, thread, 5) == (thread ^ 5);
+  right &= __shfl_xor_sync(kAllLanes, thread, 8, 8) == (thread & ~8);
+  right &= __ballot_sync(kAllLanes, lane % 4 == 1) == 0x22222222;
+  right &= __any_sync(kAllLanes, thread == 40) == thread / gpu::kWarp;
+  right &= __all_sync(kAllLanes, thread != 3) == thread / gpu::kWarp;
+  struct Wide {
+    double values[kMaxExchangeBytes / sizeof(double)];
+  } mine = {};
+  mine.values[15] = thread;
+  right &= warp_exchange({__FILE__, __LINE__}, mine)[31 - lane].values[15] == (thread ^ 31);
+  out[thread] = right ? thread : -1;
+  if (planted && lane == 7) __shfl_sync(kAllLanes, thread, 0);
+  __shfl_sync(kAllLanes, thread, 0);
+}
+
+// The fault changes no value, as the lanes meet at the shuffle; but a shuffle does not order memory.
+__global__ void shuffle_as_barrier_kernel(double* out, bool planted) {
+  shared_values()[threadIdx.x] = threadIdx.x ^ 1;
+  const double zero = __shfl_xor_sync(gpu::kAllLanes, 0.0, 1);
+  if (!planted) __syncwarp();
+  out[threadIdx.x] = shared_values()[threadIdx.x ^ 1] + zero;
+}
+
+__global__ void partial_mask_kernel(double* out, bool planted) {
+  out[threadIdx.x] = __shfl_xor_sync(planted ? 0xFFFF : gpu::kAllLanes, threadIdx.x ^ 1, 1);
+}
+
 // Adds to a sum that it may have forgotten to clear.
 __global__ void unwritten_kernel(double* out, bool planted) {
   if (!planted) shared_values()[threadIdx.x] = 0;
@@ -154,6 +188,20 @@ TEST_F(PlantedFault, ADivergentBarrierIsAFault) {
   expect_right_twin(early_return_kernel);
   EXPECT_DEATH(is_right(divergent_warps_kernel, true), "divergent barrier.*thread 32 waits at");
   EXPECT_DEATH(is_right(early_return_kernel, true), "divergent barrier.*thread 5 has returned");
+}
+
+TEST_F(PlantedFault, ACollectiveOfLessThanTheWholeWarpIsAFault) {
+  expect_right_twin(collectives_kernel);
+  expect_right_twin(partial_mask_kernel);
+  EXPECT_DEATH(is_right(collectives_kernel, true), "divergent collective.*thread 7 waits at");
+  EXPECT_DEATH(is_right(partial_mask_kernel, true), "only the full mask");
+  EXPECT_DEATH(Bench().launch(partial_mask_kernel, false, {1, 40}), "part of a warp is missing");
+}
+
+TEST_F(PlantedFault, ThreadSanitizerSeesAShuffleTakenForABarrier) {
+  expect_right_twin(shuffle_as_barrier_kernel);
+  if (!has_tsan()) return;
+  EXPECT_DEATH(is_right(shuffle_as_barrier_kernel, true), "ThreadSanitizer: data race");
 }
 
 TEST_F(PlantedFault, AReadOfUnwrittenSharedMemoryIsWrongUnderOneFillAtLeast) {

@@ -1,8 +1,9 @@
-// Each warp runs to its next block barrier before another starts, and each lane to its next barrier of either kind, so
+// Each warp runs to its next block barrier before another starts, and each lane to its next barrier or exchange, so
 // threads drift as far apart as CUDA lets them.
 #include "tests/simt/scheduler.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <cstring>
 #include <numeric>
@@ -30,7 +31,12 @@ void acquire(void* clock) {
   if (has_tsan()) __tsan_acquire(clock);
 }
 
-enum class Stop { kExited, kBlockBarrier, kWarpBarrier };
+enum class Stop { kExited, kBlockBarrier, kWarpBarrier, kExchange };
+
+/// The values of a warp's exchange. There are two, used in turn, as one lane writes the next while others still read.
+struct Mailboxes {
+  alignas(std::max_align_t) unsigned turn[2][kWarpSize * kMaxExchangeBytes / sizeof(unsigned)];
+};
 
 void thread_main(void* argument);
 
@@ -40,6 +46,7 @@ struct Thread {
   Site site = {};
   unsigned block_barriers = 0;
   unsigned warp_barriers = 0;
+  unsigned exchanges = 0;
 };
 
 /// The one grid that runs at a time. Plain data, as fibers must not reach instrumented library code through it.
@@ -54,6 +61,7 @@ struct Running {
   char end_clock;
   Clocks block_clocks;
   Clocks warp_clocks[kMaxBlockThreads / kWarpSize];
+  Mailboxes mailboxes[kMaxBlockThreads / kWarpSize];
 };
 Running running;
 
@@ -63,6 +71,7 @@ void thread_main(void* argument) {
     acquire(&running.begin_clock);
     self.block_barriers = 0;
     self.warp_barriers = 0;
+    self.exchanges = 0;
     running.body(running.closure);
     release(&running.end_clock);
     self.stop = Stop::kExited;
@@ -78,11 +87,13 @@ void wait_at(Thread& self, Stop stop, Site site, void* clock) {
   acquire(clock);
 }
 
+std::string describe(Site site) { return site.file + (":" + std::to_string(site.line)); }
+
 std::string describe(unsigned index) {
   const Thread& thread = *running.threads[index];
   const std::string who = "thread " + std::to_string(index);
   if (thread.stop == Stop::kExited) return who + " has returned";
-  return who + " waits at " + thread.site.file + ":" + std::to_string(thread.site.line);
+  return who + " waits at " + describe(thread.site);
 }
 
 void require_together(unsigned first, unsigned second) {
@@ -90,7 +101,8 @@ void require_together(unsigned first, unsigned second) {
   const Thread& b = *running.threads[second];
   if (a.stop == b.stop && (a.stop == Stop::kExited || (a.site.line == b.site.line && a.site.file == b.site.file)))
     return;
-  fault("divergent barrier in block " + std::to_string(running.place.block.x) + ": " + describe(first) + ", but " +
+  const std::string kind = a.stop == Stop::kExchange || b.stop == Stop::kExchange ? "collective" : "barrier";
+  fault("divergent " + kind + " in block " + std::to_string(running.place.block.x) + ": " + describe(first) + ", but " +
         describe(second));
 }
 
@@ -128,7 +140,7 @@ class Scheduler {
         running.threads[first + lane]->fiber.resume();
       }
       for (unsigned lane = 1; lane < size; ++lane) require_together(first, first + lane);
-    } while (running.threads[first]->stop == Stop::kWarpBarrier);
+    } while (running.threads[first]->stop == Stop::kWarpBarrier || running.threads[first]->stop == Stop::kExchange);
   }
 
   unsigned threads_;
@@ -173,6 +185,26 @@ void warp_barrier(Site site) {
   Thread& self = *running.threads[running.place.thread.x];
   Clocks& clocks = running.warp_clocks[running.place.thread.x / kWarpSize];
   wait_at(self, Stop::kWarpBarrier, site, &clocks.turn[self.warp_barriers++ % 2]);
+}
+
+const void* exchange_bytes(Site site, const void* mine, std::size_t bytes) {
+  const unsigned thread = running.place.thread.x;
+  if ((thread | (kWarpSize - 1)) >= running.place.block_size.x) fault("part of a warp is missing at " + describe(site));
+  Thread& self = *running.threads[thread];
+  unsigned* mailbox = running.mailboxes[thread / kWarpSize].turn[self.exchanges++ % 2];
+  // Volatile, lest this become a call of memcpy, which ThreadSanitizer watches even here.
+  const std::size_t words = bytes / sizeof(unsigned);
+  volatile unsigned* own = mailbox + thread % kWarpSize * words;
+  for (std::size_t word = 0; word < words; ++word) own[word] = static_cast<const unsigned*>(mine)[word];
+  self.stop = Stop::kExchange;
+  self.site = site;
+  self.fiber.suspend();
+  return mailbox;
+}
+
+void require_whole_warp(Site site, unsigned mask, int width) {
+  if (mask != ~0U) fault("only the full mask is emulated, at " + describe(site));
+  if (!std::has_single_bit<unsigned>(width) || width > int{kWarpSize}) fault("no such width, at " + describe(site));
 }
 
 }  // namespace haarflow::simt

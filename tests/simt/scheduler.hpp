@@ -46,4 +46,12 @@ bool block_barrier(Site site, bool vote);
 /// Waits for the whole warp.
 void warp_barrier(Site site);
 
+inline constexpr std::size_t kMaxExchangeBytes = 128;
+
+/// Waits for the whole warp without ordering memory, and returns every lane's `bytes` (whole words), end to end.
+const void* exchange_bytes(Site site, const void* mine, std::size_t bytes);
+
+/// Faults unless `mask` is full and `width` is a power of 2 up to 32.
+void require_whole_warp(Site site, unsigned mask, int width);
+
 }  // namespace haarflow::simt
