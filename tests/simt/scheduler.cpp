@@ -87,7 +87,7 @@ void wait_at(Thread& self, Stop stop, Site site, void* clock) {
   acquire(clock);
 }
 
-std::string describe(Site site) { return site.file + (":" + std::to_string(site.line)); }
+std::string describe(Site site) { return std::string(site.file) + ":" + std::to_string(site.line); }
 
 std::string describe(unsigned index) {
   const Thread& thread = *running.threads[index];
