@@ -58,7 +58,10 @@ constexpr std::array kForeign = {
     Signature{"version https://git-lfs"sv, "a Git LFS pointer", "fetch the data with git lfs pull"},
 };
 
-bool is_binary(char byte) { return static_cast<unsigned char>(byte) < ' ' && (byte < '\t' || byte > '\r'); }
+bool is_binary(char byte) {
+  constexpr char kCtrlZ = 0x1A;
+  return static_cast<unsigned char>(byte) < ' ' && (byte < '\t' || byte > '\r') && byte != kCtrlZ;
+}
 
 bool is_markup(std::string_view start) {
   if (start.starts_with("\xEF\xBB\xBF")) start.remove_prefix(3);

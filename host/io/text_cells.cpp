@@ -87,9 +87,13 @@ int significant_digits(std::string_view number) {
 }
 
 bool starts_with_spreadsheet_error(std::string_view text) {
-  constexpr std::array kErrors = {"#N/A"sv,   "#DIV/0!"sv, "#VALUE!"sv, "#REF!"sv,  "#NAME?"sv,  "#NUM!"sv,
-                                  "#NULL!"sv, "#NV"sv,     "#WERT!"sv,  "#ZAHL!"sv, "#SPILL!"sv, "#ERROR!"sv};
-  return std::ranges::any_of(kErrors, [&](std::string_view error) { return text.starts_with(error); });
+  if (!text.starts_with('#')) return false;
+  const std::string_view word = text.substr(0, text.find_first_of(",; \t"));
+  // Each language has its own words, but all are in capitals, and end in ! or ? unless they stand for "no value".
+  constexpr std::array kNoValue = {"#N/A"sv, "#NV"sv, "#N/D"sv, "#N/B"sv};
+  if (std::ranges::count(kNoValue, word) > 0) return true;
+  return word.size() > 3 && (word.ends_with('!') || word.ends_with('?')) &&
+         std::ranges::none_of(word, [](char c) { return c >= 'a' && c <= 'z'; });
 }
 
 bool is_missing(std::string_view text) {

@@ -3,6 +3,7 @@
 #include "host/io/columns.hpp"
 #include "host/io/quote.hpp"
 #include "host/io/text_marks.hpp"
+#include "host/io/text_patterns.hpp"
 
 namespace haarflow {
 namespace {
@@ -39,6 +40,7 @@ void sort_columns(std::span<const Index> chosen, std::span<const SampleRow> rows
                   const TextContext& context) {
   const TextHeader& header = dialect.header;
   const bool samples = context.options.samples;
+  const Index label_columns = std::max<Index>(header.label_columns, starts_with_quoted_numbers(rows) ? 1 : 0);
   std::vector<Index> empty;
   std::vector<Index> unexplained;
   for (const Index column : chosen) {
@@ -52,7 +54,7 @@ void sort_columns(std::span<const Index> chosen, std::span<const SampleRow> rows
     const bool leading = column == std::ssize(dialect.margins);
     if (census.blank && unnamed && leading) {
       dialect.margins.push_back(column);
-    } else if (column < header.label_columns || (!samples && leading && census.numbers == 0 && census.texts > 0)) {
+    } else if (column < label_columns || (!samples && leading && census.numbers == 0 && census.texts > 0)) {
       leave_out(census.texts > 0 ? "row labels: " + census.describe_text() : "row labels, as pandas and R write them");
     } else if (samples && census.texts > census.numbers) {
       leave_out(census.describe_text());
@@ -82,6 +84,17 @@ std::optional<char> take_stated_delimiter(TextLines& lines) {
   return line.text.back();
 }
 
+/// Whether the comment above a table of numbers is its header, as numpy.savetxt writes one. Since it may as well be
+/// prose, it takes an option that speaks of a header or of names.
+bool is_header_in_comment(const SampleRow& comment, const SampleRow& first, const ReadOptions& options) {
+  const auto has_name = [](const std::vector<std::string>& words) {
+    return !std::ranges::all_of(words, [](const std::string& word) { return is_whole_number(trim(word)); });
+  };
+  return options.header.value_or(has_name(options.columns) || has_name(options.drop)) &&
+         comment.count(CellKind::kWord) > 0 && !comment.has_numbers() && comment.size() == first.size() &&
+         first.has_numbers() && first.count(CellKind::kWord) == 0;
+}
+
 }  // namespace
 
 TextDialect detect_dialect(TextLines& lines, const TextContext& context) {
@@ -94,8 +107,16 @@ TextDialect detect_dialect(TextLines& lines, const TextContext& context) {
   std::vector<SampleRow> rows;
   rows.reserve(sample.size());
   for (const Line* line : sample) rows.push_back(split_row(*line, dialect.delimiter));
+  const SampleRow comment = split_row(lines.opening_comment(), dialect.delimiter);
+  const bool in_comment = is_header_in_comment(comment, rows[0], options);
+  if (in_comment) {
+    rows.insert(rows.begin(), comment);
+    context.note(fmt::format("line {}: the comment {} is taken as the header", comment.line->number,
+                             quote(trim(comment.line->text))));
+  }
   dialect.header = find_header(rows, dialect.delimiter, context);
   const std::span<const SampleRow> data = std::span(rows).subspan(dialect.header.lines);
+  if (dialect.delimiter == ',' && dialect.header.names.empty()) check_commas_part_fields(data, context);
 
   const std::vector<Index> chosen = choose_columns(dialect.header.width, dialect.header.names, options,
                                                    context.stream.file().name(), context.stream.monitor());
@@ -106,7 +127,7 @@ TextDialect detect_dialect(TextLines& lines, const TextContext& context) {
   }
   dialect.decimal = detect_decimal(data, dialect.columns, dialect.delimiter, context);
   Line above;
-  for (Index i = 0; i < dialect.header.lines; ++i) lines.take(above);
+  for (Index i = in_comment ? 1 : 0; i < dialect.header.lines; ++i) lines.take(above);
   return dialect;
 }
 

@@ -1,6 +1,8 @@
 #include "host/io/text_doubts.hpp"
 
 #include <array>
+#include <cmath>
+#include <utility>
 
 #include "host/io/columns.hpp"
 #include "host/io/quote.hpp"
@@ -10,8 +12,9 @@ namespace {
 
 using namespace std::string_view_literals;
 
-/// Fewer rows may count upwards by chance.
-constexpr Index kMinIndexRows = 5;
+/// Fewer rows or columns may count upwards, or add up, by chance.
+constexpr Index kMinRows = 5;
+constexpr Index kMinCountingColumns = 3;
 constexpr Index kGroupDigits = 3;
 
 }  // namespace
@@ -24,7 +27,10 @@ TextDoubts::TextDoubts(const TextDialect& dialect, const TextContext& context)
                            dialect.header.names.empty()),
       // Spreadsheets that group by points write semicolons or tabs.
       may_group_by_points_(!context.options.decimal && dialect.decimal == '.' &&
-                           (dialect.delimiter == ';' || dialect.delimiter == '\t' || dialect.header.width == 1)) {}
+                           (dialect.delimiter == ';' || dialect.delimiter == '\t' || dialect.header.width == 1)),
+      may_have_inner_header_(std::ssize(dialect.columns) >= kMinCountingColumns && context.options.header != false),
+      last_values_(dialect.columns.size()),
+      sums_(dialect.columns.size()) {}
 
 void TextDoubts::see(const Line& line, std::span<const Field> fields) {
   const std::string_view first = fields[dialect_.columns[0]].text;
@@ -38,7 +44,34 @@ void TextDoubts::see(const Line& line, std::span<const Field> fields) {
   }
   if (may_group_by_points_) watch_points(fields);
   if (summary_line_ == 0) watch_labels(line, fields);
+  if (may_have_inner_header_) watch_headers(line, fields);
+  last_line_ = line.number;
   ++rows_;
+}
+
+void TextDoubts::see_values(std::span<const double> values) {
+  for (std::size_t i = 0; i < values.size(); ++i) sums_[i] += std::exchange(last_values_[i], values[i]);
+  values_line_ = last_line_;
+}
+
+void TextDoubts::watch_headers(const Line& line, std::span<const Field> fields) {
+  Index count = 0;
+  const auto counts = [&](Index column) { return fields[column].text == std::to_string(count++); };
+  const auto has_fraction = [&](Index column) {
+    return fields[column].text.find(dialect_.decimal) != std::string_view::npos;
+  };
+  if (!std::ranges::all_of(dialect_.columns, counts)) {
+    may_have_inner_header_ = std::ranges::any_of(dialect_.columns, has_fraction);
+  } else if (inner_header_line_ == 0) {
+    inner_header_line_ = line.number;
+  }
+}
+
+bool TextDoubts::ends_in_totals() const {
+  constexpr double kTolerance = 1e-3;  // A spreadsheet adds the numbers before it rounds them.
+  const auto agree = [](double last, double sum) { return std::abs(last - sum) <= kTolerance * std::abs(last); };
+  return rows_ >= kMinRows && std::ranges::count(sums_, 0.0) + 1 < std::ssize(sums_) &&
+         std::ranges::equal(last_values_, sums_, agree);
 }
 
 void TextDoubts::watch_points(std::span<const Field> fields) {
@@ -71,7 +104,7 @@ void TextDoubts::warn_of_open_ones(const Line& tight_comment) const {
         "line {}: {} and any like it are passed over as comments; if they are rows, put their labels in quotes",
         tight_comment.number, quote(tight_comment.text)));
   }
-  if (may_have_index_ && rows_ >= kMinIndexRows) {
+  if (may_have_index_ && rows_ >= kMinRows) {
     context_.note(fmt::format("{} counts the rows, and is taken as data; if it is an index, give --drop {}",
                               describe_column(dialect_.columns[0], dialect_.header.names), dialect_.columns[0] + 1));
   }
@@ -88,6 +121,15 @@ void TextDoubts::warn_of_open_ones(const Line& tight_comment) const {
   if (summary_line_ > 0) {
     context_.note(fmt::format("line {} is labelled {}, and is taken as data; if it sums up other rows, put # before it",
                               summary_line_, quote(summary_label_)));
+  }
+  if (summary_line_ != values_line_ && ends_in_totals()) {
+    context_.note(fmt::format(
+        "line {} is the sum of the rows above, and is taken as data; if it is a total, put # before it", values_line_));
+  }
+  if (may_have_inner_header_ && inner_header_line_ > 0 && rows_ >= kMinRows) {
+    context_.note(
+        fmt::format("line {} counts like a header from pandas, and is taken as data; if it is one, put # before it",
+                    inner_header_line_));
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "host/io/text_dialect.hpp"
 
@@ -15,12 +16,16 @@ class TextDoubts {
 
   /// Takes the next row, complete or not.
   void see(const Line& line, std::span<const Field> fields);
+  /// Takes the values of that row, if it is complete.
+  void see_values(std::span<const double> values);
   /// Warns of each reading that is still open after the last row. See TextLines for `tight_comment`.
   void warn_of_open_ones(const Line& tight_comment) const;
 
  private:
   void watch_points(std::span<const Field> fields);
   void watch_labels(const Line& line, std::span<const Field> fields);
+  void watch_headers(const Line& line, std::span<const Field> fields);
+  bool ends_in_totals() const;
 
   const TextDialect& dialect_;
   const TextContext& context_;
@@ -37,6 +42,14 @@ class TextDoubts {
 
   Index summary_line_ = 0;  ///< The first row with a label such as "Total".
   std::string summary_label_;
+
+  bool may_have_inner_header_;  ///< Rows that read 0, 1, 2 and so on are the only ones without a fraction.
+  Index inner_header_line_ = 0;
+
+  Index last_line_ = 0;
+  Index values_line_ = 0;            ///< Of last_values_.
+  std::vector<double> last_values_;  ///< The last complete row.
+  std::vector<double> sums_;         ///< Of the complete rows above it.
 };
 
 }  // namespace haarflow

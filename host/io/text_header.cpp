@@ -19,7 +19,7 @@ class HeaderFinder {
       : rows_(rows), shape_(rows), delimiter_(delimiter), context_(context), wanted_(context.options.header) {}
 
   TextHeader find() {
-    while (start_ < std::ssize(rows_) && !starts_data(rows_[start_])) {
+    while (start_ < std::ssize(rows_) && (is_short_header_of_numbers() || !starts_data(rows_[start_]))) {
       const SampleRow& row = rows_[start_++];
       if (shape_.fits(row) && (header_ == nullptr || count_names(row) > count_names(*header_))) header_ = &row;
     }
@@ -49,12 +49,29 @@ class HeaderFinder {
 
   bool is_padded_title(const SampleRow& row) const { return shape_.width() > 1 && filled_width(row.fields) == 1; }
 
+  /// The rows below one of the sample.
+  Rows below(const SampleRow& row) const { return rows_.subspan(&row - rows_.data() + 1); }
+
+  /// Whether the row at `start_` names the columns by numbers, and has no field for the row labels below.
+  bool is_short_header_of_numbers() const {
+    const SampleRow& row = rows_[start_];
+    const Rows rest = below(row);
+    if (header_ != nullptr || wanted_ == false || rest.empty() || !shape_.fits(rest[0])) return false;
+    if (shape_.fits(row) || filled_width(row.fields) != shape_.width() - 1) return false;
+    return wanted_ == true || ((counts_from_zero(row, rest) || alone_is_quoted(row, rest)) &&
+                               (starts_with_labels(rest) || (row.size() > 1 && may_start_with_index(rest))));
+  }
+
   bool starts_data(const SampleRow& row) const {
     // Once names are ruled out or found, a word among numbers is a fault in the data.
     const bool named = header_ != nullptr && !is_padded_title(*header_) && count_names(*header_) >= shape_.width() - 1;
     if (!shape_.fits(row)) {
       const bool has_text = row.count(CellKind::kWord) + row.count(CellKind::kCode) > 0;
-      return row.has_numbers() && (!has_text || (named && delimiter_ != kSpaces && filled_width(row.fields) > 1));
+      // Spaces also part the words of a note, so there it takes a row's worth of numbers.
+      const bool like_row = delimiter_ == kSpaces
+                                ? row.count(CellKind::kNumber) >= std::max<Index>(shape_.width() - 1, 2)
+                                : filled_width(row.fields) > 1;
+      return row.has_numbers() && (!has_text || (named && like_row));
     }
     const auto count = [&](CellKind kind) { return shape_.count_in_numbers(row, kind); };
     const Index numbers = count(CellKind::kNumber) + count(CellKind::kFormatted);
@@ -74,6 +91,9 @@ class HeaderFinder {
       short_header_ = true;
       return;
     }
+    if (width == shape_.width() - 1 && width > 1 && may_start_with_index(below(row))) {
+      context_.refuse(about(row, fmt::format("could be a header above row labels, or a title; {}", kSettle)));
+    }
     const bool is_prose = delimiter_ == kSpaces || row.line->text.find({delimiter_, ' '}) != std::string::npos;
     if (width == 1 || is_prose || row.line->number + 1 < rows_[start_].line->number) return;
     context_.refuse(about(row, fmt::format("is ragged, or a title: it has {} fields, but line {} has {}; give each "
@@ -81,10 +101,15 @@ class HeaderFinder {
                                            width, shape_.width_line(), shape_.width())));
   }
 
+  void note_pandas_header(const SampleRow& row) const {
+    context_.note(about(row, "counts like a header from pandas, and is taken as one; if it is data, give --no-header"));
+  }
+
   void check_names(const SampleRow& row) const {
     if (shape_.count_in_numbers(row, CellKind::kNumber) == 0 || shape_.count_in_numbers(row, CellKind::kWord) == 0) {
       return;
     }
+    if (counts_from_zero(row, below(row))) return note_pandas_header(row);
     const auto word = std::ranges::find(row.kinds, CellKind::kWord) - row.kinds.begin();
     const auto number = std::ranges::find(row.kinds, CellKind::kNumber) - row.kinds.begin();
     context_.refuse(fmt::format(
@@ -95,26 +120,26 @@ class HeaderFinder {
   /// For the first row of numbers.
   bool numbers_are_names() const {
     const SampleRow& row = rows_[start_];
-    const Rows below = rows_.subspan(start_ + 1);
-    if (below.empty() || !shape_.fits(row)) return false;
+    const Rows rest = below(row);
+    if (rest.empty() || !shape_.fits(row)) return false;
     const bool leading_gap = row.fields[0].text.empty();
-    if (counts_from_zero(row)) {
-      if (!leading_gap && hold_counts_up_to(below, shape_.width() - 1)) {
+    if (counts_from_zero(row, rest)) {
+      if (!leading_gap && hold_counts_up_to(rest, row.count(CellKind::kNumber) - 1)) {
         context_.refuse(about(row, fmt::format("could be pandas' header, or data like the rows below; {}", kSettle)));
       }
-      context_.note(
-          about(row, "counts like a header from pandas, and is taken as one; if it is data, give --no-header"));
+      note_pandas_header(row);
       return true;
     }
-    if (alone_is_quoted(row, below)) {
+    if (alone_is_quoted(row, rest)) {
       context_.note(
           about(row, "is in quotes, unlike the rest, and is taken as a header; if it is data, give --no-header"));
       return true;
     }
-    if (leading_gap && starts_with_labels(below)) {
+    const bool rises = alone_rises(row, rest);
+    if (leading_gap && (rises || starts_with_labels(rest))) {
       context_.refuse(about(row, fmt::format("could be a header above row labels, or data with a gap; {}", kSettle)));
     }
-    if (alone_rises(row, below)) {
+    if (rises) {
       context_.note(
           about(row, "alone has rising whole numbers, and is taken as data; if they are names, give --header"));
     }

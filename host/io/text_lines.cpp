@@ -15,8 +15,8 @@ constexpr Index kSampleBytes = 1 << 22;
 constexpr int kMaxLinesInField = 100;
 constexpr std::size_t kNone = std::string_view::npos;
 
-/// A lone "" is how pandas writes a missing value in a single column.
-bool is_empty_row(std::string_view text) { return text != "\"\"" && text.find_first_not_of(" \t,;\"") == kNone; }
+/// A lone "" is how pandas writes a missing value in a single column. Windows' copy ends a file with Ctrl-Z.
+bool is_empty_row(std::string_view text) { return text != "\"\"" && text.find_first_not_of(" \t,;\"\x1A") == kNone; }
 
 bool is_comment(std::string_view text) {
   text = trim(text);
@@ -75,7 +75,10 @@ bool TextLines::read_content(Line& line) {
     // Files that were joined have a mark at the start of each.
     if (line.text.starts_with(kByteOrderMark)) line.text.erase(0, kByteOrderMark.size());
     if (line.text.starts_with('#') && !line.text.starts_with("# ") && is_comment(line.text)) last_tight_comment_ = line;
+    if (!has_content_ && is_comment(line.text))
+      opening_comment_ = {line.text.substr(line.text.find('#') + 1), line.number};
   } while (is_empty_row(line.text) || is_comment(line.text));
+  has_content_ = true;
 
   for (int joined = 0; ends_in_quoted_field(line.text); ++joined) {
     line.text += ' ';

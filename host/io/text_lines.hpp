@@ -27,6 +27,8 @@ class TextLines {
   bool take(Line& line);
   /// The last comment so far with no space after its #, which may be a row whose label starts so; or an empty line.
   const Line& last_tight_comment() const { return last_tight_comment_; }
+  /// The last comment above the first line, without its #; or an empty line.
+  const Line& opening_comment() const { return opening_comment_; }
 
  private:
   bool append_line(Line& line);
@@ -36,6 +38,8 @@ class TextLines {
   TextDecoder decoder_;
   std::deque<Line> ahead_;
   Line last_tight_comment_;
+  Line opening_comment_;
+  bool has_content_ = false;
   Index lines_read_ = 0;
 };
 

@@ -1,5 +1,7 @@
 #include "host/io/text_marks.hpp"
 
+#include <set>
+
 #include "host/io/quote.hpp"
 
 namespace haarflow {
@@ -81,7 +83,7 @@ bool spaces_part_decimal_commas(Lines lines) {
 /// For lines that commas split. If they are all like "1,5", they may be one column of decimal commas.
 bool is_one_column(Lines all, Lines witnesses, const TextContext& context) {
   const ReadOptions& options = context.options;
-  if (!(options.may_be_one_column || options.samples) || options.decimal == '.' || witnesses.size() < 2) return false;
+  if (!options.may_be_one_column || options.decimal == '.' || witnesses.size() < 2) return false;
   const Line* first = nullptr;
   const Line* shorter = nullptr;
   bool padded = false;
@@ -105,16 +107,9 @@ bool is_one_column(Lines all, Lines witnesses, const TextContext& context) {
   const Line* above = place == all.begin() ? nullptr : *(place - 1);
   if (above != nullptr && split_row(*above, ',').size() == 2) {
     // A space after the comma, which the rows lack, may make it prose rather than two names.
-    if (options.samples || above->text.find(", ") == kNone) return false;
+    if (above->text.find(", ") == kNone) return false;
   } else if (padded) {
     return true;
-  }
-  if (options.samples) {
-    if (shorter != nullptr) return false;
-    context.note(
-        "read as two columns, since samples need two, though each line could be one number with a decimal comma; a "
-        "header or --delimiter , settles it");
-    return false;
   }
   if (shorter != nullptr) {
     context.refuse(
@@ -127,6 +122,32 @@ bool is_one_column(Lines all, Lines witnesses, const TextContext& context) {
                   "number; give --delimiter , for two columns, or --decimal , for decimal commas",
                   first->number, quote(first->text)));
 }
+
+bool is_zero_padded(std::string_view digits) { return digits.size() > 1 && digits[0] == '0'; }
+
+/// Reads rows of whole numbers as pairs, each the two sides of a decimal comma.
+struct CommaPairs {
+  const SampleRow* telltale = nullptr;  ///< The first row with a pair that two columns would hardly give.
+  std::set<std::size_t> whole_lengths = {};
+  std::set<std::size_t> fraction_lengths = {};
+
+  /// Returns whether the row can be read so.
+  bool see(const SampleRow& row) {
+    const Index width = filled_width(row.fields);
+    for (Index i = 0; i + 1 < width; i += 2) {
+      const std::string_view whole = row.fields[i].text;
+      const std::string_view digits = whole.substr(whole.starts_with('-') ? 1 : 0);
+      const std::string_view fraction = row.fields[i + 1].text;
+      const bool touch = fraction.data() - whole.data() == std::ssize(whole) + 1;
+      if (!touch || !is_whole_number(digits) || is_zero_padded(digits) || !is_whole_number(fraction)) return false;
+      const bool after_space = i > 0 && row.line->text[whole.data() - row.line->text.data() - 1] == ' ';
+      if (telltale == nullptr && (whole == "-0" || is_zero_padded(fraction) || after_space)) telltale = &row;
+      whole_lengths.insert(whole.size());
+      fraction_lengths.insert(fraction.size());
+    }
+    return width > 0 && width % 2 == 0;
+  }
+};
 
 /// The numbers that hold one of the two marks.
 struct MarkUse {
@@ -162,6 +183,26 @@ char detect_delimiter(Lines lines, const TextContext& context) {
   if (best != ',' && best != kSpaces) return best;
   if (spaces_part_decimal_commas(witnesses) || is_one_column(lines, witnesses, context)) return kSpaces;
   return best;
+}
+
+void check_commas_part_fields(std::span<const SampleRow> rows, const TextContext& context) {
+  constexpr Index kFewestRows = 5;  // In fewer, the lengths may agree by chance.
+  const ReadOptions& options = context.options;
+  if (options.decimal ? options.decimal == '.' : options.delimiter.has_value()) return;
+  CommaPairs pairs;
+  if (!std::ranges::all_of(rows, [&](const SampleRow& row) { return pairs.see(row); })) return;
+  const SampleRow& row = pairs.telltale != nullptr ? *pairs.telltale : rows[0];
+  const Index width = filled_width(row.fields);
+  const std::string readings = fmt::format("line {}: {} could be {} whole numbers, or {} with a decimal comma",
+                                           row.line->number, quote(row.line->text), width, width / 2);
+  if (pairs.telltale != nullptr || options.decimal == ',') {
+    context.refuse(
+        fmt::format("{}; give --decimal . for the first, or save the file with semicolons for the second", readings));
+  }
+  if (std::ssize(rows) >= kFewestRows && pairs.fraction_lengths.size() == 1 && pairs.whole_lengths.size() > 1) {
+    context.note(
+        fmt::format("{}, and is taken as the first; if that is wrong, save the file with semicolons", readings));
+  }
 }
 
 char detect_decimal(std::span<const SampleRow> rows, std::span<const Index> columns, char delimiter,

@@ -1,6 +1,7 @@
 #include "host/io/text_patterns.hpp"
 
 #include <functional>
+#include <set>
 
 namespace haarflow {
 namespace {
@@ -17,8 +18,9 @@ bool quotes_all(const SampleRow& row) {
   });
 }
 
+/// The first field does not count, since R quotes its row labels.
 bool quotes_a_number(const SampleRow& row) {
-  for (Index i = 0; i < row.size(); ++i) {
+  for (Index i = 1; i < row.size(); ++i) {
     if (row.kinds[i] == CellKind::kNumber && row.fields[i].quoted) return true;
   }
   return false;
@@ -43,18 +45,39 @@ std::vector<double> whole_numbers(const SampleRow& row) {
   return values;
 }
 
+bool has_other_numbers(const SampleRow& row) { return whole_numbers(row).empty(); }
+
+/// Whole numbers in equal steps, too large to be a toy table's 1, 2, 3.
+bool steps_evenly(const SampleRow& row) {
+  constexpr double kLowestStart = 100;
+  const std::vector<double> values = whole_numbers(row);
+  for (std::size_t i = 2; i < values.size(); ++i) {
+    if (values[i] - values[i - 1] != values[1] - values[0]) return false;
+  }
+  return std::ssize(values) >= kFewestForPattern && values[0] >= kLowestStart;
+}
+
 }  // namespace
 
 Index filled_cells(const SampleRow& row) {
   return std::ranges::count_if(row.fields, [](const Field& field) { return !field.text.empty(); });
 }
 
+bool starts_with_quoted_numbers(Rows rows) {
+  const auto is_label = [](const SampleRow& row) {
+    return row.fields[0].quoted && is_whole_number(row.fields[0].text);
+  };
+  return std::ranges::all_of(rows, is_label) && !std::ranges::all_of(rows, quotes_last_number);
+}
+
 bool starts_with_labels(Rows rows) {
   const auto is_label = [](const SampleRow& row) {
     return row.kinds[0] == CellKind::kWord || row.kinds[0] == CellKind::kCode ||
-           (row.fields[0].quoted && is_whole_number(row.fields[0].text) && !quotes_last_number(row));
+           (row.fields[0].quoted && is_whole_number(row.fields[0].text));
   };
-  if (std::ranges::all_of(rows, is_label)) return true;
+  const auto is_text = [](const SampleRow& row) { return row.kinds[0] != CellKind::kNumber; };
+  if (starts_with_quoted_numbers(rows)) return true;
+  if (std::ranges::all_of(rows, is_label) && std::ranges::any_of(rows, is_text)) return true;
   const Index start = rows[0].fields[0].text == "0" ? 0 : 1;
   for (Index i = 0; i < std::ssize(rows); ++i) {
     if (rows[i].fields[0].text != std::to_string(start + i)) return false;
@@ -62,12 +85,31 @@ bool starts_with_labels(Rows rows) {
   return std::ssize(rows) >= kFewestForPattern;
 }
 
-bool counts_from_zero(const SampleRow& row) {
-  const Index first = row.fields[0].text.empty() ? 1 : 0;
-  for (Index i = first; i < filled_width(row.fields); ++i) {
-    if (row.fields[i].text != std::to_string(i - first)) return false;
+bool may_start_with_index(Rows rows) {
+  std::set<std::string_view> seen;
+  for (const SampleRow& row : rows) {
+    if (!is_whole_number(row.fields[0].text) || !seen.insert(row.fields[0].text).second) return false;
   }
-  return filled_cells(row) > 0;
+  const auto has_fraction = [](const SampleRow& row) {
+    return std::ranges::any_of(row.fields, [](const Field& field) {
+      return field.text.find_first_of(".,") != std::string_view::npos && kind_of(field.text) == CellKind::kNumber;
+    });
+  };
+  return std::ssize(rows) >= kFewestForPattern && std::ranges::any_of(rows, has_fraction);
+}
+
+bool counts_from_zero(const SampleRow& row, Rows below) {
+  Index count = 0;
+  for (Index i = 0; i < filled_width(row.fields); ++i) {
+    const std::string_view text = row.fields[i].text;
+    const auto repeats = [&](const SampleRow& other) { return i < other.size() && other.fields[i].text == text; };
+    if (text == std::to_string(count)) {
+      ++count;
+    } else if (text.empty() ? count > 0 : row.kinds[i] != CellKind::kWord || std::ranges::any_of(below, repeats)) {
+      return false;
+    }
+  }
+  return count > (row.count(CellKind::kWord) > 0 ? 1 : 0);
 }
 
 bool hold_counts_up_to(Rows rows, Index last) {
@@ -88,7 +130,8 @@ bool alone_rises(const SampleRow& row, Rows below) {
   const std::vector<double> values = whole_numbers(row);
   return std::ssize(values) >= kFewestForPattern && std::ssize(below) >= kFewestForPattern &&
          std::ranges::adjacent_find(values, std::greater_equal()) == values.end() &&
-         std::ranges::all_of(below, [](const SampleRow& other) { return whole_numbers(other).empty(); });
+         (std::ranges::all_of(below, has_other_numbers) ||
+          (steps_evenly(row) && std::ranges::none_of(below, steps_evenly)));
 }
 
 }  // namespace haarflow

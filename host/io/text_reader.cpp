@@ -69,7 +69,10 @@ class TextReader final : public RowReader {
       if (take_footer()) break;
       check_width();
       doubts_.see(line_, fields_);
-      if (parse_row()) return row_;
+      if (parse_row()) {
+        doubts_.see_values(row_);
+        return row_;
+      }
       if (tried % kLinesPerReport == 0) stream_->report_rows(rows(), 0);
     }
     return {};

@@ -2,15 +2,17 @@
 
 #include <map>
 
+#include "host/io/text_patterns.hpp"
+
 namespace haarflow {
 
 TextShape::TextShape(std::span<const SampleRow> rows) {
   const bool any_numbers = std::ranges::any_of(rows, &SampleRow::has_numbers);
   const auto counts = [&](const SampleRow& row) { return !any_numbers || row.has_numbers(); };
-  // A line with words may be a title, so it weighs less. Among equals the earliest wins.
+  // A line with words may be a title, and one that counts a header, so they weigh less. Among equals the earliest wins.
   std::map<Index, Index> weights;
   for (const SampleRow& row : rows) {
-    if (counts(row)) weights[row.size()] += row.count(CellKind::kWord) > 0 ? 1 : 2;
+    if (counts(row)) weights[row.size()] += row.count(CellKind::kWord) > 0 || counts_from_zero(row, {}) ? 1 : 2;
   }
   for (const SampleRow& row : rows) {
     if (counts(row) && weights[row.size()] > weights[fields_]) fields_ = row.size();

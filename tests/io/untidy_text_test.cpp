@@ -103,7 +103,7 @@ TEST_F(UntidyText, WarnsOfRowsThatMayBeSomethingElse) {
   EXPECT_TRUE(warned({"two columns", "thousands"}));
   options = {.may_be_one_column = false, .samples = true};
   EXPECT_EQ(read("1,5\n2,25\n").values, (Values{1, 5, 2, 25}));
-  EXPECT_TRUE(warned({"two columns", "decimal comma"}));
+  EXPECT_TRUE(warnings.empty());  // Samples need two columns, so there is no other reading.
   for (const auto& [row, phrase] : {std::pair{"#b,3,4", "as comments"}, {"Total,3,4", "sums up"}}) {
     read("a,1,2\n"s + row);
     ASSERT_EQ(warnings.size(), 2);
@@ -113,6 +113,98 @@ TEST_F(UntidyText, WarnsOfRowsThatMayBeSomethingElse) {
   // Dark pixels stay below the numbers of their columns.
   EXPECT_EQ(read("0,1,2,3\n0,0,2,1\n").values, (Values{0, 0, 2, 1}));
   EXPECT_TRUE(warned({"pandas"}));
+}
+
+TEST_F(UntidyText, FindsNumberedHeadersBesideNamesAndLabels) {
+  options.samples = true;
+  for (const char* text : {
+           "0,1,2,label\n1.5,-2,300,u\n4,0.5,6,v\n",
+           "0,1,y\n1.5,-2,300\n4,0.5,6\n",
+           "t,0,1,2\n2020-01-01,1.5,-2,300\n2020-01-02,4,0.5,6\n",
+           ",,0,1,2\n7,1,1.5,-2,300\n7,2,4,0.5,6\n",
+           ",Unnamed: 0,0,1,2\n0,0,1.5,-2,300\n1,1,4,0.5,6\n",
+           "    0    1    2\nu 1.5   -2  300\nv   4  0.5    6\n",
+           "\"\",\"1\",\"2\",\"3\"\n\"1\",1.5,-2,300\n\"2\",4,0.5,6\n",
+           "\"1\" \"2\" \"3\"\n\"1\" 1.5 -2 300\n\"2\" 4 0.5 6\n",
+           "\"7\" 1.5 -2 300\n\"3\" 4 0.5 6\n",
+       }) {
+    EXPECT_EQ(read(text).values, kTable) << text;
+    EXPECT_FALSE(warnings.empty()) << text;
+    warnings.clear();
+  }
+  EXPECT_EQ(read("0,1,cat\n5,1,cat\n").values, (Values{0, 1, 5, 1}));
+  EXPECT_TRUE(warned({"column 3", "'cat'"}));
+  EXPECT_EQ(read("\"1\",\"2\"\n\"3\",\"5\"\n").values, (Values{1, 2, 3, 5}));
+  EXPECT_TRUE(refused("0,1,cat\n1,1,dog\n", {"pandas", "or data"}));
+  options.drop = {"name"};
+  EXPECT_TRUE(refused("name x y\nNew York 1 2\nRome 3 4\nOslo 5 6\n", {"line 2 is ragged"}));
+}
+
+TEST_F(UntidyText, DoesNotTakeAShuffledIndexForData) {
+  for (const char* text : {
+           "a b c\n7 1.5 2 3\n2 4.5 5 6\n9 7.5 8 9\n",
+           "0 1 2\n7 1.5 2 3\n2 4.5 5 6\n9 7.5 8 9\n",
+           ",7,8,9\n7,1.5,2,3\n2,4.5,5,6\n9,7.5,8,9\n",
+       }) {
+    options = {};
+    EXPECT_TRUE(refused(text, {"line 1", "could be a header above row labels", "--header"}));
+    options.header = true;
+    EXPECT_EQ(read(text).values, (Values{1.5, 2, 3, 4.5, 5, 6, 7.5, 8, 9})) << text;
+    EXPECT_TRUE(warned({"column 1", "row labels"}));
+  }
+}
+
+TEST_F(UntidyText, TakesACommentAsTheHeaderWhenAskedForOne) {
+  const char* text = "# a study\n# a,b,c\n1.5,-2,300\n4,0.5,6\n";
+  EXPECT_TRUE(read(text).layout.column_names.empty());
+  options = {.header = true};
+  EXPECT_EQ(read(text).values, kTable);
+  EXPECT_TRUE(warned({"line 2", "'a,b,c' is taken as the header"}));
+  EXPECT_EQ(read("# x,y,z\na,b,c\n1.5,-2,300\n4,0.5,6\n").layout.column_names.at(0), "a");
+  options = {.drop = {"b"}};
+  EXPECT_EQ(read(text).values, (Values{1.5, 300, 4, 6}));
+  EXPECT_TRUE(warned({"taken as the header"}));
+}
+
+TEST_F(UntidyText, ObjectsToDecimalCommasBetweenCommas) {
+  options = {.may_be_one_column = false, .samples = true};
+  for (const char* text : {"1,5,2,25\n3,05,4,1\n", "1,5,2,25\n-0,5,4,1\n", "Title\n1,5, 2,25\n"}) {
+    EXPECT_TRUE(refused(text, {"line 2", "4 whole numbers, or 2 with a decimal comma", "--decimal ."}));
+  }
+  EXPECT_TRUE(refused("1,5\n3,05\n", {"2 whole numbers, or 1 with a decimal comma"}));
+  warnings.clear();
+  for (const char* text : {"1,5,2,25\n", "1, 05, 2, 25\n", "01,05,02,25\n", "a,b,c,d\n1,05,2,25\n"}) {
+    EXPECT_EQ(read(text).values, (Values{1, 5, 2, 25})) << text;
+  }
+  EXPECT_TRUE(warnings.empty());
+  EXPECT_EQ(read("1,5,12,2\n3,1,9,0\n7,7,10,4\n2,2,8,9\n4,0,11,3\n").values.size(), 20);
+  EXPECT_TRUE(warned({"decimal comma", "taken as the first"}));
+  options.decimal = ',';
+  EXPECT_TRUE(refused("1,5,2,25\n", {"semicolons"}));
+  options.decimal = '.';
+  EXPECT_EQ(read("1,05,2,25\n").values, (Values{1, 5, 2, 25}));
+}
+
+TEST_F(UntidyText, WarnsOfTotalsAndOfHeadersAmongTheRows) {
+  const std::string rows = "1.5,2,3\n2.5,1,0\n0.5,7,1\n1.5,4,2\n";
+  read(rows + "6.0,14,7\n");
+  EXPECT_TRUE(warnings.empty());
+  read(rows + "\n6.0,14,6\n");
+  EXPECT_TRUE(warned({"line 6 is the sum of the rows above"}));
+  read("g,g,g\n0,1,2\n" + rows);
+  EXPECT_TRUE(warned({"line 2 counts like a header"}));
+  read("2019,2020,2021\n5,3,9\n1,2,8\n7,7,2\n");
+  EXPECT_TRUE(warned({"line 1", "--header"}));
+  read("a,b,c\n0,1,2\n5,3,9\n1,2,8\n7,7,2\n0,1,2\n");
+  EXPECT_TRUE(warnings.empty());
+}
+
+TEST_F(UntidyText, TellsSpreadsheetErrorsFromCommentsInAnyLanguage) {
+  for (const char* error : {"#VALEUR!", "#BEZUG!", "#NOM?", "#¡VALOR!", "#N/D", "#NV"}) {
+    EXPECT_TRUE(refused("1,5;2\n"s + error + ";3\n", {"line 2, column 1", "missing"}));
+  }
+  EXPECT_EQ(read("#NVIDIA run\n#Done!\n1.5,-2,300\r\n4,0.5,6\r\n\x1A").values, kTable);
+  EXPECT_TRUE(warnings.empty());
 }
 
 TEST_F(UntidyText, RefusesStrayWordsAndUnreadNumbersInSamples) {
