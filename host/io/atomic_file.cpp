@@ -22,7 +22,7 @@ std::string link_to(int descriptor) { return fmt::format("/proc/self/fd/{}", des
 
 }  // namespace
 
-AtomicFile::AtomicFile(std::filesystem::path path) : path_(std::move(path)) {
+AtomicFile::AtomicFile(std::filesystem::path path, const char* way_out) : path_(std::move(path)), way_out_(way_out) {
   const std::filesystem::path folder = path_.has_parent_path() ? path_.parent_path() : ".";
   std::random_device random;
   temporary_ = folder / fmt::format(".haarflow-{:08x}{:08x}.part", random(), random());
@@ -43,8 +43,8 @@ AtomicFile::~AtomicFile() {
 void AtomicFile::fail() const {
   const int code = errno;
   const bool full = code == ENOSPC || code == EDQUOT || code == EFBIG;
-  throw RuntimeFailure(fmt::format("cannot write {}: {}; {}", path_.string(), std::generic_category().message(code),
-                                   full ? "make room or choose another --out" : "choose another --out"));
+  throw RuntimeFailure(fmt::format("cannot write {}: {}; {}{}", path_.string(), std::generic_category().message(code),
+                                   full ? "make room or " : "", way_out_));
 }
 
 void AtomicFile::reserve(Index bytes) {

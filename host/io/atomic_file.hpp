@@ -7,10 +7,13 @@
 
 namespace haarflow {
 
+inline constexpr const char* kAnotherOut = "choose another --out";
+
 /// A file that gets its name, whole, at commit(), and otherwise never appears. Failures throw RuntimeFailure.
 class AtomicFile {
  public:
-  explicit AtomicFile(std::filesystem::path path);
+  /// `way_out` ends the message of a failure.
+  explicit AtomicFile(std::filesystem::path path, const char* way_out = kAnotherOut);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
@@ -30,6 +33,7 @@ class AtomicFile {
   [[noreturn]] void fail() const;
 
   std::filesystem::path path_;
+  const char* way_out_;
   std::filesystem::path temporary_;
   int descriptor_ = -1;
   bool named_ = false;  ///< Whether `temporary_` exists.

@@ -35,10 +35,28 @@ bool is_taken(const fs::path& path) {
                   path.string()));
 }
 
+/// Not an object if the file cannot be read, is not JSON, or is far larger or deeper than any record.
+Json read_record(const fs::path& path) {
+  constexpr std::uintmax_t kMostBytes = 16 << 20;
+  constexpr int kDeepest = 16;
+  std::error_code ignored;
+  if (!fs::is_regular_file(path, ignored) || fs::file_size(path, ignored) > kMostBytes) return {};
+  bool too_deep = false;
+  const auto watch = [&](int depth, Json::parse_event_t, Json&) { return !(too_deep |= depth > kDeepest); };
+  Json record = Json::parse(std::ifstream(path), watch, false);
+  return too_deep ? Json() : record;
+}
+
+std::string text_of(const Json& record) { return record.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'; }
+
+void replace_record(const fs::path& folder, const std::string& text, const char* way_out) {
+  AtomicFile file(folder / kRecordName, way_out);
+  file.append(text);
+  file.commit();
+}
+
 /// The files that a run.json lists, or nothing if it is not one of ours.
-std::optional<std::vector<std::string>> listed_files(const fs::path& path) {
-  if (std::error_code ignored; !fs::is_regular_file(path, ignored)) return std::nullopt;
-  const Json record = Json::parse(std::ifstream(path), nullptr, false);
+std::optional<std::vector<std::string>> listed_files(const Json& record) {
   if (!record.is_object() || record.value("program", Json()) != "haarflow") return std::nullopt;
   std::vector<std::string> names;
   for (const Json& name : record.value("files", Json::array())) {
@@ -98,12 +116,12 @@ bool RunFolder::Place::make(const fs::path& folder) {
   return is_new;
 }
 
-void RunFolder::Place::lock() {
+void RunFolder::Place::lock(const char* way_out) {
   descriptor = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   // Any other failure means a file system without locks.
   if (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     made.clear();
-    throw InvalidArgument(fmt::format("another run is writing to {}; choose another --out", path.string()));
+    throw InvalidArgument(fmt::format("another run is writing to {}; {}", path.string(), way_out));
   }
 }
 
@@ -115,11 +133,11 @@ RunFolder::RunFolder(std::string command, const OutputOptions& output, const std
   } else {
     place_.make(output.out);
   }
-  place_.lock();
+  place_.lock(kAnotherOut);
 
   const fs::path record = path() / kRecordName;
   if (!is_taken(record)) return;
-  const auto listed = listed_files(record);
+  const auto listed = listed_files(read_record(record));
   if (!listed) refuse_foreign(record);
   if (!output.force) {
     throw InvalidArgument(
@@ -134,6 +152,32 @@ RunFolder::RunFolder(std::string command, const OutputOptions& output, const std
       }
     }
   }
+}
+
+RunFolder::RunFolder(const fs::path& finished) {
+  const auto refuse = [&](std::string_view fault, std::string_view way_out) {
+    throw InvalidArgument(fmt::format("{} {}; {}", finished.string(), fault, way_out));
+  };
+  constexpr const char* kGiveARun = "give the folder that a haarflow run wrote";
+  constexpr const char* kRunAgain = "run its command again";
+  if (!is_taken(finished)) refuse("does not exist", kGiveARun);
+  if (std::error_code ignored; !fs::is_directory(finished, ignored)) refuse("is not a folder", kGiveARun);
+  place_.path = finished;
+  place_.lock("try again when it has ended");
+  if (access((finished / kRecordName).c_str(), R_OK) != 0) {
+    refuse(errno == ENOENT ? "has no run.json" : "has a run.json that cannot be read", kGiveARun);
+  }
+  const Json record = read_record(finished / kRecordName);
+  if (!record.is_object()) refuse("has a run.json that is damaged, or is not JSON", kRunAgain);
+  if (record.value("program", Json()) != "haarflow") refuse("has a run.json that haarflow did not write", kGiveARun);
+  if (record.value("format", Json()) != kRunFormat) {
+    refuse(fmt::format("is not in format {}, which this version reads", kRunFormat), "use the version that wrote it");
+  }
+  if (!record.value("files", Json()).is_array() || !listed_files(record)) {
+    refuse("has a run.json whose list of files is damaged: it may hold only plain names", kRunAgain);
+  }
+  if (record.value("complete", Json()) != true) refuse("holds a run that is not complete", kRunAgain);
+  record_ = text_of(record);
 }
 
 AtomicFile& RunFolder::add(const std::string& name) {
@@ -154,7 +198,31 @@ std::string RunFolder::commit(const RunRecord& record) {
   write_record(record, either, false);
   for (AtomicFile& file : files_) file.commit();
   for (const std::string& name : earlier_) unlink((path() / name).c_str());
-  return write_record(record, names, true);
+  return record_ = write_record(record, names, true);
+}
+
+void RunFolder::extend(const std::vector<FileContent>& contents) {
+  constexpr const char* kUseACopy = "copy the folder to where you can write";
+  Json record = Json::parse(record_);
+  std::vector<std::string> names = *listed_files(record);
+  std::list<AtomicFile> files;
+  for (const auto& [name, bytes] : contents) {
+    const fs::path place = path() / name;
+    const bool listed = std::ranges::count(names, name) > 0;
+    if (std::error_code ignored; listed ? fs::is_directory(place, ignored) : is_taken(place)) {
+      throw InvalidArgument(fmt::format("{} is not from this run, so it is not replaced; move it", place.string()));
+    }
+    if (!listed) names.push_back(name);
+    files.emplace_back(place, kUseACopy).append(bytes);
+  }
+  for (AtomicFile& file : files) file.flush();
+  // The list comes first, so that a process that dies here leaves no file that would later pass for a stranger's.
+  record["files"] = names;
+  if (std::string text = text_of(record); text != record_) {
+    replace_record(path(), text, kUseACopy);
+    record_ = std::move(text);
+  }
+  for (AtomicFile& file : files) file.commit();
 }
 
 std::string RunFolder::write_record(const RunRecord& record, const std::vector<std::string>& files,
@@ -176,10 +244,8 @@ std::string RunFolder::write_record(const RunRecord& record, const std::vector<s
                {"seconds", record.seconds},
                {"complete", complete}};
   json.update(to_json(record.results));
-  std::string text = json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
-  AtomicFile file(path() / kRecordName);
-  file.append(text);
-  file.commit();
+  std::string text = text_of(json);
+  replace_record(path(), text, kAnotherOut);
   return text;
 }
 

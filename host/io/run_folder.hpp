@@ -25,6 +25,11 @@ struct RunRecord {
   RecordFields results;  ///< The command's own keys; "blocks.median" is "median" inside "blocks".
 };
 
+struct FileContent {
+  std::string name;
+  std::string bytes;
+};
+
 /// The folder of one run. Until commit() nothing in it changes, and without commit() a folder made for it goes again.
 class RunFolder {
  public:
@@ -32,13 +37,22 @@ class RunFolder {
   /// one of the `inputs` of this run would be lost.
   RunFolder(std::string command, const OutputOptions& output, const std::vector<SourceFile>& inputs);
 
+  /// Locks the folder of a finished run, for extend(). Throws InvalidArgument if it is not one, or is in use.
+  explicit RunFolder(const std::filesystem::path& finished);
+
   const std::filesystem::path& path() const { return place_.path; }
+  /// The text of run.json, once the run is committed.
+  const std::string& record() const { return record_; }
 
   /// A new file. Throws InvalidArgument if its name is taken by a file that haarflow did not write.
   AtomicFile& add(const std::string& name);
 
   /// Puts every file in its place, removes those left from an earlier run, and returns the text of run.json.
   std::string commit(const RunRecord& record);
+
+  /// Writes further files beside those of a committed run, and lists them in run.json. Throws InvalidArgument, and
+  /// changes nothing, if a name is taken by a file that run.json does not list.
+  void extend(const std::vector<FileContent>& contents);
 
  private:
   /// The folder itself. On destruction it removes the folders that it made, if they are empty.
@@ -48,7 +62,7 @@ class RunFolder {
     Place& operator=(const Place&) = delete;
     ~Place();
     bool make(const std::filesystem::path& folder);
-    void lock();
+    void lock(const char* way_out);
 
     std::filesystem::path path;
     std::vector<std::filesystem::path> made;
@@ -61,6 +75,7 @@ class RunFolder {
   Place place_;
   std::vector<std::string> earlier_;  ///< The files of the run that this one replaces.
   std::list<AtomicFile> files_;
+  std::string record_;
 };
 
 }  // namespace haarflow
