@@ -1,0 +1,127 @@
+#include "host/report/html.hpp"
+
+#include <fmt/format.h>
+#include <openssl/evp.h>
+
+#include <algorithm>
+
+#include "host/report/notation.hpp"
+
+namespace haarflow::figures {
+namespace {
+
+// The policy is a second fence: whatever came into the page could neither run nor fetch.
+constexpr const char* kHead = R"(<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<style>
+body { margin: 0 auto; padding: 2rem 1rem 3rem; max-width: 56rem; background: #fff; color: #1c1c1c;
+       font: 1rem/1.55 system-ui, "Liberation Sans", Arial, sans-serif; }
+h1 { margin: .1rem 0 1rem; font-size: 1.75rem; line-height: 1.2; }
+h2 { margin: 2.5rem 0 .6rem; font-size: 1.15rem; }
+h1 + p { font-size: 1.1rem; }
+sub, sup { line-height: 0; }
+header, figcaption, footer, .note { color: #555; font-size: .9rem; }
+figure { margin: 0; break-inside: avoid; }
+figcaption { margin-top: .4rem; }
+.wide { overflow-x: auto; }
+img { display: block; margin: 0 auto; width: 100%; min-width: 36rem; }
+img.half { min-width: 0; max-width: 28rem; }
+table { border-collapse: collapse; border-block: 1.5px solid #333; font-size: .9rem; font-variant-numeric: tabular-nums; }
+th, td { padding: .25rem .6rem; text-align: right; }
+td { white-space: nowrap; }
+th:first-child { text-align: left; }
+thead th { border-bottom: 1px solid #333; vertical-align: bottom; line-height: 1.3; }
+tbody th { font-weight: normal; }
+table:has(td + td) tbody th { white-space: nowrap; }
+tbody tr:nth-child(even) { background: #f5f6f7; }
+dl { display: grid; grid-template-columns: fit-content(45%) minmax(0, 1fr); gap: .15rem 1.2rem; font-size: .9rem; }
+dt { color: #555; }
+dd { margin: 0; }
+dt, dd, header { overflow-wrap: anywhere; }
+footer { margin-top: 2.5rem; padding-top: .8rem; border-top: 1px solid #ddd; }
+@media print { img { min-width: 0; } h2 { break-after: avoid; } }
+</style>
+)";
+
+constexpr const char* kFoot = R"(<footer>Theorems, propositions and figures are numbered as in Felix Draxler, Christoph
+Schnörr and Ullrich Köthe (2022), <cite>Whitening Convergence Rate of Coupling-based Normalizing Flows</cite>, NeurIPS,
+arXiv 2210.14032. Each figure is in the run's folder as SVG and PNG.</footer>
+</body>
+</html>
+)";
+
+std::string base64(std::string_view bytes) {
+  std::string text((bytes.size() + 2) / 3 * 4 + 1, '\0');
+  text.resize(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
+                              reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size())));
+  return text;
+}
+
+/// As an image, an SVG can run no script, and its ids cannot meet those of another.
+std::string figure_html(const Figure& figure, std::string_view svg) {
+  return fmt::format(
+      "<h2>{}</h2>\n<figure>\n<div class=\"wide\"><img{} alt=\"{}\" src=\"data:image/svg+xml;base64,{}\"></div>\n"
+      "<figcaption>{} ({}.svg)</figcaption>\n</figure>\n",
+      to_html(figure.title), figure.panels.size() == 1 ? " class=\"half\"" : "", escape_html(to_plain(figure.title)),
+      base64(svg), to_html(figure.caption), escape_html(figure.name));
+}
+
+std::string table_html(const Table& table) {
+  std::string html = "<h2>Key numbers</h2>\n<div class=\"wide\"><table>\n<thead><tr>";
+  for (const std::string& name : table.header) html += fmt::format("<th scope=\"col\">{}</th>", to_html(name));
+  html += "</tr></thead>\n<tbody>\n";
+  for (const std::vector<std::string>& row : table.rows) {
+    html += fmt::format("<tr><th scope=\"row\">{}</th>", to_html(row.front()));
+    for (std::size_t i = 1; i < row.size(); ++i) html += fmt::format("<td>{}</td>", to_html(row[i]));
+    html += "</tr>\n";
+  }
+  return html + fmt::format("</tbody>\n</table></div>\n<p class=\"note\">{}</p>\n", to_html(table.caption));
+}
+
+/// Both texts may come from the folder.
+std::string fact(std::string_view name, std::string_view value) {
+  return fmt::format("<dt>{}</dt><dd>{}</dd>\n", escape_html(name), escape_html(value));
+}
+
+std::string inputs_html(const SavedRun& run) {
+  std::string facts;
+  for (const auto& [key, text, number] : run.fields()) {
+    if (!key.starts_with("inputs.")) continue;
+    const std::string name = key.substr(key.rfind('.') + 1);
+    facts += fact(name == "path" ? "file" : name == "sha256" ? "SHA-256" : name, text);
+  }
+  return "<h2>Input files</h2>\n" +
+         (facts.empty() ? "<p class=\"note\">This run read no file.</p>\n" : "<dl>\n" + facts + "</dl>\n");
+}
+
+std::string options_html(const SavedRun& run) {
+  constexpr std::string_view kPrefix = "options.";
+  std::string facts;
+  for (const auto& [key, text, number] : run.fields()) {
+    if (!key.starts_with(kPrefix) || text.empty()) continue;
+    std::string name = "--" + key.substr(kPrefix.size());
+    std::ranges::replace(name, '_', '-');
+    facts += fact(name, text);
+  }
+  return "<h2>Options</h2>\n<dl>\n" + facts + "</dl>\n";
+}
+
+}  // namespace
+
+std::string html_page(const SavedRun& run, const Page& page, const std::vector<std::string>& svgs) {
+  std::string html = kHead;
+  html += fmt::format("<title>{}</title>\n</head>\n<body>\n<header>haarflow {}</header>\n<h1>{}</h1>\n",
+                      escape_html(to_plain(page.title)), escape_html(run.text("command")), to_html(page.title));
+  for (const std::string& paragraph : page.paragraphs) html += fmt::format("<p>{}</p>\n", to_html(paragraph));
+  for (std::size_t i = 0; i < svgs.size(); ++i) html += figure_html(page.figures[i], svgs[i]);
+  html += table_html(page.table) + inputs_html(run) + options_html(run);
+  html += "<h2>Machine</h2>\n<dl>\n" + fact("back end", run.text("backend")) + fact("device", run.text("device")) +
+          fact("seconds", fmt::format("{:.3g}", run.number("seconds"))) + fact("haarflow", run.text("version"));
+  return html + "</dl>\n" + kFoot;
+}
+
+}  // namespace haarflow::figures

@@ -1,0 +1,183 @@
+#include "host/report/plot_script.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "host/report/axis.hpp"
+#include "host/report/layout.hpp"
+#include "host/report/notation.hpp"
+
+namespace haarflow::figures {
+namespace {
+
+constexpr double kBandOpacity = 0.2;
+constexpr int kPngZoom = 3;
+
+std::string colour_of(const Pen& pen) {
+  return fmt::format("rgb '#{:02x}{:06x}'", std::lround(255 * (1 - pen.opacity)), pen.colour);
+}
+
+std::string line_style(const Pen& pen) {
+  constexpr const char* kDashes[] = {"solid", "(8,5)", "(2,4)", "(12,4,2,4)", "solid"};
+  return fmt::format("lc {} lw {} dt {}", colour_of(pen), pen.width, kDashes[static_cast<int>(pen.stroke)]);
+}
+
+std::string mark_style(const Pen& pen) { return fmt::format("pt 7 ps {:.3} lc {}", 0.3 * pen.width, colour_of(pen)); }
+
+std::string fill_style(const Pen& pen) {
+  return fmt::format("fc rgb '#{:06x}' fs transparent solid {} noborder", pen.colour, kBandOpacity);
+}
+
+/// Collects a panel's plot command, and the data that follow it.
+class Plots {
+ public:
+  Plots(const Ruler& x, const Ruler& y) : x_(x), y_(y) {}
+
+  void add_band(const Series& series) {
+    std::string rows;
+    for (const auto run : runs(series.points, has_band)) {
+      const double half_width = run.size() == 1 ? 0.03 * (x_.high - x_.low) : 0;  // One point's band is a bar.
+      for (const Point& point : run) {
+        const auto row = [&](double shift) {
+          rows += fmt::format("{:.7g} {:.6g} {:.6g}\n", x_.place(point.x) + shift, y_.place(point.low),
+                              y_.place(point.high));
+        };
+        row(-half_width);
+        if (half_width > 0) row(half_width);
+      }
+      rows += '\n';
+    }
+    add("using 1:2:3 with filledcurves " + fill_style(series.pen), rows);
+  }
+
+  void add_curve(const Series& series) {
+    std::string lines;
+    std::string marks;
+    for (const auto run : runs(series.points, has_curve)) {
+      std::string& rows = series.pen.stroke == Stroke::kMarks || run.size() == 1 ? marks : lines;
+      for (const Point& point : run) rows += fmt::format("{:.7g} {:.6g}\n", x_.place(point.x), y_.place(point.y));
+      rows += '\n';
+    }
+    add("with lines " + line_style(series.pen), lines);
+    add("with points " + mark_style(series.pen), marks);
+  }
+
+  void add_level(const Level& level) {
+    if (!std::isfinite(level.y)) return;
+    add("with lines " + line_style(level.pen), fmt::format("{1} {0}\n{2} {0}\n", y_.place(level.y), x_.low, x_.high));
+  }
+
+  std::string script() const {
+    return clauses_.empty() ? "plot NaN\n" : fmt::format("plot {}\n{}", fmt::join(clauses_, ", "), data_);
+  }
+
+ private:
+  /// The stretches of `points` that are `drawn`.
+  static std::vector<std::span<const Point>> runs(std::span<const Point> points, bool (*drawn)(const Point&)) {
+    std::vector<std::span<const Point>> found;
+    for (auto first = points.begin(); (first = std::find_if(first, points.end(), drawn)) != points.end();) {
+      const auto last = std::find_if_not(first, points.end(), drawn);
+      found.emplace_back(first, last);
+      first = last;
+    }
+    return found;
+  }
+
+  void add(const std::string& style, const std::string& rows) {
+    if (rows.empty()) return;
+    clauses_.push_back("'-' " + style);
+    data_ += rows + "e\n";
+  }
+
+  const Ruler& x_;
+  const Ruler& y_;
+  std::vector<std::string> clauses_;
+  std::string data_;
+};
+
+class Script {
+ public:
+  Script(const Figure& figure, Format format) : layout_(figure) {
+    const int zoom = format == Format::kPng ? kPngZoom : 1;
+    text_ =
+        fmt::format("set encoding utf8\nset terminal {} size {},{} enhanced font 'Arial,11' background '#ffffff' {}\n",
+                    format == Format::kPng ? "pngcairo" : "svg dynamic", zoom * layout_.width, zoom * layout_.height,
+                    format == Format::kPng ? "fontscale 2.25 linewidth 3 pointscale 2.25" : "rounded");
+    text_ +=
+        "set multiplot\nunset key\nset border 3 back lw 0.8 lc rgb '#444444'\n"
+        "set tics out nomirror scale 0.5,0.25 textcolor rgb '#222222'\n"
+        "set grid back lt 1 lw 0.6 lc rgb '#e8e8e8'\n";
+    for (const LegendEntry& entry : layout_.legend) add_legend_entry(entry);
+    for (std::size_t i = 0; i < figure.panels.size(); ++i) add_panel(figure, i);
+    text_ += "unset multiplot\nunset output\n";
+  }
+
+  std::string text() && { return std::move(text_); }
+
+ private:
+  std::string at(double x, double y) const {
+    return fmt::format("screen {:.5f},{:.5f}", x / layout_.width, 1 - y / layout_.height);
+  }
+
+  void add_label(std::string_view notation, double x, double y, std::string_view how) {
+    text_ += fmt::format("set label {} at {} {} textcolor rgb '#222222'\n", to_gnuplot(notation), at(x, y), how);
+  }
+
+  void add_legend_entry(const LegendEntry& entry) {
+    const auto& [label, pen, curve, band, x, y] = entry;
+    if (band) {
+      text_ += fmt::format("set object rectangle from {} to {} {}\n", at(x, y + 5), at(x + kSwatchWidth, y - 5),
+                           fill_style(pen));
+    }
+    if (curve && pen.stroke == Stroke::kMarks) {
+      text_ += fmt::format("set label '' at {} point {}\n", at(x + kSwatchWidth / 2, y), mark_style(pen));
+    } else if (curve) {
+      text_ += fmt::format("set arrow from {} to {} nohead {}\n", at(x, y), at(x + kSwatchWidth, y), line_style(pen));
+    }
+    add_label(label, x + kSwatchWidth + 6, y, "left");
+  }
+
+  void add_ruler(char axis, const Ruler& ruler, std::string_view offset) {
+    std::vector<std::string> ticks;
+    for (const auto& [place, label] : ruler.ticks) {
+      ticks.push_back(fmt::format("{} {} {}", to_gnuplot(label), place, label.empty() ? 1 : 0));
+    }
+    text_ += fmt::format("set {0}range [{1}:{2}]\nset {0}tics offset {3} ({4})\n", axis, ruler.low, ruler.high, offset,
+                         fmt::join(ticks, ", "));
+  }
+
+  void add_panel(const Figure& figure, std::size_t index) {
+    const Panel& panel = figure.panels[index];
+    const auto& [left, right, top, bottom, x, y, empty, names_y] = layout_.frames[index];
+    text_ += fmt::format("set lmargin at screen {}\nset rmargin at screen {}\n", left / layout_.width,
+                         right / layout_.width);
+    text_ += fmt::format("set tmargin at screen {}\nset bmargin at screen {}\n", 1 - top / layout_.height,
+                         1 - bottom / layout_.height);
+    const std::string letter = figure.alike ? "" : fmt::format("({}) ", static_cast<char>('a' + index));
+    add_label(letter + panel.title, left, top - 14, "left font ',12'");
+    add_label(panel.x.label, (left + right) / 2, bottom + 32, "center");
+    if (names_y) add_label(panel.y.label, left - 46, (top + bottom) / 2, "center rotate by 90");
+    if (empty) add_label(panel.if_empty, (left + right) / 2, (top + bottom) / 2, "center front");
+    add_ruler('x', x, "0,0.2");
+    add_ruler('y', y, "0.4,0");
+
+    Plots plots(x, y);
+    for (const Series& series : panel.series) plots.add_band(series);
+    for (const Level& level : panel.levels) plots.add_level(level);
+    for (const Series& series : panel.series) plots.add_curve(series);
+    text_ += plots.script() + "unset label\nunset arrow\nunset object\n";
+  }
+
+  Layout layout_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string plot_script(const Figure& figure, Format format) { return Script(figure, format).text(); }
+
+}  // namespace haarflow::figures

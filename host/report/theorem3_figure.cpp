@@ -1,0 +1,93 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "host/report/input_curves.hpp"
+#include "host/report/style.hpp"
+
+namespace haarflow::figures {
+namespace {
+
+double initial_s(const InputCurve* curve) { return curve->layers.front().s_mean; }
+
+/// The inputs that took a whole step, by rising S.
+std::vector<const InputCurve*> moving_curves(const InputCurves& inputs) {
+  std::vector<const InputCurve*> curves;
+  for (const InputCurve& curve : inputs.curves) {
+    if (curve.layers.size() > 1 && curve.layers[1].whole && initial_s(&curve) > 0) curves.push_back(&curve);
+  }
+  std::ranges::stable_sort(curves, {}, initial_s);
+  return curves;
+}
+
+/// The first and the last of `sorted`, and those nearest to even steps of log S between them.
+std::vector<const InputCurve*> examples(const std::vector<const InputCurve*>& sorted) {
+  constexpr int kExamples = 4;
+  if (sorted.size() <= kExamples) return sorted;
+  std::vector<const InputCurve*> chosen;
+  for (int k = 0; k < kExamples; ++k) {
+    const double aim = std::lerp(std::log(initial_s(sorted.front())), std::log(initial_s(sorted.back())),
+                                 static_cast<double>(k) / (kExamples - 1));
+    const InputCurve* nearest = std::ranges::min(
+        sorted, {}, [&](const InputCurve* curve) { return std::abs(std::log(initial_s(curve)) - aim); });
+    if (chosen.empty() || chosen.back() != nearest) chosen.push_back(nearest);
+  }
+  return chosen;
+}
+
+Panel depth_panel(const std::vector<const InputCurve*>& curves, bool bounded) {
+  Panel panel = {"Mean and bound against depth", {kLayerAxis, Scale::kWhole}, {"mean $S$ (nats)", Scale::kLog}};
+  panel.if_empty = "no trajectory took a step";
+  const auto chosen = examples(curves);
+  for (std::size_t k = 0; k < chosen.size(); ++k) {
+    Series mean = {fmt::format("input {}", chosen[k]->input), {kColours[k]}};
+    Series bound = {"", {kColours[k], Stroke::kDashed}};
+    for (const InputCurve::Layer& row : chosen[k]->layers) {
+      if (!row.whole) break;
+      mean.points.push_back({row.layer, row.s_mean});
+      bound.points.push_back({row.layer, row.theorem3});
+    }
+    panel.series.push_back(std::move(mean));
+    panel.series.push_back(std::move(bound));
+  }
+  if (bounded) panel.series.push_back({"Theorem 3, $γ$^{$l$}$S$_{0}", {kInk, Stroke::kDashed}});
+  return panel;
+}
+
+Panel rate_panel(const std::vector<const InputCurve*>& curves) {
+  Panel panel = {"Rate against the initial $S$", {"initial $S$_{0} (nats)", Scale::kLog}, {"factor for each layer"}};
+  panel.if_empty = "no trajectory took a step";
+  if (curves.empty()) return panel;
+  Series measured = {"measured", {kBlue, Stroke::kMarks, 1.3, 0.7}};
+  // A line through a few inputs would claim values between them.
+  Series gamma = {"Theorem 3, $γ$", {kRed, Stroke::kMarks, 1.3, 0.7}};
+  for (const InputCurve* curve : curves) {
+    const double s = initial_s(curve);
+    const auto& last = *std::find_if(curve->layers.rbegin(), curve->layers.rend(), [](auto& row) { return row.whole; });
+    measured.points.push_back({s, std::pow(last.s_mean / s, 1 / last.layer)});
+    gamma.points.push_back({s, curve->layers[1].theorem3 / s});
+  }
+  panel.series = {std::move(measured), std::move(gamma)};
+  return panel;
+}
+
+}  // namespace
+
+Figure theorem3_figure(const InputCurves& inputs) {
+  const auto curves = moving_curves(inputs);
+  const bool bounded =
+      std::ranges::any_of(curves, [](const InputCurve* curve) { return !std::isnan(curve->layers[1].theorem3); });
+  return {"theorem3",
+          "Theorem 3: the guarantee for many layers",
+          fmt::format(
+              "For rotations from O($D$), the mean of $S$ after $l$ layers is at most $γ$^{{$l$}}$S$_{{0}}, "
+              "where $γ$ depends on the input only through $S$_{{0}}. (a) The measured mean and that bound, for "
+              "up to four inputs from the smallest $S$_{{0}} to the largest, up to the layer $L$ at which an "
+              "input's first trajectory stops or the run ends. (b) For each input, the measured factor (mean "
+              "$S$_{{$L$}} / $S$_{{0}})^{{1/$L$}}, and $γ$.{}{}",
+              bounded ? "" : " This run has no bounds, so only what was measured is drawn.", inputs.thinning_note()),
+          {depth_panel(curves, bounded), rate_panel(curves)}};
+}
+
+}  // namespace haarflow::figures
