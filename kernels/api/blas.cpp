@@ -144,6 +144,38 @@ std::vector<double> eigenvalues(Matrix<T> a) {
   return values;
 }
 
+template <class T>
+std::vector<double> squared_singular_values(Matrix<T> l) {
+  const auto clear_upper = [&] {
+    for (Index i = 0; i < l.rows; ++i) std::fill(&l(i, i) + 1, &l(i, 0) + l.cols, T(0));
+  };
+  Sizes n(l);
+  std::vector<double> values(l.rows);
+  std::vector<double> real_work(5 * l.rows);
+  std::vector<lapack_int> pivots(l.rows);
+  std::vector<T> tau(l.rows);
+  std::vector<T> work;
+  const lapack_int room = reserve(work, l.rows);
+  const lapack_int one = 1;
+  clear_upper();
+  if constexpr (kIsComplex<T>) {
+    LAPACK_zgeqp3(&n.cols, &n.rows, fortran(l.data), &n.stride, pivots.data(), fortran(tau.data()),
+                  fortran(work.data()), &room, real_work.data(), &n.info);
+    clear_upper();
+    LAPACK_zgesvd("N", "N", &n.cols, &n.rows, fortran(l.data), &n.stride, values.data(), nullptr, &one, nullptr, &one,
+                  fortran(work.data()), &room, real_work.data(), &n.info);
+  } else {
+    LAPACK_dgeqp3(&n.cols, &n.rows, l.data, &n.stride, pivots.data(), tau.data(), work.data(), &room, &n.info);
+    clear_upper();
+    LAPACK_dgesvd("N", "N", &n.cols, &n.rows, l.data, &n.stride, values.data(), nullptr, &one, nullptr, &one,
+                  work.data(), &room, &n.info);
+  }
+  if (n.info != 0) throw RuntimeFailure("LAPACK's singular value iteration did not converge");
+  std::ranges::reverse(values);
+  for (double& value : values) value *= value;
+  return values;
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
 #define HAARFLOW_INSTANTIATE_BLAS(T)                                                       \
   template void gemm(double, Matrix<const T>, Op, Matrix<const T>, Op, double, Matrix<T>); \
@@ -153,7 +185,8 @@ std::vector<double> eigenvalues(Matrix<T> a) {
   template bool invert_triangle(Matrix<T>);                                                \
   template void lq(Matrix<T>, std::span<T>, std::vector<T>&);                              \
   template void form_q(Matrix<T>, std::span<T>, std::vector<T>&);                          \
-  template std::vector<double> eigenvalues(Matrix<T>);
+  template std::vector<double> eigenvalues(Matrix<T>);                                     \
+  template std::vector<double> squared_singular_values(Matrix<T>);
 // NOLINTEND(bugprone-macro-parentheses)
 HAARFLOW_INSTANTIATE_BLAS(double)
 HAARFLOW_INSTANTIATE_BLAS(Complex)

@@ -64,6 +64,12 @@ void form_q(Matrix<T> a, std::span<T> tau, std::vector<T>& work);
 template <class T>
 std::vector<double> eigenvalues(Matrix<T> a);
 
+/// The eigenvalues of L L*, ascending, from the finite lower triangle L, which it destroys with all that lies above it.
+/// A pivoted QR comes first, as in LAPACK's xGESVDQ, so the scales of L's rows cost no accuracy: each relative error is
+/// about as many ulps as the condition number of L with rows of unit length.
+template <class T>
+std::vector<double> squared_singular_values(Matrix<T> l);
+
 /// A read-only alias, for the arguments above.
 template <class T>
 Matrix<const T> read(Matrix<T> a) {

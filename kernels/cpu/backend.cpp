@@ -43,6 +43,21 @@ class Whitening final : public WhiteningKernels<T> {
     });
   }
 
+  void eigenvalues(const EigenvaluesArgs<T>& args) override {
+    workers(args.dim).for_each_group(args.count, [&](Engine<T>& engine, int /*worker*/, Index first, Index count) {
+      engine.eigenvalues(args, first, count);
+    });
+  }
+
+  void bounds(const BoundsArgs& args) override {
+    const BoundsPlan plan = make_bounds_plan(args.dim, args.active);
+    workers(args.dim).for_each_group(args.count, [&](Engine<T>& engine, int /*worker*/, Index first, Index count) {
+      GroupBounds group;
+      engine.bounds(plan, args.spectra.data + first * args.dim, std::span(args.s.data + first, count), group.members);
+      group.write(count, args.bounds.data + first, args.count);
+    });
+  }
+
   ChunkShape preferred_chunk(const SweepShape& shape) const override {
     return cpu::preferred_chunk<T>(context_, shape);
   }

@@ -96,6 +96,28 @@ class BlasEngine final : public Engine<T> {
     if (const Index pivot = blas::cholesky(l)) l(pivot - 1, pivot - 1) = 0;
   }
 
+  void eigenvalues(const EigenvaluesArgs<T>& args, Index first, Index /*count*/) override {
+    const Matrix<T> a = room(g_, dim_, dim_);
+    copy_triangle(blas::dense(args.matrices.data + first * size_, dim_, dim_), a);
+    double* out = args.values.data + first * dim_;
+    std::fill_n(out, dim_, kNaN);
+    for (Index i = 0; i < dim_; ++i) {
+      if (!std::all_of(&a(i, 0), &a(i, i) + 1, [](T x) { return is_finite(x); })) return;
+    }
+    std::ranges::copy(blas::eigenvalues(a), out);
+  }
+
+  void bounds(const BoundsPlan& plan, const double* spectra, std::span<const double> s, BlockBounds* out) override {
+    *out = block_bounds(plan, s.front(), spectra, room(scratch_, 1, bounds_scratch(dim_)).data);
+  }
+
+  void bounds(const BoundsPlan& plan, Factors factors, std::span<const double> s, BlockBounds* out) override {
+    if (std::isnan(s.front())) return;
+    auto next = diagonal_.begin();
+    for (const Matrix<T> l : KeptFactors<T>(factors, dim_).l) next = std::ranges::copy(spectrum_of(l), next).out;
+    bounds(plan, diagonal_.data(), s, out);
+  }
+
   void start(const SweepProblem<T>& problem, std::span<const Index> inputs, Factors factors) override {
     const KeptFactors<T> kept(factors, dim_);
     if (problem.spectra.empty()) {
@@ -143,9 +165,7 @@ class BlasEngine final : public Engine<T> {
     Index first = 0;
     for (const Matrix<T> kept : KeptFactors<T>(factors, dim_).l) {
       if (kept.rows == 0) continue;
-      const Matrix<T> l = room(g_, kept.rows, kept.rows);
-      std::fill_n(l.data, l.rows * l.rows, T(0));
-      copy_triangle(read(kept), l);
+      const Matrix<T> l = padded_copy(kept);
       const Matrix<T> block = blas::dense(out, dim_, dim_).block(first, first, l.rows, l.rows);
       blas::gram(read(l), Op::kPlain, 0, block);
       for (Index i = 0; i < l.rows; ++i) {
@@ -156,6 +176,25 @@ class BlasEngine final : public Engine<T> {
   }
 
  private:
+  /// A triangle with zeros above its diagonal, in G's memory.
+  Matrix<T> padded_copy(Matrix<T> triangle) {
+    const Matrix<T> l = room(g_, triangle.rows, triangle.rows);
+    std::fill_n(l.data, l.rows * l.rows, T(0));
+    copy_triangle(read(triangle), l);
+    return l;
+  }
+
+  /// The eigenvalues of L L*, for an L with rows of unit length. The next step draws its own Q, so its memory is free.
+  std::vector<double> spectrum_of(Matrix<T> kept) {
+    const Matrix<T> l = padded_copy(kept);
+    const Matrix<T> correlations = room(q_, l.rows, l.rows);
+    blas::gram(read(l), Op::kPlain, 0, correlations);
+    for (Index i = 0; i < l.rows; ++i) correlations(i, i) = 0;
+    std::vector<double> values = blas::eigenvalues(correlations);
+    for (double& value : values) value += 1;
+    return values.front() * kMaxEigenCondition >= values.back() ? values : blas::squared_singular_values(l);
+  }
+
   static void multiply(Matrix<T> rows, const std::array<Matrix<T>, 2>& triangles) {
     Index first = 0;
     for (const Matrix<T> triangle : triangles) {
@@ -216,6 +255,7 @@ class BlasEngine final : public Engine<T> {
   std::vector<T> tau_;
   std::vector<T> work_;
   std::vector<double> diagonal_;
+  std::vector<double> scratch_;
   std::vector<std::int32_t> order_;
 };
 

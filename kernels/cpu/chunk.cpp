@@ -23,6 +23,7 @@ class Chunk final : public TrajectoryChunk<T> {
         size_(shape_.dim * shape_.dim),
         passive_(shape_.dim - shape_.active),
         first_split_(problem.spectra.empty() ? shape_.dim : passive_),
+        plan_(make_bounds_plan(shape_.dim, shape_.active)),
         workers_(context, shape_.dim),
         factor_bytes_(workers_.factor_bytes(first_split_)),
         factors_(aligned_array<std::byte>(ceil_div(capacity.trajectories, workers_.width()) * factor_bytes_)),
@@ -111,6 +112,12 @@ class Chunk final : public TrajectoryChunk<T> {
         given[i] = table.matrices + (layer * table.per_layer + ids[i].rotation - table.first_rotation) * size_;
       }
       std::array<double, kMaxWidth> s{};
+      if (!args.bounds.empty() && (stepped_ || layer > 0)) {
+        for (Index i = 0; i < count; ++i) s[i] = is_live(last_s[i]) ? last_s[i] : kNaN;
+        GroupBounds group;
+        engine.bounds(plan_, factors, std::span(s).first(count), group.members);
+        group.write(count, args.bounds.data + layer * kBoundKinds * count_ + first, count_);
+      }
       engine.step(factors, rotations, passive_, s.data());
       factors.split = passive_;
       for (Index i = 0; i < count; ++i) {
@@ -129,6 +136,7 @@ class Chunk final : public TrajectoryChunk<T> {
   Index size_;
   Index passive_;
   Index first_split_;
+  BoundsPlan plan_;
   Workers<T> workers_;
   Index factor_bytes_;
   AlignedArray<std::byte> factors_;
@@ -151,7 +159,8 @@ ChunkShape preferred_chunk(const Context& context, const SweepShape& shape) {
 
   const Workers<T> workers(context, shape.dim);
   const bool draws = shape.source != RotationSource::kReplayed && !uses_table(shape);
-  const double step_flop = std::pow(shape.dim, 3) * kParts<T> * kParts<T> * (draws ? 6 : 1.2);
+  const double step_flop =
+      std::pow(shape.dim, 3) * kParts<T> * kParts<T> * ((draws ? 6 : 1.2) + (shape.bounds ? 1.5 : 0));
   const Index matrix_bytes = shape.dim * shape.dim * Index{sizeof(T)};
   const Index kept_bytes = workers.factor_bytes(shape.dim) / workers.width();
 
@@ -171,7 +180,7 @@ Index chunk_bytes(const Context& context, const SweepShape& shape, ChunkShape ca
   const Index table = table_size(shape, capacity);
   const Index engines = std::min<Index>(context.pool.size(), std::max(groups, table));
   return groups * workers.factor_bytes(shape.dim) + table * shape.dim * shape.dim * Index{sizeof(T)} +
-         engines * workers.scratch_bytes() + capacity.trajectories * Index{sizeof(double)};
+         engines * workers.scratch_bytes(shape.bounds) + capacity.trajectories * Index{sizeof(double)};
 }
 
 template <class T>

@@ -7,6 +7,7 @@
 // takes 1.17 D³ flop, where the Cholesky factor of the whole of (Q L)(Q L)* takes 1.83 D³.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <span>
@@ -14,6 +15,7 @@
 #include <vector>
 
 #include "kernels/api/whitening.hpp"
+#include "kernels/common/bounds.hpp"
 
 namespace haarflow::cpu {
 
@@ -45,12 +47,34 @@ class Engine {
   /// Writes the factors of `count` items from `first` on. The first pivot that is not positive leaves a diagonal entry
   /// that is not positive either; the caller derives status and log-determinant from the diagonal.
   virtual void cholesky(const CholeskyArgs<T>& args, Index first, Index count) = 0;
+  /// Writes the eigenvalues of `count` items from `first` on.
+  virtual void eigenvalues(const EigenvaluesArgs<T>& args, Index first, Index count) = 0;
+  /// Writes the bounds of the members whose `s` is not NaN, from their spectra, one after another.
+  virtual void bounds(const BoundsPlan& plan, const double* spectra, std::span<const double> s, BlockBounds* out) = 0;
+  /// Likewise from their factors, as step() left them.
+  virtual void bounds(const BoundsPlan& plan, Factors factors, std::span<const double> s, BlockBounds* out) = 0;
   /// Builds the factors of these inputs; `factors.split` is dim unless the inputs are spectra.
   virtual void start(const SweepProblem<T>& problem, std::span<const Index> inputs, Factors factors) = 0;
   /// Takes one step, which leaves the factors split at `passive`. `s` has room for kMaxWidth.
   virtual void step(Factors factors, const GroupRotations<T>& rotations, Index passive, double* s) = 0;
   /// Writes L L* of the first `count` members, one after another.
   virtual void covariances(Factors factors, Index count, T* out) = 0;
+};
+
+/// A group's bounds; NaN until an engine writes them.
+struct GroupBounds {
+  BlockBounds members[kMaxWidth];
+
+  GroupBounds() { std::ranges::fill(members, BlockBounds{kNaN, kNaN, kNaN}); }
+
+  /// Writes the first `count` into an array with `stride` entries for each kind.
+  void write(Index count, double* out, Index stride) const {
+    for (Index i = 0; i < count; ++i) {
+      out[kUnitaryBound * stride + i] = members[i].unitary;
+      out[kVarMaxBound * stride + i] = members[i].var_max;
+      out[kLossOnlyBound * stride + i] = members[i].loss_only;
+    }
+  }
 };
 
 /// Writes `count` normals: two from the block at `counter`, two from the next, and so on.

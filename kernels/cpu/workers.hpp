@@ -39,10 +39,11 @@ class Workers {
   }
 
   /// The most that one engine allocates.
-  Index scratch_bytes() const {
-    constexpr Index kWorkPerRow = 160;
+  Index scratch_bytes(bool bounds) const {
+    const Index work_per_row = bounds ? 320 : 160;
+    const Index squares = bounds ? 9 : 6;
     const Index padded = dim_ + 2 * context_.code.tile;
-    return (in_lanes_ ? 6 * padded * padded : dim_ * (2 * dim_ + kWorkPerRow)) * width() * Index{sizeof(T)};
+    return (in_lanes_ ? squares * padded * padded : dim_ * (2 * dim_ + work_per_row)) * width() * Index{sizeof(T)};
   }
 
   /// Calls `body(engine, worker, first, count)` for each group of `items` items, on all threads.

@@ -13,6 +13,7 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/cpu/lanes/haar-inl.hpp"
+#include "kernels/cpu/lanes/spectra-inl.hpp"
 #include "kernels/cpu/lanes/step-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -22,7 +23,7 @@ namespace haarflow::cpu::HWY_NAMESPACE {
 template <class T>
 class LaneEngine final : public Engine<T> {
  public:
-  explicit LaneEngine(Index dim) : dim_(dim), size_(dim * dim), sampler_(dim), stepper_(dim) {}
+  explicit LaneEngine(Index dim) : dim_(dim), size_(dim * dim), sampler_(dim), stepper_(dim), spectra_(dim) {}
 
   void haar(Group group, std::uint64_t seed, std::span<const StreamId> ids, T* out) override {
     sampler_.draw(group, seed, ids, room(q_, size_));
@@ -45,6 +46,16 @@ class LaneEngine final : public Engine<T> {
         for (Index j = 0; j < dim_; ++j) *out++ = j <= i ? triangle_.at(i, j).get(lane) : T(0);
       }
     }
+  }
+
+  void eigenvalues(const EigenvaluesArgs<T>& args, Index first, Index count) override {
+    spectra_.eigenvalues(args, first, count);
+  }
+  void bounds(const BoundsPlan& plan, const double* spectra, std::span<const double> s, BlockBounds* out) override {
+    spectra_.bounds(plan, spectra, s, out);
+  }
+  void bounds(const BoundsPlan& plan, Factors factors, std::span<const double> s, BlockBounds* out) override {
+    spectra_.bounds(plan, factors, s, out);
   }
 
   void start(const SweepProblem<T>& problem, std::span<const Index> inputs, Factors factors) override {
@@ -113,6 +124,7 @@ class LaneEngine final : public Engine<T> {
   Index size_;
   HaarSampler<T> sampler_;
   Stepper<T> stepper_;
+  LaneSpectra<T> spectra_;
   Triangle<T> triangle_;
   Cells<T> q_;
 };

@@ -118,6 +118,12 @@ HWY_INLINE ComplexVec choose(Mask mask, ComplexVec yes, ComplexVec no) {
 HWY_INLINE Vec add_abs2(Vec sum, Vec a) { return hn::MulAdd(a, a, sum); }
 HWY_INLINE Vec add_abs2(Vec sum, ComplexVec a) { return add_abs2(add_abs2(sum, a.re), a.im); }
 
+/// sum + Re(a conj b).
+HWY_INLINE Vec add_real_product(Vec sum, Vec a, Vec b) { return hn::MulAdd(a, b, sum); }
+HWY_INLINE Vec add_real_product(Vec sum, ComplexVec a, ComplexVec b) {
+  return hn::MulAdd(a.im, b.im, hn::MulAdd(a.re, b.re, sum));
+}
+
 /// sum + kSign a b, with b conjugated if kConjugate.
 template <int kSign, bool kConjugate = false>
 HWY_INLINE Vec add_product(Vec sum, Vec a, Vec b) {
