@@ -1,0 +1,1 @@
+haarflow_component(bounds SOURCES bounds.cpp spectra.cpp LIBRARIES fmt::fmt)

@@ -1,0 +1,111 @@
+#include "haarflow/bounds.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+
+#include "host/bounds/spectra.hpp"
+#include "host/core/batches.hpp"
+#include "host/core/limits.hpp"
+#include "host/core/monitor.hpp"
+#include "host/io/csv_writer.hpp"
+#include "kernels/api/buffer.hpp"
+#include "kernels/common/bounds.hpp"
+
+namespace haarflow {
+namespace {
+
+constexpr std::string_view kHeader = "input,label,s,unitary,var_max,loss_only,gamma,log_gap";
+
+Index checked_active(const Inputs::Parts& inputs, const BoundsOptions& options) {
+  const Index active = options.active.value_or(inputs.dim / 2);
+  check_range(active, 1, inputs.dim - 1, fmt::format("--active (at dimension {})", inputs.dim));
+  return active;
+}
+
+/// The inputs between two reports of progress: a fraction of a second's work, and some for every thread.
+Index batch_size(const Inputs::Parts& inputs, int threads) {
+  constexpr Index kMatrixBytes = Index{16} << 20;
+  constexpr Index kMatrixBytesForThreads = Index{1} << 30;
+  constexpr Index kSpectrumCells = Index{1} << 26;  // A spectrum costs dim² operations.
+  constexpr Index kMost = 1 << 16;
+  const Index dim = inputs.dim;
+  if (!inputs.spectra.empty()) return std::min(kSpectrumCells / (dim * dim) * threads, kMost);
+  const Index for_threads = std::min<Index>(threads, batch_of<Complex>(dim, kMatrixBytesForThreads));
+  return std::min(std::max(batch_of<Complex>(dim, kMatrixBytes), for_threads), kMost);
+}
+
+void check_free(const OutputOptions& output) {
+  if (!output.out.has_filename() || output.out == "-") throw InvalidArgument("--out must name the .csv file to write");
+  std::error_code ignored;
+  const std::filesystem::file_status status = std::filesystem::symlink_status(output.out, ignored);
+  if (!exists(status)) return;
+  if (!is_regular_file(status)) {
+    throw InvalidArgument(fmt::format("--out must name a plain file, and {} is not one", output.out.string()));
+  }
+  if (!output.force) {
+    throw InvalidArgument(
+        fmt::format("{} exists; add --force to replace it, or choose another --out", output.out.string()));
+  }
+  // The input may be a CSV file too, so the name does not tell whose it is.
+  std::string first_line(kHeader.size(), '\0');
+  std::ifstream(output.out, std::ios::binary).read(first_line.data(), std::ssize(first_line));
+  if (first_line != kHeader) {
+    throw InvalidArgument(fmt::format("{} exists, and --force replaces only a table of bounds; choose another --out",
+                                      output.out.string()));
+  }
+}
+
+}  // namespace
+
+std::vector<Bounds> bounds(Device& device, const Inputs& inputs, const BoundsOptions& options, const Monitor& monitor) {
+  const Inputs::Parts& given = inputs.parts();
+  const Index active = checked_active(given, options);
+  Backend& backend = *device.parts().backend;
+  const Index batch = batch_size(given, device.parts().pool.size());
+
+  std::vector<Bounds> result;
+  result.reserve(given.count);
+  for (Index first = 0; first < given.count; first += batch) {
+    report(monitor, {"inputs", first, given.count});
+    const Index count = std::min(batch, given.count - first);
+    const Buffer<double> spectra(backend, input_spectra(device.parts(), given, first, count));
+    const Buffer<double> losses(backend, std::span(given.s).subspan(first, count));
+    const Buffer<double> out(backend, kBoundKinds * count);
+    backend.whitening<double>().bounds({given.dim, active, count, spectra.view(), losses.view(), out.view()});
+    const std::vector<double> values = out.read();
+    for (Index i = 0; i < count; ++i) {
+      const double s = given.s[first + i];
+      const double log_gap = s > 0 ? log_rate_gap(given.dim, active, s) : kNaN;
+      result.push_back({.s = s,
+                        .unitary = values[kUnitaryBound * count + i],
+                        .var_max = values[kVarMaxBound * count + i],
+                        .loss_only = values[kLossOnlyBound * count + i],
+                        .gamma = -std::expm1(log_gap),
+                        .log_gap = log_gap});
+    }
+  }
+  report(monitor, {"inputs", given.count, given.count});
+  return result;
+}
+
+std::vector<Bounds> write_bounds(Device& device, const Inputs& inputs, const BoundsOptions& options,
+                                 const OutputOptions& output, const Monitor& monitor) {
+  checked_active(inputs.parts(), options);
+  check_free(output);
+  AtomicFile file(output.out);
+  std::vector<Bounds> result = bounds(device, inputs, options, monitor);
+  CsvWriter csv(file, kHeader);
+  for (Index input = 0; input < std::ssize(result); ++input) {
+    const Bounds& b = result[input];
+    csv.row(input, inputs.parts().labels[input], b.s, b.unitary, b.var_max, b.loss_only, b.gamma, b.log_gap);
+  }
+  csv.flush();
+  check_free(output);
+  file.commit();
+  return result;
+}
+
+}  // namespace haarflow
