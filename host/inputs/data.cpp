@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "host/core/device.hpp"
 #include "host/core/limits.hpp"
@@ -58,6 +59,7 @@ std::vector<double> add_noise(Spread& spread, double noise) {
 struct Table {
   Spread spread;
   std::vector<Index> columns;  ///< Their places in the file.
+  std::vector<double> units;   ///< What --standardize divided them by, or 1.
   const ArrayReader& reader;
   const Monitor& monitor;
 
@@ -87,10 +89,14 @@ struct Table {
     for (Index i = 0; i < count; ++i) {
       for (Index j = 0; j <= i; ++j) spread.correlation[i * count + j] = spread.correlation[kept[i] * dim() + kept[j]];
       spread.deviations[i] = spread.deviations[kept[i]];
+      spread.mean[i] = spread.mean[kept[i]];
+      units[i] = units[kept[i]];
       columns[i] = columns[kept[i]];
     }
     spread.correlation.resize(count * count);
     spread.deviations.resize(count);
+    spread.mean.resize(count);
+    units.resize(count);
     columns.resize(count);
   }
 };
@@ -106,6 +112,18 @@ void handle_constant_columns(Table& table, const FileOptions& options) {
          fmt::format("{}: --standardize leaves what is constant at variance 0 before the noise is added: {}",
                      table.reader.name(), table.list_others(varying)));
   }
+}
+
+AsGiven as_given(const Table& table, const FileOptions& options, Index samples, double divisor) {
+  std::vector<double> deviations;
+  for (const double deviation : table.spread.deviations) deviations.push_back(std::hypot(deviation, options.noise));
+  AsGiven given = given_deviations(std::move(deviations));
+  given.samples = samples;
+  given.divisor = divisor;
+  given.units = table.units;
+  given.noise = options.noise;
+  for (Index j = 0; j < table.dim(); ++j) given.mean[j] = table.spread.mean[j] / divisor;
+  return given;
 }
 
 Factorization<double> factor(Table& table, const FileOptions& options) {
@@ -149,11 +167,15 @@ Inputs Inputs::read_data(Device& device, const std::filesystem::path& path, cons
                                 moments.count(), layout.row_size()));
   }
 
-  Table table = {std::move(moments).finish(), layout.columns, *reader, monitor};
+  const Index samples = moments.count();
+  const double divisor = layout.is_unsigned_bytes && layout.has_image_axes ? 255 : 1;
+  Table table = {std::move(moments).finish(), layout.columns, std::vector<double>(layout.row_size(), 1.0), *reader,
+                 monitor};
   handle_constant_columns(table, options);
-  for (double& deviation : table.spread.deviations) {
-    if (layout.is_unsigned_bytes && layout.has_image_axes) deviation /= 255;
-    if (options.standardize && deviation > 0) deviation = 1;
+  for (Index j = 0; j < table.dim(); ++j) {
+    double& deviation = table.spread.deviations[j];
+    deviation /= divisor;
+    if (options.standardize && deviation > 0) table.units[j] = std::exchange(deviation, 1);
   }
   Factorization<double> result = factor(table, options);
 
@@ -164,6 +186,7 @@ Inputs Inputs::read_data(Device& device, const std::filesystem::path& path, cons
   parts->s = {result.s};
   parts->labels = {"data"};
   parts->columns = table.columns;
+  parts->first = as_given(table, options, samples, divisor);
   parts->source = std::move(source);
   parts->options = record_of("data", path.string(), options);
   for (Index& column : table.columns) ++column;  // As --columns counts them.

@@ -16,18 +16,6 @@ namespace {
 
 constexpr double kEpsilon = 0x1p-52;
 
-/// 1/2 log(1 / det C), without cancellation.
-template <class T>
-double correlation_part(blas::Matrix<T> f) {
-  Log1pSum sum;
-  for (Index i = 1; i < f.rows; ++i) {
-    double off_diagonal = 0;
-    for (Index j = 0; j < i; ++j) off_diagonal += abs2(f(i, j));
-    sum.add(off_diagonal / abs2(f(i, i)));
-  }
-  return sum.total() / 2;
-}
-
 /// The squared lengths of the columns of a lower triangle. For F^-1 they are the diagonal of C^-1.
 template <class T>
 std::vector<double> column_squares(blas::Matrix<T> x) {
@@ -86,6 +74,20 @@ double decisive_condition(blas::Matrix<T> l, blas::Matrix<T> inverse, const std:
 
 }  // namespace
 
+template <class T>
+double correlation_part(blas::Matrix<const T> f) {
+  Log1pSum sum;
+  for (Index i = 1; i < f.rows; ++i) {
+    double off_diagonal = 0;
+    for (Index j = 0; j < i; ++j) off_diagonal += abs2(f(i, j));
+    sum.add(off_diagonal / abs2(f(i, i)));
+  }
+  return sum.total() / 2;
+}
+
+template double correlation_part(blas::Matrix<const double>);
+template double correlation_part(blas::Matrix<const Complex>);
+
 Factorizer::Factorizer() : backend_(make_cpu_backend(pool_)) {}
 
 template <class T>
@@ -108,7 +110,7 @@ Factorization<T> Factorizer::factor(std::span<const T> correlation, std::vector<
   if (exceeds_condition_limit(largest / smallest)) {
     return {.defect = Defect::kIllConditioned, .condition = largest / smallest};
   }
-  const double s = normalize_spectrum(variances) + correlation_part(f);
+  const double s = normalize_spectrum(variances) + correlation_part(blas::read(f));
   for (Index i = 0; i < dim; ++i) {
     const double deviation = std::sqrt(variances[i]);
     for (Index j = 0; j <= i; ++j) f(i, j) = f(i, j) * deviation;

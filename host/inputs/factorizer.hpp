@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/api/backend.hpp"
+#include "kernels/api/blas.hpp"
 #include "kernels/api/thread_pool.hpp"
 
 namespace haarflow {
@@ -25,6 +26,10 @@ struct Factorization {
   std::vector<T> factor = {};  ///< For kNone: L, lower triangular, with tr L L* = D.
   double s = 0;                ///< For kNone: the non-Standardness of L L*.
 };
+
+/// 1/2 log(det Diag Σ / det Σ) for Σ = F F*, F lower triangular, without cancellation. The rows' scales do not matter.
+template <class T>
+double correlation_part(blas::Matrix<const T> f);
 
 /// Always factors on the CPU, so that every back end starts from the same bits.
 class Factorizer {

@@ -87,6 +87,7 @@ void append_family(Family family, const FamilyOptions& options, Inputs::Parts& p
     if (const auto fault = spectrum_fault(spectrum)) {
       throw InvalidArgument(fmt::format("the spectrum '{}' {}; lower --vmax", label, *fault));
     }
+    if (parts.count == 0) parts.first = given_variances(spectrum);
     parts.s.push_back(normalize_spectrum(spectrum));
     parts.spectra.insert(parts.spectra.end(), spectrum.begin(), spectrum.end());
     parts.labels.push_back(std::move(label));

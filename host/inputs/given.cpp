@@ -61,17 +61,18 @@ void check_finite(blas::Matrix<T> a, const Item& item) {
   }
 }
 
-/// A coordinate whose variance is not positive cannot be standardised, and stays as it is.
+/// A coordinate whose variance is not positive cannot be standardised, and stays as it is. Returns the divisors.
 template <class T>
-void apply(const FileOptions& options, blas::Matrix<T> a) {
+std::vector<double> apply(const FileOptions& options, blas::Matrix<T> a) {
+  std::vector<double> deviations(a.rows, 1.0);
   if (options.standardize) {
-    std::vector<double> deviations(a.rows);
     for (Index i = 0; i < a.rows; ++i) deviations[i] = real(a(i, i)) > 0 ? std::sqrt(real(a(i, i))) : 1;
     for (Index i = 0; i < a.rows; ++i) {
       for (Index j = 0; j < a.cols; ++j) a(i, j) = a(i, j) / deviations[i] / deviations[j];
     }
   }
   for (Index i = 0; i < a.rows; ++i) a(i, i) += abs2(options.noise);
+  return deviations;
 }
 
 template <class T>
@@ -151,6 +152,7 @@ Inputs::Parts given_spectra(std::vector<double> values, Index dim, std::string_v
     const Item item{origin, "spectrum", index};
     const std::span<double> spectrum = std::span(values).subspan(index * dim, dim);
     if (const auto fault = spectrum_fault(spectrum)) item.refuse(*fault + "; correct it or leave it out");
+    if (index == 0) parts.first = given_variances(spectrum);
     parts.s.push_back(normalize_spectrum(spectrum));
     parts.labels.push_back(item.label());
   }
@@ -171,8 +173,12 @@ Inputs::Parts given_covariances(std::vector<T> values, Index dim, double roundin
     const blas::Matrix<T> a = blas::dense(matrix.data(), dim, dim);
     check_finite(a, item);
     const double tolerance = asymmetry_tolerance(matrix, dim, rounding);
-    apply(options, a);
+    std::vector<double> units = apply(options, a);
     std::vector<double> variances = checked_variances(a, item);
+    if (index == 0) {
+      parts.first = given_variances(variances);
+      parts.first.units = std::move(units);
+    }
     to_correlation(a, variances, tolerance, item);
     const Factorization<T> result = factorizer.factor<T>(matrix, std::move(variances));
     check_defect(result, item);

@@ -14,6 +14,7 @@ std::string origin_of(const ArrayReader& reader) { return fmt::format("{}: ", re
 
 Inputs with_source(Inputs::Parts parts, const char* option, const FileOptions& options, SourceFile source) {
   parts.options = record_of(option, source.path, options);
+  parts.first.noise = options.noise;
   parts.source = std::move(source);
   return Inputs(std::make_shared<Inputs::Parts>(std::move(parts)));
 }

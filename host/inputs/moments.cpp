@@ -99,12 +99,13 @@ Spread Moments::finish() && {
   std::vector<double> lengths(dim_);
   std::vector<double> deviations(dim_);
   for (Index i = 0; i < dim_; ++i) {
+    mean_[i] = std::ldexp(std::ldexp(origin_[i], -exponents_[i]) + mean_[i], exponents_[i]);
     lengths[i] = std::sqrt(c(i, i));
     deviations[i] = std::ldexp(std::sqrt(c(i, i) / static_cast<double>(count_)), exponents_[i]);
     for (Index j = 0; j < i; ++j) c(i, j) = lengths[i] > 0 && lengths[j] > 0 ? c(i, j) / lengths[i] / lengths[j] : 0;
     c(i, i) = 1;
   }
-  return {std::move(deviations), std::move(scatter_)};
+  return {std::move(mean_), std::move(deviations), std::move(scatter_)};
 }
 
 }  // namespace haarflow

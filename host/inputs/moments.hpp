@@ -7,8 +7,9 @@
 
 namespace haarflow {
 
-/// The second moments of samples, in a form that cannot overflow.
+/// The first two moments of samples, in a form that cannot overflow.
 struct Spread {
+  std::vector<double> mean;         ///< (dim).
   std::vector<double> deviations;   ///< (dim): standard deviations with divisor n; exactly 0 for a constant column.
   std::vector<double> correlation;  ///< (dim, dim): the lower triangle, with a unit diagonal; 0 for a constant column.
 };

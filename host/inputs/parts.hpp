@@ -8,6 +8,7 @@
 
 #include "haarflow/inputs.hpp"
 #include "haarflow/rotations.hpp"
+#include "host/inputs/as_given.hpp"
 #include "host/io/record_fields.hpp"
 #include "host/io/source_file.hpp"
 #include "kernels/common/scalar.hpp"
@@ -25,6 +26,7 @@ struct Inputs::Parts {
   std::vector<double> s;            ///< (count): the non-Standardness of each.
   std::vector<std::string> labels;  ///< (count).
   std::vector<Index> columns;       ///< (dim) for samples: the columns of the file that were kept, from 0. Or empty.
+  AsGiven first;                    ///< Of input 0.
   std::optional<SourceFile> source;
   /// How these inputs were asked for, by the options' names, for run.json.
   RecordFields options;

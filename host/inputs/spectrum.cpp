@@ -8,19 +8,15 @@
 #include "host/core/limits.hpp"
 
 namespace haarflow {
-namespace {
 
-/// delta - log1p(delta), where ratio = 1 + delta is known to full relative precision too.
-double excess(double delta, double ratio) {
+double excess_over_log(double delta, double logarithm) {
   constexpr double kSeriesBelow = 0.25;
   constexpr int kLastPower = 30;  // 0.25^28 is below an ulp.
-  if (std::abs(delta) >= kSeriesBelow) return delta - std::log(ratio);
+  if (std::abs(delta) >= kSeriesBelow) return delta - logarithm;
   double sum = 0;  // 1/2 - delta/3 + delta²/4 - ...
   for (int power = kLastPower; power >= 2; --power) sum = 1.0 / power - delta * sum;
   return delta * delta * sum;
 }
-
-}  // namespace
 
 double normalize_spectrum(std::span<double> values) {
   const auto count = static_cast<double>(values.size());
@@ -41,7 +37,7 @@ double normalize_spectrum(std::span<double> values) {
   for (double& value : values) {
     const double delta = (value - rough - rest) / mean;
     value /= mean;
-    s += excess(delta, value);
+    s += excess_over_log(delta, std::log(value));
   }
   return s / 2;
 }
