@@ -1,6 +1,8 @@
 // All of haarflow.
 #pragma once
 
+#include "haarflow/analyze.hpp"
+#include "haarflow/bounds.hpp"
 #include "haarflow/device.hpp"
 #include "haarflow/error.hpp"
 #include "haarflow/group.hpp"
@@ -8,5 +10,7 @@
 #include "haarflow/inputs.hpp"
 #include "haarflow/monitor.hpp"
 #include "haarflow/output.hpp"
+#include "haarflow/report.hpp"
 #include "haarflow/rotations.hpp"
+#include "haarflow/scan.hpp"
 #include "haarflow/sweep.hpp"

@@ -1,0 +1,216 @@
+#include "host/analysis/blocks_file.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "host/analysis/blocks.hpp"
+#include "host/core/device.hpp"
+#include "host/core/limits.hpp"
+#include "host/core/monitor.hpp"
+#include "host/io/npz_writer.hpp"
+#include "kernels/api/blas.hpp"
+
+namespace haarflow {
+namespace {
+
+template <class T>
+std::vector<T> diagonal_matrix(std::span<const double> entries) {
+  std::vector<T> matrix(entries.size() * entries.size(), T(0));
+  for (std::size_t i = 0; i < entries.size(); ++i) matrix[i * entries.size() + i] = entries[i];
+  return matrix;
+}
+
+double sum_of_logs(const std::vector<double>& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0, [](double sum, double x) { return sum + std::log(x); });
+}
+
+template <class T>
+class BlocksFile {
+ public:
+  BlocksFile(Backend& backend, const AnalysisPlan& plan, Index rotation, Index blocks, AtomicFile& file,
+             const Monitor& monitor)
+      : plan_(plan),
+        monitor_(monitor),
+        dim_(plan.inputs.dim()),
+        blocks_(blocks),
+        entries_(std::max<Index>(blocks, 1)),
+        scale_(plan.scale()),
+        builder_(backend, plan.sweep, rotation),
+        npz_(file) {}
+
+  void write() {
+    write_matrices();
+    write_offsets();
+    write_couplings();
+    npz_.begin<T>("Q", {blocks_, dim_, dim_});
+    for (Index layer = 0; layer < blocks_; ++layer) {
+      report(monitor_, {"rotations written", layer, blocks_});
+      npz_.append(builder_.rotation(layer));
+    }
+    std::vector<T> whitener = product(rest_, first_);
+    npz_.add("whitener", {dim_, dim_}, whitener);
+    write_front();
+    npz_.finish();
+    check_rounding(std::move(whitener));
+  }
+
+ private:
+  std::vector<T> product(const std::vector<T>& a, const std::vector<T>& b) const {
+    std::vector<T> c(dim_ * dim_);
+    blas::gemm<T>(1, blas::dense(a.data(), dim_, dim_), blas::Op::kPlain, blas::dense(b.data(), dim_, dim_),
+                  blas::Op::kPlain, 0, blas::dense(c.data(), dim_, dim_));
+    return c;
+  }
+
+  void write_matrices() {
+    rest_ = diagonal_matrix<T>(std::vector<double>(dim_, 1.0));
+    first_ = blocks_ > 0 ? next_matrix() : rest_;
+    for (Index i = 0; i < dim_ * dim_; ++i) first_[i] = first_[i] * scale_[i % dim_];
+    npz_.begin<T>("matrix", {entries_, dim_, dim_});
+    npz_.append(first_);
+    while (std::ssize(couplings_) < blocks_) {
+      const std::vector<T> matrix = next_matrix();
+      npz_.append(matrix);
+      rest_ = product(matrix, rest_);
+    }
+  }
+
+  std::vector<T> next_matrix() {
+    report(monitor_, {"blocks written", std::ssize(couplings_), blocks_});
+    const std::vector<T> q = builder_.rotation(std::ssize(couplings_));
+    couplings_.push_back(builder_.step(q));
+    return builder_.matrix(couplings_.back(), q);
+  }
+
+  /// The first block centres the data, so the others have no offset.
+  void write_offsets() {
+    std::vector<T> offsets(entries_ * dim_, T(0));
+    for (Index i = 0; i < dim_; ++i) {
+      for (Index j = 0; j < dim_; ++j) offsets[i] -= first_[i * dim_ + j] * plan_.given().mean[j];
+      // An entry of the matrix that overflowed shows here too, even where the mean is 0.
+      if (!is_finite(offsets[i])) {
+        throw InvalidArgument("the first block to export is past the range of a double; give the data larger units");
+      }
+    }
+    npz_.add("offset", {entries_, dim_}, offsets);
+  }
+
+  void write_couplings() {
+    const Index active = plan_.sweep.shape.active;
+    const Index passive = dim_ - active;
+    npz_.begin<double>("R", {blocks_, passive, passive});
+    for (const auto& each : couplings_) npz_.append(diagonal_matrix<double>(std::span(each.diagonal).first(passive)));
+    npz_.begin<double>("S_a", {blocks_, active, active});
+    for (const auto& each : couplings_) npz_.append(diagonal_matrix<double>(std::span(each.diagonal).last(active)));
+    npz_.begin<T>("T", {blocks_, active, passive});
+    for (const auto& each : couplings_) npz_.append(each.shear);
+
+    std::vector<double> log_det(entries_);
+    std::vector<double> s = plan_.sweep.inputs.parts().s;
+    log_det[0] = sum_of_logs(scale_);
+    for (Index layer = 0; layer < blocks_; ++layer) {
+      log_det[layer] += sum_of_logs(couplings_[layer].diagonal);
+      s.push_back(couplings_[layer].s);
+    }
+    npz_.add("log_det", {entries_}, log_det);
+    npz_.add("s", {blocks_ + 1}, s);
+  }
+
+  /// What comes before the first rotation.
+  void write_front() {
+    std::vector<Index> columns = plan_.inputs.parts().columns;
+    if (columns.empty()) {
+      columns.resize(dim_);
+      std::iota(columns.begin(), columns.end(), 0);
+    }
+    npz_.add("columns", {dim_}, columns);
+    npz_.add("divisor", {}, std::vector{plan_.given().divisor});
+    npz_.add("mean", {dim_}, plan_.given().mean);
+    npz_.add("scale", {dim_}, scale_);
+  }
+
+  /// Measures the S that the whitener leaves, and adds estimates of two errors that this cannot see: that of the first
+  /// product with a sample, whose terms are as large as the mean and which the later blocks magnify, and that of the
+  /// covariance's own entries, which the whitener magnifies twice.
+  void check_rounding(std::vector<T> whitener) const {
+    constexpr double kEpsilon = 0x1p-52;
+    const AsGiven& given = plan_.given();
+    double sample_error = 0;
+    double covariance_error = 0;
+    for (Index i = 0; i < dim_; ++i) {
+      double terms = 0;
+      double gain = 0;
+      for (Index j = 0; j < dim_; ++j) {
+        const double deviation = given.deviations[j] * given.units[j];
+        terms += abs2(first_[i * dim_ + j] * std::hypot(given.mean[j], deviation));
+        gain += abs2(rest_[j * dim_ + i]);
+        covariance_error += kEpsilon * abs2(whitener[i * dim_ + j] * deviation);
+      }
+      sample_error += abs2(kEpsilon) * terms * gain;
+    }
+    for (Index i = 0; i < dim_ * dim_; ++i) whitener[i] = whitener[i] / scale_[i % dim_];
+    const double s = builder_.s_after(std::move(whitener)) + sample_error + abs2(covariance_error);
+    if (s <= plan_.target) return;
+    warn(monitor_, fmt::format("the exported blocks may miss the target: with rounding, their S can be about {:.1e}; "
+                               "subtract a large mean from the data first, or raise --target",
+                               s));
+  }
+
+  const AnalysisPlan& plan_;
+  const Monitor& monitor_;
+  Index dim_;
+  Index blocks_;
+  Index entries_;  ///< Without a block, the ActNorm is an entry of its own.
+  std::vector<double> scale_;
+  BlockBuilder<T> builder_;
+  NpzWriter npz_;
+  std::vector<LinearCoupling<T>> couplings_;
+  std::vector<T> first_;  ///< The first entry's matrix.
+  std::vector<T> rest_;   ///< The product of the others.
+};
+
+}  // namespace
+
+void check_export_path(const std::filesystem::path& path, bool force) {
+  if (path.extension() != ".npz") {
+    throw InvalidArgument(fmt::format("--export is '{}', but must name a file that ends in .npz", path.string()));
+  }
+  std::error_code ignored;
+  if (path.has_parent_path() && !is_directory(path.parent_path(), ignored)) {
+    throw InvalidArgument(
+        fmt::format("--export: there is no folder {}; make it, or choose another file", path.parent_path().string()));
+  }
+  const std::filesystem::file_status status = symlink_status(path, ignored);
+  if (!exists(status)) return;
+  if (!is_regular_file(status) || (file_size(path, ignored) > 0 && !is_our_npz(path))) {
+    throw InvalidArgument(fmt::format(
+        "{} is not an export of haarflow, so not even --force replaces it; move it or choose another --export",
+        path.string()));
+  }
+  if (!force) {
+    throw InvalidArgument(
+        fmt::format("{} exists; add --force to replace it, or choose another --export", path.string()));
+  }
+}
+
+void write_blocks(Device& device, const AnalysisPlan& plan, Index rotation, Index blocks, AtomicFile& file,
+                  const Monitor& monitor) {
+  constexpr Index kMatrices = BlockBuilder<double>::kWorkMatrices + 4;
+  const SweepShape& shape = plan.sweep.shape;
+  const Index each = shape.active * (shape.dim - shape.active) + 2 * shape.dim;
+  check_fits_in_memory(
+      OutputLayout{{kMatrices * shape.dim * shape.dim + blocks * each}, plan.sweep.is_complex()}.bytes(),
+      "the blocks to export", "give fewer columns, or leave out --export");
+  if (plan.given().noise > 0) {
+    warn(monitor, fmt::format("the exported blocks whiten the data with --noise {:g} added, and not the data alone",
+                              plan.given().noise));
+  }
+  Backend& backend = *device.parts().backend;
+  if (plan.sweep.is_complex()) return BlocksFile<Complex>(backend, plan, rotation, blocks, file, monitor).write();
+  BlocksFile<double>(backend, plan, rotation, blocks, file, monitor).write();
+}
+
+}  // namespace haarflow
