@@ -1,70 +1,47 @@
-// What each command was asked to do. arguments.cpp fills these in; one file for each command carries it out.
+// Each command has a file that parses its words, calls the library, and returns what goes to standard output.
 #pragma once
 
 #include <array>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
-#include <variant>
-
-#include "haarflow/haarflow.hpp"
 
 namespace haarflow::cli {
 
-inline constexpr std::array<std::string_view, 3> kCommands = {"sweep", "haar", "devices"};
+/// What follows the command's name.
+using Words = std::span<const std::string>;
 
-struct CommonArguments {
-  DeviceOptions device;
-  OutputOptions output;
-  std::uint64_t seed = 0;
-  bool json = false;
-  bool quiet = false;
+std::string analyze_command(Words words);
+std::string bounds_command(Words words);
+std::string devices_command(Words words);
+std::string haar_command(Words words);
+std::string report_command(Words words);
+std::string scan_command(Words words);
+std::string sweep_command(Words words);
+
+struct Command {
+  std::string_view name;
+  std::string_view purpose;
+  std::string (*run)(Words);
 };
 
-/// At most one of the paths is set; without any, the families are the input.
-struct InputArguments {
-  FamilyOptions families;
-  std::optional<std::string> spectra;
-  std::optional<std::string> covariance;
-  std::optional<std::string> data;
-  FileOptions file_options;
-};
+/// In the order of --help.
+inline constexpr std::array kCommands = {
+    Command{"analyze", "Find how many coupling blocks whiten one data set, and export them", analyze_command},
+    Command{"sweep", "Run trajectories of random rotations and best linear couplings, and summarise them",
+            sweep_command},
+    Command{"bounds", "Give the paper's bounds on the mean of S after one block", bounds_command},
+    Command{"scan", "Measure the share of S that one block leaves, beside the bounds", scan_command},
+    Command{"report", "Draw the figures and report.html of a run folder again", report_command},
+    Command{"haar", "Write the rotations that `haarflow sweep` draws from a seed", haar_command},
+    Command{"devices", "List the back ends, and say why one is unusable", devices_command}};
 
-struct SweepCommand {
-  CommonArguments common;
-  InputArguments input;
-  SweepOptions options;
-  std::optional<std::string> rotation_file;
-  // What the user set, where a rotation file would otherwise decide.
-  bool layers_given = false;
-  bool rotations_given = false;
-  bool group_given = false;
-};
-
-struct HaarCommand {
-  CommonArguments common;
-  HaarOptions options;
-};
-
-struct DevicesCommand {
-  CommonArguments common;
-};
-
-/// --help or --version.
-struct PrintCommand {
-  std::string text;
-};
-
-using Command = std::variant<PrintCommand, SweepCommand, HaarCommand, DevicesCommand>;
+/// Null if there is none of this name.
+const Command* find_command(std::string_view name);
 
 /// `words` follow the program's name. Throws InvalidArgument for bad usage.
-Command parse_arguments(std::span<const std::string> words);
+std::string run_command(Words words);
 
-// Each returns what goes to standard output.
-std::string run(const SweepCommand& command);
-std::string run(const HaarCommand& command);
-std::string run(const DevicesCommand& command);
-inline std::string run(const PrintCommand& command) { return command.text; }
+std::string version_line();
 
 }  // namespace haarflow::cli

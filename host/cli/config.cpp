@@ -27,7 +27,7 @@ std::string word_of(const toml::node& node) {
 
 void add_entries(const toml::table& table, std::map<std::string, ConfigEntry>& entries) {
   for (const auto& [key, node] : table) {
-    if (node.is_table() && std::ranges::count(kCommands, key.str()) > 0) continue;
+    if (node.is_table() && find_command(key.str()) != nullptr) continue;
     ConfigEntry entry{std::string(key.str()), {}, node.is_array()};
     std::ranges::replace(entry.name, '_', '-');
     if (entry.is_array) {

@@ -8,6 +8,7 @@
 #include <cstdio>
 
 #include "host/cli/signals.hpp"
+#include "host/cli/text.hpp"
 
 namespace haarflow::cli {
 namespace {
@@ -88,29 +89,6 @@ void Console::draw_bar(const std::string& line) {
 
 void print_message(std::string_view kind, std::string_view message) {
   to_stderr(fmt::format("haarflow: {}: {}\n", kind, printable(message)));
-}
-
-std::string printable(std::string_view text) {
-  std::string out(text);
-  std::ranges::replace_if(out, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
-  return out;
-}
-
-std::string format_rate(double per_second) {
-  for (const char* prefix : {"", " k", " M"}) {
-    if (per_second < 999.5) return fmt::format("{:.3g}{}", per_second, prefix);
-    per_second /= 1000;
-  }
-  return fmt::format("{:.3g} G", per_second);
-}
-
-std::string format_seconds(double seconds) {
-  if (seconds < 10) return fmt::format("{:.2f} s", seconds);
-  if (seconds > 100 * 3600) return fmt::format("{:.0f} days", seconds / (24 * 3600));
-  const auto whole = static_cast<int>(seconds);
-  if (whole < 60) return fmt::format("{} s", whole);
-  if (whole < 3600) return fmt::format("{} min {:02} s", whole / 60, whole % 60);
-  return fmt::format("{} h {:02} min", whole / 3600, whole / 60 % 60);
 }
 
 }  // namespace haarflow::cli

@@ -4,7 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "host/cli/commands.hpp"
+#include "haarflow/monitor.hpp"
+#include "host/cli/parser.hpp"
 
 namespace haarflow::cli {
 
@@ -42,14 +43,5 @@ class Console {
 
 /// Prints "haarflow: KIND: MESSAGE" to standard error.
 void print_message(std::string_view kind, std::string_view message);
-
-/// With control characters replaced, so that a file's name cannot drive the terminal.
-std::string printable(std::string_view text);
-
-/// Such as "412 k".
-std::string format_rate(double per_second);
-
-/// Such as "0.82 s" or "3 h 05 min".
-std::string format_seconds(double seconds);
 
 }  // namespace haarflow::cli

@@ -1,11 +1,16 @@
 #include <fmt/format.h>
 
-#include "host/cli/commands.hpp"
 #include "host/cli/json.hpp"
+#include "host/cli/parser.hpp"
 
 namespace haarflow::cli {
 
-std::string run(const DevicesCommand& command) {
+std::string devices_command(Words words) {
+  CommonArguments common;
+  Parser parser("devices", "--json");
+  parser.common(common, "Not used: this command writes no file");
+  if (auto text = parser.parse(words)) return *text;
+
   Json rows = Json::array();
   std::string table;
   for (const DeviceInfo& device : list_devices()) {
@@ -17,7 +22,8 @@ std::string run(const DevicesCommand& command) {
     table += fmt::format("{:<8} {:<9} {}{}{}\n", device.backend, device.usable ? "usable" : "unusable", device.name,
                          gap, device.reason);
   }
-  return command.common.json ? to_text({{"devices", rows}}) : table;
+  if (common.json) return to_text({{"devices", rows}});
+  return common.quiet ? "" : table;
 }
 
 }  // namespace haarflow::cli

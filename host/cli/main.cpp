@@ -15,7 +15,7 @@ constexpr int kBadUsage = 2;
 
 int run_words(const std::vector<std::string>& words) {
   try {
-    const std::string text = std::visit([](const auto& command) { return run(command); }, parse_arguments(words));
+    const std::string text = run_command(words);
     if (std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
       throw RuntimeFailure("cannot write to standard output: " + std::generic_category().message(errno));
     }

@@ -3,34 +3,24 @@
 #include <bit>
 #include <cmath>
 
+#include "haarflow/sweep.hpp"
 #include "host/cli/console.hpp"
+#include "host/cli/inputs.hpp"
 #include "host/cli/signals.hpp"
+#include "host/cli/text.hpp"
 
 namespace haarflow::cli {
 namespace {
 
-Inputs load_inputs(const InputArguments& input, Device& device, const Monitor& monitor) {
-  if (input.spectra) return Inputs::read_spectra(*input.spectra, input.file_options, monitor);
-  if (input.covariance) return Inputs::read_covariances(*input.covariance, input.file_options, monitor);
-  if (input.data) return Inputs::read_data(device, *input.data, input.file_options, monitor);
-  return Inputs::families(input.families);
-}
-
-SweepOptions options_with_replay(const SweepCommand& command, Console& console) {
-  SweepOptions options = command.options;
-  if (!command.rotation_file) return options;
-  const Rotations& replay = options.replay.emplace(Rotations::read(*command.rotation_file, console.monitor()));
-  if (replay.is_complex() && !command.group_given) options.group = Group::kUnitary;
-  if ((command.layers_given && options.layers != replay.layers()) ||
-      (command.rotations_given && options.rotations != replay.count())) {
+/// The rotation file decides what the user did not set.
+void read_replay(const std::string& file, const Parser& parser, SweepOptions& options, Console& console) {
+  const Rotations& replay = options.replay.emplace(Rotations::read(file, console.monitor()));
+  if (replay.is_complex() && !parser.given("--group")) options.group = Group::kUnitary;
+  if ((parser.given("--layers") && options.layers != replay.layers()) ||
+      (parser.given("--rotations") && options.rotations != replay.count())) {
     console.warn(fmt::format("--rotation-file sets {} layers and {} rotations; --layers and --rotations have no effect",
                              replay.layers(), replay.count()));
   }
-  return options;
-}
-
-std::string cell(double value, int decimals) {
-  return std::isnan(value) ? "-" : fmt::format("{:.{}f}", value, decimals);
 }
 
 /// The first layers, then ever fewer, and the last one reached.
@@ -42,15 +32,15 @@ std::string layer_table(const SweepResult& result) {
   for (std::size_t layer = 0; layer <= last; ++layer) {
     if (layer > 0 && !std::has_single_bit(layer) && layer != 24 && layer != last) continue;
     const LayerStatistics& row = result.layers[layer];
-    table +=
-        fmt::format(kRow, layer, row.count, fmt::format("{:.3e}", row.s.mean), cell(row.ratio.mean, 4),
-                    cell(row.ratio_se, 4), cell(row.ratio.q25, 3), cell(row.ratio.median, 3), cell(row.ratio.q75, 3));
+    table += fmt::format(kRow, layer, row.count, fmt::format("{:.3e}", row.s.mean), format_fixed(row.ratio.mean, 4),
+                         format_fixed(row.ratio_se, 4), format_fixed(row.ratio.q25, 3),
+                         format_fixed(row.ratio.median, 3), format_fixed(row.ratio.q75, 3));
   }
   return table;
 }
 
-std::string summary(const SweepRun& run, const Inputs& inputs, const SweepOptions& options, const Device& device) {
-  const SweepResult& result = run.result;
+std::string summary(const SweepResult& result, const Inputs& inputs, const SweepOptions& options,
+                    const Device& device) {
   const std::int64_t trajectories = result.layers.front().count;
   std::string text = fmt::format("inputs: {}, rotations: {} ({}), dimension: {}\n\n{}\n", inputs.count(),
                                  trajectories / inputs.count(), options.replay ? "replayed" : name_of(options.group),
@@ -60,23 +50,49 @@ std::string summary(const SweepRun& run, const Inputs& inputs, const SweepOption
   } else if (!std::isnan(result.limiting_ratio)) {
     text += fmt::format("As S tends to 0, the mean ratio tends to {:.6f}.\n", result.limiting_ratio);
   }
-  text += fmt::format("{} steps in {}, {} steps/s, on {}: {}\nWrote {}\n", result.steps, format_seconds(result.seconds),
-                      format_rate(static_cast<double>(result.steps) / result.seconds), device.backend(), device.name(),
-                      printable(run.folder.string()));
+  text += fmt::format("{} steps in {}, {} steps/s, on {}: {}\n", result.steps, format_seconds(result.seconds),
+                      format_rate(static_cast<double>(result.steps) / result.seconds), device.backend(), device.name());
   return text;
 }
 
 }  // namespace
 
-std::string run(const SweepCommand& command) {
-  Console console(command.common);
+std::string sweep_command(Words words) {
+  CommonArguments common;
+  InputArguments input;
+  SweepOptions options;
+  std::optional<std::string> rotation_file;
+  Parser parser("sweep", "--data images.npy --noise 0.1 --rotations 4 --out runs/images");
+  add_inputs(parser, input);
+  parser.section("Trajectories");
+  parser.number("--layers", options.layers, "Steps of each trajectory, at most");
+  parser.number("--rotations", options.rotations, "Trajectories from each input");
+  parser.active(options.active);
+  parser.group(options.group);
+  parser.number("--stop", options.stop, "End a trajectory once S is at or below this; 0 acts as 1e-24");
+  parser.flag("--independent", options.independent, "Give every trajectory its own rotations");
+  parser.text("--rotation-file", "FILE", rotation_file, "Replay rotations of shape (layers, rotations, D, D)");
+  parser.number("--chunk", options.chunk, "Trajectories in flight; 0 lets the back end choose");
+  parser.section("Files");
+  parser.flag("--keep-trajectories", options.keep_trajectories, "Write trajectories.npy past 2^18 trajectories too");
+  parser.list("--keep-covariances", "L,...", "Write covariances.npy at these layers", [&](const std::string& word) {
+    options.keep_covariances.push_back(parse_number<std::int64_t>(word, "--keep-covariances"));
+  });
+  bool no_effect = false;
+  parser.flag("--no-bounds", no_effect, "Leave the columns of the bounds empty, as this version always does");
+  parser.common_with_folder(common);
+  if (auto text = parser.parse(words)) return *text;
+  check_one_input(parser);
+  options.seed = common.seed;
+
+  Console console(common);
   Device device = console.open_device();
-  const SweepOptions options = options_with_replay(command, console);
-  const Inputs inputs = load_inputs(command.input, device, console.monitor());
+  if (rotation_file) read_replay(*rotation_file, parser, options, console);
+  const Inputs inputs = load_inputs(input, common.seed, device, console.monitor());
   defer_signals();
-  const SweepRun run = write_sweep(device, inputs, options, command.common.output, console.monitor());
-  if (command.common.json) return run.run_json;
-  return command.common.quiet ? "" : summary(run, inputs, options, device);
+  const SweepRun run = write_sweep(device, inputs, options, common.output, console.monitor());
+  if (common.json) return run.run_json;
+  return common.quiet ? "" : summary(run.result, inputs, options, device) + wrote_folder(run.folder, common.output);
 }
 
 }  // namespace haarflow::cli

@@ -1,0 +1,51 @@
+#include "host/cli/commands.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "haarflow/device.hpp"
+#include "haarflow/error.hpp"
+
+namespace haarflow::cli {
+namespace {
+
+std::string overview() {
+  std::string commands;
+  for (const Command& command : kCommands) commands += fmt::format("  {:<9} {}\n", command.name, command.purpose);
+  return fmt::format(R"(haarflow: how fast do coupling blocks whiten a covariance?
+
+Usage: haarflow COMMAND [OPTIONS]
+
+Commands:
+{}
+`haarflow COMMAND --help` lists a command's options, and `haarflow --version` prints the version.
+
+Example:
+  haarflow analyze --data table.csv
+)",
+                     commands);
+}
+
+}  // namespace
+
+const Command* find_command(std::string_view name) {
+  const auto* command = std::ranges::find(kCommands, name, &Command::name);
+  return command == kCommands.end() ? nullptr : command;
+}
+
+std::string run_command(Words words) {
+  if (words.empty()) throw InvalidArgument("no command was given; try `haarflow sweep`, or see `haarflow --help`");
+  const std::string& name = words.front();
+  if (const Command* command = find_command(name)) return command->run(words.subspan(1));
+  if (name == "--help" || name == "-h" || name == "help") return overview();
+  if (name == "--version") return version_line();
+  std::string names;
+  for (const Command& command : kCommands) names += fmt::format("{}, ", command.name);
+  throw InvalidArgument(
+      fmt::format("'{}' is not a command; the first word must be one of {}and options follow it", name, names));
+}
+
+std::string version_line() { return fmt::format("haarflow {}\n", version()); }
+
+}  // namespace haarflow::cli

@@ -1,0 +1,70 @@
+#include "host/cli/text.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace haarflow::cli {
+
+std::string printable(std::string_view text) {
+  std::string out(text);
+  std::ranges::replace_if(out, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+  return out;
+}
+
+std::string format_rate(double per_second) {
+  for (const char* prefix : {"", " k", " M"}) {
+    if (per_second < 999.5) return fmt::format("{:.3g}{}", per_second, prefix);
+    per_second /= 1000;
+  }
+  return fmt::format("{:.3g} G", per_second);
+}
+
+std::string format_seconds(double seconds) {
+  if (seconds < 10) return fmt::format("{:.2f} s", seconds);
+  if (seconds > 100 * 3600) return fmt::format("{:.0f} days", seconds / (24 * 3600));
+  const auto whole = static_cast<int>(seconds);
+  if (whole < 60) return fmt::format("{} s", whole);
+  if (whole < 3600) return fmt::format("{} min {:02} s", whole / 60, whole % 60);
+  return fmt::format("{} h {:02} min", whole / 3600, whole / 60 % 60);
+}
+
+std::string format_fixed(double value, int decimals) {
+  return std::isnan(value) ? "-" : fmt::format("{:.{}f}", value, decimals);
+}
+
+std::string format_power_of_ten(double exponent) {
+  if (std::isnan(exponent)) return "-";
+  if (std::abs(exponent) < 300) return fmt::format("{:.3g}", std::pow(10, exponent));
+  const double whole = std::floor(exponent);
+  const std::string near = fmt::format("{:.2e}", std::pow(10, exponent - whole));  // It may round up to 1.00e+01.
+  return fmt::format("{}e{:+.0f}", near.substr(0, 4), whole + (near.ends_with('1') ? 1 : 0));
+}
+
+std::string counted(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string paragraph(std::string text) {
+  constexpr std::size_t kWidth = 80;
+  for (std::size_t start = 0; text.size() - start > kWidth;) {
+    std::size_t end = text.rfind(' ', start + kWidth);
+    if (end == std::string::npos || end < start) end = text.find(' ', start);
+    if (end == std::string::npos) break;
+    text[end] = '\n';
+    start = end + 1;
+  }
+  return text + '\n';
+}
+
+std::string wrote_folder(const std::filesystem::path& folder, const OutputOptions& output) {
+  const std::filesystem::path page = folder / "report.html";
+  std::string text = fmt::format("Wrote {}\n", printable(folder.string()));
+  if (std::error_code ignored; !output.no_figures && exists(page, ignored)) {
+    text += fmt::format("Report: {}\n", printable(page.string()));
+  }
+  return text;
+}
+
+}  // namespace haarflow::cli
