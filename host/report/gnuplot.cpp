@@ -98,7 +98,9 @@ class Child {
     posix_spawn_file_actions_adddup2(&actions, in_.descriptor(), STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&actions, out_.descriptor(), STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, err_.descriptor(), STDERR_FILENO);
-    const std::array<char*, 3> words = {const_cast<char*>("gnuplot"), const_cast<char*>("--default-settings"), nullptr};
+    // As a named file the script is read in blocks, not byte by byte, and its first error ends it.
+    const std::array<char*, 4> words = {const_cast<char*>("gnuplot"), const_cast<char*>("--default-settings"),
+                                        const_cast<char*>("/dev/stdin"), nullptr};
     const int code = posix_spawnp(&id_, words[0], &actions, nullptr, words.data(), environment().data());
     posix_spawn_file_actions_destroy(&actions);
     if (code != 0) fail_to_start(code);

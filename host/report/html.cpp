@@ -19,7 +19,7 @@ constexpr const char* kHead = R"(<!DOCTYPE html>
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <style>
 body { margin: 0 auto; padding: 2rem 1rem 3rem; max-width: 56rem; background: #fff; color: #1c1c1c;
-       font: 1rem/1.55 system-ui, "Liberation Sans", Arial, sans-serif; }
+       font: 1rem/1.55 Arial, "Liberation Sans", Helvetica, sans-serif; }
 h1 { margin: .1rem 0 1rem; font-size: 1.75rem; line-height: 1.2; }
 h2 { margin: 2.5rem 0 .6rem; font-size: 1.15rem; }
 h1 + p { font-size: 1.1rem; }

@@ -54,10 +54,14 @@ std::vector<LegendEntry> entries_of(std::span<const Panel> panels) {
   return entries;
 }
 
-/// A little more than most texts take in Arial.
+/// Near to what it takes in Arial, with room for the next.
 double width_of(const LegendEntry& entry) {
-  const auto letters = std::ranges::count_if(to_plain(entry.label), [](char c) { return (c & 0xC0) != 0x80; });
-  return kSwatchWidth + 16 + 5.3 * static_cast<double>(letters);
+  double width = kSwatchWidth + 18;
+  for (const char c : to_plain(entry.label)) {
+    if (c == '^' || c == '_' || (c & 0xC0) == 0x80) continue;
+    width += std::string_view(" ,.-()fijlrt").find(c) != std::string_view::npos ? 3.1 : c == 'm' ? 9.2 : 6.2;
+  }
+  return width;
 }
 
 /// Sets `entries` column by column, in the fewest rows that fit between `left` and `right`, and returns the rows.

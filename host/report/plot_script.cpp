@@ -106,7 +106,7 @@ class Script {
     text_ =
         fmt::format("set encoding utf8\nset terminal {} size {},{} enhanced font 'Arial,11' background '#ffffff' {}\n",
                     format == Format::kPng ? "pngcairo" : "svg dynamic", zoom * layout_.width, zoom * layout_.height,
-                    format == Format::kPng ? "fontscale 2.25 linewidth 3 pointscale 2.25" : "rounded");
+                    format == Format::kPng ? "fontscale 2.25 linewidth 3 pointscale 3.7 dashlength 2" : "");
     text_ +=
         "set multiplot\nunset key\nset border 3 back lw 0.8 lc rgb '#444444'\n"
         "set tics out nomirror scale 0.5,0.25 textcolor rgb '#222222'\n"

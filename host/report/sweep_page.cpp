@@ -30,7 +30,7 @@ LayerColumns read_layers(const SavedRun& run) {
 /// By its family if it has one, by its number if the inputs are few, and otherwise all alike.
 Series style_of(const InputCurve& curve, const InputCurves& inputs) {
   const auto drawn = static_cast<double>(inputs.curves.size());
-  Pen pen = {kBlue, Stroke::kSolid, std::clamp(4 / std::sqrt(drawn), 0.5, 1.6), drawn > 50 ? 0.5 : 1};
+  Pen pen = {kBlue, Stroke::kSolid, std::clamp(4 / std::sqrt(drawn), 0.4, 1.6)};
   const auto* family = std::ranges::find(kFamilies, std::string_view(curve.label).substr(0, curve.label.find(' ')));
   if (family != kFamilies.end()) {
     pen.colour = kColours[family - kFamilies.begin()];
@@ -58,7 +58,7 @@ Panel depth_panel(const InputCurves& inputs) {
 }
 
 Panel ratio_panel(const SavedRun& run, const LayerColumns& layers, Index last) {
-  Panel panel = {"Ratio and bounds", {kLayerAxis, Scale::kWhole}, {"$S$_{$l$} / $S$_{$l$−1}"}};
+  Panel panel = {"Ratio and bounds", {kLayerAxis, Scale::kWhole}, {"$S$_{$L$} / $S$_{$L$−1}"}};
   panel.if_empty = "no trajectory took a step";
   if (last == 0) return panel;
   const Thinning thinning(last + 1);

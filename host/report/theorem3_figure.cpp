@@ -51,7 +51,7 @@ Panel depth_panel(const std::vector<const InputCurve*>& curves, bool bounded) {
     panel.series.push_back(std::move(mean));
     panel.series.push_back(std::move(bound));
   }
-  if (bounded) panel.series.push_back({"Theorem 3, $γ$^{$l$}$S$_{0}", {kInk, Stroke::kDashed}});
+  if (bounded) panel.series.push_back({"Theorem 3, $γ$^{$L$}$S$_{0}", {kInk, Stroke::kDashed}});
   return panel;
 }
 
@@ -81,11 +81,11 @@ Figure theorem3_figure(const InputCurves& inputs) {
   return {"theorem3",
           "Theorem 3: the guarantee for many layers",
           fmt::format(
-              "For rotations from O($D$), the mean of $S$ after $l$ layers is at most $γ$^{{$l$}}$S$_{{0}}, "
+              "For rotations from O($D$), the mean of $S$ after $L$ layers is at most $γ$^{{$L$}}$S$_{{0}}, "
               "where $γ$ depends on the input only through $S$_{{0}}. (a) The measured mean and that bound, for "
-              "up to four inputs from the smallest $S$_{{0}} to the largest, up to the layer $L$ at which an "
+              "up to four inputs from the smallest $S$_{{0}} to the largest, up to the layer at which an "
               "input's first trajectory stops or the run ends. (b) For each input, the measured factor (mean "
-              "$S$_{{$L$}} / $S$_{{0}})^{{1/$L$}}, and $γ$.{}{}",
+              "$S$_{{$L$}} / $S$_{{0}})^{{1/$L$}} at that layer, and $γ$.{}{}",
               bounded ? "" : " This run has no bounds, so only what was measured is drawn.", inputs.thinning_note()),
           {depth_panel(curves, bounded), rate_panel(curves)}};
 }
