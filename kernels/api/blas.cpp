@@ -5,6 +5,7 @@
 #include <lapack.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "haarflow/error.hpp"
 #include "kernels/api/blas_turn.hpp"
@@ -36,6 +37,21 @@ template <class T>
 lapack_int reserve(std::vector<T>& work, Index rows) {
   work.resize(std::max<Index>(std::ssize(work), rows * kWorkPerRow));
   return rows * kWorkPerRow;  // Not the capacity: LAPACK picks its block size, and so its bits, from this.
+}
+
+/// Divides the lower triangle by a power of two near its largest entry, and returns that power.
+template <class T>
+double scale_triangle(Matrix<T> a) {
+  const auto row = [&](Index i) { return std::span(reinterpret_cast<double*>(&a(i, 0)), (i + 1) * kParts<T>); };
+  double largest = 0;
+  for (Index i = 0; i < a.rows; ++i) {
+    for (const double x : row(i)) largest = std::max(largest, std::abs(x));
+  }
+  const double unit = power_of_two_near(largest);
+  for (Index i = 0; i < a.rows; ++i) {
+    for (double& x : row(i)) x *= 1 / unit;
+  }
+  return unit;
 }
 
 }  // namespace
@@ -129,18 +145,28 @@ void form_q(Matrix<T> a, std::span<T> tau, std::vector<T>& work) {
 
 template <class T>
 std::vector<double> eigenvalues(Matrix<T> a) {
+  const double unit = scale_triangle(a);
   Sizes n(a);
   std::vector<double> values(a.rows);
+  std::vector<double> couplings(a.rows);
+  std::vector<T> tau(a.rows);
   std::vector<T> work;
   const lapack_int room = reserve(work, a.rows);
   if constexpr (kIsComplex<T>) {
-    std::vector<double> real_work(3 * a.rows);
-    LAPACK_zheev("N", "U", &n.rows, fortran(a.data), &n.stride, values.data(), fortran(work.data()), &room,
-                 real_work.data(), &n.info);
+    LAPACK_zhetrd("U", &n.rows, fortran(a.data), &n.stride, values.data(), couplings.data(), fortran(tau.data()),
+                  fortran(work.data()), &room, &n.info);
   } else {
-    LAPACK_dsyev("N", "U", &n.rows, a.data, &n.stride, values.data(), work.data(), &room, &n.info);
+    LAPACK_dsytrd("U", &n.rows, a.data, &n.stride, values.data(), couplings.data(), tau.data(), work.data(), &room,
+                  &n.info);
   }
+  // xSYEV would go straight on. But where the iteration's squares underflow, even the large eigenvalues lose digits.
+  constexpr double kNegligible = 1e-20;
+  const auto negligible = [](double x) { return std::abs(x) < kNegligible; };
+  std::ranges::replace_if(values, negligible, 0.0);
+  std::ranges::replace_if(couplings, negligible, 0.0);
+  LAPACK_dsterf(&n.rows, values.data(), couplings.data(), &n.info);
   if (n.info != 0) throw RuntimeFailure("LAPACK's eigenvalue iteration did not converge");
+  for (double& value : values) value *= unit;
   return values;
 }
 

@@ -2,6 +2,8 @@
 // alone, because a threaded BLAS changes its bits with the thread count. Triangles are lower triangles.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <span>
 #include <vector>
 
@@ -69,6 +71,11 @@ std::vector<double> eigenvalues(Matrix<T> a);
 /// about as many ulps as the condition number of L with rows of unit length.
 template <class T>
 std::vector<double> squared_singular_values(Matrix<T> l);
+
+/// A unit for numbers up to `largest`, by which they can be divided without rounding. Its reciprocal is finite.
+inline double power_of_two_near(double largest) {
+  return std::ldexp(1.0, std::clamp(std::ilogb(largest), -1022, 1022));
+}
 
 /// A read-only alias, for the arguments above.
 template <class T>

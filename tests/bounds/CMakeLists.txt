@@ -12,3 +12,7 @@ set_source_files_properties(chunk_test.cpp eigenvalues_test.cpp library_test.cpp
 haarflow_test(bounds_tests bounds_cases bounds_library_cases native_backends
               api cpu cuda core readers inputs writers bounds FILTER -*/gpu*)
 haarflow_gpu_test(bounds_tests */gpu*)
+
+haarflow_sanitized(asan bounds)
+haarflow_test(bounds_tests_asan bounds_cases bounds_library_cases native_backends
+              api_asan cpu_asan no_cuda core readers inputs writers bounds_asan FILTER -*/gpu*:*AtScale*)

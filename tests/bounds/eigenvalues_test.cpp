@@ -121,6 +121,20 @@ TEST_P(Eigenvalues, MatchJacobiOnSparseAndGradedMatrices) {
   EXPECT_TRUE(all_close(solve(backend(), turned, kDim), expected, {.absolute = 4e-15}));
 }
 
+// A QR iteration without square roots squares tiny entries, and can pass the underflow on to the large eigenvalues.
+TEST_P(Eigenvalues, SurviveEntriesWhoseSquaresUnderflow) {
+  const auto expect_jacobi = [&](const std::vector<double>& matrix, Index dim) {
+    const Spectrum values = reference::eigenvalues(Matrix(matrix.data(), dim));
+    EXPECT_TRUE(all_close(solve(backend(), matrix, dim), {values.begin(), values.end()}, {.absolute = 4e-15}));
+  };
+  expect_jacobi({1e-20, 0, 0, 0, 1, 1e-160, 0, 0, 1e-80, 1e-80, 1e-20, 0, 1e-160, 1, 1e-81, 1}, 4);
+  expect_jacobi({1e-160, 0, 0, 0, 1e-100, 1e-160, 0, 0, 1, 1, 1e-200, 0, 1e-160, 1e-80, 1, 1e-160}, 4);
+  const double couplings[] = {1e-33, 1, 1e-33, 1, 1, 1e-31, 1e-31, 1e-29, 1};
+  std::vector<double> path(10 * 10);
+  for (Index i = 0; i < 9; ++i) path[(i + 1) * 10 + i] = couplings[i];
+  expect_jacobi(path, 10);
+}
+
 TEST_P(Eigenvalues, FollowTheMatrixToAnyMagnitude) {
   std::vector<double> matrices;
   std::vector<double> expected;

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/api/blas.hpp"
 #include "kernels/cpu/lanes/kept-inl.hpp"
 #include "kernels/cpu/lanes/tridiagonal-inl.hpp"
 
@@ -39,7 +40,7 @@ class Hermitian {
     }
     Cell<double> units;
     store(largest, units);
-    for (double& unit : units.part[0]) unit = std::ldexp(1.0, std::clamp(std::ilogb(unit), -1022, 1022));
+    for (double& unit : units.part[0]) unit = blas::power_of_two_near(unit);
     const Vec scale = reciprocal(load(units));
     for (Cell<T>* cell = row(0); cell != row(n); ++cell) {
       store(choose(finite, scaled(load(*cell), scale), zero<T>()), *cell);

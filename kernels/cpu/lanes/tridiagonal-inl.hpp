@@ -43,11 +43,12 @@ class QrStep {
     if constexpr (!kFirst) update(rows_[i - 1].coupling, hn::Mul(sin2_, r));
     const Vec t = hn::NegMulAdd(coupling, gamma_, hn::Mul(p_, hn::Sub(next, shift_)));
     const Vec inverse = hn::Div(load(1.0), r);
-    const Vec p =
-        choose(hn::Gt(p_, load(kZeroPivot)), hn::Div(hn::Mul(t, t), hn::Mul(r, p_)), hn::Mul(cos2_, coupling));
-    const Vec gamma = hn::Mul(t, inverse);
+    // gamma² = p cos² must hold however small they are, so a pivot that counts as zero does so for all three.
+    const Mask regular = hn::Gt(p_, load(kZeroPivot));
+    const Vec p = choose(regular, hn::Div(hn::Mul(t, t), hn::Mul(r, p_)), hn::Mul(cos2_, coupling));
+    const Vec gamma = hn::IfThenElseZero(regular, hn::Mul(t, inverse));
     update(rows_[i].diagonal, hn::Add(gamma_, hn::Sub(next, gamma)));
-    cos2_ = hn::Mul(p_, inverse);
+    cos2_ = hn::IfThenElseZero(regular, hn::Mul(p_, inverse));
     sin2_ = hn::Mul(coupling, inverse);
     gamma_ = gamma;
     p_ = p;
@@ -77,7 +78,7 @@ class QrStep {
 template <int kCount>
 HWY_NOINLINE void diagonalize(TridiagonalRow* const (&sets)[kCount], Index n) {
   constexpr double kConverged = 0x1p-104;  // An ulp, squared: the shift cannot part closer eigenvalues.
-  constexpr int kMaxSteps = 60;  // Wilkinson's shift always converges, mostly in two or three.
+  constexpr int kMaxSteps = 60;            // Wilkinson's shift always converges, mostly in two or three.
   for (Index last = n - 1; last > 0; --last) {
     for (int steps = 0;; ++steps) {
       Mask moving[kCount];
