@@ -15,12 +15,12 @@ bool step_fits(const Card& card, Index dim);
 template <class T>
 std::unique_ptr<TrajectoryChunk<T>> make_fused_chunk(Card& card, const SweepProblem<T>& problem, ChunkShape capacity);
 template <class T>
-Index fused_chunk_bytes(const SweepShape& shape, ChunkShape capacity);
+Index fused_chunk_bytes(const Card& card, const SweepShape& shape, ChunkShape capacity);
 
 /// cuBLAS and cuSOLVER, a layer at a time, for any size.
 template <class T>
 std::unique_ptr<TrajectoryChunk<T>> make_library_chunk(Card& card, const SweepProblem<T>& problem, ChunkShape capacity);
 template <class T>
-Index library_chunk_bytes(const SweepShape& shape, ChunkShape capacity);
+Index library_chunk_bytes(const Card& card, const SweepShape& shape, ChunkShape capacity);
 
 }  // namespace haarflow::gpu

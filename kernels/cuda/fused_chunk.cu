@@ -147,17 +147,15 @@ class FusedChunk final : public TrajectoryChunk<T> {
   void start(Index first, Index count) override { trajectories_.start(first, count); }
 
   void advance(const AdvanceArgs& args) override {
-    // Hardly any input starts below the stop value, so the first call does not wait for a list.
-    const LiveSet<T> set = args.first_layer == 0 ? trajectories_.all() : trajectories_.live();
-    trajectories_.clear(args);
-    if (set.count == 0) return;
     const auto draw = [&](const Draw& shared, T* room) { haar_on_chip(card_, shared, room); };
-    launch(card_, advance_kernel<T>, {set.count, threads_for_lines(set.dim), StepMemory<T>::bytes(set.dim)},
-           {.set = set,
-            .table = trajectories_.rotations(args.first_layer, args.layers, table_.data(), draw),
-            .own = trajectories_.own_rotations(set, args.first_layer),
-            .advance = args,
-            .starts_split = trajectories_.is_split(args.first_layer)});
+    trajectories_.advance(args, [&](const LiveSet<T>& set, const AdvanceArgs& run) {
+      launch(card_, advance_kernel<T>, {set.count, threads_for_lines(set.dim), StepMemory<T>::bytes(set.dim)},
+             {.set = set,
+              .table = trajectories_.rotations(run.first_layer, run.layers, table_.data(), draw),
+              .own = trajectories_.own_rotations(set, run.first_layer),
+              .advance = run,
+              .starts_split = trajectories_.is_split(run.first_layer)});
+    });
   }
 
   void covariances(View<T> out) override {
@@ -185,15 +183,15 @@ std::unique_ptr<TrajectoryChunk<T>> make_fused_chunk(Card& card, const SweepProb
 }
 
 template <class T>
-Index fused_chunk_bytes(const SweepShape& shape, ChunkShape capacity) {
-  return Trajectories<T>::bytes(shape.dim, capacity.trajectories) + footprint<T>(table_size(shape, capacity));
+Index fused_chunk_bytes(const Card& card, const SweepShape& shape, ChunkShape capacity) {
+  return Trajectories<T>::bytes(card, shape, capacity.trajectories) + footprint<T>(table_size(shape, capacity));
 }
 
 template bool step_fits<double>(const Card&, Index);
 template bool step_fits<Complex>(const Card&, Index);
 template std::unique_ptr<TrajectoryChunk<double>> make_fused_chunk(Card&, const SweepProblem<double>&, ChunkShape);
 template std::unique_ptr<TrajectoryChunk<Complex>> make_fused_chunk(Card&, const SweepProblem<Complex>&, ChunkShape);
-template Index fused_chunk_bytes<double>(const SweepShape&, ChunkShape);
-template Index fused_chunk_bytes<Complex>(const SweepShape&, ChunkShape);
+template Index fused_chunk_bytes<double>(const Card&, const SweepShape&, ChunkShape);
+template Index fused_chunk_bytes<Complex>(const Card&, const SweepShape&, ChunkShape);
 
 }  // namespace haarflow::gpu

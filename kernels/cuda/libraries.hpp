@@ -11,6 +11,13 @@ namespace haarflow::gpu {
 void check(cublasStatus_t status, std::string_view routine);
 void check(cusolverStatus_t status, std::string_view routine);
 
+/// The same values in the libraries' type.
+template <class T>
+auto* vendor(T* values) {
+  using Scalar = typename Routines<std::remove_const_t<T>>::Scalar;
+  return reinterpret_cast<std::conditional_t<std::is_const_v<T>, const Scalar, Scalar>*>(values);
+}
+
 /// The handles of cuBLAS and cuSOLVER for one stream. Its card must be current whenever they are made, used or ended.
 class Libraries {
  public:

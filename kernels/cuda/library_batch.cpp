@@ -18,12 +18,6 @@ constexpr Index kHandleBytes = Index{128} << 20;
 Index workspace_allowance(Index dim) { return dim * dim + 1024 * dim + (Index{1} << 21); }
 
 template <class T>
-auto* vendor(T* values) {
-  using Scalar = typename Routines<std::remove_const_t<T>>::Scalar;
-  return reinterpret_cast<std::conditional_t<std::is_const_v<T>, const Scalar, Scalar>*>(values);
-}
-
-template <class T>
 auto** vendor_addresses(const Buffer<std::uintptr_t>& addresses) {
   return reinterpret_cast<typename Routines<T>::Scalar**>(addresses.data());
 }

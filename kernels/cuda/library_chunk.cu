@@ -134,6 +134,7 @@ class LibraryChunk final : public TrajectoryChunk<T> {
     for (Index layer = 0; layer < args.layers; ++layer) {
       const LiveSet<T> set = trajectories_.live();
       if (set.count == 0) return;
+      trajectories_.bound(set, args, layer);
       pack_rotations(set, args.first_layer + layer);
       rotate(set, trajectories_.is_split(args.first_layer + layer));
       factor(set.count);
@@ -215,16 +216,16 @@ std::unique_ptr<TrajectoryChunk<T>> make_library_chunk(Card& card, const SweepPr
 }
 
 template <class T>
-Index library_chunk_bytes(const SweepShape& shape, ChunkShape capacity) {
+Index library_chunk_bytes(const Card& card, const SweepShape& shape, ChunkShape capacity) {
   const Index rows = capacity.trajectories * shape.dim;
-  return Trajectories<T>::bytes(shape.dim, capacity.trajectories) +
+  return Trajectories<T>::bytes(card, shape, capacity.trajectories) +
          LibraryBatch<T>::bytes(shape.dim, capacity.trajectories) + 2 * footprint<T>(rows * shape.dim) +
          2 * footprint<double>(rows) + footprint<void*>(capacity.trajectories);
 }
 
 template std::unique_ptr<TrajectoryChunk<double>> make_library_chunk(Card&, const SweepProblem<double>&, ChunkShape);
 template std::unique_ptr<TrajectoryChunk<Complex>> make_library_chunk(Card&, const SweepProblem<Complex>&, ChunkShape);
-template Index library_chunk_bytes<double>(const SweepShape&, ChunkShape);
-template Index library_chunk_bytes<Complex>(const SweepShape&, ChunkShape);
+template Index library_chunk_bytes<double>(const Card&, const SweepShape&, ChunkShape);
+template Index library_chunk_bytes<Complex>(const Card&, const SweepShape&, ChunkShape);
 
 }  // namespace haarflow::gpu

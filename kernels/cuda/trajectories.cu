@@ -30,8 +30,9 @@ __global__ void fill_kernel(Index elements, double* values, double value) {
 }  // namespace
 
 template <class T>
-Index Trajectories<T>::bytes(Index dim, Index capacity) {
-  return footprint<T>(capacity * dim * dim) + footprint<double>(capacity) + Compaction::bytes(capacity);
+Index Trajectories<T>::bytes(const Card& card, const SweepShape& shape, Index capacity) {
+  return footprint<T>(capacity * shape.dim * shape.dim) + footprint<double>(capacity) + Compaction::bytes(capacity) +
+         (shape.bounds ? FactorBounds<T>::bytes(card, shape, capacity) : 0);
 }
 
 template <class T>
@@ -40,7 +41,9 @@ Trajectories<T>::Trajectories(Card& card, const SweepProblem<T>& problem, Index 
       problem_(problem),
       factors_(card, capacity * problem.shape.dim * problem.shape.dim),
       last_s_(card, capacity),
-      compaction_(card, capacity) {}
+      compaction_(card, capacity) {
+  if (problem.shape.bounds) bounds_.emplace(card, problem.shape, capacity);
+}
 
 template <class T>
 void Trajectories<T>::start(Index first, Index count) {
@@ -52,6 +55,14 @@ void Trajectories<T>::start(Index first, Index count) {
 template <class T>
 void Trajectories<T>::clear(const AdvanceArgs& args) {
   launch_elementwise(card_, fill_kernel, args.layers * count_, args.s.data, kNaN);
+  if (bounds_) launch_elementwise(card_, fill_kernel, args.layers * kBoundKinds * count_, args.bounds.data, kNaN);
+}
+
+template <class T>
+void Trajectories<T>::bound(const LiveSet<T>& set, const AdvanceArgs& args, Index layer) {
+  if (!bounds_ || args.first_layer + layer == 0) return;
+  bounds_->compute({set.count, set.slots, set.last_s, set.stop}, set.factors,
+                   {args.bounds.data + layer * kBoundKinds * count_, count_});
 }
 
 template <class T>

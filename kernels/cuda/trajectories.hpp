@@ -1,6 +1,9 @@
-// What both kinds of chunk keep between calls, and how their kernels find it.
+// What all kinds of chunk keep between calls, and how their kernels find it.
 #pragma once
 
+#include <optional>
+
+#include "kernels/cuda/bounds.hpp"
 #include "kernels/cuda/compaction.hpp"
 #include "kernels/cuda/haar.hpp"
 
@@ -39,7 +42,7 @@ struct RotationTable {
 template <class T>
 class Trajectories {
  public:
-  static Index bytes(Index dim, Index capacity);
+  static Index bytes(const Card& card, const SweepShape& shape, Index capacity);
 
   Trajectories(Card& card, const SweepProblem<T>& problem, Index capacity);
 
@@ -48,8 +51,30 @@ class Trajectories {
   /// Builds the starting factors, as TrajectoryChunk::start().
   void start(Index first, Index count);
 
-  /// Fills the call's S with NaN, so that steps write only what they reach.
+  /// TrajectoryChunk::advance(), bounds included, for a chunk whose step(LiveSet, AdvanceArgs) queues a run of layers.
+  /// That must pass over any of the set whose last S is not above the stop value, and, unless the run is the last,
+  /// store the factors and their S. It waits once at most.
+  template <class Step>
+  void advance(const AdvanceArgs& args, Step step) {
+    // Hardly any input starts below the stop value, so the first call does not wait for a list.
+    const LiveSet<T> set = args.first_layer == 0 ? all() : live();
+    clear(args);
+    if (set.count == 0) return;
+    const Index run = bounds_ ? 1 : args.layers;
+    for (Index layer = 0; layer < args.layers; layer += run) {
+      bound(set, args, layer);
+      step(set, AdvanceArgs{.first_layer = args.first_layer + layer,
+                            .layers = run,
+                            .last = args.last && layer + run == args.layers,
+                            .s = {args.s.data + layer * count_, run * count_}});
+    }
+  }
+
+  /// Fills the call's S and bounds with NaN, so that steps write only what they reach.
   void clear(const AdvanceArgs& args);
+
+  /// If the shape has bounds, writes those of the stored factors for the call's layer `layer`.
+  void bound(const LiveSet<T>& set, const AdvanceArgs& args, Index layer);
 
   /// Every slot, stopped or not.
   LiveSet<T> all() const;
@@ -88,6 +113,7 @@ class Trajectories {
   Buffer<T> factors_;
   Buffer<double> last_s_;
   Compaction compaction_;
+  std::optional<FactorBounds<T>> bounds_;
   Index first_ = 0;
   Index count_ = 0;
 };

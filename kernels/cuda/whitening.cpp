@@ -3,8 +3,10 @@
 #include "kernels/cuda/whitening.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <optional>
 
+#include "kernels/cuda/bounds.hpp"
 #include "kernels/cuda/cholesky.hpp"
 #include "kernels/cuda/chunks.hpp"
 #include "kernels/cuda/haar.hpp"
@@ -49,7 +51,7 @@ class CudaWhitening final : public WhiteningKernels<T> {
       if (on_chip) {
         haar_on_chip(card_, draw, rotations);
       } else {
-        haar_with_libraries(scratch(args.dim, draw.count), draw, rotations);
+        haar_with_libraries(reuse(batch_, args.dim, draw.count), draw, rotations);
       }
     }
   }
@@ -57,7 +59,21 @@ class CudaWhitening final : public WhiteningKernels<T> {
   void cholesky(const CholeskyArgs<T>& args) override {
     if (args.count == 0) return;
     if (cholesky_fits<T>(card_, args.dim)) return cholesky_on_chip(card_, args);
-    cholesky_with_libraries(scratch(args.dim, std::min(args.count, library_capacity(args.dim))), args);
+    cholesky_with_libraries(reuse(batch_, args.dim, std::min(args.count, library_capacity(args.dim))), args);
+  }
+
+  void eigenvalues(const EigenvaluesArgs<T>& args) override {
+    if (args.count == 0) return;
+    const auto dim = static_cast<int>(args.dim);
+    reuse(eigensolver_, dim, args.count)
+        .solve({{.count = args.count}, args.matrices.data, dim, dim, false}, {args.values.data, dim});
+  }
+
+  void bounds(const BoundsArgs& args) override {
+    if (args.count == 0) return;
+    const Selection items{.count = args.count, .s = args.s.data, .stop = -std::numeric_limits<double>::infinity()};
+    reuse(bounds_, args.dim, args.count)
+        .compute(make_bounds_plan(args.dim, args.active), items, args.spectra.data, {args.bounds.data, args.count});
   }
 
   ChunkShape preferred_chunk(const SweepShape& shape) const override {
@@ -67,13 +83,14 @@ class CudaWhitening final : public WhiteningKernels<T> {
       return {trajectories, std::clamp<Index>(kLibraryWorkPerCall / work, 1, kPreferredLayers)};
     }
     ChunkShape chunk{kTrajectoriesPerMultiprocessor * card_.properties().multiprocessors, kPreferredLayers};
-    while (chunk.trajectories > 1 && fused_chunk_bytes<T>(shape, chunk) > kFusedChunkBytes) chunk.trajectories /= 2;
+    while (chunk.trajectories > 1 && fused_chunk_bytes<T>(card_, shape, chunk) > kFusedChunkBytes)
+      chunk.trajectories /= 2;
     return chunk;
   }
 
   Index chunk_bytes(const SweepShape& shape, ChunkShape capacity) const override {
-    return step_fits<T>(card_, shape.dim) ? fused_chunk_bytes<T>(shape, capacity)
-                                          : library_chunk_bytes<T>(shape, capacity);
+    return step_fits<T>(card_, shape.dim) ? fused_chunk_bytes<T>(card_, shape, capacity)
+                                          : library_chunk_bytes<T>(card_, shape, capacity);
   }
 
   std::unique_ptr<TrajectoryChunk<T>> make_chunk(const SweepProblem<T>& problem, ChunkShape capacity) override {
@@ -87,14 +104,17 @@ class CudaWhitening final : public WhiteningKernels<T> {
                              kTrajectoriesPerMultiprocessor * card_.properties().multiprocessors);
   }
 
-  /// The batch for haar() and cholesky(), kept for the next call of its size.
-  const LibraryBatch<T>& scratch(Index dim, Index count) {
-    if (!scratch_ || scratch_->dim() != dim || scratch_->capacity() < count) scratch_.emplace(card_, dim, count);
-    return *scratch_;
+  /// Scratch is kept for the next call of its size.
+  template <class Scratch, class Size>
+  Scratch& reuse(std::optional<Scratch>& kept, Size dim, Index count) {
+    if (!kept || kept->dim() != dim || kept->capacity() < count) kept.emplace(card_, dim, count);
+    return *kept;
   }
 
   Card& card_;
-  std::optional<LibraryBatch<T>> scratch_;
+  std::optional<LibraryBatch<T>> batch_;
+  std::optional<Eigensolver<T>> eigensolver_;
+  std::optional<SpectrumBounds> bounds_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "tests/simt/library_handle.hpp"
 
@@ -19,6 +20,7 @@ using Status = cusolverStatus_t;
 int potrf_need(int n) { return 300 + n; }
 int geqrf_need(int n) { return 200 + 16 * n; }
 int orgqr_need(int n) { return 32 * n; }
+int syevd_need(int n) { return 100 + n * (n + 3); }
 
 template <class V>
 constexpr bool kIsReal = std::is_same_v<V, double>;
@@ -172,6 +174,40 @@ Status orgqr(Handle handle, int m, int n, int k, V* a, int lda, const V* tau, V*
   });
 }
 
+template <class V>
+Status syevd_size(Handle handle, cusolverEigMode_t /*mode*/, cublasFillMode_t /*fill*/, int n, const V* a, int lda,
+                  const double* values, int* size) {
+  const LibraryCall call(*handle, "syevd_bufferSize");
+  call.require_array(values, n, "W");
+  return report_size(call, n, n, a, lda, syevd_need(n), size);
+}
+
+// The real one promises nothing for a matrix that is not finite, not even to end.
+template <class V>
+Status syevd(Handle handle, cusolverEigMode_t mode, cublasFillMode_t fill, int n, V* a, int lda, double* values,
+             V* workspace, int size, int* info) {
+  const LibraryCall call(*handle, "syevd");
+  const bool valid = mode == CUSOLVER_EIG_MODE_NOVECTOR && fill == CUBLAS_FILL_MODE_LOWER && size >= syevd_need(n);
+  if (const Status status = admit(call, n, n, a, lda, valid)) return status;
+  call.require_array(values, n, "W");
+  return queue_with_workspace(call, workspace, size, info, [=] {
+    for (Index j = 0; j < n; ++j) {
+      for (Index i = j; i < n; ++i) {
+        if (!is_finite(a[j * lda + i])) fault("syevd of a matrix that is not finite");
+      }
+    }
+    int result = 0;
+    if constexpr (kIsReal<V>) {
+      LAPACK_dsyev("N", "L", &n, a, &lda, values, workspace, &size, &result);
+    } else {
+      std::vector<double> reals(3 * Index{n});
+      LAPACK_zheev("N", "L", &n, fortran(a), &lda, values, fortran(workspace), &size, reals.data(), &result);
+    }
+    trash(a, extent(n, n, lda));
+    return result;
+  });
+}
+
 template <class T>
 void add_routines(gpu::Routines<T>& routines) {
   using V = typename gpu::Routines<T>::Scalar;
@@ -182,6 +218,8 @@ void add_routines(gpu::Routines<T>& routines) {
   routines.geqrf = geqrf<V>;
   routines.orgqr_size = orgqr_size<V>;
   routines.orgqr = orgqr<V>;
+  routines.syevd_size = syevd_size<V>;
+  routines.syevd = syevd<V>;
 }
 
 }  // namespace
