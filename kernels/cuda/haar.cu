@@ -74,7 +74,7 @@ void haar_on_chip(Card& card, const Draw& draw, T* rotations) {
   if (draw.group == Group::kPermutation) {
     const Grid grid{draw.count, threads_for_lines(draw.dim), draw.dim * Index{sizeof(int)}};
     launch(card, permutation_kernel<T>, grid, draw, rotations);
-  } else {
+  } else if (!haar_in_registers(card, draw, rotations)) {
     const Grid grid{draw.count, static_cast<int>(round_up(draw.dim, kWarp)), shared_bytes<T>(draw.dim)};
     launch(card, haar_kernel<T>, grid, draw, rotations);
   }

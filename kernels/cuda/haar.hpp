@@ -25,6 +25,10 @@ bool haar_fits(const Card& card, Group group, Index dim);
 template <class T>
 void haar_on_chip(Card& card, const Draw& draw, T* rotations);
 
+/// The faster way that haar_on_chip() tries first, for all but permutations. Returns whether it serves this size.
+template <class T>
+bool haar_in_registers(Card& card, const Draw& draw, T* rotations);
+
 /// The same through cuSOLVER, for at most the batch's capacity. It overwrites the batch.
 template <class T>
 void haar_with_libraries(const LibraryBatch<T>& batch, const Draw& draw, T* rotations);

@@ -60,9 +60,9 @@ __device__ void factor_lq(Tile<T> a, Reflectors<T> reflectors) {
 
 /// det Q for a real tile: each reflector gives -1, and each phase fix -s.
 template <class T>
-__device__ double determinant_of_q(Reflectors<T> reflectors, int dim) {
+__device__ double determinant_of_q(const T* heads, const double* weights, int dim) {
   bool negative = false;
-  for (int k = 0; k < dim; ++k) negative ^= (reflectors.weights[k] > 0) != (real(reflectors.heads[k]) >= 0);
+  for (int k = 0; k < dim; ++k) negative ^= (weights[k] > 0) != (real(heads[k]) >= 0);
   return negative ? -1 : 1;
 }
 
@@ -78,7 +78,7 @@ __device__ void form_q(Tile<T> a, Reflectors<T> reflectors, bool special) {
     if (i != k) continue;
     // Nobody needs v any more, so row k becomes -s e_k H_k.
     T fix = -phase(head);
-    if (special && k == 0) fix = fix * determinant_of_q(reflectors, a.dim);
+    if (special && k == 0) fix = fix * determinant_of_q(reflectors.heads, reflectors.weights, a.dim);
     const T along_v = -fix * conj(head) * reflectors.weights[k];
     for (int j = 0; j < k; ++j) a(k, j) = 0;
     a(k, k) = fix + along_v * head;

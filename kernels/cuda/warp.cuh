@@ -15,6 +15,11 @@ __device__ double sum_over_lanes(double value) {
   return value;
 }
 
+template <int Lanes = kWarp>
+__device__ Complex sum_over_lanes(Complex value) {
+  return {sum_over_lanes<Lanes>(value.re), sum_over_lanes<Lanes>(value.im)};
+}
+
 /// It passes over NaN.
 template <int Lanes = kWarp>
 __device__ double max_over_lanes(double value) {

@@ -14,8 +14,8 @@ TEST(CudaCosts, AChunkStaysWithinItsBytesAndASteadyCallAllocatesNothing) {
       const TemporaryMachine machine;
       const auto backend = make_cuda_backend({.force_libraries = force_libraries});
       WhiteningKernels<Complex>& kernels = backend->whitening<Complex>();
-      const auto job =
-          ramp_job<Complex>({.dim = 6, .active = 3, .inputs = 2, .rotations = 40'000, .source = source}, 3);
+      auto job = ramp_job<Complex>({.dim = 6, .active = 3, .inputs = 2, .rotations = 40'000, .source = source}, 3);
+      job.shape.bounds = source == RotationSource::kShared;
       const ChunkShape capacity{force_libraries ? 80'000 : 20'000, 3};  // Large enough to dwarf the margins.
       const Index promised = kernels.chunk_bytes(job.shape, capacity);
       EXPECT_EQ(machine.usage().peak_bytes, 0);
@@ -23,11 +23,12 @@ TEST(CudaCosts, AChunkStaysWithinItsBytesAndASteadyCallAllocatesNothing) {
       const Buffer<double> initial_s(*backend, std::vector{1.0, 1.0});
       const Buffer<double> spectra(*backend, job.spectra);
       const Buffer<double> s(*backend, 3 * 4);
+      const Buffer<double> bounds(*backend, job.shape.bounds ? kBoundKinds * s.size() : 0);
       const Index before = machine.usage().bytes;
       const auto chunk = kernels.make_chunk({job.shape, 0, -1, initial_s.view(), spectra.view()}, capacity);
       const Index allocations = machine.usage().allocations;
       chunk->start(1, 4);
-      for (const Index layer : {0, 3}) chunk->advance({layer, 3, false, s.view()});
+      for (const Index layer : {0, 3}) chunk->advance({layer, 3, false, s.view(), bounds.view()});
       backend->wait();
       EXPECT_EQ(machine.usage().allocations, allocations);
       EXPECT_LE(machine.usage().peak_bytes - before, promised);
@@ -60,11 +61,15 @@ TEST(CudaCosts, ThePreferredChunkFitsALargeCardAtEverySize) {
   const auto backend = make_cuda_backend();
   const WhiteningKernels<Complex>& kernels = backend->whitening<Complex>();
   for (const Index dim : {2, 48, 83, 84, 1024, 8192}) {
-    const SweepShape shape{.dim = dim, .active = 1, .inputs = 2, .rotations = Index{1} << 40, .group = Group::kUnitary};
-    const ChunkShape chunk = kernels.preferred_chunk(shape);
-    EXPECT_GE(std::min(chunk.trajectories, chunk.layers), 1);
-    EXPECT_LT(chunk.trajectories * dim * dim, Index{1} << 31);
-    EXPECT_LT(kernels.chunk_bytes(shape, chunk), Index{dim > 1024 ? 6 : 2} << 30);
+    SweepShape shape{.dim = dim, .active = 1, .inputs = 2, .rotations = Index{1} << 40, .group = Group::kUnitary};
+    for (const bool bounds : {false, true}) {
+      shape.bounds = bounds;
+      const ChunkShape chunk = kernels.preferred_chunk(shape);
+      EXPECT_GE(std::min(chunk.trajectories, chunk.layers), 1);
+      EXPECT_LT(chunk.trajectories * dim * dim, Index{1} << 31);
+      const Index largest_gib = bounds ? 11 : 6;  // Bounds add a copy of the block, and cuSOLVER's workspace.
+      EXPECT_LT(kernels.chunk_bytes(shape, chunk), (dim > 1024 ? largest_gib : 2) << 30);
+    }
   }
 }
 

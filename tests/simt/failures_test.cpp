@@ -95,7 +95,7 @@ TEST(CudaFailure, NamesAFailedLaunchAndAFaultInQueuedWork) {
 template <class Finished>
 void use_everything(bool force_libraries, Finished finished) {
   constexpr Index kDim = 3;
-  auto job = ramp_job<double>({.dim = kDim, .active = 1, .inputs = 2, .rotations = 1}, 1);
+  auto job = ramp_job<double>({.dim = kDim, .active = 1, .inputs = 2, .rotations = 1, .bounds = true}, 1);
   job.spectra[0] = job.spectra[1] = 1e-14;  // So that the step takes the LQ factorisation too.
   std::vector<double> s(job.trajectories());
 
@@ -107,9 +107,11 @@ void use_everything(bool force_libraries, Finished finished) {
   const Buffer<std::int32_t> status(*backend, 2);
   backend->free_memory();
   ready.chunk->start(0, 2);
-  for (const Index layer : {0, 1}) ready.chunk->advance({layer, 1, false, ready.s.view()});
+  for (const Index layer : {0, 1}) ready.chunk->advance({layer, 1, false, ready.s.view(), ready.bounds.view()});
   ready.chunk->covariances(matrices.view());
   backend->whitening<double>().cholesky({kDim, 2, matrices.view(), factors.view(), log_det.view(), status.view()});
+  backend->whitening<double>().eigenvalues({kDim, 2, matrices.view(), factors.view().first(2 * kDim)});
+  backend->whitening<double>().bounds({kDim, 1, 2, ready.spectra.view(), ready.initial_s.view(), ready.bounds.view()});
   backend->whitening<double>().haar({.dim = kDim, .count = 2, .rotations = matrices.view()});
   ready.s.read(s);
   finished();

@@ -18,19 +18,21 @@ testing::Job<T> ramp_job(SweepShape shape, Index layers) {
   return job;
 }
 
-/// A spectral job's inputs on the card, with a chunk for all of its trajectories and room for S.
+/// A spectral job's inputs on the card, with a chunk for all of its trajectories and room for the results.
 template <class T>
 struct ReadyChunk {
   ReadyChunk(Backend& backend, const testing::Job<T>& job, const std::vector<double>& first_s)
       : initial_s(backend, first_s),
         spectra(backend, job.spectra),
         s(backend, job.layers * job.trajectories()),
+        bounds(backend, job.shape.bounds ? kBoundKinds * s.size() : 0),
         chunk(backend.whitening<T>().make_chunk({job.shape, job.seed, job.stop, initial_s.view(), spectra.view()},
                                                 {job.trajectories(), job.layers})) {}
 
   Buffer<double> initial_s;
   Buffer<double> spectra;
   Buffer<double> s;
+  Buffer<double> bounds;
   std::unique_ptr<TrajectoryChunk<T>> chunk;
 };
 

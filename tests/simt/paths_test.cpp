@@ -114,6 +114,16 @@ TEST(CudaPaths, OwnKernelsAreRightAtTheirLargest) {
   EXPECT_EQ(machine.usage().library_calls, 0);
 }
 
+TEST(CudaPaths, RotationsAreRightInEveryLayoutOfRegisters) {
+  const auto backend = make_cuda_backend({.ordinal = kShuffledCard});
+  for (const Index dim : {9, 16, 17, 33, 48, 49, 64, 65}) {
+    SCOPED_TRACE(dim);
+    expect_right_rotations<double>(*backend, Group::kOrthogonal, dim, 1);
+    expect_right_rotations<double>(*backend, Group::kSpecialOrthogonal, dim, dim < 20 ? 4 : 1);
+    expect_right_rotations<Complex>(*backend, Group::kUnitary, dim, 1);
+  }
+}
+
 TEST(CudaPaths, TheLibrariesFactorHugeMatricesOneByOne) {
   const TemporaryMachine machine;
   const auto backend = make_cuda_backend();

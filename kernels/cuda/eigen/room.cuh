@@ -1,8 +1,8 @@
 // A block's room for one matrix of any size, in shared or in global memory.
 #pragma once
 
-#include "kernels/cuda/eigen/reflector.cuh"
 #include "kernels/cuda/eigen/stages.hpp"
+#include "kernels/cuda/reflector.cuh"
 
 namespace haarflow::gpu {
 

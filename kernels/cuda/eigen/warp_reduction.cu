@@ -3,8 +3,8 @@
 // Lane l holds rows l, l + Lanes, ..., so no product crosses lanes, and one broadcast from shared memory serves several
 // rows and several matrices. Registers take only fixed indices. So each step moves the rows left by one as it updates
 // them, the pivot is always column 0, and the same code serves kPhase steps before a narrower one takes over.
-#include "kernels/cuda/eigen/reflector.cuh"
 #include "kernels/cuda/eigen/stages.hpp"
+#include "kernels/cuda/reflector.cuh"
 
 namespace haarflow::gpu {
 namespace {
