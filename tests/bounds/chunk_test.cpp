@@ -40,8 +40,9 @@ Record<T> record(Backend& backend, const Job<T>& job, ChunkShape capacity) {
   for (Index i = 0; i < job.shape.inputs; ++i) initial_s.push_back(reference::non_standardness(job.covariance(i)));
   const Buffer<double> s_0(backend, initial_s);
   const Buffer<double> spectra(backend, job.spectra);
-  const auto chunk =
-      backend.whitening<T>().make_chunk({job.shape, job.seed, job.stop, s_0.view(), spectra.view()}, capacity);
+  const Buffer<T> replay(backend, job.replay);
+  const auto chunk = backend.whitening<T>().make_chunk(
+      {job.shape, job.seed, job.stop, s_0.view(), spectra.view(), {}, replay.view()}, capacity);
 
   const Index steps = job.trajectories() * job.layers;
   Record<T> out{std::vector<double>(steps), std::vector<double>(steps * kBoundKinds, kNan), {}};
@@ -103,6 +104,24 @@ TEST_P(ChunkBounds, AreThoseOfTheCovarianceBeforeEachStep) {
 TEST_P(ChunkBounds, KeepTheirDigitsAsSVanishes) {
   const Job<double> job = job_of<double>({linear(8, 1, 1 + 1e-6)}, 4, 11);
   EXPECT_LT(expect_bounds_of_covariances(backend(), job, 3), 1e-16);
+}
+
+// Turning neighbours by equal angles gives both blocks the same two eigenvalues, over and over.
+TEST_P(ChunkBounds, AllowRepeatedEigenvalues) {
+  constexpr Index kDim = 16;
+  std::vector<Spectrum> spectra;
+  for (const double high : {5.0, 1.1, 1.001}) {
+    spectra.emplace_back(kDim, 1);
+    for (Index i = 0; i < kDim; i += 2) spectra.back()[i] = high;
+  }
+  Job<double> job = job_of<double>(spectra, kDim / 2, 2);
+  job.shape.source = RotationSource::kReplayed;
+  job.replay.resize(2 * kDim * kDim);
+  for (Index row = 0; row < 2 * kDim; ++row) {
+    job.replay[row * kDim + row % kDim] = 0.6;
+    job.replay[row * kDim + (row % kDim ^ 1)] = row % 2 == 0 ? 0.8 : -0.8;
+  }
+  expect_bounds_of_covariances(backend(), job, 1);
 }
 
 TEST_P(ChunkBoundsAtScale, FollowAWholeTrajectory) {

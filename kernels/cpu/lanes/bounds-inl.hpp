@@ -6,6 +6,7 @@
 #define HAARFLOW_LANES_BOUNDS
 #endif
 
+#include <algorithm>
 #include <cmath>
 
 #include "kernels/common/bounds.hpp"
@@ -14,14 +15,19 @@
 HWY_BEFORE_NAMESPACE();
 namespace haarflow::cpu::HWY_NAMESPACE {
 
-/// Returns E / a - 1, and replaces `squares` by the value that follows from S.
-inline HWY_NOINLINE Vec lane_series(const BoundsPlan& plan, const Cell<double>& s, const Cell<double>* spectrum,
-                                    Cell<double>& squares) {
-  const Mask flat = hn::Lt(load(s), load(kFlatBelowS));
+/// What the series needs of a spectrum near the identity.
+struct NearSpectrum {
+  Cell<double> e[kSeriesDegree + 1];  ///< The elementary symmetric polynomials of λ - 1.
+  Cell<double> largest;               ///< λ.
+};
+
+inline HWY_NOINLINE NearSpectrum near_spectrum(const Cell<double>* spectrum, Index dim) {
+  Vec largest = load(1.0);
   Vec powers[kSeriesDegree + 1];
   for (Vec& sum : powers) sum = load(0.0);
-  for (Index i = 0; i < plan.dim; ++i) {
-    const Vec x = hn::IfThenZeroElse(flat, hn::Sub(load(1.0), load(spectrum[i])));
+  for (Index i = 0; i < dim; ++i) {
+    largest = hn::Max(largest, load(spectrum[i]));
+    const Vec x = hn::Sub(load(1.0), load(spectrum[i]));
     const Vec square = hn::Mul(x, x);
     Vec power = square;
     static_assert(kSeriesDegree % 2 == 0);
@@ -32,18 +38,31 @@ inline HWY_NOINLINE Vec lane_series(const BoundsPlan& plan, const Cell<double>& 
       powers[j + 1] = hn::Add(powers[j + 1], power);
     }
   }
-  Vec e[kSeriesDegree + 1] = {load(1.0), load(0.0)};
+  NearSpectrum near{};
+  store(largest, near.largest);
+  store(load(1.0), near.e[0]);
   for (int j = 2; j <= kSeriesDegree; ++j) {
     Vec sum = load(0.0);
-    for (int i = j; i >= 2; --i) sum = hn::NegMulAdd(powers[i], e[j - i], sum);
-    e[j] = hn::Mul(sum, load(1.0 / j));
+    for (int i = j; i >= 2; --i) sum = hn::NegMulAdd(powers[i], load(near.e[j - i]), sum);
+    store(hn::Mul(sum, load(1.0 / j)), near.e[j]);
   }
+  return near;
+}
+
+HWY_INLINE Mask is_near(const Cell<double>& s) { return hn::Le(load(s), load(kSeriesUpToS)); }
+HWY_INLINE Mask is_far(const Cell<double>& s) { return hn::Gt(load(s), load(kSeriesUpToS)); }
+
+/// Writes the bounds of the lanes that are near the identity.
+inline HWY_NOINLINE void near_bounds(const BoundsPlan& plan, const Cell<double>& s, const NearSpectrum& near,
+                                     BlockBounds* out) {
+  const Mask flat = hn::Lt(load(s), load(kFlatBelowS));
+  Vec e[kSeriesDegree + 1];
+  for (int j = 3; j <= kSeriesDegree; ++j) e[j] = hn::IfThenZeroElse(flat, load(near.e[j]));
   Vec higher = load(0.0);
   for (int j = kSeriesDegree; j >= 3; --j) higher = hn::Add(higher, e[j]);
   Cell<double> total;
   for (int lane = 0; lane < kLanes; ++lane) total.set(lane, std::expm1(-2 * s.get(lane)));
   e[2] = hn::Sub(load(total), higher);
-  store(hn::Mul(e[2], load(-2.0)), squares);
 
   Vec g[kSeriesOrder - 1] = {load(1.0), load(0.0)};
   for (int m = 2; m < kSeriesOrder - 1; ++m) {
@@ -57,7 +76,14 @@ inline HWY_NOINLINE Vec lane_series(const BoundsPlan& plan, const Cell<double>& 
     for (int m = kSeriesOrder - j; m >= 0; --m) weight = hn::MulAdd(load(plan.weights[j - 2][m]), g[m], weight);
     excess = hn::MulAdd(e[j], weight, excess);
   }
-  return excess;
+  Cell<double> excesses, squares;
+  store(excess, excesses);
+  store(hn::Mul(e[2], load(-2.0)), squares);
+  for (int lane = 0; lane < kLanes; ++lane) {
+    if (!(s.get(lane) <= kSeriesUpToS)) continue;
+    out[lane] =
+        finish_bounds(plan, s.get(lane), std::log1p(excesses.get(lane)), squares.get(lane), near.largest.get(lane));
+  }
 }
 
 /// Returns the quadrature's sum in the lanes of `wanted`, and leaves its centre in c[passive]. `c` has dim cells.
@@ -105,9 +131,9 @@ inline HWY_NOINLINE Vec lane_quadrature(const BoundsPlan& plan, Mask wanted, con
   return sum;
 }
 
-/// Writes the bounds of the lanes whose S is not NaN. `spectrum` and `scratch` have `plan.dim` cells.
-inline HWY_NOINLINE void lane_bounds(const BoundsPlan& plan, const Cell<double>& s, const Cell<double>* spectrum,
-                                     Cell<double>* scratch, BlockBounds* out) {
+/// Writes the bounds of the lanes that are far from the identity. `spectrum` and `scratch` have `plan.dim` cells.
+inline HWY_NOINLINE void far_bounds(const BoundsPlan& plan, const Cell<double>& s, const Cell<double>* spectrum,
+                                    Cell<double>* scratch, BlockBounds* out) {
   Vec drifts = load(0.0);
   Vec sums = load(0.0);
   Vec tops = load(1.0);
@@ -117,24 +143,16 @@ inline HWY_NOINLINE void lane_bounds(const BoundsPlan& plan, const Cell<double>&
     sums = add_abs2(sums, delta);
     tops = hn::Max(tops, load(spectrum[i]));
   }
-  Cell<double> drift, squares, largest, near_squares{}, excess{}, sum{};
+  Cell<double> drift, squares, largest, sum;
   store(drifts, drift);
   store(sums, squares);
   store(tops, largest);
-  const Mask near = hn::Le(load(s), load(kSeriesUpToS));
-  const Mask far = hn::Gt(load(s), load(kSeriesUpToS));
-  if (!hn::AllFalse(Tag(), near)) store(lane_series(plan, s, spectrum, near_squares), excess);
-  if (!hn::AllFalse(Tag(), far)) store(lane_quadrature(plan, far, spectrum, scratch), sum);
-
+  store(lane_quadrature(plan, is_far(s), spectrum, scratch), sum);
   for (int lane = 0; lane < kLanes; ++lane) {
-    if (s.get(lane) <= kSeriesUpToS) {
-      out[lane] =
-          finish_bounds(plan, s.get(lane), std::log1p(excess.get(lane)), near_squares.get(lane), largest.get(lane));
-    } else if (s.get(lane) > kSeriesUpToS) {
-      const double mean = quadrature_mean(plan, scratch[plan.dim - plan.active].get(lane), sum.get(lane));
-      const double log_mean = std::log(mean) - drift.get(lane) / static_cast<double>(plan.dim);
-      out[lane] = finish_bounds(plan, s.get(lane), log_mean, squares.get(lane), largest.get(lane));
-    }
+    if (!(s.get(lane) > kSeriesUpToS)) continue;
+    const double mean = quadrature_mean(plan, scratch[plan.dim - plan.active].get(lane), sum.get(lane));
+    const double log_mean = std::log(mean) - drift.get(lane) / static_cast<double>(plan.dim);
+    out[lane] = finish_bounds(plan, s.get(lane), log_mean, squares.get(lane), largest.get(lane));
   }
 }
 

@@ -43,7 +43,9 @@ class LaneSpectra {
       const double* values = spectra + std::min(lane, std::ssize(s) - 1) * dim_;
       for (Index i = 0; i < dim_; ++i) spectrum[i].set(lane, values[i]);
     }
-    lane_bounds(plan, in_lanes(s), spectrum, spectrum + dim_, out);
+    const Cell<double> losses = in_lanes(s);
+    if (!hn::AllFalse(Tag(), is_near(losses))) near_bounds(plan, losses, near_spectrum(spectrum, dim_), out);
+    if (!hn::AllFalse(Tag(), is_far(losses))) far_bounds(plan, losses, spectrum, spectrum + dim_, out);
   }
 
   void bounds(const BoundsPlan& plan, Factors factors, std::span<const double> s, BlockBounds* out) {
@@ -55,12 +57,20 @@ class LaneSpectra {
       matrix_.assign_correlations(kept.l[block]);
       matrix_.tridiagonalize(blocks[block]);
     }
+    const Cell<double> losses = in_lanes(s);
+    if (!hn::AllFalse(Tag(), is_near(losses))) {
+      // Most steps of a sweep are here, and need only one eigenvalue.
+      NearSpectrum near;
+      symmetric_polynomials(rows_.data(), 2 * n, near.e);
+      store(hn::Add(largest_eigenvalue(blocks, n, is_near(losses)), load(1.0)), near.largest);
+      near_bounds(plan, losses, near, out);
+    }
+    if (hn::AllFalse(Tag(), is_far(losses))) return;
     diagonalize(blocks, n);
-
     Cell<double>* spectrum = room(spectrum_, 2 * dim_);
     take_spectrum(kept.l[0], blocks[0], s, spectrum);
     take_spectrum(kept.l[1], blocks[1], s, spectrum + kept.l[0].n);
-    lane_bounds(plan, in_lanes(s), spectrum, spectrum + dim_, out);
+    far_bounds(plan, losses, spectrum, spectrum + dim_, out);
   }
 
  private:

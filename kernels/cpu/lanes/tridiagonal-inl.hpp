@@ -1,10 +1,13 @@
-// The eigenvalues of real symmetric tridiagonal matrices, one in each lane.
+// Real symmetric tridiagonal matrices, one in each lane: all eigenvalues, or the largest, or their symmetric
+// polynomials.
 #if defined(HAARFLOW_LANES_TRIDIAGONAL) == defined(HWY_TARGET_TOGGLE)
 #ifdef HAARFLOW_LANES_TRIDIAGONAL
 #undef HAARFLOW_LANES_TRIDIAGONAL
 #else
 #define HAARFLOW_LANES_TRIDIAGONAL
 #endif
+
+#include <utility>
 
 #include "kernels/cpu/lanes/number-inl.hpp"
 
@@ -98,6 +101,65 @@ HWY_NOINLINE void diagonalize(TridiagonalRow* const (&sets)[kCount], Index n) {
       }
       for (int k = 0; k < kCount; ++k) step[k].end(last);
     }
+  }
+}
+
+/// The largest eigenvalue of two sets of n rows with norms below 1, to a few ulps of 1, in the lanes of `moving`.
+/// Laguerre's iteration falls to it from above, and cubically unless it is repeated.
+inline HWY_NOINLINE Vec largest_eigenvalue(TridiagonalRow* const (&sets)[2], Index n, Mask moving) {
+  constexpr double kConverged = 0x1p-52;
+  const Vec one = load(1.0);
+  Vec squares = load(0.0);
+  for (const TridiagonalRow* rows : sets) {
+    for (Index i = 0; i < n; ++i) {
+      squares =
+          hn::Add(squares, add_abs2(hn::Add(load(rows[i].coupling), load(rows[i].coupling)), load(rows[i].diagonal)));
+    }
+  }
+  const Vec degree = load(static_cast<double>(2 * n));
+  Vec x = hn::Add(hn::Sqrt(squares), load(kConverged));
+  while (!hn::AllFalse(Tag(), moving)) {
+    // The pivots d of x I - A multiply to its determinant. With slope = d' / d and bend = d'' / d, they give the sums
+    // of 1 / (x - λ) and of its square. A pivot that is not positive shows that x has arrived.
+    Vec first = load(0.0), second = load(0.0);
+    Vec carried[2] = {first, first}, slope[2] = {first, first}, bend[2] = {first, first};
+    for (Index i = 0; i < n; ++i) {
+      for (int k = 0; k < 2; ++k) {
+        const Vec pivot = hn::Sub(hn::Sub(x, load(sets[k][i].diagonal)), carried[k]);
+        moving = hn::And(moving, hn::Gt(pivot, load(0.0)));
+        const Vec inverse = hn::Div(one, pivot);
+        bend[k] = hn::Mul(hn::Mul(carried[k], inverse), hn::NegMulAdd(hn::Add(slope[k], slope[k]), slope[k], bend[k]));
+        slope[k] = hn::Mul(hn::MulAdd(carried[k], slope[k], one), inverse);
+        carried[k] = hn::Mul(load(sets[k][i].coupling), inverse);
+        first = hn::Add(first, slope[k]);
+        second = hn::Add(second, hn::MulSub(slope[k], slope[k], bend[k]));
+      }
+    }
+    const Vec spread = hn::Max(hn::MulSub(degree, second, hn::Mul(first, first)), load(0.0));
+    const Vec step = hn::Div(degree, hn::Add(first, hn::Sqrt(hn::Mul(hn::Sub(degree, one), spread))));
+    moving = hn::And(moving, hn::Gt(step, load(kConverged)));
+    x = choose(moving, hn::Sub(x, step), x);
+  }
+  return x;
+}
+
+/// e_0 to e_(kTerms - 1) of the eigenvalues: the first coefficients of det(I + q A), by its three-term recurrence.
+template <int kTerms>
+HWY_NOINLINE void symmetric_polynomials(const TridiagonalRow* rows, Index n, Cell<double> (&e)[kTerms]) {
+  Cell<double> other[kTerms] = {};
+  for (Cell<double>& term : e) term = {};
+  Cell<double>* newer = n % 2 == 0 ? e : other;  // So that the last row writes `e`.
+  Cell<double>* older = n % 2 == 0 ? other : e;
+  store(load(1.0), newer[0]);
+  store(load(1.0), older[0]);
+  for (Index i = 0; i < n; ++i) {
+    const Vec diagonal = load(rows[i].diagonal);
+    const Vec coupling = i > 0 ? load(rows[i - 1].coupling) : load(0.0);
+    for (int j = kTerms - 1; j >= 1; --j) {
+      const Vec term = hn::MulAdd(diagonal, load(newer[j - 1]), load(newer[j]));
+      store(j > 1 ? hn::NegMulAdd(coupling, load(older[j - 2]), term) : term, older[j]);
+    }
+    std::swap(newer, older);
   }
 }
 
