@@ -13,6 +13,10 @@ namespace {
 
 constexpr const char* kBlocksAxis = "coupling blocks";
 
+const char* mixers(const SavedRun& run) {
+  return run.text("options.group") == "permutation" ? "permutations" : "rotations";
+}
+
 Figure depth_figure(const SavedRun& run) {
   const LayerColumns rows(run, "depth.csv",
                           {"count", "s_mean", "s_q25", "s_median", "s_q75", "s_min", "s_max", "reached", "theorem3"});
@@ -22,7 +26,7 @@ Figure depth_figure(const SavedRun& run) {
   }
   Series range = {"lowest to highest", {kSky}};
   Series median = {"median, quartiles", kMeasuredPen};
-  Series mean = {"mean", {kOrange, Stroke::kDashDot}};
+  Series mean = {"mean", {kOrange, Stroke::kSolid, 1.1}};
   Series bound = {"Theorem 3", {kRed, Stroke::kDashed}};
   Series reached = {"", kMeasuredPen};
   const Thinning thinning(rows.rows());
@@ -51,9 +55,9 @@ Figure depth_figure(const SavedRun& run) {
   arrival.levels = {{"half", kLevelPen, 0.5}, {"95%", {kInk, Stroke::kDashed, 1.1}, 0.95}};
   return {"depth",
           "The depth curve",
-          fmt::format("(a) $S$ after each block, over {}, each with its own random rotations.{} (b) The share of them "
+          fmt::format("(a) $S$ after each block, over {}, each with its own random {}.{} (b) The share of them "
                       "that have reached the target.{}",
-                      counted(rows["count"][0], "trajectory", "trajectories"),
+                      counted(rows["count"][0], "trajectory", "trajectories"), mixers(run),
                       std::isnan(rows["theorem3"][0]) ? "" : " Theorem 3 bounds the mean.", thinning.note("blocks")),
           {std::move(fall), std::move(arrival)}};
 }
@@ -61,7 +65,7 @@ Figure depth_figure(const SavedRun& run) {
 /// A count that is known by its logarithm.
 std::string guaranteed_text(double log10) {
   if (!(log10 >= 6)) return count_text(std::round(std::pow(10, log10)));
-  return fmt::format("10^{{{}}}", fixed_text(log10, 1));
+  return log10 < 300 ? number_text(std::pow(10, log10), 2) : fmt::format("10^{{{}}}", fixed_text(log10, 0));
 }
 
 std::string answer(const SavedRun& run) {
@@ -70,16 +74,17 @@ std::string answer(const SavedRun& run) {
   const double median = run.number_or_nan("blocks.median");
   const double q95 = run.number_or_nan("blocks.q95");
   if (median == 0)
-    return fmt::format("This input needs no coupling block: once centred and scaled, it is at or below {}.", target);
-  std::string text = std::isnan(median)
-                         ? fmt::format("Fewer than half of the simulated flows reach {} in {}.", target, limit)
-                         : fmt::format("This input needs about {}: half of the simulated flows reach {} by then, {}.",
-                                       counted(median, "coupling block", "coupling blocks"), target,
-                                       std::isnan(q95) ? fmt::format("but fewer than 95% do in {}", limit)
-                                                       : fmt::format("and 95% by {}", count_text(q95)));
+    return fmt::format("This input needs no coupling block: once centred and scaled, it is within {}.", target);
+  std::string text =
+      fmt::format("Fewer than half of the simulated trajectories reach {} in {}. Raise --layers.", target, limit);
+  if (!std::isnan(median)) {
+    text = fmt::format("This input needs about {}: that many bring at least {} of the simulated trajectories to {}.",
+                       counted(median, "coupling block", "coupling blocks"), q95 == median ? "95%" : "half", target);
+    if (std::isnan(q95)) text += fmt::format(" Fewer than 95% are there after {}.", limit);
+    if (q95 > median) text += fmt::format(" After {}, 95% are there.", count_text(q95));
+  }
   if (const double guaranteed = run.number_or_nan("blocks.guaranteed_log10"); !std::isnan(guaranteed)) {
-    text += fmt::format(" The depth at which Theorem 3 guarantees it for the mean of $S$ is {}.",
-                        guaranteed_text(guaranteed));
+    text += fmt::format(" Theorem 3 guarantees it on average at a depth of {}.", guaranteed_text(guaranteed));
   }
   if (const double failed = run.number_or_nan("failed"); failed > 0) {
     text += fmt::format(" {} broke down.", counted(failed, "trajectory", "trajectories"));
@@ -116,12 +121,11 @@ Page analyze_page(const SavedRun& run) {
           : "The columns were first centred and scaled (an ActNorm), which is not counted as a block.";
   return {
       "How many coupling blocks does this input need?",
-      {answer(run),
-       fmt::format("The number is for random rotations and for second moments only: it counts the blocks that bring "
-                   "the mean to 0 and the covariance to the identity, which one fixed whitening layer would also "
-                   "settle. It does not tell the non-Gaussian part of a flow's loss. The non-Standardness $S$ is the "
-                   "other part, in nats. {}",
-                   scaling)},
+      {answer(run), fmt::format("The number is for random {} and for second moments only: it counts the blocks that "
+                                "bring the covariance near the identity, which one fixed whitening layer would also "
+                                "settle. It does not tell the non-Gaussian part of a flow's loss, which may need many "
+                                "more blocks. The non-Standardness $S$ is the other part of that loss, in nats. {}",
+                                mixers(run), scaling)},
       key_table(run),
       {depth_figure(run)}};
 }

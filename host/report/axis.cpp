@@ -42,6 +42,7 @@ void rule_linear(Ruler& ruler, bool whole, double low, double high, int most) {
     low = low >= 0 ? std::max(middle - half, 0.0) : middle - half;
     high = low + 2 * half;
   }
+  if (high >= 1000) most = most * 3 / 4;  // Long labels need more room.
   const double step = std::max(round_step((high - low) / most), whole ? 1.0 : 0.0);
   ruler.low = low - kMargin * (high - low);
   ruler.high = high + kMargin * (high - low);
@@ -55,9 +56,14 @@ void rule_log(Ruler& ruler, const Extent& extent, int most) {
   const bool positive = extent.high > 0;
   double low = positive ? std::log10(extent.lowest_positive) : 0;
   double high = positive ? std::log10(extent.high) : 0;
-  if (high - low < 2) {  // Two labels at least.
-    low = std::floor(low);
-    high = std::max(std::ceil(high), low + 1);
+  while (std::floor(high) - std::ceil(low) < 1) {  // Out to the nearer decade, until there are two labels.
+    const double below = std::ceil(low) - 1;
+    const double above = std::floor(high) + 1;
+    if (low - below <= above - high) {
+      low = below;
+    } else {
+      high = above;
+    }
   }
   const double span = high - low;
   const double rough = std::max(span / most, 1.0);
@@ -77,7 +83,7 @@ void rule_log(Ruler& ruler, const Extent& extent, int most) {
     }
   }
   if (extent.low <= 0) {
-    constexpr double kGap = 0.14;
+    constexpr double kGap = 0.16;
     ruler.zero = low - kGap * span;
     ruler.low = ruler.zero - kMargin * span;
     ruler.ticks.push_back({ruler.zero, "0"});

@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 #include <openssl/evp.h>
 
-#include <algorithm>
-
 #include "host/report/notation.hpp"
 
 namespace haarflow::figures {
@@ -103,9 +101,7 @@ std::string options_html(const SavedRun& run) {
   std::string facts;
   for (const auto& [key, text, number] : run.fields()) {
     if (!key.starts_with(kPrefix) || text.empty()) continue;
-    std::string name = "--" + key.substr(kPrefix.size());
-    std::ranges::replace(name, '_', '-');
-    facts += fact(name, text);
+    facts += fact(key.substr(kPrefix.size()), text);
   }
   return "<h2>Options</h2>\n<dl>\n" + facts + "</dl>\n";
 }

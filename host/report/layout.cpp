@@ -56,7 +56,7 @@ std::vector<LegendEntry> entries_of(std::span<const Panel> panels) {
 
 /// Near to what it takes in Arial, with room for the next.
 double width_of(const LegendEntry& entry) {
-  double width = kSwatchWidth + 18;
+  double width = kSwatchWidth + 20;
   for (const char c : to_plain(entry.label)) {
     if (c == '^' || c == '_' || (c & 0xC0) == 0x80) continue;
     width += std::string_view(" ,.-()fijlrt").find(c) != std::string_view::npos ? 3.1 : c == 'm' ? 9.2 : 6.2;
@@ -103,7 +103,7 @@ Layout::Layout(const Figure& figure) {
     const double left = kLeft + (i % columns) * (frame_width + between);
     const double top = kAbove + row * (frame_height + kAbove + kBelow);
     frames.push_back({left, left + frame_width, top, top + frame_height,
-                      Ruler(panel.x.scale, own.x, static_cast<int>(frame_width / 38)),
+                      Ruler(panel.x.scale, own.x, static_cast<int>(frame_width / 34)),
                       Ruler(panel.y.scale, figure.same_y ? extents_of(panels).y : own.y, 7), own.x.empty(),
                       !figure.alike || i % columns == 0});
   }

@@ -101,7 +101,7 @@ class Plots {
 
 class Script {
  public:
-  Script(const Figure& figure, Format format) : layout_(figure) {
+  Script(const Figure& figure, Format format) : layout_(figure), format_(format) {
     const int zoom = format == Format::kPng ? kPngZoom : 1;
     text_ =
         fmt::format("set encoding utf8\nset terminal {} size {},{} enhanced font 'Arial,11' background '#ffffff' {}\n",
@@ -111,8 +111,8 @@ class Script {
         "set multiplot\nunset key\nset border 3 back lw 0.8 lc rgb '#444444'\n"
         "set tics out nomirror scale 0.5,0.25 textcolor rgb '#222222'\n"
         "set grid back lt 1 lw 0.6 lc rgb '#e8e8e8'\n";
-    for (const LegendEntry& entry : layout_.legend) add_legend_entry(entry);
     for (std::size_t i = 0; i < figure.panels.size(); ++i) add_panel(figure, i);
+    add_legend();
     text_ += "unset multiplot\nunset output\n";
   }
 
@@ -127,18 +127,27 @@ class Script {
     text_ += fmt::format("set label {} at {} {} textcolor rgb '#222222'\n", to_gnuplot(notation), at(x, y), how);
   }
 
-  void add_legend_entry(const LegendEntry& entry) {
-    const auto& [label, pen, curve, band, x, y] = entry;
-    if (band) {
-      text_ += fmt::format("set object rectangle from {} to {} {}\n", at(x, y + 5), at(x + kSwatchWidth, y - 5),
-                           fill_style(pen));
+  void set_frame(double left, double right, double top, double bottom) {
+    text_ += fmt::format("set lmargin at screen {}\nset rmargin at screen {}\n", left / layout_.width,
+                         right / layout_.width);
+    text_ += fmt::format("set tmargin at screen {}\nset bmargin at screen {}\n", 1 - top / layout_.height,
+                         1 - bottom / layout_.height);
+  }
+
+  /// The swatches are one more plot, over the whole figure, so they are drawn exactly as the data are.
+  void add_legend() {
+    const Ruler lengths(Scale::kLinear, {}, 1);
+    Plots plots(lengths, lengths);
+    for (const auto& [label, pen, curve, band, x, y] : layout_.legend) {
+      Series swatch = {"", pen, {{x, y, y - 5, y + 5}, {x + kSwatchWidth, y, y - 5, y + 5}}};
+      if (band) plots.add_band(swatch);
+      if (pen.stroke == Stroke::kMarks) swatch.points = {{x + kSwatchWidth / 2, y}};
+      if (curve) plots.add_curve(swatch);
+      add_label(label, x + kSwatchWidth + 6, y, "left");
     }
-    if (curve && pen.stroke == Stroke::kMarks) {
-      text_ += fmt::format("set label '' at {} point {}\n", at(x + kSwatchWidth / 2, y), mark_style(pen));
-    } else if (curve) {
-      text_ += fmt::format("set arrow from {} to {} nohead {}\n", at(x, y), at(x + kSwatchWidth, y), line_style(pen));
-    }
-    add_label(label, x + kSwatchWidth + 6, y, "left");
+    set_frame(0, layout_.width, 0, layout_.height);
+    text_ += fmt::format("unset border\nunset tics\nunset grid\nset xrange [0:{}]\nset yrange [{}:0]\n{}",
+                         layout_.width, layout_.height, plots.script());
   }
 
   void add_ruler(char axis, const Ruler& ruler, std::string_view offset) {
@@ -153,26 +162,27 @@ class Script {
   void add_panel(const Figure& figure, std::size_t index) {
     const Panel& panel = figure.panels[index];
     const auto& [left, right, top, bottom, x, y, empty, names_y] = layout_.frames[index];
-    text_ += fmt::format("set lmargin at screen {}\nset rmargin at screen {}\n", left / layout_.width,
-                         right / layout_.width);
-    text_ += fmt::format("set tmargin at screen {}\nset bmargin at screen {}\n", 1 - top / layout_.height,
-                         1 - bottom / layout_.height);
+    set_frame(left, right, top, bottom);
     const std::string letter = figure.alike ? "" : fmt::format("({}) ", static_cast<char>('a' + index));
     add_label(letter + panel.title, left, top - 14, "left font ',12'");
     add_label(panel.x.label, (left + right) / 2, bottom + 32, "center");
     if (names_y) add_label(panel.y.label, left - 46, (top + bottom) / 2, "center rotate by 90");
     if (empty) add_label(panel.if_empty, (left + right) / 2, (top + bottom) / 2, "center front");
-    add_ruler('x', x, "0,0.2");
+    if (!std::isnan(y.zero)) {  // The axis breaks above its 0.
+      add_label("≈", left, std::lerp(bottom, top, (y.zero - y.low) / (y.high - y.low)) - 11, "center front font ',16'");
+    }
+    add_ruler('x', x, format_ == Format::kSvg ? "0,0.5" : "0,0.25");
     add_ruler('y', y, "0.4,0");
 
     Plots plots(x, y);
     for (const Series& series : panel.series) plots.add_band(series);
     for (const Level& level : panel.levels) plots.add_level(level);
     for (const Series& series : panel.series) plots.add_curve(series);
-    text_ += plots.script() + "unset label\nunset arrow\nunset object\n";
+    text_ += plots.script() + "unset label\n";
   }
 
   Layout layout_;
+  Format format_;
   std::string text_;
 };
 

@@ -58,7 +58,7 @@ Shapes read_shapes(const SavedRun& run) {
     if (shape.scales == scales.count) csv.refuse("is one more than the run's scales");
     if (!scales.keeps(shape.scales++)) continue;
     if (shape.ratios.empty()) {
-      shape.ratios = {{"measured, O($D$)", kMeasuredPen}, {"measured, U($D$)", {kOrange, Stroke::kSolid, 1.9}}};
+      shape.ratios = {{"measured, O($D$)", kMeasuredPen}, {"measured, U($D$)", {kOrange, Stroke::kSolid, 1.1}}};
       for (const BoundStyle& bound : kBoundStyles) shape.ratios.push_back({bound.label, bound.pen});
     }
     const double s = cell("s");

@@ -57,8 +57,11 @@ Panel depth_panel(const InputCurves& inputs) {
   return panel;
 }
 
+bool has_bounds(const LayerColumns& layers) { return layers.rows() > 1 && !std::isnan(layers["loss_only_mean"][1]); }
+
 Panel ratio_panel(const SavedRun& run, const LayerColumns& layers, Index last) {
-  Panel panel = {"Ratio and bounds", {kLayerAxis, Scale::kWhole}, {"$S$_{$L$} / $S$_{$L$−1}"}};
+  Panel panel = {
+      has_bounds(layers) ? "Ratio and bounds" : "Ratio", {kLayerAxis, Scale::kWhole}, {"$S$_{$L$} / $S$_{$L$−1}"}};
   panel.if_empty = "no trajectory took a step";
   if (last == 0) return panel;
   const Thinning thinning(last + 1);
@@ -76,8 +79,6 @@ Panel ratio_panel(const SavedRun& run, const LayerColumns& layers, Index last) {
   panel.levels = {{fmt::format("limit, {}", fixed_text(limit, 4)), kLevelPen, limit}};
   return panel;
 }
-
-bool has_bounds(const LayerColumns& layers) { return layers.rows() > 1 && !std::isnan(layers["loss_only_mean"][1]); }
 
 Figure figure4(const SavedRun& run, const LayerColumns& layers, const InputCurves& inputs) {
   std::string caption = fmt::format(

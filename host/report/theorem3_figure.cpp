@@ -37,7 +37,7 @@ std::vector<const InputCurve*> examples(const std::vector<const InputCurve*>& so
 }
 
 Panel depth_panel(const std::vector<const InputCurve*>& curves, bool bounded) {
-  Panel panel = {"Mean and bound against depth", {kLayerAxis, Scale::kWhole}, {"mean $S$ (nats)", Scale::kLog}};
+  Panel panel = {"Against depth", {kLayerAxis, Scale::kWhole}, {"mean $S$ (nats)", Scale::kLog}};
   panel.if_empty = "no trajectory took a step";
   const auto chosen = examples(curves);
   for (std::size_t k = 0; k < chosen.size(); ++k) {
@@ -56,7 +56,7 @@ Panel depth_panel(const std::vector<const InputCurve*>& curves, bool bounded) {
 }
 
 Panel rate_panel(const std::vector<const InputCurve*>& curves) {
-  Panel panel = {"Rate against the initial $S$", {"initial $S$_{0} (nats)", Scale::kLog}, {"factor for each layer"}};
+  Panel panel = {"Rate of each input", {"initial $S$_{0} (nats)", Scale::kLog}, {"factor for each layer"}};
   panel.if_empty = "no trajectory took a step";
   if (curves.empty()) return panel;
   Series measured = {"measured", {kBlue, Stroke::kMarks, 1.3, 0.7}};

@@ -42,11 +42,12 @@ TEST_F(Report, ComesWithARunAndGoesWithARerunWithoutFigures) {
   EXPECT_EQ(record, read("run.json"));
   EXPECT_THAT(record, AllOf(HasSubstr("\"depth.png\""), HasSubstr("\"report.html\""),
                             HasSubstr("\"blocks\": {\n    \"median\": 2,")));
-  EXPECT_THAT(read("report.html"), AllOf(HasSubstr("needs about 2 coupling blocks"), HasSubstr("95% by 3"),
-                                         HasSubstr("is 4."), HasSubstr("non-Gaussian"), HasSubstr("data.csv"),
-                                         HasSubstr("0123abcd"), HasSubstr("height"), HasSubstr("Some Processor"),
-                                         HasSubstr("Köthe (2022)"), HasSubstr("src=\"data:image/svg+xml;base64,PD94"),
-                                         Not(HasSubstr("://")), Not(HasSubstr("href")), Not(HasSubstr("<script"))));
+  EXPECT_THAT(
+      read("report.html"),
+      AllOf(HasSubstr("needs about 2 coupling blocks"), HasSubstr("After 3, 95% are there"), HasSubstr("a depth of 4."),
+            HasSubstr("non-Gaussian"), HasSubstr("data.csv"), HasSubstr("0123abcd"), HasSubstr("height"),
+            HasSubstr("Some Processor"), HasSubstr("Köthe (2022)"), HasSubstr("src=\"data:image/svg+xml;base64,PD94"),
+            Not(HasSubstr("://")), Not(HasSubstr("href")), Not(HasSubstr("<script"))));
 
   // The same bytes again, whatever the user's settings.
   fs::remove(path() / "depth.png");
