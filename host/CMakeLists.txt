@@ -11,8 +11,9 @@ haarflow_component(writers
   SOURCES io/array_writer.cpp io/atomic_file.cpp io/csv_writer.cpp io/run_folder.cpp
   LIBRARIES fmt::fmt nlohmann_json::nlohmann_json)
 haarflow_component(whitening
-  SOURCES whitening/distribution.cpp whitening/driver.cpp whitening/haar.cpp whitening/plan.cpp
-          whitening/statistics.cpp whitening/sweep_files.cpp
+  SOURCES whitening/distribution.cpp whitening/driver.cpp whitening/haar.cpp whitening/kept_arrays.cpp
+          whitening/plan.cpp whitening/self_check.cpp whitening/statistics.cpp whitening/sweep_files.cpp
+          whitening/tally.cpp
   LIBRARIES fmt::fmt)
 
 set(components api cpu cuda core readers inputs writers whitening)

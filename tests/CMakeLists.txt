@@ -14,7 +14,7 @@ haarflow_component(native_backends SOURCES support/native_backends.cpp LIBRARIES
 haarflow_component(sweep_tests SOURCES whitening/sweep_test.cpp LIBRARIES GTest::gtest)
 haarflow_component(statistics_tests SOURCES whitening/statistics_test.cpp LIBRARIES GTest::gtest)
 haarflow_test(engine_tests kernel_tests sweep_tests statistics_tests native_backends
-              api cpu cuda core readers inputs writers whitening FILTER -*/gpu*)
+              api cpu cuda core readers inputs writers whitening bounds report FILTER -*/gpu*)
 haarflow_gpu_test(engine_tests */gpu*)
 
 # The CPU back end under AddressSanitizer, with the tiles of 16 registers and of 32.

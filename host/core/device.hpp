@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "haarflow/device.hpp"
@@ -15,6 +17,7 @@ struct Device::Parts {
   ThreadPool pool;
   std::unique_ptr<Backend> backend;
   std::string fallback_reason;
+  std::set<std::array<Index, 5>> checked_kernels;  ///< See check_kernels().
 };
 
 }  // namespace haarflow

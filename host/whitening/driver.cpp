@@ -2,17 +2,15 @@
 // before the next begins. A chunk of them advances a window of layers at a time, until none is live.
 #include "host/whitening/driver.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <chrono>
-#include <cmath>
 
 #include "host/core/batches.hpp"
 #include "host/core/device.hpp"
 #include "host/core/monitor.hpp"
 #include "host/whitening/problem.hpp"
-#include "host/whitening/statistics.hpp"
+#include "host/whitening/self_check.hpp"
+#include "host/whitening/tally.hpp"
 
 namespace haarflow {
 namespace {
@@ -34,7 +32,8 @@ ChunkShape choose_chunk(Device::Parts& device, const SweepPlan& plan) {
 
   // The driver's own buffers count twice: their host copies share the memory of a CPU back end.
   const auto bytes = [&](ChunkShape chunk) {
-    const Index own = chunk.layers * Index{sizeof(double)} + (keeps_covariances ? dim * dim * Index{sizeof(T)} : 0);
+    const Index values = chunk.layers * (1 + (plan.shape.bounds ? kBoundKinds : 0));
+    const Index own = values * Index{sizeof(double)} + (keeps_covariances ? dim * dim * Index{sizeof(T)} : 0);
     return kernels.chunk_bytes(plan.shape, chunk) + 2 * own * chunk.trajectories;
   };
   return fit_chunk(wanted, dim, bytes, device.backend->free_memory() / 10 * 8);
@@ -44,194 +43,127 @@ template <class T>
 class Driver {
  public:
   Driver(Device::Parts& device, const SweepPlan& plan, const SweepWriters& writers, const Monitor& monitor)
-      : pool_(device.pool),
-        plan_(plan),
+      : plan_(plan),
         options_(plan.options),
         writers_(writers),
         monitor_(monitor),
         size_(plan.shape.dim * plan.shape.dim),
+        bound_kinds_(plan.shape.bounds ? kBoundKinds : 0),
         resident_(*device.backend, plan),
         capacity_(choose_chunk<T>(device, plan)),
         s_(*device.backend, capacity_.trajectories * capacity_.layers),
+        bounds_(*device.backend, bound_kinds_ * capacity_.trajectories * capacity_.layers),
         covariances_(*device.backend, writers.covariances ? capacity_.trajectories * size_ : 0),
         chunk_(device.backend->whitening<T>().make_chunk(resident_.problem(), capacity_)) {}
 
-  SweepResult run() {
-    for (first_ = 0; first_ < plan_.trajectories(); first_ += count_) {
-      count_ = std::min(capacity_.trajectories, plan_.trajectories() - first_);
-      run_chunk();
+  void run(Tally& tally) {
+    std::optional<KeptTrajectories> kept;
+    if (writers_.trajectories) kept.emplace(plan_, *writers_.trajectories);
+    std::vector<double> before;
+    Index steps_before = 0;
+    report(monitor_, {"steps", 0, plan_.trajectories() * options_.layers});
+    for (Window next = start_chunk(0); next.count > 0;) {
+      if (next.done == 0) {
+        before = initial_s(next);
+        steps_before = tally.steps();
+      }
+      const Index values = (next.end - next.done) * next.count;
+      const WindowValues window{next, before, s_.fetch(values), bounds_.fetch(bound_kinds_ * values)};
+      const std::span<const double> after = window.row(window.end);
+      const Index live =
+          window.end < options_.layers ? std::ranges::count_if(after, [&](double s) { return s > options_.stop; }) : 0;
+      for (const Index layer : options_.keep_covariances) {
+        if (layer == window.end) keep_covariances(window, layer, after);
+        if (layer > window.end && live == 0) keep_covariances(window, layer, {});
+      }
+
+      // A card works on the next window while the host sums up this one.
+      next = live > 0 ? queue({window.first, window.count, window.end}) : start_chunk(window.first + window.count);
+      tally.add(window);
+      if (kept) kept->add(window);
+      if (kept && live == 0) kept->write(window);
+      report_progress(window, live, steps_before, tally.steps());
+      if (live > 0) before.assign(after.begin(), after.end());
     }
-    report(monitor_, {"steps", result_.steps, result_.steps});
-    result_.layers.resize(options_.layers + 1);
-    pool_.parallel_for(std::ssize(layers_), [&](Index layer, int) { result_.layers[layer] = layers_[layer].finish(); });
-    if (result_.failed > 0) {
-      warn(monitor_,
-           fmt::format("{} of {} trajectories broke down, the first at {}; each is left out from that layer on",
-                       result_.failed, plan_.trajectories(), first_failure_));
-    }
-    return std::move(result_);
   }
 
  private:
-  void run_chunk() {
-    chunk_->start(first_, count_);
-    history_.resize(count_);
-    history_start_ = 0;
-    for (Index i = 0; i < count_; ++i) history_[i] = plan_.inputs.parts().s[(first_ + i) % plan_.shape.inputs];
-    accumulate(0, 1);
-    keep_covariances(0);
-
-    const Index steps_before = result_.steps;
-    Index done = 0;
-    while (done < options_.layers && live_at(done) > 0) {
-      report_progress(done, steps_before);
-      const Index end = window_end(done);
-      advance(done, end);
-      accumulate(done + 1, end - done);
-      keep_covariances(end);
-      done = end;
-    }
-    for (const Index layer : options_.keep_covariances) {
-      if (layer > done) write_covariances(layer, false);
-    }
-    if (writers_.trajectories) write_trajectories(done);
-  }
-
-  /// The chunk's S at a layer.
-  std::span<const double> row(Index layer) const {
-    return std::span(history_).subspan((layer - history_start_) * count_, count_);
-  }
-
-  Index live_at(Index layer) const {
-    return std::ranges::count_if(row(layer), [&](double s) { return s > options_.stop; });
-  }
-
-  /// A window ends at the next layer whose covariances are kept.
-  Index window_end(Index done) const {
-    Index end = std::min(done + capacity_.layers, options_.layers);
-    for (const Index layer : options_.keep_covariances) end = layer > done ? std::min(end, layer) : end;
-    return end;
+  std::vector<double> initial_s(const Window& window) const {
+    std::vector<double> s(window.count);
+    for (Index i = 0; i < window.count; ++i) s[i] = plan_.inputs.parts().s[(window.first + i) % plan_.shape.inputs];
+    return s;
   }
 
   bool is_kept(Index layer) const { return std::ranges::count(options_.keep_covariances, layer) > 0; }
 
-  void advance(Index done, Index end) {
-    if (!writers_.trajectories) {
-      history_.erase(history_.begin(), history_.end() - count_);
-      history_start_ = done;
-    }
-    const Index values = (end - done) * count_;
-    chunk_->advance({done, end - done, end == options_.layers && !is_kept(end), s_.view().first(values)});
-    history_.resize(history_.size() + values);
-    s_.read(std::span(history_).last(values));
-
-    for (Index layer = done + 1; layer <= end; ++layer) {
-      const Index taken = std::ranges::count_if(row(layer), [](double s) { return !std::isnan(s); });
-      result_.steps += taken;
-      if (const Index failed = live_at(layer - 1) - taken) note_failures(layer, failed);
-    }
+  /// Queues the first window of the chunk from trajectory `first`. Past the last one, its count is 0.
+  Window start_chunk(Index first) {
+    const Window window{first, std::min(capacity_.trajectories, plan_.trajectories() - first)};
+    if (window.count == 0) return window;
+    chunk_->start(first, window.count);
+    if (is_kept(0)) keep_covariances(window, 0, initial_s(window));
+    return queue(window);
   }
 
-  void note_failures(Index layer, Index failed) {
-    for (Index i = 0; i < count_ && first_failure_.empty(); ++i) {
-      if (!(row(layer - 1)[i] > options_.stop && std::isnan(row(layer)[i]))) continue;
-      first_failure_ = fmt::format("layer {} of input {}, rotation {}", layer, (first_ + i) % plan_.shape.inputs,
-                                   (first_ + i) / plan_.shape.inputs);
+  /// Sets the window's end, which is no later than the next layer whose covariances are kept.
+  Window queue(Window window) {
+    window.end = std::min(window.done + capacity_.layers, options_.layers);
+    for (const Index layer : options_.keep_covariances) {
+      if (layer > window.done) window.end = std::min(window.end, layer);
     }
-    result_.failed += failed;
+    const Index layers = window.end - window.done;
+    chunk_->advance({.first_layer = window.done,
+                     .layers = layers,
+                     .last = window.end == options_.layers && !is_kept(window.end),
+                     .s = s_.view().first(layers * window.count),
+                     .bounds = bounds_.view().first(bound_kinds_ * layers * window.count)});
+    return window;
   }
 
-  /// Each layer has its own accumulator, so layers are shared out among the threads.
-  void accumulate(Index first_layer, Index layers) {
-    while (layers > 1 && live_at(first_layer + layers - 2) == 0) --layers;
-    while (std::ssize(layers_) < first_layer + layers) {
-      layers_.emplace_back(plan_.shape.inputs, options_.independent ? 1 : plan_.shape.inputs, plan_.exact_quartiles());
-    }
-    pool_.parallel_for(layers, [&](Index task, int) {
-      const Index layer = first_layer + task;
-      layers_[layer].add(first_, row(layer), layer > 0 ? row(layer - 1) : std::span<const double>());
-    });
+  /// `s` is the chunk's at that layer, and empty if the chunk never got there.
+  void keep_covariances(const Window& window, Index layer, std::span<const double> s) {
+    if (!s.empty()) chunk_->covariances(covariances_.view().first(window.count * size_));
+    write_covariances(plan_, *writers_.covariances, window.first, layer, s, covariances_.fetch(window.count * size_));
   }
 
   /// Later trajectories are expected to take as many steps as the finished ones did.
-  void report_progress(Index done, Index steps_before) const {
-    const auto layers = static_cast<double>(options_.layers);
-    const double each = first_ > 0 ? static_cast<double>(steps_before) / static_cast<double>(first_) : layers;
-    const double here = static_cast<double>(live_at(done)) * std::max(each - static_cast<double>(done), 1.0);
-    const double later = static_cast<double>(plan_.trajectories() - first_ - count_) * each;
-    report(monitor_, {"steps", result_.steps, result_.steps + static_cast<Index>(here + later)});
+  void report_progress(const Window& window, Index live, Index steps_before, Index steps) const {
+    const Index finished = window.first + (live == 0 ? window.count : 0);
+    const double each = finished > 0
+                            ? static_cast<double>(live == 0 ? steps : steps_before) / static_cast<double>(finished)
+                            : static_cast<double>(options_.layers);
+    const double here = static_cast<double>(live) * std::max(each - static_cast<double>(window.end), 1.0);
+    const double later = static_cast<double>(plan_.trajectories() - window.first - window.count) * each;
+    report(monitor_, {"steps", steps, steps + static_cast<Index>(here + later)});
   }
 
-  /// The place of a trajectory of this chunk in an array whose first axes are (input, rotation).
-  Index place_of(Index i) const {
-    return (first_ + i) % plan_.shape.inputs * plan_.shape.rotations + (first_ + i) / plan_.shape.inputs;
-  }
-
-  void keep_covariances(Index layer) {
-    if (!is_kept(layer)) return;
-    chunk_->covariances(covariances_.view().first(count_ * size_));
-    write_covariances(layer, true);
-  }
-
-  void write_covariances(Index layer, bool reached) {
-    const std::vector<std::int64_t>& kept = options_.keep_covariances;
-    const Index slot = std::ranges::find(kept, layer) - kept.begin();
-    matrices_.resize(count_ * size_);
-    if (reached) covariances_.read(matrices_);
-    for (Index i = 0; i < count_; ++i) {
-      const std::span<T> matrix = std::span(matrices_).subspan(i * size_, size_);
-      if (!reached || std::isnan(row(layer)[i])) std::ranges::fill(matrix, T(1) * kNaN);
-      writers_.covariances->write<T>((place_of(i) * std::ssize(kept) + slot) * size_, matrix);
-    }
-  }
-
-  /// The trajectories of one input lie together in the array, so they go out together.
-  void write_trajectories(Index done) const {
-    constexpr Index kPieceValues = 1 << 17;
-    const Index length = options_.layers + 1;
-    const Index inputs = plan_.shape.inputs;
-    std::vector<double> piece;
-    for (Index start = 0; start < std::min(inputs, count_); ++start) {
-      for (Index i = start; i < count_;) {
-        const Index place = place_of(i);
-        for (piece.clear(); i < count_ && std::ssize(piece) < kPieceValues; i += inputs) {
-          for (Index layer = 0; layer <= done; ++layer) piece.push_back(row(layer)[i]);
-          piece.insert(piece.end(), options_.layers - done, kNaN);
-        }
-        writers_.trajectories->write<double>(place * length, piece);
-      }
-    }
-  }
-
-  ThreadPool& pool_;
   const SweepPlan& plan_;
   const SweepOptions& options_;
   const SweepWriters& writers_;
   const Monitor& monitor_;
   Index size_;
+  Index bound_kinds_;
   ResidentProblem<T> resident_;
   ChunkShape capacity_;
-  Buffer<double> s_;
-  Buffer<T> covariances_;
+  MirroredBuffer<double> s_;
+  MirroredBuffer<double> bounds_;
+  MirroredBuffer<T> covariances_;
   std::unique_ptr<TrajectoryChunk<T>> chunk_;
-
-  Index first_ = 0;
-  Index count_ = 0;
-  /// The chunk's S, layer after layer from `history_start_`: from 0 if trajectories are kept, else the last window.
-  std::vector<double> history_;
-  Index history_start_ = 0;
-  std::vector<T> matrices_;
-  std::vector<LayerAccumulator> layers_;  ///< One for each layer reached.
-  SweepResult result_;
-  std::string first_failure_;
 };
 
 }  // namespace
 
 SweepResult run_sweep(Device& device, const SweepPlan& plan, const SweepWriters& writers, const Monitor& monitor) {
   const auto start = std::chrono::steady_clock::now();
-  SweepResult result = plan.is_complex() ? Driver<Complex>(device.parts(), plan, writers, monitor).run()
-                                         : Driver<double>(device.parts(), plan, writers, monitor).run();
+  check_kernels(device.parts(), plan.shape, monitor);
+  Tally tally(device.parts().pool, plan,
+              plan.has_bounds() ? bounds(device, plan.inputs, {plan.shape.active}, monitor) : std::vector<Bounds>());
+  if (plan.is_complex()) {
+    Driver<Complex>(device.parts(), plan, writers, monitor).run(tally);
+  } else {
+    Driver<double>(device.parts(), plan, writers, monitor).run(tally);
+  }
+  SweepResult result = tally.finish(monitor);
   result.exact_quartiles = plan.exact_quartiles();
   const bool is_haar = !plan.options.replay && plan.shape.group != Group::kPermutation;
   result.limiting_ratio = is_haar ? plan.limiting_ratio() : kNaN;

@@ -50,13 +50,15 @@ RotationSource source_of(const SweepOptions& options) {
 /// Statistics grow with the layers that trajectories reach, which the limiting ratio foretells well enough.
 void check_statistics_fit(const SweepPlan& plan) {
   constexpr double kBytesPerInput = 64;
-  constexpr double kBytesPerExactTrajectory = 32;
-  constexpr double kHistogramBytes = 512 << 10;
+  constexpr double kBytesPerExactValue = 16;
+  constexpr double kHistogramBytes = 256 << 10;
   const double fall = std::max(std::ranges::max(plan.inputs.parts().s) / plan.options.stop, 1.0);
   const double expected = std::log(fall) / -std::log(plan.limiting_ratio());
   const double layers = std::min(static_cast<double>(plan.options.layers), 1.25 * expected + 1) + 1;
+  const double quantities = 2 + (plan.has_bounds() ? kBoundKinds : 0);
   const double quartile_bytes =
-      plan.exact_quartiles() ? kBytesPerExactTrajectory * static_cast<double>(plan.trajectories()) : kHistogramBytes;
+      quantities *
+      (plan.exact_quartiles() ? kBytesPerExactValue * static_cast<double>(plan.trajectories()) : kHistogramBytes);
   check_fits_in_memory(layers * (kBytesPerInput * static_cast<double>(plan.shape.inputs) + quartile_bytes),
                        "the statistics of this sweep", "use fewer inputs or --layers, or a higher --stop");
 }
@@ -82,6 +84,7 @@ SweepPlan::SweepPlan(Inputs sweep_inputs, SweepOptions given)
     throw InvalidArgument("the covariances are complex, which needs --group unitary");
   }
   shape = {dim, *options.active, inputs.count(), options.rotations, source_of(options), options.group};
+  shape.bounds = has_bounds() && options.layers > 1;  // Those of the first layer are the inputs' own.
   check_statistics_fit(*this);
 }
 

@@ -1,12 +1,14 @@
 #include "host/whitening/statistics.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace haarflow {
 namespace {
 
 Summary summarize(const RunningMean& moments, Distribution& distribution) {
-  if (moments.weight == 0) return {};
+  if (moments.weight == 0 || std::isnan(moments.mean)) return {};
   const auto [q25, median, q75] = distribution.quartiles();
   return {moments.mean, q25, median, q75};
 }
@@ -17,9 +19,12 @@ LayerAccumulator::LayerAccumulator(Index inputs, Index cluster, bool exact)
     : cluster_(cluster),
       inputs_(inputs),
       s_(exact ? Distribution::Kind::kExact : Distribution::Kind::kLogarithmic),
-      ratios_(exact ? Distribution::Kind::kExact : Distribution::Kind::kLinear) {}
+      ratio_(exact),
+      exact_(exact) {}
 
-void LayerAccumulator::add(Index first, std::span<const double> s, std::span<const double> before) {
+void LayerAccumulator::add(Index first, std::span<const double> s, std::span<const double> before,
+                           std::span<const double> bounds) {
+  while (!bounds.empty() && bounds_.size() < kBoundKinds) bounds_.emplace_back(exact_);
   auto input = inputs_.begin() + first % std::ssize(inputs_);
   for (Index i = 0; i < std::ssize(s); ++i, ++input) {
     if (input == inputs_.end()) input = inputs_.begin();
@@ -33,8 +38,14 @@ void LayerAccumulator::add(Index first, std::span<const double> s, std::span<con
       open_end_ = round_up(first + i + 1, cluster_);
     }
     const double ratio = s[i] / before[i];
-    ratios_.add(ratio);
-    open_sum_ += ratio;
+    ratio_.values.add(ratio);
+    ratio_.open_sum += ratio;
+    for (Index kind = 0; kind < std::ssize(bounds_); ++kind) {
+      // A bound that is not a number reaches the mean, and so empties its cells.
+      const double bound = bounds[kind * std::ssize(s) + i] / before[i];
+      bounds_[kind].values.add(bound > 0 ? bound : 0);
+      bounds_[kind].open_sum += bound;
+    }
     ++open_count_;
   }
 }
@@ -43,10 +54,11 @@ void LayerAccumulator::close_cluster() {
   if (open_count_ == 0) return;
   const auto count = static_cast<double>(open_count_);
   ++clusters_;
-  by_count_.add(open_sum_ / count, count);
-  by_square_.add(open_sum_ / count, count * count);
+  by_square_.add(ratio_.open_sum / count, count * count);
+  const auto close = [&](Ratio& ratio) { ratio.by_count.add(std::exchange(ratio.open_sum, 0) / count, count); };
+  close(ratio_);
+  std::ranges::for_each(bounds_, close);
   open_count_ = 0;
-  open_sum_ = 0;
 }
 
 void LayerAccumulator::merge(LayerAccumulator other) {
@@ -57,9 +69,16 @@ void LayerAccumulator::merge(LayerAccumulator other) {
     inputs_[i].s.merge(other.inputs_[i].s);
   }
   s_.merge(other.s_);
-  ratios_.merge(other.ratios_);
+  const auto join = [](Ratio& ours, const Ratio& theirs) {
+    ours.values.merge(theirs.values);
+    ours.by_count.merge(theirs.by_count);
+  };
+  join(ratio_, other.ratio_);
+  for (std::size_t kind = 0; kind < other.bounds_.size(); ++kind) {
+    if (kind == bounds_.size()) bounds_.emplace_back(exact_);
+    join(bounds_[kind], other.bounds_[kind]);
+  }
   clusters_ += other.clusters_;
-  by_count_.merge(other.by_count_);
   by_square_.merge(other.by_square_);
 }
 
@@ -76,11 +95,18 @@ LayerStatistics LayerAccumulator::finish() {
   }
   if (layer.count == 0) return {};
   layer.s = summarize(s, s_);
-  layer.ratio = summarize(by_count_, ratios_);
+  const auto summary = [](Ratio& ratio) { return summarize(ratio.by_count, ratio.values); };
+  layer.ratio = summary(ratio_);
+  if (!bounds_.empty()) {
+    layer.unitary = summary(bounds_[kUnitaryBound]);
+    layer.var_max = summary(bounds_[kVarMaxBound]);
+    layer.loss_only = summary(bounds_[kLossOnlyBound]);
+  }
   if (clusters_ > 1) {
     // se² = R / (R - 1) * sum n² (m - mean)² / (sum n)², over the R clusters. For clusters of one it is the usual one.
     const auto clusters = static_cast<double>(clusters_);
-    layer.ratio_se = std::sqrt(clusters / (clusters - 1) * by_square_.squares_about(by_count_.mean)) / by_count_.weight;
+    layer.ratio_se =
+        std::sqrt(clusters / (clusters - 1) * by_square_.squares_about(layer.ratio.mean)) / ratio_.by_count.weight;
   }
   return layer;
 }

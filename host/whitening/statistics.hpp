@@ -6,6 +6,7 @@
 #include "haarflow/sweep.hpp"
 #include "host/whitening/distribution.hpp"
 #include "host/whitening/running_mean.hpp"
+#include "kernels/api/bounds.hpp"
 
 namespace haarflow {
 
@@ -20,8 +21,8 @@ class LayerAccumulator {
   LayerAccumulator(Index inputs, Index cluster, bool exact);
 
   /// Takes trajectories from `first` on: their S at this layer, NaN for those that did not take its step, and their S
-  /// at the layer before (empty at layer 0).
-  void add(Index first, std::span<const double> s, std::span<const double> before);
+  /// at the layer before (empty at layer 0). `bounds` is empty, or (kBoundKinds, trajectories) in nats.
+  void add(Index first, std::span<const double> s, std::span<const double> before, std::span<const double> bounds = {});
 
   /// Takes in the trajectories of `other`, with which it shares no cluster. Counts and quartiles are then those of
   /// one accumulator; means and standard errors agree to rounding.
@@ -35,21 +36,29 @@ class LayerAccumulator {
     RunningMean s;
   };
 
+  /// The ratio of S, or of a bound, to the S of the layer before.
+  struct Ratio {
+    explicit Ratio(bool exact) : values(exact ? Distribution::Kind::kExact : Distribution::Kind::kLinear) {}
+
+    Distribution values;
+    RunningMean by_count;  ///< With n the count of a cluster's ratios: the moments of their mean, weighted by n.
+    double open_sum = 0;
+  };
+
   void close_cluster();
 
   Index cluster_;
   std::vector<Input> inputs_;
   Distribution s_;
-  Distribution ratios_;
+  Ratio ratio_;
+  std::vector<Ratio> bounds_;  ///< One of each kind, or none.
+  bool exact_;
 
-  // With n the count of a cluster's ratios and m their mean: the moments of m, weighted by n and by n².
   Index clusters_ = 0;
-  RunningMean by_count_;
-  RunningMean by_square_;
+  RunningMean by_square_;  ///< As `ratio_.by_count`, weighted by n².
 
   Index open_end_ = 0;  ///< The first trajectory past the cluster that is still being summed.
   Index open_count_ = 0;
-  double open_sum_ = 0;
 };
 
 }  // namespace haarflow

@@ -1,17 +1,14 @@
 // The run folder of a sweep. docs/sweep.md describes each file.
-#include <limits>
-
 #include "host/core/monitor.hpp"
 #include "host/inputs/parts.hpp"
 #include "host/io/csv_writer.hpp"
 #include "host/io/run_folder.hpp"
+#include "host/report/report.hpp"
 #include "host/whitening/driver.hpp"
+#include "host/whitening/tally.hpp"
 
 namespace haarflow {
 namespace {
-
-/// The columns of the bounds are part of the format, and stay empty while no bound is computed.
-constexpr double kNoBound = std::numeric_limits<double>::quiet_NaN();
 
 void write_layers(AtomicFile& file, const SweepResult& result) {
   CsvWriter csv(file,
@@ -19,10 +16,10 @@ void write_layers(AtomicFile& file, const SweepResult& result) {
                 "unitary_mean,unitary_q25,unitary_median,unitary_q75,var_max_mean,var_max_q25,var_max_median,"
                 "var_max_q75,loss_only_mean,loss_only_q25,loss_only_median,loss_only_q75");
   for (Index layer = 0; layer < std::ssize(result.layers); ++layer) {
-    const auto& [count, s, ratio, ratio_se, inputs] = result.layers[layer];
+    const auto& [count, s, ratio, ratio_se, unitary, var_max, loss_only, inputs] = result.layers[layer];
     csv.row(layer, count, s.mean, s.q25, s.median, s.q75, ratio.mean, ratio_se, ratio.q25, ratio.median, ratio.q75,
-            kNoBound, kNoBound, kNoBound, kNoBound, kNoBound, kNoBound, kNoBound, kNoBound, kNoBound, kNoBound,
-            kNoBound, kNoBound);
+            unitary.mean, unitary.q25, unitary.median, unitary.q75, var_max.mean, var_max.q25, var_max.median,
+            var_max.q75, loss_only.mean, loss_only.q25, loss_only.median, loss_only.q75);
   }
   csv.flush();
 }
@@ -34,7 +31,8 @@ void write_inputs(AtomicFile& file, const Inputs& inputs, const SweepResult& res
     for (Index layer = 0; layer < std::ssize(result.layers); ++layer) {
       const std::vector<InputStatistics>& rows = result.layers[layer].inputs;
       const InputStatistics row = rows.empty() ? InputStatistics() : rows[input];
-      csv.row(input, label, layer, row.count, row.s_mean, row.s_se, kNoBound);
+      csv.row(input, label, layer, row.count, row.s_mean, row.s_se,
+              result.bounds.empty() ? kNaN : theorem3(result.bounds[input], layer));
     }
     report(monitor, {"inputs written", input + 1, inputs.count()});
   }
@@ -61,6 +59,7 @@ RecordFields options_of(const SweepPlan& plan, const Device& device) {
                                {"independent", options.independent},
                                {"rotation_file", rotation_file},
                                {"seed", options.seed},
+                               {"no_bounds", options.no_bounds},
                                {"keep_trajectories", options.keep_trajectories},
                                {"keep_covariances", options.keep_covariances},
                                {"chunk", options.chunk},
@@ -89,18 +88,21 @@ SweepRun write_sweep(Device& device, const Inputs& inputs, const SweepOptions& o
   write_layers(layers_file, result);
   write_inputs(inputs_file, inputs, result, monitor);
   std::string run_json =
-      folder.commit({.options = options_of(plan, device),
-                     .backend = device.backend(),
-                     .device = device.name(),
-                     .inputs = sources,
-                     .seconds = result.seconds,
-                     .results = {{"dim", plan.shape.dim},
-                                 {"trajectories", plan.trajectories()},
-                                 {"steps", result.steps},
-                                 {"steps_per_second", static_cast<double>(result.steps) / result.seconds},
-                                 {"failed", result.failed},
-                                 {"exact_quartiles", result.exact_quartiles},
-                                 {"limiting_ratio", result.limiting_ratio}}});
+      commit_with_figures(folder,
+                          {.options = options_of(plan, device),
+                           .backend = device.backend(),
+                           .device = device.name(),
+                           .inputs = sources,
+                           .seconds = result.seconds,
+                           .results = {{"dim", plan.shape.dim},
+                                       {"trajectories", plan.trajectories()},
+                                       {"steps", result.steps},
+                                       {"steps_per_second", static_cast<double>(result.steps) / result.seconds},
+                                       {"failed", result.failed},
+                                       {"exact_quartiles", result.exact_quartiles},
+                                       {"limiting_ratio", result.limiting_ratio},
+                                       {"theorem3_share", result.theorem3_share}}},
+                          output, monitor);
   return {std::move(result), folder.path(), std::move(run_json)};
 }
 

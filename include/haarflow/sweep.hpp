@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "haarflow/bounds.hpp"
 #include "haarflow/device.hpp"
 #include "haarflow/export.hpp"
 #include "haarflow/group.hpp"
@@ -29,6 +30,7 @@ struct SweepOptions {
   bool keep_trajectories = false;           ///< Keep every S past 2^18 trajectories too.
   std::vector<std::int64_t> keep_covariances = {};  ///< Layers, from 0, at which to keep Σ.
   std::int64_t chunk = 0;  ///< Trajectories in flight; 0 lets the back end choose. No result changes.
+  bool no_bounds = false;  ///< Leave out the bounds, which cost more than the steps. Permutations never have any.
 };
 
 /// Each is NaN where it is undefined. Quartiles follow NumPy's default rule.
@@ -53,11 +55,19 @@ struct LayerStatistics {
   Summary ratio;  ///< Of S to the S of the layer before.
   /// The standard error of `ratio.mean`. Trajectories that share their rotations count as one draw.
   double ratio_se = std::numeric_limits<double>::quiet_NaN();
+  /// The bounds (see Bounds) on this step, each divided by the S that it starts from, like `ratio`.
+  Summary unitary;
+  Summary var_max;
+  Summary loss_only;
   std::vector<InputStatistics> inputs;  ///< One for each input; empty if `count` is 0.
 };
 
 struct SweepResult {
   std::vector<LayerStatistics> layers;  ///< From layer 0 to the last.
+  std::vector<Bounds> bounds;           ///< Those of each input; empty without bounds.
+  /// The largest share of Theorem 3's gamma^L s that an input's mean S takes after L >= 1 layers, while none of its
+  /// trajectories has stopped. On O(D) it is at most 1 but for sampling error. NaN without bounds.
+  double theorem3_share = std::numeric_limits<double>::quiet_NaN();
   /// True up to 2^18 trajectories. Beyond, quartiles are within 1e-4 for ratios and 0.1% for S.
   bool exact_quartiles = true;
   double limiting_ratio = 0;  ///< What the mean ratio tends to as S -> 0; NaN for permutations and replays.

@@ -6,6 +6,12 @@
 
 namespace haarflow {
 
+/// `count` products of square matrices.
+struct Products {
+  Index side = 0;
+  Index count = 0;
+};
+
 /// One device: its memory, its stream and its kernels. A failure throws RuntimeFailure.
 class Backend {
  public:
@@ -20,12 +26,23 @@ class Backend {
   virtual void* allocate(Index bytes) = 0;
   /// Safe while queued work still uses the memory.
   virtual void release(void* memory) noexcept = 0;
+  /// Host memory that copies fastest to and from this back end; `bytes` is positive.
+  virtual void* allocate_staging(Index bytes) = 0;
+  virtual void release_staging(void* memory) noexcept = 0;
   /// Queues a copy from the host; `from` must stay as it is until wait().
   virtual void copy_in(void* to, const void* from, Index bytes) = 0;
   /// Queues a copy to the host; `to` holds it after wait().
   virtual void copy_out(void* to, const void* from, Index bytes) = 0;
   /// Blocks until all queued work is done.
   virtual void wait() = 0;
+
+  /// The yardstick of benchmarks: queues A A through the vendor's DGEMM, into each of `shape.count` matrices.
+  virtual void square(Products shape, const double* a, double* products) = 0;
+  /// The shape on which that is fastest, in well under a second.
+  virtual Products best_products() const = 0;
+
+  /// Makes later calls and chunks take the plainest kernels, not the fastest. Returns false if they already do.
+  virtual bool fall_back() = 0;
 
   template <class T>
   WhiteningKernels<T>& whitening() {

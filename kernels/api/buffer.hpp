@@ -53,4 +53,32 @@ class Buffer {
   Index size_ = 0;
 };
 
+/// A Buffer whose values come back to the host again and again, and the room for them there.
+template <class T>
+class MirroredBuffer {
+ public:
+  MirroredBuffer(Backend& backend, Index size)
+      : buffer_(backend, size),
+        mirror_(size > 0 ? static_cast<T*>(backend.allocate_staging(size * Index{sizeof(T)})) : nullptr,
+                Release{&backend}) {}
+
+  View<T> view() const { return buffer_.view(); }
+
+  /// The first `count` elements, after all queued work. They stay as they are until the next call.
+  std::span<T> fetch(Index count) const {
+    const std::span<T> values(mirror_.get(), count);
+    buffer_.read(values);
+    return values;
+  }
+
+ private:
+  struct Release {
+    Backend* backend;
+    void operator()(T* memory) const noexcept { backend->release_staging(memory); }
+  };
+
+  Buffer<T> buffer_;
+  std::unique_ptr<T, Release> mirror_;
+};
+
 }  // namespace haarflow

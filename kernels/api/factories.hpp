@@ -25,6 +25,7 @@ std::unique_ptr<Backend> make_cpu_backend(ThreadPool& pool, const CpuOptions& op
 struct CudaOptions {
   int ordinal = 0;
   bool force_libraries = false;  ///< Take the cuBLAS and cuSOLVER path, meant for large matrices, at every size.
+  bool plain = false;            ///< Start as after Backend::fall_back().
 };
 
 /// Each card; or, if there is none, one unusable entry named "cuda" with the reason. It loads neither cuBLAS nor

@@ -121,8 +121,8 @@ class WhiteningKernels {
   virtual ~WhiteningKernels() = default;
   virtual void haar(const HaarArgs<T>& args) = 0;
   virtual void cholesky(const CholeskyArgs<T>& args) = 0;
-  virtual void eigenvalues(const EigenvaluesArgs<T>& /*args*/) { throw RuntimeFailure("no eigenvalues here yet"); }
-  virtual void bounds(const BoundsArgs& /*args*/) { throw RuntimeFailure("no bounds here yet"); }
+  virtual void eigenvalues(const EigenvaluesArgs<T>& args) = 0;
+  virtual void bounds(const BoundsArgs& args) = 0;
 
   /// The chunk that keeps the device busy for a fraction of a second. The caller may take any smaller or larger one.
   virtual ChunkShape preferred_chunk(const SweepShape& shape) const = 0;

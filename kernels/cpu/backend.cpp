@@ -2,6 +2,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "kernels/api/blas.hpp"
 #include "kernels/api/factories.hpp"
 #include "kernels/api/host_resources.hpp"
 #include "kernels/cpu/chunk.hpp"
@@ -68,6 +69,8 @@ class Whitening final : public WhiteningKernels<T> {
     return cpu::make_chunk(context_, problem, capacity);
   }
 
+  void forget_workers() { dim_ = -1; }
+
  private:
   /// Those of the last call, with their scratch memory, if it had the same size.
   Workers<T>& workers(Index dim) {
@@ -91,9 +94,31 @@ class CpuBackend final : public Backend {
   Index free_memory() const override { return free_host_memory(); }
   void* allocate(Index bytes) override { return allocate_aligned(bytes); }
   void release(void* memory) noexcept override { std::free(memory); }
+  void* allocate_staging(Index bytes) override { return allocate(bytes); }
+  void release_staging(void* memory) noexcept override { release(memory); }
   void copy_in(void* to, const void* from, Index bytes) override { std::memcpy(to, from, bytes); }
   void copy_out(void* to, const void* from, Index bytes) override { std::memcpy(to, from, bytes); }
   void wait() override {}
+
+  void square(Products shape, const double* a, double* products) override {
+    const auto matrix = blas::dense(a, shape.side, shape.side);
+    context_.pool.parallel_for(shape.count, [&](Index item, int /*worker*/) {
+      blas::gemm(1, matrix, blas::Op::kPlain, matrix, blas::Op::kPlain, 0,
+                 blas::dense(products + item * shape.side * shape.side, shape.side, shape.side));
+    });
+  }
+  // Each thread has its own product, so nothing waits: that is the most that OpenBLAS gives.
+  Products best_products() const override { return {1536, context_.pool.size()}; }
+
+  bool fall_back() override {
+    const VectorCode plainest = vector_codes().back();
+    if (context_.force_blas && context_.code.fill_normals == plainest.fill_normals) return false;
+    context_.code = plainest;
+    context_.force_blas = true;
+    real_.forget_workers();
+    complex_.forget_workers();
+    return true;
+  }
 
  private:
   WhiteningKernels<double>& real_whitening() override { return real_; }

@@ -9,7 +9,7 @@ haarflow_component(cuda
           status.cpp whitening.cpp
           cholesky.cu compaction.cu fused_chunk.cu haar.cu library_chunk.cu probe.cu trajectories.cu
           bounds.cu eigen/block_reduction.cu eigen/singular_values.cu eigen/solver.cpp eigen/tridiagonal_values.cu
-          eigen/warp_reduction.cu register_haar.cu
+          eigen/warp_reduction.cu register_haar.cu tensor/advance.cu tensor/chunk.cpp
   LIBRARIES CUDA::cudart_static ${CMAKE_DL_LIBS})
 target_compile_definitions(haarflow_cuda PRIVATE HAARFLOW_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
 # haarflow_flags asks nvcc for C++20. Left unset, these follow C++'s, and CMake 3.25 stops for want of the flag.

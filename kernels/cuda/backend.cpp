@@ -10,7 +10,9 @@ namespace {
 
 class CudaBackend final : public Card {
  public:
-  explicit CudaBackend(const CudaOptions& options) : Card(options.ordinal, options.force_libraries) {}
+  explicit CudaBackend(const CudaOptions& options) : Card(options.ordinal, options.force_libraries) {
+    if (options.plain) Card::fall_back();
+  }
 
  private:
   WhiteningKernels<double>& real_whitening() override { return *real_whitening_; }

@@ -36,11 +36,34 @@ void Card::release(void* memory) noexcept {
   if (cudaFree(memory) != cudaSuccess) forget_last_error();
 }
 
+void* Card::allocate_staging(Index bytes) {
+  make_current();
+  void* memory = nullptr;
+  check(cudaMallocHost(&memory, bytes),
+        "lock " + std::to_string(ceil_div(bytes, 1 << 20)) + " MiB of the host's memory");
+  return memory;
+}
+
+void Card::release_staging(void* memory) noexcept {
+  finish_quietly();
+  if (cudaFreeHost(memory) != cudaSuccess) forget_last_error();
+}
+
 void Card::copy_in(void* to, const void* from, Index bytes) { copy(to, from, bytes, cudaMemcpyHostToDevice); }
 
 void Card::copy_out(void* to, const void* from, Index bytes) { copy(to, from, bytes, cudaMemcpyDeviceToHost); }
 
 void Card::wait() { check(cudaStreamSynchronize(stream()), "finish the work queued on the card"); }
+
+void Card::square(Products shape, const double* a, double* products) {
+  const auto side = static_cast<int>(shape.side);
+  const double one = 1;
+  const double zero = 0;
+  const Libraries& calls = libraries();
+  check(calls.routines<double>().gemm_batched(calls.blas(), CUBLAS_OP_N, CUBLAS_OP_N, side, side, side, &one, a, side,
+                                              0, a, side, 0, &zero, products, side, shape.side * side, shape.count),
+        "gemmStridedBatched");
+}
 
 cudaStream_t Card::stream() const {
   make_current();

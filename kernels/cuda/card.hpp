@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "kernels/api/backend.hpp"
 #include "kernels/cuda/devices.hpp"
@@ -26,9 +27,17 @@ class Card : public Backend {
   Index free_memory() const override;
   void* allocate(Index bytes) override;
   void release(void* memory) noexcept override;
+  void* allocate_staging(Index bytes) override;
+  void release_staging(void* memory) noexcept override;
   void copy_in(void* to, const void* from, Index bytes) override;
   void copy_out(void* to, const void* from, Index bytes) override;
   void wait() override;
+  void square(Products shape, const double* a, double* products) override;
+  Products best_products() const override { return {4096, 1}; }
+  bool fall_back() override { return !std::exchange(is_plain_, true); }
+
+  /// Whether the tensor cores are to be left alone.
+  bool is_plain() const { return is_plain_; }
 
   const CardProperties& properties() const { return properties_; }
 
@@ -50,6 +59,7 @@ class Card : public Backend {
 
   CardProperties properties_;
   bool force_libraries_;
+  bool is_plain_ = false;
   cudaStream_t stream_ = nullptr;
   std::unique_ptr<Libraries> libraries_;
 };

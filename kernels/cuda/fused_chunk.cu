@@ -149,20 +149,12 @@ class FusedChunk final : public TrajectoryChunk<T> {
   void advance(const AdvanceArgs& args) override {
     const auto draw = [&](const Draw& shared, T* room) { haar_on_chip(card_, shared, room); };
     trajectories_.advance(args, [&](const LiveSet<T>& set, const AdvanceArgs& run) {
-      launch(card_, advance_kernel<T>, {set.count, threads_for_lines(set.dim), StepMemory<T>::bytes(set.dim)},
-             {.set = set,
-              .table = trajectories_.rotations(run.first_layer, run.layers, table_.data(), draw),
-              .own = trajectories_.own_rotations(set, run.first_layer),
-              .advance = run,
-              .starts_split = trajectories_.is_split(run.first_layer)});
+      advance_on_chip(card_, set, trajectories_.rotations(run.first_layer, run.layers, table_.data(), draw),
+                      trajectories_.own_rotations(set, run.first_layer), run, trajectories_.is_split(run.first_layer));
     });
   }
 
-  void covariances(View<T> out) override {
-    const LiveSet<T> set = trajectories_.all();
-    launch(card_, covariance_kernel<T>, {set.count, threads_for_lines(set.dim), 2 * Tile<T>::bytes(set.dim)}, set,
-           out.data);
-  }
+  void covariances(View<T> out) override { covariances_on_chip(card_, trajectories_.all(), out.data); }
 
  private:
   Card& card_;
@@ -171,6 +163,18 @@ class FusedChunk final : public TrajectoryChunk<T> {
 };
 
 }  // namespace
+
+template <class T>
+void advance_on_chip(Card& card, const LiveSet<T>& set, const RotationTable<T>& table, const Draw& own,
+                     const AdvanceArgs& args, bool starts_split) {
+  launch(card, advance_kernel<T>, {set.count, threads_for_lines(set.dim), StepMemory<T>::bytes(set.dim)},
+         {set, table, own, args, starts_split});
+}
+
+template <class T>
+void covariances_on_chip(Card& card, const LiveSet<T>& set, T* out) {
+  launch(card, covariance_kernel<T>, {set.count, threads_for_lines(set.dim), 2 * Tile<T>::bytes(set.dim)}, set, out);
+}
 
 template <class T>
 bool step_fits(const Card& card, Index dim) {
@@ -187,6 +191,9 @@ Index fused_chunk_bytes(const Card& card, const SweepShape& shape, ChunkShape ca
   return Trajectories<T>::bytes(card, shape, capacity.trajectories) + footprint<T>(table_size(shape, capacity));
 }
 
+template void advance_on_chip(Card&, const LiveSet<double>&, const RotationTable<double>&, const Draw&,
+                              const AdvanceArgs&, bool);
+template void covariances_on_chip(Card&, const LiveSet<double>&, double*);
 template bool step_fits<double>(const Card&, Index);
 template bool step_fits<Complex>(const Card&, Index);
 template std::unique_ptr<TrajectoryChunk<double>> make_fused_chunk(Card&, const SweepProblem<double>&, ChunkShape);

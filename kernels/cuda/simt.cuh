@@ -4,6 +4,7 @@
 
 #include <cuda_runtime.h>
 
+#include <cmath>
 #include <cstddef>
 
 #ifdef __CUDACC__
@@ -20,6 +21,46 @@ inline constexpr int kArchitectures[] = {0};
 __device__ inline void* shared_memory() {
   extern __shared__ double2 memory[];
   return memory;
+}
+
+// The FP64 tensor cores, for a whole warp: C += A B. With g = lane / 4 and t = lane % 4, a lane holds C(g, 2 t) and
+// C(g, 2 t + 1), and for a step of 4 in the inner index A(g, t) and B(t, g).
+
+__device__ __forceinline__ void mma_m8n8k4(double (&c)[2], [[maybe_unused]] double a, [[maybe_unused]] double b) {
+#if __CUDA_ARCH__ >= 800
+  asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+      : "+d"(c[0]), "+d"(c[1])
+      : "d"(a), "d"(b));
+#else
+  c[0] = c[1] = NAN;  // Older cards never take a kernel that needs it.
+#endif
+}
+
+/// `a` holds the upper and then the lower tile's value for the first step, and then both for the second.
+__device__ __forceinline__ void mma_m16n8k8(double (&upper)[2], double (&lower)[2], const double (&a)[4],
+                                            const double (&b)[2]) {
+#if __CUDA_ARCH__ >= 900
+  asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+d"(upper[0]), "+d"(upper[1]), "+d"(lower[0]), "+d"(lower[1])
+      : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b[0]), "d"(b[1]));
+#else
+  mma_m8n8k4(upper, a[0], b[0]);
+  mma_m8n8k4(lower, a[1], b[0]);
+  mma_m8n8k4(upper, a[2], b[1]);
+  mma_m8n8k4(lower, a[3], b[1]);
+#endif
+}
+
+/// 1 / a, to 20 bits.
+__device__ __forceinline__ double estimate_reciprocal(double a) {
+  asm("rcp.approx.ftz.f64 %0, %0;" : "+d"(a));
+  return a;
+}
+
+/// 1 / sqrt(a), to 20 bits.
+__device__ __forceinline__ double estimate_inverse_root(double a) {
+  asm("rsqrt.approx.ftz.f64 %0, %0;" : "+d"(a));
+  return a;
 }
 
 template <class... Params>

@@ -46,10 +46,8 @@ Trajectories<T>::Trajectories(Card& card, const SweepProblem<T>& problem, Index 
 }
 
 template <class T>
-void Trajectories<T>::start(Index first, Index count) {
-  first_ = first;
-  count_ = count;
-  launch_elementwise(card_, start_kernel<T>, count * problem_.shape.dim * problem_.shape.dim, problem_, all());
+void Trajectories<T>::build() {
+  launch_elementwise(card_, start_kernel<T>, count_ * problem_.shape.dim * problem_.shape.dim, problem_, all());
 }
 
 template <class T>

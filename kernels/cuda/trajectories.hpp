@@ -49,7 +49,17 @@ class Trajectories {
   const SweepProblem<T>& problem() const { return problem_; }
 
   /// Builds the starting factors, as TrajectoryChunk::start().
-  void start(Index first, Index count);
+  void start(Index first, Index count) {
+    place(first, count);
+    build();
+  }
+
+  /// The two parts of start(), for a chunk that may not need the factors.
+  void place(Index first, Index count) {
+    first_ = first;
+    count_ = count;
+  }
+  void build();
 
   /// TrajectoryChunk::advance(), bounds included, for a chunk whose step(LiveSet, AdvanceArgs) queues a run of layers.
   /// That must pass over any of the set whose last S is not above the stop value, and, unless the run is the last,

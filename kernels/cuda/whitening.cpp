@@ -20,7 +20,7 @@ constexpr Index kMaxBlocks = Index{1} << 30;
 constexpr Index kLibraryBatchBytes = Index{128} << 20;
 
 /// What the factors and shared rotations of a fused chunk take at most, by preference.
-constexpr Index kFusedChunkBytes = Index{1} << 30;
+constexpr Index kFusedChunkBytes = Index{3} << 29;
 
 /// Enough trajectories that a multiprocessor's last, partly empty round of blocks does not matter.
 constexpr Index kTrajectoriesPerMultiprocessor = 512;
@@ -83,17 +83,20 @@ class CudaWhitening final : public WhiteningKernels<T> {
       return {trajectories, std::clamp<Index>(kLibraryWorkPerCall / work, 1, kPreferredLayers)};
     }
     ChunkShape chunk{kTrajectoriesPerMultiprocessor * card_.properties().multiprocessors, kPreferredLayers};
-    while (chunk.trajectories > 1 && fused_chunk_bytes<T>(card_, shape, chunk) > kFusedChunkBytes)
-      chunk.trajectories /= 2;
+    while (chunk.trajectories > 1 && chunk_bytes(shape, chunk) > kFusedChunkBytes) chunk.trajectories /= 2;
     return chunk;
   }
 
   Index chunk_bytes(const SweepShape& shape, ChunkShape capacity) const override {
+    if (!kIsComplex<T> && tensor_step_serves(card_, shape)) return tensor_chunk_bytes(card_, shape, capacity);
     return step_fits<T>(card_, shape.dim) ? fused_chunk_bytes<T>(card_, shape, capacity)
                                           : library_chunk_bytes<T>(card_, shape, capacity);
   }
 
   std::unique_ptr<TrajectoryChunk<T>> make_chunk(const SweepProblem<T>& problem, ChunkShape capacity) override {
+    if constexpr (!kIsComplex<T>) {
+      if (tensor_step_serves(card_, problem.shape)) return make_tensor_chunk(card_, problem, capacity);
+    }
     return step_fits<T>(card_, problem.shape.dim) ? make_fused_chunk(card_, problem, capacity)
                                                   : make_library_chunk(card_, problem, capacity);
   }

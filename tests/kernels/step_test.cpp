@@ -69,6 +69,16 @@ TEST_P(Step, MatchesTheTextbookFormulaAtThePapersSize) {
   }
 }
 
+// Blocks that fill their last tile of 8 rows, that leave it nearly empty, and that differ by whole tiles.
+TEST_P(Step, MatchesTheTextbookFormulaAtTheEdgesOfTiles) {
+  for (const auto& [dim, active] : {std::pair{16, 8}, {17, 8}, {32, 16}, {33, 17}, {37, 5}, {50, 25}, {64, 32}}) {
+    const Job<double> job =
+        make_job<double>({.dim = dim, .active = active, .inputs = 1, .rotations = 1}, 3, dim % 2 == 1);
+    expect_textbook(backend(), job);
+    EXPECT_TRUE(same(run(backend(), job, {1, 2}).s, run(backend(), job).s, GetParam().exact));
+  }
+}
+
 TEST_P(Step, TakesItsRotationsFromEverySourceAndGroup) {
   for (const auto source : {RotationSource::kShared, RotationSource::kIndependent, RotationSource::kReplayed}) {
     for (const Index inputs : {1, 3}) {
@@ -200,6 +210,15 @@ TEST_P(StepAtScale, MatchesTheTextbookFormulaAtSizesThatLeaveTheChip) {
   expect_textbook(backend(), make_job<double>({.dim = 81, .active = 50, .inputs = 2, .rotations = 1}, 2, false));
   expect_textbook(backend(), make_job<double>({.dim = 261, .active = 130, .inputs = 1, .rotations = 1}, 2, false));
   expect_textbook(backend(), make_job<Complex>({.dim = 131, .active = 60, .inputs = 1, .rotations = 1}, 2, true));
+}
+
+// The conditions lie on either side of the switch from Cholesky to LQ.
+TEST_P(StepAtScale, KeepsItsDigitsAcrossSeveralTiles) {
+  for (const auto& [dim, condition] : {std::pair{19, 1e16}, {40, 1e8}, {40, 1e14}}) {
+    std::vector<double> spectrum;
+    append_spectrum(spectrum, dim, condition);
+    expect_exact_trajectory(backend(), spectrum, 2);
+  }
 }
 
 // exp(2 S) is far beyond the range of a double here.

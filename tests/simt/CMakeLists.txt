@@ -40,10 +40,10 @@ set_target_properties(haarflow_emulated_cuda PROPERTIES EXPORT_COMPILE_COMMANDS 
 haarflow_component(planted_faults SOURCES planted_faults_test.cpp LIBRARIES haarflow_cuda_headers GTest::gtest)
 haarflow_component(simt_tests
   SOURCES backends.cpp costs_test.cpp curand_test.cpp failures_test.cpp libraries_test.cpp paths_test.cpp
-          spectra_test.cpp
+          self_check_test.cpp spectra_test.cpp
   LIBRARIES haarflow_cuda_headers GTest::gmock)
 
-set(everywhere bounds_cases kernel_tests sweep_tests simt_tests simt cpu readers inputs writers)
+set(everywhere bounds_cases kernel_tests sweep_tests simt_tests simt cpu readers inputs writers bounds report)
 set(instrumented emulated_cuda planted_faults api core whitening)
 haarflow_test(emulated_tests ${instrumented} ${everywhere})
 foreach(sanitizer asan tsan)

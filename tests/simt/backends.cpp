@@ -16,7 +16,7 @@ BackendCase emulated_card(const std::string& name, CudaOptions options) {
 }  // namespace
 
 std::vector<BackendCase> every_backend() {
-  return {emulated_card("forward", {.ordinal = simt::kForwardCard}),
+  return {emulated_card("plain", {.ordinal = simt::kForwardCard, .plain = true}),
           emulated_card("reverse", {.ordinal = simt::kReverseCard}),
           emulated_card("shuffled", {.ordinal = simt::kShuffledCard}),
           emulated_card("libraries", {.ordinal = simt::kShuffledCard, .force_libraries = true})};

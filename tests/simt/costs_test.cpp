@@ -39,7 +39,7 @@ TEST(CudaCosts, AChunkStaysWithinItsBytesAndASteadyCallAllocatesNothing) {
 
 TEST(CudaCosts, AStoppedTrajectoryTakesNoBlock) {
   const TemporaryMachine machine;
-  const auto backend = make_cuda_backend();
+  const auto backend = make_cuda_backend({.plain = true});
   auto job = ramp_job<double>({.dim = 4, .active = 2, .inputs = 5, .rotations = 1}, 1);
   job.shape.source = RotationSource::kIndependent;
   job.stop = 0;

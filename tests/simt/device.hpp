@@ -16,6 +16,7 @@
 
 #include "tests/simt/collectives.hpp"
 #include "tests/simt/launch.hpp"
+#include "tests/simt/tensor_cores.hpp"
 
 #undef __forceinline__
 #define __forceinline__ inline
@@ -50,7 +51,7 @@
 
 inline void sincospi(double half_turns, double* sine, double* cosine) {
   const long double angle = std::numbers::pi_v<long double> * half_turns;
-  *sine = static_cast<double>(std::sin(angle));
+  *sine = static_cast<double>(std::sin(angle)) + haarflow::simt::defects.sine;
   *cosine = static_cast<double>(std::cos(angle));
 }
 

@@ -46,7 +46,7 @@ struct Usage {
   Index blocks = 0;         ///< Launched.
   Index library_calls = 0;  ///< Of cuBLAS and cuSOLVER.
   Index contexts = 0;       ///< Cards that have been made current.
-  Index open_handles = 0;   ///< Streams and library handles.
+  Index open_handles = 0;   ///< Streams, library handles and locked host memory.
 };
 
 struct Machine;

@@ -131,6 +131,20 @@ cudaError_t cudaFree(void* memory) {
   return cudaSuccess;
 }
 
+cudaError_t cudaMallocHost(void** memory, std::size_t bytes) {
+  const Call call;
+  if (const cudaError_t status = admit(call, __func__, cudaErrorMemoryAllocation)) return status;
+  *memory = std::memset(::operator new(bytes), haarflow::simt::kNaNFill, bytes);
+  ++call->usage.open_handles;
+  return cudaSuccess;
+}
+
+cudaError_t cudaFreeHost(void* memory) {
+  ::operator delete(memory);
+  --Call()->usage.open_handles;
+  return cudaSuccess;
+}
+
 cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
   const Call call;
   if (const cudaError_t status = admit(call, __func__)) return status;

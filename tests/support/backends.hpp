@@ -54,6 +54,13 @@ class OnEveryBackend : public ::testing::TestWithParam<BackendCase> {
     }
   }
 
+  // A sweep that finds a fast kernel wrong goes on with a plain one, which must not pass for the kernel under test.
+  void TearDown() override {
+    if (device_ && !GetParam().name.ends_with("plain") && GetParam().name != "cpu_blas") {
+      EXPECT_TRUE(backend().fall_back()) << "the back end has fallen back to its plain kernels";
+    }
+  }
+
   Device& device() { return *device_; }
   Backend& backend() { return *device_->parts().backend; }
   static bool emulated() { return GetParam().emulated; }

@@ -10,6 +10,7 @@ std::vector<BackendCase> every_backend() {
   }
   cases.push_back({"cpu_blas", [](ThreadPool& pool) { return make_cpu_backend(pool, {.force_blas = true}); }});
   cases.push_back({"gpu", [](ThreadPool& /*pool*/) { return make_cuda_backend(); }});
+  cases.push_back({"gpu_plain", [](ThreadPool& /*pool*/) { return make_cuda_backend({.plain = true}); }});
   cases.push_back({.name = "gpu_libraries",
                    .make = [](ThreadPool& /*pool*/) { return make_cuda_backend({.force_libraries = true}); },
                    .exact = false});

@@ -1,6 +1,8 @@
 // sweep() and haar() through the public API, on every back end.
 #include <gmock/gmock.h>
 
+#include <numeric>
+
 #include "haarflow/haarflow.hpp"
 #include "host/inputs/parts.hpp"
 #include "tests/kernels/seam.hpp"
@@ -19,9 +21,11 @@ HAARFLOW_BACKEND_SUITE(Sweep);
 std::vector<double> numbers_of(const SweepResult& result) {
   std::vector<double> out = result.trajectories.values;
   out.insert(out.end(), result.covariances.values.begin(), result.covariances.values.end());
-  for (const auto& [count, s, ratio, ratio_se, inputs] : result.layers) {
-    out.insert(out.end(), {static_cast<double>(count), s.mean, s.q25, s.median, s.q75, ratio.mean, ratio.q25,
-                           ratio.median, ratio.q75, ratio_se});
+  for (const auto& [count, s, ratio, ratio_se, unitary, var_max, loss_only, inputs] : result.layers) {
+    out.insert(out.end(), {static_cast<double>(count), ratio_se});
+    for (const auto& [mean, q25, median, q75] : {s, ratio, unitary, var_max, loss_only}) {
+      out.insert(out.end(), {mean, q25, median, q75});
+    }
     for (const auto& input : inputs)
       out.insert(out.end(), {static_cast<double>(input.count), input.s_mean, input.s_se});
   }
@@ -111,6 +115,48 @@ TEST_P(Sweep, GivesTheSameBitsForAnyThreadCountOrChunk) {
   }
 }
 
+// Each layer's bounds are those of the covariances that it starts from, over the trajectories that take its step.
+TEST_P(Sweep, SummarizesTheBoundsOfEachStep) {
+  constexpr Index kDim = 5;
+  constexpr Index kLayers = 4;
+  const Inputs inputs = Inputs::from_spectra(std::vector{1.0, 2.0, 3.0, 4.0, 50.0, 1.0, 1.1, 1.2, 1.3, 1.4}, kDim);
+  SweepOptions options{.layers = kLayers, .rotations = 3, .active = 3, .stop = 0.005, .keep_covariances = {0, 1, 2, 3}};
+  const SweepResult kept = sweep(device(), inputs, options);
+  options.keep_covariances = {};
+  const SweepResult result = sweep(device(), inputs, options);
+  ASSERT_TRUE(result.layers[kLayers].count > 0 && result.layers[kLayers].count < 6);
+
+  Device cpu({.backend = "cpu", .threads = 1});
+  for (Index layer = 1; layer <= kLayers; ++layer) {
+    std::vector<double> ratios[3];
+    for (Index t = 0; t < 6; ++t) {
+      if (std::isnan(kept.trajectories.values[t * (kLayers + 1) + layer])) continue;
+      const auto before =
+          std::span(kept.covariances.values).subspan((t * kLayers + layer - 1) * kDim * kDim, kDim * kDim);
+      const Bounds one = bounds(cpu, Inputs::from_covariances(before, kDim), {.active = 3}).front();
+      for (int kind = 0; const double bound : {one.unitary, one.var_max, one.loss_only})
+        ratios[kind++].push_back(bound / one.s);
+    }
+    const LayerStatistics& row = result.layers[layer];
+    for (int kind = 0; const Summary& summary : {row.unitary, row.var_max, row.loss_only}) {
+      std::vector<double>& values = ratios[kind++];
+      std::ranges::sort(values);
+      const double median = (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
+      EXPECT_NEAR(summary.mean, std::reduce(values.begin(), values.end()) / std::ssize(values), 1e-9) << layer;
+      EXPECT_NEAR(summary.median, median, 1e-9) << layer;
+    }
+  }
+  EXPECT_GE(result.theorem3_share, result.layers[1].inputs[1].s_mean / result.bounds[1].loss_only * (1 - 1e-12));
+
+  options.no_bounds = true;
+  const SweepResult without = sweep(device(), inputs, options);
+  EXPECT_TRUE(same(without.trajectories.values, result.trajectories.values, GetParam().exact));
+  EXPECT_TRUE(without.bounds.empty() && std::isnan(without.layers[1].unitary.mean) &&
+              std::isnan(without.theorem3_share));
+  EXPECT_TRUE(std::isnan(
+      sweep(device(), inputs, {.layers = 2, .rotations = 1, .group = Group::kPermutation}).layers[1].var_max.mean));
+}
+
 TEST_P(Sweep, ReplaysTheRotationsOfHaar) {
   const Inputs inputs = Inputs::families({.dim = 6, .vary = 1, .vmax = 4});
   const Array q = haar(device(), {.dim = 6, .count = 2, .layers = 4, .seed = 3});
@@ -169,13 +215,14 @@ TEST_P(Sweep, ReportsProgressAndCanBeCancelled) {
   std::vector<std::int64_t> done;
   Monitor monitor;
   monitor.progress = [&](const Progress& progress) {
+    if (progress.unit != "steps") return true;
     EXPECT_EQ(progress.total, 20);
     done.push_back(progress.done);
     return true;
   };
   const SweepResult whole = sweep(device(), inputs, options, monitor);
   EXPECT_THAT(done, ElementsAre(0, 6, 12, 18, 20));
-  monitor.progress = [](const Progress& progress) { return progress.done == 0; };
+  monitor.progress = [](const Progress& progress) { return progress.unit != "steps" || progress.done == 0; };
   EXPECT_THROW(sweep(device(), inputs, options, monitor), Cancelled);
   EXPECT_TRUE(same(numbers_of(sweep(device(), inputs, options)), numbers_of(whole)));
 }

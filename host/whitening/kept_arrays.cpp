@@ -1,0 +1,56 @@
+#include "host/whitening/kept_arrays.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace haarflow {
+namespace {
+
+Index place_of(const SweepShape& shape, Index trajectory) {
+  return trajectory % shape.inputs * shape.rotations + trajectory / shape.inputs;
+}
+
+}  // namespace
+
+void KeptTrajectories::add(const WindowValues& window) {
+  if (window.done == 0) history_.assign(window.before.begin(), window.before.end());
+  history_.insert(history_.end(), window.s.begin(), window.s.end());
+}
+
+// The trajectories of one input lie together in the array, so they go out together.
+void KeptTrajectories::write(const Window& window) const {
+  constexpr Index kPieceValues = 1 << 17;
+  const Index layers = plan_.options.layers;
+  const Index inputs = plan_.shape.inputs;
+  std::vector<double> piece;
+  for (Index start = 0; start < std::min(inputs, window.count); ++start) {
+    for (Index i = start; i < window.count;) {
+      const Index place = place_of(plan_.shape, window.first + i);
+      for (piece.clear(); i < window.count && std::ssize(piece) < kPieceValues; i += inputs) {
+        for (Index layer = 0; layer <= window.end; ++layer) piece.push_back(history_[layer * window.count + i]);
+        piece.insert(piece.end(), layers - window.end, kNaN);
+      }
+      writer_.write<double>(place * (layers + 1), piece);
+    }
+  }
+}
+
+template <class T>
+void write_covariances(const SweepPlan& plan, const ArrayWriter& writer, Index first, Index layer,
+                       std::span<const double> s, std::span<T> matrices) {
+  const std::vector<std::int64_t>& kept = plan.options.keep_covariances;
+  const Index slot = std::ranges::find(kept, layer) - kept.begin();
+  const Index size = plan.shape.dim * plan.shape.dim;
+  for (Index i = 0; i < std::ssize(matrices) / size; ++i) {
+    const std::span<T> matrix = matrices.subspan(i * size, size);
+    if (s.empty() || std::isnan(s[i])) std::ranges::fill(matrix, T(1) * kNaN);
+    writer.write<T>((place_of(plan.shape, first + i) * std::ssize(kept) + slot) * size, matrix);
+  }
+}
+
+template void write_covariances(const SweepPlan&, const ArrayWriter&, Index, Index, std::span<const double>,
+                                std::span<double>);
+template void write_covariances(const SweepPlan&, const ArrayWriter&, Index, Index, std::span<const double>,
+                                std::span<Complex>);
+
+}  // namespace haarflow

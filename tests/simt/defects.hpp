@@ -1,0 +1,13 @@
+#pragma once
+
+namespace haarflow::simt {
+
+/// Errors that a test plants in every card's arithmetic.
+struct Defects {
+  double mma = 0;   ///< Added to a product on the tensor cores.
+  double sine = 0;  ///< Added by sincospi(), which all kernels that draw rotations use.
+};
+
+inline Defects defects;
+
+}  // namespace haarflow::simt
