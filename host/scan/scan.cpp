@@ -84,6 +84,7 @@ std::vector<RatioStatistics> measure(Device& device, const Inputs& inputs, Group
   one_block.stop = 0;
   one_block.seed = options.seed;
   one_block.keep_trajectories = true;
+  one_block.no_bounds = true;  // They would be worked out for each group.
   const SweepResult swept = sweep(device, inputs, one_block, whole);
   result.steps += swept.steps;
   result.failed += swept.failed;
