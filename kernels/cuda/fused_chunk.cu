@@ -44,7 +44,9 @@ struct FusedArgs {
 template <class T>
 __device__ void fetch_rotation(const FusedArgs<T>& args, Index layer, const StepMemory<T>& memory) {
   const Tile<T> q = memory.product;
-  if (args.table.data != nullptr) {
+  if (args.table.inputs == 0) {
+    load(q, args.table.data + blockIdx.x * args.set.dim * q.dim);
+  } else if (args.table.data != nullptr) {
     load(q, args.table.find(layer, args.set.first + args.set.slot(blockIdx.x), q.dim));
   } else {
     StreamId id = args.own.id(blockIdx.x);
@@ -132,7 +134,15 @@ __global__ void covariance_kernel(LiveSet<T> set, T* covariances) {
   for_each_entry(dim, [&](int i, int j, int at) { out[at] = mirror(i > j ? lower(i, j) : lower(j, i), i, j); });
 }
 
+/// Whether the trajectories' own rotations are drawn before each layer, rather than inside the step. Either way they
+/// have the bits of WhiteningKernels::haar().
+bool stores_own_rotations(const SweepShape& shape) {
+  return shape.source != RotationSource::kReplayed && !uses_table(shape) &&
+         haar_suits_registers(shape.group, shape.dim);
+}
+
 Index table_size(const SweepShape& shape, ChunkShape capacity) {
+  if (stores_own_rotations(shape)) return capacity.trajectories * shape.dim * shape.dim;
   return capacity.layers * shared_rotations(shape, capacity.trajectories) * shape.dim * shape.dim;
 }
 
@@ -147,6 +157,7 @@ class FusedChunk final : public TrajectoryChunk<T> {
   void start(Index first, Index count) override { trajectories_.start(first, count); }
 
   void advance(const AdvanceArgs& args) override {
+    if (stores_own_rotations(trajectories_.problem().shape)) return advance_by_layers(args);
     const auto draw = [&](const Draw& shared, T* room) { haar_on_chip(card_, shared, room); };
     trajectories_.advance(args, [&](const LiveSet<T>& set, const AdvanceArgs& run) {
       advance_on_chip(card_, set, trajectories_.rotations(run.first_layer, run.layers, table_.data(), draw),
@@ -157,6 +168,21 @@ class FusedChunk final : public TrajectoryChunk<T> {
   void covariances(View<T> out) override { covariances_on_chip(card_, trajectories_.all(), out.data); }
 
  private:
+  // A rotation costs as much as a step, so a new list for each layer is worth its wait.
+  void advance_by_layers(const AdvanceArgs& args) {
+    trajectories_.clear(args);
+    for (Index done = 0; done < args.layers; ++done) {
+      const LiveSet<T> set = trajectories_.live();
+      if (set.count == 0) return;
+      const AdvanceArgs run = trajectories_.part_of(args, done, 1);
+      const Draw own = trajectories_.own_rotations(set, run.first_layer);
+      trajectories_.bound(set, args, done);
+      haar_on_chip(card_, own, table_.data());
+      launch(card_, advance_kernel<T>, {set.count, threads_for_lines(set.dim), StepMemory<T>::bytes(set.dim)},
+             {set, {.data = table_.data(), .inputs = 0}, own, run, trajectories_.is_split(run.first_layer)});
+    }
+  }
+
   Card& card_;
   Trajectories<T> trajectories_;
   Buffer<T> table_;

@@ -25,7 +25,12 @@ bool haar_fits(const Card& card, Group group, Index dim);
 template <class T>
 void haar_on_chip(Card& card, const Draw& draw, T* rotations);
 
-/// The faster way that haar_on_chip() tries first, for all but permutations. Returns whether it serves this size.
+/// Where haar_on_chip() first tries haar_in_registers(), which is faster than a tile and rounds differently.
+inline bool haar_suits_registers(Group group, Index dim) {
+  return group != Group::kPermutation && dim > 8 && dim <= 64;
+}
+
+/// Returns whether it has drawn them.
 template <class T>
 bool haar_in_registers(Card& card, const Draw& draw, T* rotations);
 

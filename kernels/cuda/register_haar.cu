@@ -173,7 +173,7 @@ bool launch_if_fits(Card& card, const Draw& draw, T* rotations) {
 // Each size takes the fewest warps that keep a lane's share in 144 of its 255 registers.
 template <class T>
 bool haar_in_registers(Card& card, const Draw& draw, T* rotations) {
-  if (draw.dim <= kSide || draw.dim > 64) return false;
+  if (!haar_suits_registers(draw.group, draw.dim)) return false;
   if (draw.dim <= 16) return launch_if_fits<T, RegisterMatrix<T, 2, 1>>(card, draw, rotations);
   if (draw.dim <= 32) return launch_if_fits<T, RegisterMatrix<T, 4, 1>>(card, draw, rotations);
   if (draw.dim <= 48) return launch_if_fits<T, RegisterMatrix<T, 6, kParts<T>>>(card, draw, rotations);

@@ -32,7 +32,8 @@ struct RotationTable {
   const T* data = nullptr;  ///< (layers, copies, dim, dim), or null if each trajectory draws its own.
   Index first_copy = 0;
   Index copies = 0;
-  Index inputs = 1;
+  Index inputs =
+      1;  ///< 0 if it holds one layer, with a rotation for each of a LiveSet in turn; find() is not for that.
 
   HAARFLOW_HD const T* find(Index layer, Index trajectory, Index dim) const {
     return data + (layer * copies + trajectory / inputs - first_copy) * dim * dim;
@@ -73,11 +74,16 @@ class Trajectories {
     const Index run = bounds_ ? 1 : args.layers;
     for (Index layer = 0; layer < args.layers; layer += run) {
       bound(set, args, layer);
-      step(set, AdvanceArgs{.first_layer = args.first_layer + layer,
-                            .layers = run,
-                            .last = args.last && layer + run == args.layers,
-                            .s = {args.s.data + layer * count_, run * count_}});
+      step(set, part_of(args, layer, run));
     }
+  }
+
+  /// `layers` of the call's layers from its layer `first`, without bounds.
+  AdvanceArgs part_of(const AdvanceArgs& args, Index first, Index layers) const {
+    return {.first_layer = args.first_layer + first,
+            .layers = layers,
+            .last = args.last && first + layers == args.layers,
+            .s = {args.s.data + first * count_, layers * count_}};
   }
 
   /// Fills the call's S and bounds with NaN, so that steps write only what they reach.

@@ -124,6 +124,21 @@ TEST(CudaPaths, RotationsAreRightInEveryLayoutOfRegisters) {
   }
 }
 
+// Inside the step at D = 8, and before it at D = 9.
+TEST(CudaPaths, OwnRotationsHaveTheBitsOfHaar) {
+  const auto backend = make_cuda_backend({.ordinal = kShuffledCard});
+  for (const Index dim : {8, 9}) {
+    auto job = ramp_job<Complex>({.dim = dim, .active = 4, .inputs = 1, .rotations = 4}, 3);
+    job.stop = run(*backend, job).s[0];  // Trajectory 0 stops after a step, and the others move up the list.
+    const std::vector<double> drawn = run(*backend, job).s;
+    ASSERT_TRUE(std::isnan(drawn[1]));
+    ASSERT_FALSE(std::isnan(drawn[4]) && std::isnan(drawn[7]) && std::isnan(drawn[10]));
+    job.replay = testing::draw<Complex>(*backend, {Group::kUnitary, job.seed, dim, {.per_layer = 4}, 12});
+    job.shape.source = RotationSource::kReplayed;
+    EXPECT_TRUE(testing::same(run(*backend, job).s, drawn)) << dim;
+  }
+}
+
 TEST(CudaPaths, TheLibrariesFactorHugeMatricesOneByOne) {
   const TemporaryMachine machine;
   const auto backend = make_cuda_backend();
