@@ -36,7 +36,7 @@ Routines<T> find_routines(const SharedObject& blas, const SharedObject& solver) 
   const std::string letter = kIsComplex<T> ? "Z" : "D";
   const std::string prefix = "cusolverDn" + letter;
   const std::string orgqr = prefix + (kIsComplex<T> ? "ungqr" : "orgqr");
-  const std::string syevd = prefix + (kIsComplex<T> ? "heevd" : "syevd");
+  const std::string sytrd = prefix + (kIsComplex<T> ? "hetrd" : "sytrd");
   Routines<T> routines{};
   blas.find(routines.gemm_batched, "cublas" + letter + "gemmStridedBatched");
   blas.find(routines.trsm_batched, "cublas" + letter + "trsmBatched");
@@ -47,8 +47,8 @@ Routines<T> find_routines(const SharedObject& blas, const SharedObject& solver) 
   solver.find(routines.geqrf, prefix + "geqrf");
   solver.find(routines.orgqr_size, orgqr + "_bufferSize");
   solver.find(routines.orgqr, orgqr);
-  solver.find(routines.syevd_size, syevd + "_bufferSize");
-  solver.find(routines.syevd, syevd);
+  solver.find(routines.sytrd_size, sytrd + "_bufferSize");
+  solver.find(routines.sytrd, sytrd);
   return routines;
 }
 

@@ -28,8 +28,8 @@ struct Routines {
   Pick<decltype(&cusolverDnDgeqrf), decltype(&cusolverDnZgeqrf)> geqrf;
   Pick<decltype(&cusolverDnDorgqr_bufferSize), decltype(&cusolverDnZungqr_bufferSize)> orgqr_size;
   Pick<decltype(&cusolverDnDorgqr), decltype(&cusolverDnZungqr)> orgqr;
-  Pick<decltype(&cusolverDnDsyevd_bufferSize), decltype(&cusolverDnZheevd_bufferSize)> syevd_size;
-  Pick<decltype(&cusolverDnDsyevd), decltype(&cusolverDnZheevd)> syevd;
+  Pick<decltype(&cusolverDnDsytrd_bufferSize), decltype(&cusolverDnZhetrd_bufferSize)> sytrd_size;
+  Pick<decltype(&cusolverDnDsytrd), decltype(&cusolverDnZhetrd)> sytrd;
 };
 
 struct LibraryTable {

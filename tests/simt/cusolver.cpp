@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <vector>
 
 #include "tests/simt/library_handle.hpp"
 
@@ -20,7 +19,7 @@ using Status = cusolverStatus_t;
 int potrf_need(int n) { return 300 + n; }
 int geqrf_need(int n) { return 200 + 16 * n; }
 int orgqr_need(int n) { return 32 * n; }
-int syevd_need(int n) { return 100 + n * (n + 3); }
+int sytrd_need(int n) { return 100 + n * (n + 3); }
 
 template <class V>
 constexpr bool kIsReal = std::is_same_v<V, double>;
@@ -175,35 +174,34 @@ Status orgqr(Handle handle, int m, int n, int k, V* a, int lda, const V* tau, V*
 }
 
 template <class V>
-Status syevd_size(Handle handle, cusolverEigMode_t /*mode*/, cublasFillMode_t /*fill*/, int n, const V* a, int lda,
-                  const double* values, int* size) {
-  const LibraryCall call(*handle, "syevd_bufferSize");
-  call.require_array(values, n, "W");
-  return report_size(call, n, n, a, lda, syevd_need(n), size);
+void require_tridiagonal(const LibraryCall& call, int n, const double* d, const double* e, const V* tau) {
+  call.require_array(d, n, "d");
+  call.require_array(e, n - 1, "e");
+  call.require_array(tau, n - 1, "tau");
 }
 
-// The real one promises nothing for a matrix that is not finite, not even to end.
 template <class V>
-Status syevd(Handle handle, cusolverEigMode_t mode, cublasFillMode_t fill, int n, V* a, int lda, double* values,
-             V* workspace, int size, int* info) {
-  const LibraryCall call(*handle, "syevd");
-  const bool valid = mode == CUSOLVER_EIG_MODE_NOVECTOR && fill == CUBLAS_FILL_MODE_LOWER && size >= syevd_need(n);
-  if (const Status status = admit(call, n, n, a, lda, valid)) return status;
-  call.require_array(values, n, "W");
+Status sytrd_size(Handle handle, cublasFillMode_t /*fill*/, int n, const V* a, int lda, const double* d,
+                  const double* e, const V* tau, int* size) {
+  const LibraryCall call(*handle, "sytrd_bufferSize");
+  require_tridiagonal(call, n, d, e, tau);
+  return report_size(call, n, n, a, lda, sytrd_need(n), size);
+}
+
+template <class V>
+Status sytrd(Handle handle, cublasFillMode_t fill, int n, V* a, int lda, double* d, double* e, V* tau, V* workspace,
+             int size, int* info) {
+  const LibraryCall call(*handle, "sytrd");
+  if (const Status status = admit(call, n, n, a, lda, size >= sytrd_need(n))) return status;
+  require_tridiagonal(call, n, d, e, tau);
   return queue_with_workspace(call, workspace, size, info, [=] {
-    for (Index j = 0; j < n; ++j) {
-      for (Index i = j; i < n; ++i) {
-        if (!is_finite(a[j * lda + i])) fault("syevd of a matrix that is not finite");
-      }
-    }
+    const char* triangle = fill == CUBLAS_FILL_MODE_LOWER ? "L" : "U";
     int result = 0;
     if constexpr (kIsReal<V>) {
-      LAPACK_dsyev("N", "L", &n, a, &lda, values, workspace, &size, &result);
+      LAPACK_dsytrd(triangle, &n, a, &lda, d, e, tau, workspace, &size, &result);
     } else {
-      std::vector<double> reals(3 * Index{n});
-      LAPACK_zheev("N", "L", &n, fortran(a), &lda, values, fortran(workspace), &size, reals.data(), &result);
+      LAPACK_zhetrd(triangle, &n, fortran(a), &lda, d, e, fortran(tau), fortran(workspace), &size, &result);
     }
-    trash(a, extent(n, n, lda));
     return result;
   });
 }
@@ -218,8 +216,8 @@ void add_routines(gpu::Routines<T>& routines) {
   routines.geqrf = geqrf<V>;
   routines.orgqr_size = orgqr_size<V>;
   routines.orgqr = orgqr<V>;
-  routines.syevd_size = syevd_size<V>;
-  routines.syevd = syevd<V>;
+  routines.sytrd_size = sytrd_size<V>;
+  routines.sytrd = sytrd<V>;
 }
 
 }  // namespace

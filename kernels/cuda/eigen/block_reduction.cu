@@ -124,9 +124,15 @@ __global__ void load_for_library_kernel(Hermitians<T> matrices, Index item, Room
   if (threadIdx.x == 0) *scale = found;
 }
 
-// One thread for each value.
-__global__ void finish_after_library_kernel(Index dim, const double* scale, const int* info, double* values) {
-  for (Index i = first_element(); i < dim; i += element_step()) values[i] = *info == 0 ? values[i] * *scale : kNaN;
+// One thread for each coupling, and one for the scale.
+__global__ void finish_after_library_kernel(Index dim, const double* scale, Tridiagonals out, Index item) {
+  for (Index i = first_element(); i < dim; i += element_step()) {
+    if (i + 1 < dim) {
+      out.squares(item)[i] = abs2(out.squares(item)[i]);
+    } else {
+      out.scale(item) = *scale;
+    }
+  }
 }
 
 }  // namespace
@@ -145,8 +151,8 @@ void load_for_library(Card& card, const Hermitians<T>& matrices, Index item, T* 
   launch(card, load_for_library_kernel<T>, grid_for(rooms, dim, 1), matrices, item, rooms, scale);
 }
 
-void finish_after_library(Card& card, int dim, const double* scale, const int* info, double* values) {
-  launch_elementwise(card, finish_after_library_kernel, dim, scale, info, values);
+void finish_after_library(Card& card, const double* scale, Tridiagonals out, Index item) {
+  launch_elementwise(card, finish_after_library_kernel, out.dim, scale, out, item);
 }
 
 template void reduce_in_blocks(Card&, const Hermitians<double>&, Rooms<double>, Tridiagonals);

@@ -32,7 +32,8 @@ Index workspace_allowance(Index dim) { return 4 * dim * dim + 1024 * dim + (Inde
 template <class T>
 Index Eigensolver<T>::bytes(const Card& card, int dim, Index capacity) {
   return footprint<double>(capacity * 2 * dim) + footprint<T>(global_rooms_size<T>(card, dim, capacity)) +
-         (takes_libraries(card, dim) ? footprint<T>(workspace_allowance(dim)) + footprint<int>(1) : 0);
+         (takes_libraries(card, dim) ? footprint<T>(workspace_allowance(dim)) + footprint<double>(1) + footprint<int>(1)
+                                     : 0);
 }
 
 template <class T>
@@ -42,21 +43,20 @@ Eigensolver<T>::Eigensolver(Card& card, int dim, Index capacity)
       tridiagonals_(card, capacity * 2 * dim),
       rooms_(card, global_rooms_size<T>(card, dim, capacity)),
       workspace_(card, takes_libraries(card, dim) ? query_workspace() : 0),
+      scale_(card, takes_libraries(card, dim) ? 1 : 0),
       info_(card, takes_libraries(card, dim) ? 1 : 0) {}
 
 template <class T>
 void Eigensolver<T>::solve(const Hermitians<T>& matrices, ValueRows values) {
   const Tridiagonals tridiagonals{tridiagonals_.data(), dim_};
   if (takes_libraries(card_, dim_)) {
-    for (Index item = 0; item < matrices.items.count; ++item) solve_with_libraries(matrices, item, values.row(item));
+    for (Index item = 0; item < matrices.items.count; ++item) reduce_with_libraries(matrices, item, tridiagonals);
+  } else if (dim_ <= kLargestInWarp && card_.fits_on_chip(reduce_in_warps_bytes<T>(dim_))) {
+    reduce_in_warps(card_, matrices, tridiagonals);
   } else {
-    if (dim_ <= kLargestInWarp && card_.fits_on_chip(reduce_in_warps_bytes<T>(dim_))) {
-      reduce_in_warps(card_, matrices, tridiagonals);
-    } else {
-      reduce_in_blocks(card_, matrices, rooms(), tridiagonals);
-    }
-    solve_tridiagonals(card_, tridiagonals, matrices.items.count, values);
+    reduce_in_blocks(card_, matrices, rooms(), tridiagonals);
   }
+  solve_tridiagonals(card_, tridiagonals, matrices.items.count, values);
   if (matrices.factored) refine_from_factors(card_, matrices, rooms(), tridiagonals, values);
 }
 
@@ -69,26 +69,29 @@ Rooms<T> Eigensolver<T>::rooms() const {
 template <class T>
 Index Eigensolver<T>::query_workspace() const {
   const Libraries& libraries = card_.libraries();
+  const Tridiagonals out{tridiagonals_.data(), dim_};
+  const auto* room = vendor(rooms_.data());
+  const int stride = Rooms<T>::stride(dim_);
   int size = 0;
-  check(libraries.routines<T>().syevd_size(libraries.solver(), CUSOLVER_EIG_MODE_NOVECTOR, CUBLAS_FILL_MODE_LOWER, dim_,
-                                           vendor(rooms_.data()), Rooms<T>::stride(dim_), tridiagonals_.data(), &size),
-        "syevd_bufferSize");
+  check(libraries.routines<T>().sytrd_size(libraries.solver(), CUBLAS_FILL_MODE_LOWER, dim_, room, stride,
+                                           out.diagonal(0), out.squares(0), room + Index{dim_} * stride, &size),
+        "sytrd_bufferSize");
   return std::max(size, 1);
 }
 
-// The libraries see the conjugate of each matrix, which has the same eigenvalues.
+// The libraries see the conjugate of each matrix, which has the same eigenvalues. They do not finish the job: where
+// the squares in a root-free iteration like LAPACK's underflow, even the large eigenvalues lose digits.
 template <class T>
-void Eigensolver<T>::solve_with_libraries(const Hermitians<T>& matrices, Index item, double* values) {
+void Eigensolver<T>::reduce_with_libraries(const Hermitians<T>& matrices, Index item, Tridiagonals out) {
   const Libraries& libraries = card_.libraries();
-  const Routines<T>& call = libraries.routines<T>();
-  T* room = rooms_.data();
+  auto* room = vendor(rooms_.data());
   const int stride = Rooms<T>::stride(dim_);
-  double* scale = tridiagonals_.data();
-  load_for_library(card_, matrices, item, room, scale);
-  check(call.syevd(libraries.solver(), CUSOLVER_EIG_MODE_NOVECTOR, CUBLAS_FILL_MODE_LOWER, dim_, vendor(room), stride,
-                   values, vendor(workspace_.data()), workspace_.size(), info_.data()),
-        "syevd");
-  finish_after_library(card_, dim_, scale, info_.data(), values);
+  load_for_library(card_, matrices, item, rooms_.data(), scale_.data());
+  check(libraries.routines<T>().sytrd(libraries.solver(), CUBLAS_FILL_MODE_LOWER, dim_, room, stride,
+                                      out.diagonal(item), out.squares(item), room + Index{dim_} * stride,
+                                      vendor(workspace_.data()), workspace_.size(), info_.data()),
+        "sytrd");
+  finish_after_library(card_, scale_.data(), out, item);
 }
 
 template class Eigensolver<double>;

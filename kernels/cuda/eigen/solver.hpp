@@ -27,14 +27,15 @@ class Eigensolver {
  private:
   Rooms<T> rooms() const;
   Index query_workspace() const;
-  void solve_with_libraries(const Hermitians<T>& matrices, Index item, double* values);
+  void reduce_with_libraries(const Hermitians<T>& matrices, Index item, Tridiagonals out);
 
   Card& card_;
   int dim_;
   Buffer<double> tridiagonals_;
   Buffer<T> rooms_;  // Empty if shared memory holds them.
   Buffer<T> workspace_;
-  Buffer<int> info_;
+  Buffer<double> scale_;
+  Buffer<int> info_;  // It tells only of bad arguments, which the status tells too.
 };
 
 }  // namespace haarflow::gpu

@@ -64,8 +64,8 @@ void reduce_in_blocks(Card& card, const Hermitians<T>& matrices, Rooms<T> rooms,
 template <class T>
 void load_for_library(Card& card, const Hermitians<T>& matrices, Index item, T* room, double* scale);
 
-/// Multiplies a library's eigenvalues by `*scale`, or makes them NaN unless `*info` is 0.
-void finish_after_library(Card& card, int dim, const double* scale, const int* info, double* values);
+/// Completes the tridiagonal matrix that a library has written as this item: squares its couplings, and adds `*scale`.
+void finish_after_library(Card& card, const double* scale, Tridiagonals out, Index item);
 
 void solve_tridiagonals(Card& card, Tridiagonals matrices, Index count, ValueRows values);
 
