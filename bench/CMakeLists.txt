@@ -1,7 +1,7 @@
 find_package(benchmark REQUIRED)
 
 add_executable(haarflow_bench
-  command.cpp dgemm.cpp library.cpp main.cpp
+  bounds.cpp command.cpp dgemm.cpp library.cpp main.cpp
   ${PROJECT_SOURCE_DIR}/tests/reference/whitening.cpp
   ${PROJECT_SOURCE_DIR}/tests/support/files.cpp
   ${PROJECT_SOURCE_DIR}/tests/support/process.cpp)

@@ -36,8 +36,8 @@ struct Record {
 
 template <class T>
 Record<T> record(Backend& backend, const Job<T>& job, ChunkShape capacity) {
-  std::vector<double> initial_s;
-  for (Index i = 0; i < job.shape.inputs; ++i) initial_s.push_back(reference::non_standardness(job.covariance(i)));
+  std::vector<double> initial_s(job.shape.inputs);
+  for (Index i = 0; i < job.shape.inputs; ++i) initial_s[i] = reference::non_standardness(job.covariance(i));
   const Buffer<double> s_0(backend, initial_s);
   const Buffer<double> spectra(backend, job.spectra);
   const Buffer<T> replay(backend, job.replay);
