@@ -58,7 +58,7 @@ InputCurves::InputCurves(const SavedRun& run, const std::vector<double>& counts)
 }
 
 std::string InputCurves::thinning_note() const {
-  const std::string note = Thinning(last_layer + 1).note("layers");
+  std::string note = Thinning(last_layer + 1).note("layers");
   if (input_step == 1) return note;
   return fmt::format(" Of the {} inputs, one in {} is drawn.{}", count_text(inputs), count_text(input_step), note);
 }

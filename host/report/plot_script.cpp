@@ -152,6 +152,7 @@ class Script {
 
   void add_ruler(char axis, const Ruler& ruler, std::string_view offset) {
     std::vector<std::string> ticks;
+    ticks.reserve(ruler.ticks.size());
     for (const auto& [place, label] : ruler.ticks) {
       ticks.push_back(fmt::format("{} {} {}", to_gnuplot(label), place, label.empty() ? 1 : 0));
     }

@@ -17,7 +17,7 @@ std::vector<const InputCurve*> moving_curves(const InputCurves& inputs) {
   for (const InputCurve& curve : inputs.curves) {
     if (curve.layers.size() > 1 && curve.layers[1].whole && initial_s(&curve) > 0) curves.push_back(&curve);
   }
-  std::ranges::stable_sort(curves, {}, initial_s);
+  std::ranges::sort(curves, {}, [](const InputCurve* curve) { return std::pair(initial_s(curve), curve->input); });
   return curves;
 }
 
