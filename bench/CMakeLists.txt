@@ -1,10 +1,18 @@
 find_package(benchmark REQUIRED)
 
+# It links the library's components, to reach the seam.
 add_executable(haarflow_bench
-  bounds.cpp command.cpp dgemm.cpp library.cpp main.cpp
+  bounds.cpp command.cpp main.cpp operations.cpp sweeps.cpp
   ${PROJECT_SOURCE_DIR}/tests/reference/whitening.cpp
   ${PROJECT_SOURCE_DIR}/tests/support/files.cpp
   ${PROJECT_SOURCE_DIR}/tests/support/process.cpp)
-target_link_libraries(haarflow_bench PRIVATE haarflow haarflow_api benchmark::benchmark ZLIB::ZLIB)
-set_target_properties(haarflow_bench PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
+get_target_property(components haarflow LINK_LIBRARIES)
+target_link_libraries(haarflow_bench PRIVATE ${components} benchmark::benchmark)
+target_compile_options(haarflow_bench PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>) # What is timed is compiled elsewhere.
 add_dependencies(haarflow_bench haarflow_command)
+
+if(HAARFLOW_HAS_CUDA)
+  target_sources(haarflow_bench PRIVATE vendor_sweep.cpp peers/vendor.cu)
+  target_compile_definitions(haarflow_bench PRIVATE HAARFLOW_VENDOR_PEER)
+  set_target_properties(haarflow_bench PROPERTIES CUDA_STANDARD 20 CUDA_STANDARD_REQUIRED OFF LINKER_LANGUAGE CXX)
+endif()

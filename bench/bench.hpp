@@ -3,36 +3,67 @@
 
 #include <benchmark/benchmark.h>
 
-#include <chrono>
+#include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 
 #include "haarflow/haarflow.hpp"
+#include "host/bench/measure.hpp"
 
-namespace haarflow::bench {
+namespace haarflow::benchmarks {
 
-/// The device under test: that of --backend, on every core.
+/// The device under test: that of --backend and --threads.
 Device& device();
+inline bool on_card() { return device().backend() != "cpu"; }
+
+/// --seconds: about how long one run lasts, where a benchmark chooses its own size.
+double run_seconds();
 
 inline void require(bool condition, const std::string& what) {
   if (!condition) throw std::runtime_error("wrong answer: " + what);
 }
 
-template <class Work>
-double seconds_of(const Work& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+/// Such as "O48" or "U16".
+inline std::string case_name(Index dim, Group group) {
+  return (group == Group::kUnitary ? 'U' : 'O') + std::to_string(dim);
 }
 
-/// The flop a second of OpenBLAS's DGEMM on the device's threads, measured now.
-double dgemm_rate();
+/// Adds the counters of `steps` that took `seconds`. The DGEMM rate is measured anew each time, so that a machine whose
+/// speed drifts moves both sides of the share.
+void count_steps(benchmark::State& state, Index dim, Group group, double steps, double seconds);
 
-/// Adds the counters of `steps` that took `seconds`. On the CPU they include the share of dgemm_rate(), which is
-/// measured anew each time, so that a machine whose speed drifts moves both sides of the ratio.
-void count_steps(benchmark::State& state, std::int64_t dim, Group group, double steps, double seconds);
-
-/// Wall-clock time, and the median and spread of five runs.
+/// Wall-clock time, and the median and spread of --runs runs.
 void repeat(benchmark::internal::Benchmark* benchmark);
 
-}  // namespace haarflow::bench
+/// Times `work` on `count` items, after a run that warms it up.
+template <class Work>
+void time_items(benchmark::State& state, Index count, const Work& work) {
+  work();
+  double seconds = 0;
+  for ([[maybe_unused]] auto iteration : state) seconds = seconds_of(work);
+  state.counters["items_per_second"] = static_cast<double>(count) / seconds;
+  state.counters["microseconds_each"] = 1e6 * seconds / static_cast<double>(count);
+}
+
+/// Registers time(state, size), with the size that choose() gives at the first run.
+template <class Choose, class Time>
+void add_sized(const std::string& name, Choose choose, Time time) {
+  const auto body = [=, size = std::make_shared<std::optional<SweepSize>>()](benchmark::State& state) {
+    if (!*size) *size = choose();
+    state.counters["inputs"] = 5 * static_cast<double>((*size)->vary);
+    state.counters["layers"] = static_cast<double>((*size)->layers);
+    state.counters["rotations"] = static_cast<double>((*size)->rotations);
+    time(state, **size);
+  };
+  repeat(benchmark::RegisterBenchmark(name.c_str(), body));
+}
+
+// Each file registers its benchmarks once the device is open.
+void add_bounds();
+void add_commands();
+void add_operations();
+void add_sweeps();
+void add_vendor_sweeps();
+
+}  // namespace haarflow::benchmarks

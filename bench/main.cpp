@@ -1,15 +1,16 @@
-// Usage: haarflow_bench [--backend=cpu|cuda|cuda:N] [Google Benchmark's options]
+// Usage: haarflow_bench [--backend=cpu] [--threads=0] [--seconds=0.5] [--runs=3] [Google Benchmark's options]
 #include <cstdio>
-#include <optional>
 #include <string_view>
 
 #include "bench/bench.hpp"
 #include "tests/support/process.hpp"
 
-namespace haarflow::bench {
+namespace haarflow::benchmarks {
 namespace {
 
 std::optional<Device> chosen_device;
+double seconds_of_a_run = 0.5;
+int runs = 3;
 
 /// Of the source tree around the build folder, or of the bundle.
 std::string commit() {
@@ -20,17 +21,37 @@ std::string commit() {
 
 int run(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
-  constexpr std::string_view kBackend = "--backend=";
   DeviceOptions options{.backend = "cpu"};
-  if (argc == 2 && std::string_view(argv[1]).starts_with(kBackend)) options.backend = argv[--argc] + kBackend.size();
-  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  for (const std::string word : std::span(argv + 1, argc - 1)) {
+    const std::string name = word.substr(0, word.find('=') + 1);
+    const std::string value = word.substr(name.size());
+    if (name == "--backend=") {
+      options.backend = value;
+    } else if (name == "--threads=") {
+      options.threads = std::stoi(value);
+    } else if (name == "--seconds=" && std::stod(value) > 0) {
+      seconds_of_a_run = std::stod(value);
+    } else if (name == "--runs=" && std::stoi(value) > 1) {
+      runs = std::stoi(value);
+    } else {
+      std::fprintf(stderr, "haarflow_bench: bad option '%s'; see docs/performance.md\n", word.c_str());
+      return 2;
+    }
+  }
 
   chosen_device.emplace(options);
   benchmark::AddCustomContext("commit", commit());
   benchmark::AddCustomContext("device", device().backend() + ": " + device().name());
   benchmark::AddCustomContext("threads", std::to_string(device().threads()));
+  add_commands();
+  add_sweeps();
+  add_operations();
+  add_bounds();
+#ifdef HAARFLOW_VENDOR_PEER
+  if (on_card()) add_vendor_sweeps();
+#endif
   const std::string filter = benchmark::GetBenchmarkFilter();
-  const std::size_t count = benchmark::RunSpecifiedBenchmarks(filter.empty() ? "-^memory" : filter);
+  const std::size_t count = benchmark::RunSpecifiedBenchmarks(filter.empty() ? "-^growth" : filter);
   benchmark::Shutdown();
   return count > 0 ? 0 : 2;
 }
@@ -39,19 +60,29 @@ int run(int argc, char** argv) {
 
 Device& device() { return *chosen_device; }
 
-void repeat(benchmark::internal::Benchmark* benchmark) {
-  benchmark->Iterations(1)->Repetitions(5)->DisplayAggregatesOnly()->UseRealTime()->Unit(benchmark::kMillisecond);
+double run_seconds() { return seconds_of_a_run; }
+
+void count_steps(benchmark::State& state, Index dim, Group group, double steps, double seconds) {
+  const double flop_rate = step_flop(dim, group) * steps / seconds;
+  const double yardstick = dgemm_rate(device());
+  state.counters["steps_per_second"] = steps / seconds;
+  state.counters["dgemm_gflops"] = yardstick / 1e9;
+  state.counters["share_of_dgemm"] = flop_rate / yardstick;
 }
 
-}  // namespace haarflow::bench
+void repeat(benchmark::internal::Benchmark* benchmark) {
+  benchmark->Iterations(1)->Repetitions(runs)->ReportAggregatesOnly()->UseRealTime()->Unit(benchmark::kMillisecond);
+}
+
+}  // namespace haarflow::benchmarks
 
 int main(int argc, char** argv) {
   int status = 1;
   try {
-    status = haarflow::bench::run(argc, argv);
+    status = haarflow::benchmarks::run(argc, argv);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "haarflow_bench: %s\n", error.what());
   }
-  haarflow::bench::chosen_device.reset();  // While the CUDA runtime is still there.
+  haarflow::benchmarks::chosen_device.reset();  // While the CUDA runtime is still there.
   return status;
 }

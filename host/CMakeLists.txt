@@ -16,13 +16,11 @@ haarflow_component(whitening
           whitening/tally.cpp
   LIBRARIES fmt::fmt)
 
-set(components api cpu cuda core readers inputs writers whitening)
-foreach(folder analysis bounds report scan)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-    list(APPEND components ${folder})
-  endif()
+foreach(folder analysis bench bounds report scan)
+  add_subdirectory(${folder})
 endforeach()
+
+set(components api cpu cuda core readers inputs writers whitening analysis bounds measure report scan)
 list(TRANSFORM components PREPEND haarflow_)
 add_library(haarflow SHARED)
 add_library(haarflow::haarflow ALIAS haarflow)

@@ -12,6 +12,7 @@ namespace haarflow::cli {
 using Words = std::span<const std::string>;
 
 std::string analyze_command(Words words);
+std::string bench_command(Words words);
 std::string bounds_command(Words words);
 std::string devices_command(Words words);
 std::string haar_command(Words words);
@@ -34,6 +35,7 @@ inline constexpr std::array kCommands = {
     Command{"scan", "Measure the share of S that one block leaves, beside the bounds", scan_command},
     Command{"report", "Draw the figures and report.html of a run folder again", report_command},
     Command{"haar", "Write the rotations that `haarflow sweep` draws from a seed", haar_command},
+    Command{"bench", "Measure this device's steps a second, beside its DGEMM rate", bench_command},
     Command{"devices", "List the back ends, and say why one is unusable", devices_command}};
 
 /// Null if there is none of this name.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "haarflow/analyze.hpp"
+#include "haarflow/bench.hpp"
 #include "haarflow/bounds.hpp"
 #include "haarflow/device.hpp"
 #include "haarflow/error.hpp"

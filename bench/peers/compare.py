@@ -1,0 +1,172 @@
+"""Times haarflow and its peers in one call, on the same threads or card. scripts/compare starts it."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch_forms import FORMS, Form, haar
+
+CASES = ["O8", "O16", "O32", "O48", "O64", "O128", "O784", "U48", "haar48"]
+PEER_LAYERS = 8
+RUNS = 3
+
+
+@dataclass
+class Bench:
+    build: Path
+    backend: str
+    threads: int
+    seconds: float
+    scratch: Path
+
+    @property
+    def device(self) -> torch.device:
+        return torch.device(self.backend)
+
+    def command(self, *words: object) -> dict[str, Any]:
+        common = ["--backend", self.backend, "--threads", self.threads, "--json", "--quiet", "--force"]
+        line = [str(word) for word in (self.build / "haarflow", *words, *common)]
+        record: dict[str, Any] = json.loads(subprocess.run(line, stdout=subprocess.PIPE, check=True).stdout)
+        return record
+
+    def best_counter(self, pattern: str, counter: str) -> tuple[float, str]:
+        """The highest median among the matching benchmarks of haarflow_bench, and that benchmark's name."""
+        line = [str(self.build / "bench/haarflow_bench"), "--benchmark_format=json", f"--benchmark_filter={pattern}"]
+        line += [f"--backend={self.backend}", f"--threads={self.threads}"]
+        rows = json.loads(subprocess.run(line, stdout=subprocess.PIPE, check=True).stdout)["benchmarks"]
+        return max((row[counter], row["run_name"]) for row in rows if row.get("aggregate_name") == "median")
+
+    def time(self, work: Callable[[], object]) -> float:
+        start = time.perf_counter()
+        work()
+        if self.device.type == "cuda":
+            torch.cuda.synchronize(self.device)
+        return time.perf_counter() - start
+
+    def best_rate(self, job: Callable[[int], tuple[Callable[[], object], int]], most: int) -> tuple[float, int]:
+        """The median rate of job(chunk), which is work and its count of items, at the best chunk up to `most`."""
+
+        def rate(chunk: int, seconds: float) -> float:
+            work, items = job(chunk)
+            calls = max(1, int(seconds / self.time(work)))
+            return calls * items / self.time(lambda: all(work() is not None for _ in range(calls)))
+
+        least = max(1, most // 256)
+        chunks = [chunk for chunk in (self.threads * 4**power for power in range(12)) if least <= chunk <= most]
+        best = max(chunks or [most], key=lambda chunk: rate(chunk, self.seconds / 20))
+        return statistics.median(rate(best, self.seconds / 6) for _ in range(RUNS)), best
+
+    def largest_chunk(self, dim: int) -> int:
+        """PyTorch holds several arrays of this many matrices. On a CPU the best chunk stays near the caches."""
+        return max(1, ((2 << 30) if self.device.type == "cuda" else (32 << 20) * self.threads) // (8 * dim * dim))
+
+
+def time_form(bench: Bench, form: Form, spectra: torch.Tensor, q: torch.Tensor) -> tuple[float, int]:
+    def job(chunk: int) -> tuple[Callable[[], object], int]:
+        inputs = spectra[:chunk]
+        rotations = q.repeat(1, chunk // len(inputs), 1, 1)
+        return partial(form, inputs, rotations), len(q) * rotations.shape[1] * len(inputs)
+
+    return bench.best_rate(job, bench.largest_chunk(spectra.shape[1]))
+
+
+def time_command(bench: Bench, options: list[object], least_steps: float) -> tuple[float, int]:
+    """The median rate of the whole command, from its start to its files, and the steps of one run."""
+    record: dict[str, Any] = {}
+
+    def run(rotations: int) -> float:
+        return bench.time(lambda: record.update(bench.command("sweep", *options, "--rotations", rotations)))
+
+    rotations = 1
+    while (seconds := run(rotations)) < bench.seconds or record["steps"] < least_steps:
+        wanted = max(1.5 * bench.seconds / record["seconds"], least_steps / record["steps"])
+        rotations = max(rotations + 1, int(np.ceil(rotations * wanted)))
+    return record["steps"] / statistics.median([seconds] + [run(rotations) for _ in range(RUNS - 1)]), record["steps"]
+
+
+def compare_sweep(bench: Bench, case: str) -> dict[str, Any]:
+    dim, group = int(case[1:]), {"O": "orthogonal", "U": "unitary"}[case[0]]
+    inputs, layers = (640, 32) if dim <= 256 else (32, PEER_LAYERS)
+    values = np.exp(np.random.default_rng(0).uniform(-3, 3, (inputs, dim)))
+    values /= values.mean(axis=1, keepdims=True)
+    np.save(bench.scratch / "spectra.npy", values)
+    options = ["--spectra", bench.scratch / "spectra.npy", "--group", group, "--out", bench.scratch / "run"]
+    options += ["--no-bounds", "--no-figures", "--stop", 0]
+
+    q_file = bench.scratch / "q.npy"
+    bench.command("haar", "--dim", dim, "--count", 1, "--layers", PEER_LAYERS, "--group", group, "--out", q_file)
+    bench.command("sweep", *options, "--layers", PEER_LAYERS, "--rotations", 1)
+    ours = np.load(bench.scratch / "run/trajectories.npy")[:2, 0, 1:].T
+    spectra, q = (torch.from_numpy(array).to(bench.device) for array in (values, np.load(q_file)))
+
+    headline = case == "O48" and bench.device.type == "cuda"
+    rate, steps = time_command(bench, [*options, "--layers", layers], 2e9 if headline else 0)
+    row: dict[str, Any] = {"case": case, "haarflow": rate, "steps": steps, "peers": {}}
+    for name, form in FORMS.items():
+        np.testing.assert_allclose(form(spectra[:2], q)[:, 0].cpu(), ours, rtol=1e-7, atol=1e-12, err_msg=name)
+        rate, chunk = time_form(bench, form, spectra, q)
+        row["peers"][f"torch {name}"] = {"rate": rate, "best": f"{chunk} trajectories"}
+    if headline:
+        rate, name = bench.best_counter("^vendor_sweep/", "steps_per_second")
+        row["peers"]["cuBLAS + cuSOLVER"] = {"rate": rate, "best": name.split("/")[1]}
+    return row
+
+
+def compare_haar(bench: Bench, case: str) -> dict[str, Any]:
+    """Both sides leave their matrices in the device's memory."""
+    dim = int(case.removeprefix("haar"))
+    q = haar(2, dim, bench.device)
+    np.testing.assert_allclose((q @ q.mT).cpu(), np.tile(np.eye(dim), (2, 1, 1)), atol=1e-13)
+    ours, _ = bench.best_counter(f"^haar/O{dim}/", "items_per_second")
+    rate, chunk = bench.best_rate(lambda count: (partial(haar, count, dim, bench.device), count), 4096)
+    return {"case": case, "haarflow": ours, "peers": {"torch QR": {"rate": rate, "best": f"{chunk} matrices"}}}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/compare", description=__doc__)
+    parser.add_argument("cases", nargs="*", default=CASES, help=f"O<D>, U<D> or haar<D> [{' '.join(CASES)}]")
+    parser.add_argument("--build", type=Path, default=Path(__file__).parents[2] / "build")
+    parser.add_argument("--backend", default="cpu", help="cpu, cuda or cuda:N [cpu]")
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--seconds", type=float, default=3, help="the least that a run of the command lasts [3]")
+    parser.add_argument("--json", type=Path, help="also write the figures to this file")
+    args = parser.parse_args()
+    for case in args.cases:
+        if case.rstrip("0123456789") not in ("O", "U", "haar") or not case[-1].isdigit():
+            parser.error(f"'{case}' is not O<D>, U<D> or haar<D>")
+    if args.backend != "cpu" and not torch.cuda.is_available():
+        sys.exit(f"compare: PyTorch {torch.__version__} finds no card")
+
+    torch.set_num_threads(args.threads)
+    print(f"PyTorch {torch.__version__}, {args.backend}, {args.threads} threads; steps or matrices a second")
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch, torch.inference_mode():
+        bench = Bench(args.build, args.backend, args.threads, args.seconds, Path(scratch))
+        for case in args.cases:
+            row = compare_haar(bench, case) if case.startswith("haar") else compare_sweep(bench, case)
+            rows.append(row)
+            for name, peer in row["peers"].items():
+                peer["ratio"] = row["haarflow"] / peer["rate"]
+                print(
+                    f"{case:7} haarflow {row['haarflow']:9.3g}   {name:18}{peer['rate']:9.3g}"
+                    f"{peer['ratio']:8.1f} x   (best: {peer['best']})",
+                    flush=True,
+                )
+    if args.json:
+        args.json.write_text(json.dumps({"torch": torch.__version__, "threads": args.threads, "rows": rows}))
+
+
+if __name__ == "__main__":
+    main()

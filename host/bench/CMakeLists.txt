@@ -1,0 +1,1 @@
+haarflow_component(measure SOURCES bench.cpp measure.cpp LIBRARIES fmt::fmt)

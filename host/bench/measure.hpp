@@ -1,0 +1,40 @@
+// What bench() and the benchmarks measure alike.
+#pragma once
+
+#include <chrono>
+#include <functional>
+
+#include "haarflow/sweep.hpp"
+#include "kernels/common/scalar.hpp"
+
+namespace haarflow {
+
+template <class Work>
+double seconds_of(const Work& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+/// The nominal cost of a step is that of the full factor form, whatever a back end executes.
+double step_flop(Index dim, Group group);
+
+/// The flop a second of the device's DGEMM: the best of three tries, made now.
+double dgemm_rate(Device& device);
+
+/// The size of a sweep over the paper's families.
+struct SweepSize {
+  Index vary = 0;
+  Index layers = 0;
+  Index rotations = 0;
+};
+
+/// The size for which `run`, which returns its seconds, takes about `seconds`. Sizes grow to the paper's 32 layers,
+/// then to its 640 inputs, and then in their rotations.
+SweepSize size_to_last(double seconds, const std::function<double(const SweepSize&)>& run);
+
+/// Runs a sweep of that size with no stop rule. Throws RuntimeFailure if a trajectory breaks down or S does not fall.
+SweepResult sweep_of_size(Device& device, Index dim, const SweepSize& size, SweepOptions options,
+                          const Monitor& monitor = {});
+
+}  // namespace haarflow
