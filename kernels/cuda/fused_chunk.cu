@@ -178,8 +178,8 @@ class FusedChunk final : public TrajectoryChunk<T> {
       const Draw own = trajectories_.own_rotations(set, run.first_layer);
       trajectories_.bound(set, args, done);
       haar_on_chip(card_, own, table_.data());
-      launch(card_, advance_kernel<T>, {set.count, threads_for_lines(set.dim), StepMemory<T>::bytes(set.dim)},
-             {set, {.data = table_.data(), .inputs = 0}, own, run, trajectories_.is_split(run.first_layer)});
+      advance_on_chip<T>(card_, set, {.data = table_.data(), .inputs = 0}, own, run,
+                         trajectories_.is_split(run.first_layer));
     }
   }
 

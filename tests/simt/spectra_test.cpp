@@ -24,8 +24,8 @@ Matrix rotated(const std::vector<double>& spectrum) {
 /// Item n is 2^n times one dense matrix.
 template <class T>
 void expect_right_eigenvalues(Backend& backend, Index dim, Index count) {
-  std::vector<double> spectrum;
-  for (Index i = 0; i < dim; ++i) spectrum.push_back(1.5 * (i + 1.0) / static_cast<double>(dim) - 0.5);
+  std::vector<double> spectrum(dim);
+  for (Index i = 0; i < dim; ++i) spectrum[i] = 1.5 * (i + 1.0) / static_cast<double>(dim) - 0.5;
   std::vector<T> matrices;
   rotated<T>(spectrum).append_to(matrices);
   for (Index at = 0; at < (count - 1) * dim * dim; ++at) matrices.push_back(matrices[at] * 2.0);
