@@ -15,7 +15,7 @@ namespace {
 constexpr double kNegligible = 0.01;  ///< Nats.
 constexpr double kLowestTarget = 1e-24;
 
-const Inputs& only_one(const Inputs& inputs) {
+Inputs only_one(const Inputs& inputs) {
   if (inputs.count() == 1) return inputs;
   if (!inputs.parts().source) {
     throw InvalidArgument(fmt::format(

@@ -12,7 +12,7 @@ namespace {
 /// Of each shape, the first scale, the middle one and the last.
 std::string table(const std::vector<ScanRow>& rows, std::int64_t scales) {
   constexpr auto kRow = "{:<6}{:>10}{:>11}{:>8}{:>8}{:>8}{:>8}{:>9}{:>9}{:>11}\n";
-  std::string text = fmt::format("{:27}{:^32}{:^29}\n", "", "mean ratio", "its bounds");
+  std::string text = fmt::format("{:>48}{:>31}\n", "mean ratio", "its bounds");
   text += fmt::format(kRow, "shape", "scale", "S", "O(D)", "+/-", "U(D)", "+/-", "unitary", "var_max", "loss_only");
   for (std::int64_t index = 0; index < std::ssize(rows); ++index) {
     const std::int64_t place = index % scales;

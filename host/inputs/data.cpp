@@ -115,8 +115,8 @@ void handle_constant_columns(Table& table, const FileOptions& options) {
 }
 
 AsGiven as_given(const Table& table, const FileOptions& options, Index samples, double divisor) {
-  std::vector<double> deviations;
-  for (const double deviation : table.spread.deviations) deviations.push_back(std::hypot(deviation, options.noise));
+  std::vector<double> deviations = table.spread.deviations;
+  for (double& deviation : deviations) deviation = std::hypot(deviation, options.noise);
   AsGiven given = given_deviations(std::move(deviations));
   given.samples = samples;
   given.divisor = divisor;
