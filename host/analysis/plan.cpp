@@ -71,7 +71,8 @@ SweepOptions sweep_options(const AnalyzeOptions& options, Index dim, double targ
           .group = options.group,
           .stop = target,
           .seed = options.seed,
-          .keep_trajectories = true};
+          .keep_trajectories = true,
+          .no_bounds = true};
 }
 
 }  // namespace

@@ -27,15 +27,25 @@ void read_replay(const std::string& file, const Parser& parser, SweepOptions& op
 std::string layer_table(const SweepResult& result) {
   std::size_t last = result.layers.size() - 1;
   while (result.layers[last].count == 0) --last;
-  constexpr auto kRow = "{:>6} {:>12} {:>11} {:>11} {:>8} {:>7} {:>7} {:>7}\n";
+  constexpr auto kRow = "{:>5} {:>10} {:>10} {:>10} {:>7} {:>6} {:>6} {:>6}";
+  constexpr auto kBounds = " {:>8} {:>8} {:>9}";
+  const bool has_bounds = !result.bounds.empty();
   std::string table = fmt::format(kRow, "layer", "count", "mean S", "mean ratio", "+/-", "q25", "median", "q75");
+  if (has_bounds) table += fmt::format(kBounds, "unitary", "var_max", "loss_only");
+  table += '\n';
   for (std::size_t layer = 0; layer <= last; ++layer) {
     if (layer > 0 && !std::has_single_bit(layer) && layer != 24 && layer != last) continue;
     const LayerStatistics& row = result.layers[layer];
     table += fmt::format(kRow, layer, row.count, fmt::format("{:.3e}", row.s.mean), format_fixed(row.ratio.mean, 4),
                          format_fixed(row.ratio_se, 4), format_fixed(row.ratio.q25, 3),
                          format_fixed(row.ratio.median, 3), format_fixed(row.ratio.q75, 3));
+    if (has_bounds) {
+      table += fmt::format(kBounds, format_fixed(row.unitary.mean, 4), format_fixed(row.var_max.mean, 4),
+                           format_fixed(row.loss_only.mean, 4));
+    }
+    table += '\n';
   }
+  if (has_bounds) table += "\nThe last three columns bound the mean ratio: Theorem 1 on U(D), and Theorem 2 on O(D).\n";
   return table;
 }
 
@@ -78,8 +88,7 @@ std::string sweep_command(Words words) {
   parser.list("--keep-covariances", "L,...", "Write covariances.npy at these layers", [&](const std::string& word) {
     options.keep_covariances.push_back(parse_number<std::int64_t>(word, "--keep-covariances"));
   });
-  bool no_effect = false;
-  parser.flag("--no-bounds", no_effect, "Leave the columns of the bounds empty, as this version always does");
+  parser.flag("--no-bounds", options.no_bounds, "Leave the columns of the bounds empty, which is faster");
   parser.common_with_folder(common);
   if (auto text = parser.parse(words)) return *text;
   check_one_input(parser);

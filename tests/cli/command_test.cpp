@@ -104,7 +104,7 @@ TEST_F(Command, ReadsAConfigFileThatTheCommandLineOverrides) {
 
 TEST_F(Command, KeepsAFileNameAsText) {
   write("=1+1,\"\x1b\xff.csv", "1,2\n3,5\n4,4\n");
-  EXPECT_EQ(Json::parse(succeed("sweep --data =* --json --out r").out).at("complete"), true);
+  EXPECT_EQ(Json::parse(succeed("sweep --data =* --no-figures --json --out r").out).at("complete"), true);
   EXPECT_THAT(read("r/inputs.csv"), Not(::testing::ContainsRegex(",\"?=")));
   EXPECT_THAT(run("sweep --covariance =*").err, Not(HasSubstr("\x1b")));
 }

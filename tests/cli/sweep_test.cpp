@@ -1,3 +1,5 @@
+#include <iterator>
+
 #include "tests/cli/fixture.hpp"
 #include "tests/support/compare.hpp"
 
@@ -7,10 +9,19 @@ namespace {
 using SweepCommand = Command;
 
 TEST_F(SweepCommand, RunsThePapersSweepByDefault) {
-  EXPECT_THAT(succeed("sweep").out, HasSubstr("tends to 0.469787"));
+  const std::string printed = succeed("sweep").out;
   const std::string out = *std::next(files().begin());
-  EXPECT_THAT(files(), ElementsAre("runs", ::testing::StartsWith("runs/sweep-"), out + "/inputs.csv",
-                                   out + "/layers.csv", out + "/run.json", out + "/trajectories.npy"));
+  EXPECT_THAT(out, ::testing::StartsWith("runs/sweep-"));
+  EXPECT_THAT(files(), ::testing::IsSupersetOf({out + "/inputs.csv", out + "/layers.csv", out + "/report.html",
+                                                out + "/run.json", out + "/trajectories.npy"}));
+  EXPECT_THAT(printed, HasSubstr("tends to 0.469787"));
+  EXPECT_THAT(printed, HasSubstr("Report: " + out + "/report.html\n"));
+  // The printed bounds of layer 1, against the same simulation as below.
+  std::istringstream first_layer(split(printed, '\n').at(4));
+  const std::vector<double> numbers(std::istream_iterator<double>(first_layer), {});
+  ASSERT_EQ(numbers.size(), 11);
+  EXPECT_TRUE(
+      testing::all_close<double>({numbers.begin() + 8, numbers.end()}, {0.564, 0.867, 0.979}, {.absolute = 0.005}));
   // From an independent NumPy simulation that is good to about 0.005: the layer, the mean ratio and its quartiles.
   const std::vector<std::vector<double>> table = {{1, 0.522, 0.420, 0.496, 0.599},  {2, 0.537, 0.472, 0.506, 0.561},
                                                   {4, 0.514, 0.472, 0.492, 0.519},  {8, 0.477, 0.460, 0.474, 0.489},
@@ -27,7 +38,8 @@ TEST_F(SweepCommand, RunsThePapersSweepByDefault) {
 TEST_F(SweepCommand, WritesTheFilesOfTheInterface) {
   write("s.csv", "1 4\n3 3\n");
   const Json record = Json::parse(succeed("sweep --spectra s.csv --layers 2 --rotations 3 --keep-covariances 0,1 "
-                                          "--group unitary --seed 18446744073709551615 --backend cpu --json --out r")
+                                          "--group unitary --seed 18446744073709551615 --backend cpu --json --out r "
+                                          "--no-bounds --no-figures")
                                       .out);
   EXPECT_EQ(record, Json::parse(read("r/run.json")));
   for (const auto& [key, value] : Json::object_t{{"format", 1},
@@ -71,7 +83,9 @@ TEST_F(SweepCommand, GivesTheSameFilesForAnyThreadsChunkOrReplay) {
     succeed(drawn + " --out a --threads 1");
     succeed(drawn + " --out b --threads 3 --chunk 7");
     succeed("haar --dim 4 --count 3 --layers 2 --out q.npy" + common);
-    succeed("sweep --no-figures --dim 4 --vary 2 --rotation-file q.npy --out c --backend cpu --force --seed 4");
+    // A file of real matrices counts as orthogonal, and so has bounds, unless --group says otherwise.
+    const std::string told = group == "permutation" ? " --group permutation" : "";
+    succeed("sweep --no-figures --dim 4 --vary 2 --rotation-file q.npy --out c --backend cpu --force --seed 4" + told);
     for (const std::string name : {"/layers.csv", "/inputs.csv", "/trajectories.npy"}) {
       EXPECT_EQ(read("a" + name), read("b" + name)) << group;
       EXPECT_EQ(read("a" + name), read("c" + name)) << group;
