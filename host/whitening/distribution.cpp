@@ -1,8 +1,37 @@
 #include "host/whitening/distribution.hpp"
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
 
 namespace haarflow {
+
+Distribution::Page& Distribution::new_page(std::uint64_t index) {
+  if (index >= pages_.size()) pages_.resize(index + 1);
+  pages_[index] = std::make_unique<Page>();
+  return *pages_[index];
+}
+
+void Distribution::add(std::span<const double> values) {
+  count_ += std::ssize(values);
+  if (kind_ == Kind::kExact) {
+    values_.insert(values_.end(), values.begin(), values.end());
+    return;
+  }
+  const auto count = [&](auto bin_of) {
+    for (const double value : values) {
+      if (value < low_) [[unlikely]] low_ = value;
+      if (value > high_) [[unlikely]] high_ = value;
+      const std::uint64_t bin = bin_of(value);
+      ++page(bin / kPageSize)[bin % kPageSize];
+    }
+  };
+  if (kind_ == Kind::kLinear) {
+    count([](double value) { return static_cast<int>(std::min(value, 2.0) * kBinsPerUnit); });
+  } else {
+    count([](double value) { return std::bit_cast<std::uint64_t>(value + 0.0) >> kDroppedBits; });
+  }
+}
 
 void Distribution::merge(const Distribution& other) {
   count_ += other.count_;

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
-#include <bit>
 #include <cstdint>
 #include <limits>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "kernels/common/scalar.hpp"
@@ -24,15 +23,8 @@ class Distribution {
 
   explicit Distribution(Kind kind) : kind_(kind) {}
 
-  void add(double value) {
-    ++count_;
-    if (kind_ == Kind::kExact) return values_.push_back(value);
-    low_ = std::min(low_, value);
-    high_ = std::max(high_, value);
-    const std::uint64_t bin = kind_ == Kind::kLinear ? static_cast<std::uint64_t>(std::min(value, 2.0) * kBinsPerUnit)
-                                                     : std::bit_cast<std::uint64_t>(value + 0.0) >> kDroppedBits;
-    ++page(bin / kPageSize)[bin % kPageSize];
-  }
+  void add(std::span<const double> values);
+  void add(double value) { add({&value, 1}); }
 
   /// `other` is of the same kind.
   void merge(const Distribution& other);
@@ -48,10 +40,9 @@ class Distribution {
 
   /// Pages are made on demand, so memory follows the range of the numbers.
   Page& page(std::uint64_t index) {
-    if (index >= pages_.size()) pages_.resize(index + 1);
-    if (!pages_[index]) pages_[index] = std::make_unique<Page>();
-    return *pages_[index];
+    return index < pages_.size() && pages_[index] ? *pages_[index] : new_page(index);
   }
+  Page& new_page(std::uint64_t index);
 
   /// The number at a place in the sorted order, or the middle of its bin. Ranks must be asked for in rising order,
   /// with `settled` the count of places that earlier calls have put in order.

@@ -1,11 +1,16 @@
 #include "host/whitening/statistics.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 namespace haarflow {
 namespace {
+
+/// Trajectories at a time. Short loops over such a block keep many misses of the histograms in flight.
+constexpr Index kBlock = 256;
 
 Summary summarize(const RunningMean& moments, Distribution& distribution) {
   if (moments.weight == 0 || std::isnan(moments.mean)) return {};
@@ -26,28 +31,51 @@ void LayerAccumulator::add(Index first, std::span<const double> s, std::span<con
                            std::span<const double> bounds) {
   while (!bounds.empty() && bounds_.size() < kBoundKinds) bounds_.emplace_back(exact_);
   auto input = inputs_.begin() + first % std::ssize(inputs_);
-  for (Index i = 0; i < std::ssize(s); ++i, ++input) {
-    if (input == inputs_.end()) input = inputs_.begin();
-    if (std::isnan(s[i])) continue;
-    ++input->count;
-    input->s.add(s[i]);
-    s_.add(s[i]);
-    if (before.empty()) continue;
-    if (first + i >= open_end_) {
-      close_cluster();
-      open_end_ = round_up(first + i + 1, cluster_);
+  for (Index start = 0; start < std::ssize(s); start += kBlock) {
+    std::array<Index, kBlock> places;
+    std::array<double, kBlock> values;
+    Index count = 0;
+    for (Index i = start; i < std::min(start + kBlock, std::ssize(s)); ++i, ++input) {
+      if (input == inputs_.end()) input = inputs_.begin();
+      if (std::isnan(s[i])) continue;
+      ++input->count;
+      input->s.add(s[i]);
+      places[count] = i;
+      values[count++] = s[i];
     }
-    const double ratio = s[i] / before[i];
-    ratio_.values.add(ratio);
-    ratio_.open_sum += ratio;
-    for (Index kind = 0; kind < std::ssize(bounds_); ++kind) {
-      // A bound that is not a number reaches the mean, and so empties its cells.
-      const double bound = bounds[kind * std::ssize(s) + i] / before[i];
-      bounds_[kind].values.add(bound > 0 ? bound : 0);
-      bounds_[kind].open_sum += bound;
-    }
-    ++open_count_;
+    s_.add(std::span(values).first(count));
+    if (!before.empty()) add_ratios(first, std::span(places).first(count), values, before, bounds);
   }
+}
+
+void LayerAccumulator::add_ratios(Index first, std::span<const Index> places, std::span<const double> s,
+                                  std::span<const double> before, std::span<const double> bounds) {
+  const Index count = std::ssize(places);
+  std::array<std::array<double, kBlock>, 1 + kBoundKinds> ratios;
+  for (Index i = 0; i < count; ++i) {
+    ratios[0][i] = s[i] / before[places[i]];
+    for (Index kind = 0; kind < std::ssize(bounds_); ++kind) {
+      ratios[1 + kind][i] = bounds[kind * std::ssize(before) + places[i]] / before[places[i]];
+    }
+  }
+  const auto for_each_ratio = [&](auto visit) {
+    visit(ratio_, ratios[0].data());
+    for (std::size_t kind = 0; kind < bounds_.size(); ++kind) visit(bounds_[kind], ratios[1 + kind].data());
+  };
+  for (Index begin = 0, end = 0; begin < count; begin = end) {
+    if (first + places[begin] >= open_end_) {
+      close_cluster();
+      open_end_ = round_up(first + places[begin] + 1, cluster_);
+    }
+    while (end < count && first + places[end] < open_end_) ++end;
+    open_count_ += end - begin;
+    for_each_ratio([&](Ratio& to, const double* values) { to.open_sum = std::accumulate(values + begin, values + end, to.open_sum); });
+  }
+  // A bound that is not a number has reached the mean, and so empties its cells.
+  for_each_ratio([&](Ratio& to, double* values) {
+    for (Index i = 0; i < count; ++i) values[i] = values[i] > 0 ? values[i] : 0;
+    to.values.add(std::span(values, count));
+  });
 }
 
 void LayerAccumulator::close_cluster() {

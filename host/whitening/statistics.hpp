@@ -14,8 +14,8 @@ namespace haarflow {
 inline constexpr Index kExactTrajectories = Index{1} << 18;
 
 /// The statistics of one layer. Trajectories must arrive in rising order; every sum then has one order, however they
-/// are cut into chunks. Unless `exact`, its memory does not grow with their number.
-class LayerAccumulator {
+/// are cut into chunks. Unless `exact`, its memory does not grow with their number. Neighbours in an array share no cache line.
+class alignas(128) LayerAccumulator {
  public:
   /// Trajectory t starts from input t % inputs. `cluster` consecutive ones share their rotations.
   LayerAccumulator(Index inputs, Index cluster, bool exact);
@@ -45,6 +45,9 @@ class LayerAccumulator {
     double open_sum = 0;
   };
 
+  /// Takes the ratios of the trajectories `first + places[i]`, whose S is `s[i]`.
+  void add_ratios(Index first, std::span<const Index> places, std::span<const double> s, std::span<const double> before,
+                  std::span<const double> bounds);
   void close_cluster();
 
   Index cluster_;
