@@ -19,7 +19,7 @@ int run_words(const std::vector<std::string>& words) {
     if (std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
       throw RuntimeFailure("cannot write to standard output: " + std::generic_category().message(errno));
     }
-    return 0;
+    return pending_signal() != 0 ? 128 + pending_signal() : 0;  // Such as one that cut the drawing short.
   } catch (const Cancelled&) {
     print_message("interrupted", "nothing was written");
     return 128 + pending_signal();

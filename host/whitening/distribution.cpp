@@ -20,8 +20,10 @@ void Distribution::add(std::span<const double> values) {
   }
   const auto count = [&](auto bin_of) {
     for (const double value : values) {
-      if (value < low_) [[unlikely]] low_ = value;
-      if (value > high_) [[unlikely]] high_ = value;
+      if (value < low_) [[unlikely]]
+        low_ = value;
+      if (value > high_) [[unlikely]]
+        high_ = value;
       const std::uint64_t bin = bin_of(value);
       ++page(bin / kPageSize)[bin % kPageSize];
     }

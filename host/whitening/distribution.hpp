@@ -39,9 +39,7 @@ class Distribution {
   using Page = std::array<std::int64_t, kPageSize>;
 
   /// Pages are made on demand, so memory follows the range of the numbers.
-  Page& page(std::uint64_t index) {
-    return index < pages_.size() && pages_[index] ? *pages_[index] : new_page(index);
-  }
+  Page& page(std::uint64_t index) { return index < pages_.size() && pages_[index] ? *pages_[index] : new_page(index); }
   Page& new_page(std::uint64_t index);
 
   /// The number at a place in the sorted order, or the middle of its bin. Ranks must be asked for in rising order,

@@ -69,7 +69,9 @@ void LayerAccumulator::add_ratios(Index first, std::span<const Index> places, st
     }
     while (end < count && first + places[end] < open_end_) ++end;
     open_count_ += end - begin;
-    for_each_ratio([&](Ratio& to, const double* values) { to.open_sum = std::accumulate(values + begin, values + end, to.open_sum); });
+    for_each_ratio([&](Ratio& to, const double* values) {
+      to.open_sum = std::accumulate(values + begin, values + end, to.open_sum);
+    });
   }
   // A bound that is not a number has reached the mean, and so empties its cells.
   for_each_ratio([&](Ratio& to, double* values) {

@@ -14,7 +14,8 @@ namespace haarflow {
 inline constexpr Index kExactTrajectories = Index{1} << 18;
 
 /// The statistics of one layer. Trajectories must arrive in rising order; every sum then has one order, however they
-/// are cut into chunks. Unless `exact`, its memory does not grow with their number. Neighbours in an array share no cache line.
+/// are cut into chunks. Unless `exact`, its memory does not grow with their number. Neighbours in an array share no
+/// cache line.
 class alignas(128) LayerAccumulator {
  public:
   /// Trajectory t starts from input t % inputs. `cluster` consecutive ones share their rotations.

@@ -20,7 +20,10 @@ constexpr Index kMaxBlocks = Index{1} << 30;
 constexpr Index kLibraryBatchBytes = Index{128} << 20;
 
 /// What the factors and shared rotations of a fused chunk take at most, by preference.
-constexpr Index kFusedChunkBytes = Index{3} << 29;
+constexpr Index kFusedChunkBytes = Index{1} << 30;
+
+/// The same on the tensor cores, where such a chunk would be done in a few milliseconds.
+constexpr Index kTensorChunkBytes = Index{3} << 30;
 
 /// Enough trajectories that a multiprocessor's last, partly empty round of blocks does not matter.
 constexpr Index kTrajectoriesPerMultiprocessor = 512;
@@ -83,25 +86,28 @@ class CudaWhitening final : public WhiteningKernels<T> {
       return {trajectories, std::clamp<Index>(kLibraryWorkPerCall / work, 1, kPreferredLayers)};
     }
     ChunkShape chunk{kTrajectoriesPerMultiprocessor * card_.properties().multiprocessors, kPreferredLayers};
-    while (chunk.trajectories > 1 && chunk_bytes(shape, chunk) > kFusedChunkBytes) chunk.trajectories /= 2;
+    const Index most = takes_tensor_cores(shape) ? kTensorChunkBytes : kFusedChunkBytes;
+    while (chunk.trajectories > 1 && chunk_bytes(shape, chunk) > most) chunk.trajectories /= 2;
     return chunk;
   }
 
   Index chunk_bytes(const SweepShape& shape, ChunkShape capacity) const override {
-    if (!kIsComplex<T> && tensor_step_serves(card_, shape)) return tensor_chunk_bytes(card_, shape, capacity);
+    if (takes_tensor_cores(shape)) return tensor_chunk_bytes(card_, shape, capacity);
     return step_fits<T>(card_, shape.dim) ? fused_chunk_bytes<T>(card_, shape, capacity)
                                           : library_chunk_bytes<T>(card_, shape, capacity);
   }
 
   std::unique_ptr<TrajectoryChunk<T>> make_chunk(const SweepProblem<T>& problem, ChunkShape capacity) override {
     if constexpr (!kIsComplex<T>) {
-      if (tensor_step_serves(card_, problem.shape)) return make_tensor_chunk(card_, problem, capacity);
+      if (takes_tensor_cores(problem.shape)) return make_tensor_chunk(card_, problem, capacity);
     }
     return step_fits<T>(card_, problem.shape.dim) ? make_fused_chunk(card_, problem, capacity)
                                                   : make_library_chunk(card_, problem, capacity);
   }
 
  private:
+  bool takes_tensor_cores(const SweepShape& shape) const { return !kIsComplex<T> && tensor_step_serves(card_, shape); }
+
   Index library_capacity(Index dim) const {
     return std::clamp<Index>(kLibraryBatchBytes / (dim * dim * Index{sizeof(T)}), 1,
                              kTrajectoriesPerMultiprocessor * card_.properties().multiprocessors);

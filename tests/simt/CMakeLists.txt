@@ -14,9 +14,11 @@ haarflow_component(simt
   LIBRARIES haarflow_cuda_headers Boost::context PkgConfig::OpenBLAS)
 target_include_directories(haarflow_simt SYSTEM PRIVATE ${HAARFLOW_LAPACK_INCLUDE_DIR})
 
-# Every source of the back end but its table of library functions; each .cu file through a .cpp file that includes it.
+# Every source of the back end but its table of library functions, and the benchmarks' peer; each .cu file through a
+# .cpp file that includes it.
 get_target_property(product_sources haarflow_cuda SOURCES)
 list(FILTER product_sources EXCLUDE REGEX "/library_table\\.cpp$")
+list(APPEND product_sources ${PROJECT_SOURCE_DIR}/bench/peers/vendor.cu)
 set(emulated_sources)
 foreach(source IN LISTS product_sources)
   if(source MATCHES "([^/]+)\\.cu$")
@@ -40,7 +42,7 @@ set_target_properties(haarflow_emulated_cuda PROPERTIES EXPORT_COMPILE_COMMANDS 
 haarflow_component(planted_faults SOURCES planted_faults_test.cpp LIBRARIES haarflow_cuda_headers GTest::gtest)
 haarflow_component(simt_tests
   SOURCES backends.cpp costs_test.cpp curand_test.cpp failures_test.cpp libraries_test.cpp paths_test.cpp
-          self_check_test.cpp spectra_test.cpp
+          self_check_test.cpp spectra_test.cpp vendor_peer_test.cpp
   LIBRARIES haarflow_cuda_headers GTest::gmock)
 
 set(everywhere bounds_cases kernel_tests sweep_tests simt_tests simt cpu readers inputs writers bounds report)

@@ -38,15 +38,14 @@ __global__ void pack_kernel(LiveSet<double> set, RotationTable<double> dense, Ro
   const Index copy = blockIdx.x % packed.copies + packed.first_copy - dense.first_copy;
   const double* q = dense.data + (blockIdx.x / packed.copies * dense.copies + copy) * set.dim * set.dim;
   double* out = matrices + Index{blockIdx.x} * 2 * PackedRows<kTiles>::kSize;
-  for (auto n = static_cast<int>(threadIdx.x); n < 4 * kRows * kRows; n += static_cast<int>(blockDim.x)) {
-    const int side = n / (2 * kRows * kRows);
-    const int row = n / (2 * kRows) % kRows;
-    const int column = n % (2 * kRows);
+  constexpr int kSize = PackedRows<kTiles>::kSize;
+#pragma unroll 4
+  for (auto n = static_cast<int>(threadIdx.x); n < 2 * kSize; n += static_cast<int>(blockDim.x)) {
+    const int side = n / kSize;
+    const auto [row, column] = PackedRows<kTiles>::entry_at(n % kSize);
     const int i = sides.coordinate(side, row);
     const int j = sides.coordinate(side ^ (column / kRows), column % kRows);
-    const double padding = row == column ? 1 : 0;
-    out[side * PackedRows<kTiles>::kSize + PackedRows<kTiles>::place(row, column)] =
-        i >= 0 && j >= 0 ? q[i * sides.dim + j] : padding;
+    out[n] = i >= 0 && j >= 0 ? __ldg(q + i * sides.dim + j) : row == column ? 1 : 0;
   }
 }
 
@@ -57,9 +56,9 @@ __device__ void for_each_kept(const Factors<kTiles>& factors, Sides sides, Visit
 #pragma unroll 2
   for (int row = 0; row < kTiles * kSide; ++row) {
     if (column <= row && sides.coordinate(0, row) >= 0)
-      visit(factors.halves[0].lower(row, column), row * sides.dim + column);
+      visit(factors.half(0).lower(row, column), row * sides.dim + column);
     if (column >= row && sides.coordinate(1, column) >= 0) {
-      visit(factors.halves[0].upper(row, column), sides.coordinate(1, row) * sides.dim + sides.coordinate(1, column));
+      visit(factors.half(0).upper(row, column), sides.coordinate(1, row) * sides.dim + sides.coordinate(1, column));
     }
   }
 }
@@ -72,12 +71,13 @@ __device__ void copy(const double* from, double* to) {
   }
 }
 
-/// Builds both factors from a spectrum, or else from a dense factor. `memory` is that of `factors`.
+/// Builds both factors from a spectrum, or else from a dense factor.
 template <int kTiles>
-__device__ __noinline__ void build_factors(double* memory, Sides sides, const double* spectrum, const double* dense) {
-  const Factors<kTiles> factors(memory);
-  const auto& [l, dual] = factors.halves;
-  for (int n = own_lane(); n < Factors<kTiles>::kSize; n += kWarp) memory[n] = 0;
+__device__ __noinline__ void build_factors(Factors<kTiles> factors, Sides sides, const double* spectrum,
+                                           const double* dense) {
+  const Half<kTiles> l = factors.half(0);
+  const Half<kTiles> dual = factors.half(1);
+  for (int n = own_lane(); n < Factors<kTiles>::kSize; n += kWarp) l.lower.data()[n] = 0;
   __syncwarp();
   if (const int i = own_lane(); i < kTiles * kSide) {
     const auto root = [&](int side) {
@@ -102,13 +102,13 @@ __device__ __forceinline__ double take_step(const double* rotation, Factors<kTil
   const PackedRows<kTiles> active{rotation + PackedRows<kTiles>::kSize};
   double growth = 0;
   double careful = 0;
-  if (!take_half_step<0>(passive, factors.halves[0], growth)) {
-    careful += take_careful_half_step(0, passive, factors.halves[0], room);
+  if (!take_half_step<0>(passive, factors.half(0), growth)) {
+    careful += take_careful_half_step(0, passive, factors.half(0), room);
   }
-  if (!take_half_step<1>(active, factors.halves[1], growth)) {
-    careful += take_careful_half_step(1, active, factors.halves[1], room);
+  if (!take_half_step<1>(active, factors.half(1), growth)) {
+    careful += take_careful_half_step(1, active, factors.half(1), room);
   }
-  factors.swap_upper_triangles();
+  factors.swapped ^= 1;
   __syncwarp();
 #pragma unroll
   for (int bit = 4; bit < kWarp; bit *= 2) growth = compound(growth, __shfl_xor_sync(kAllLanes, growth, bit));
@@ -131,17 +131,16 @@ __global__ void __launch_bounds__(kWarps* kWarp, kResidentBlocks<kTiles>) advanc
   double s = args.origin == Origin::kSpectra ? args.problem.initial_s.data[input] : set.last_s[slot];
   if (!(s > set.stop)) return;
 
-  double* memory = static_cast<double*>(shared_memory()) + warp * kStateSize;
+  Factors<kTiles> factors{warp * kStateSize};
   double* state = args.states + slot * kStateSize;
   if (args.origin == Origin::kState) {
-    copy<kStateSize>(state, memory);
+    copy<kStateSize>(state, factors.half(0).lower.data());
   } else {
     const double* spectrum = args.origin == Origin::kSpectra ? args.problem.spectra.data + input * set.dim : nullptr;
-    build_factors<kTiles>(memory, sides_of(set), spectrum, set.factor(member));
+    build_factors(factors, sides_of(set), spectrum, set.factor(member));
   }
   __syncwarp();
 
-  Factors<kTiles> factors(memory);
   const RotationTable<double>& table = args.rotations;
   const Index own_copy = table.inputs > 0 ? (set.first + slot) / table.inputs - table.first_copy : member;
   const double* rotation = table.data + own_copy * kPackedSize;
@@ -152,12 +151,13 @@ __global__ void __launch_bounds__(kWarps* kWarp, kResidentBlocks<kTiles>) advanc
 
   if (args.last) return;
   if (own_lane() == 0) set.last_s[slot] = s;
-  const Factors<kTiles> saved(state);
+  constexpr int kTriangle = Factors<kTiles>::kTriangle;
 #pragma unroll
-  for (int half = 0; half < 2; ++half) {
-    copy<Factors<kTiles>::kTriangle>(factors.halves[half].lower.data, saved.halves[half].lower.data);
-    copy<Factors<kTiles>::kTriangle>(factors.halves[half].upper.data, saved.halves[half].upper.data);
+  for (int side = 0; side < 2; ++side) {
+    copy<kTriangle>(factors.half(side).lower.data(), state + side * kTriangle);
+    copy<kTriangle>(factors.half(side).upper.data(), state + (2 + side) * kTriangle);
   }
+  if (!args.writes_factors) return;
   double* dense = set.factor(member);
   for_each_kept(factors, sides_of(set), [&](double entry, int at) { dense[at] = entry; });
 }

@@ -36,8 +36,9 @@ struct Launch {
   /// Packed matrices. With no `inputs`, member n of the set has copy n.
   RotationTable<double> rotations;
   Index layers;
-  bool last;  ///< Otherwise the states and the set's factors and last S are written.
-  double* s;  ///< (layers, chunk_size); only the steps taken are written.
+  bool last;            ///< Otherwise the states and the set's last S are written,
+  bool writes_factors;  ///< ... and its dense factors if this is set.
+  double* s;            ///< (layers, chunk_size); only the steps taken are written.
 };
 
 void advance(Card& card, const Launch& args);

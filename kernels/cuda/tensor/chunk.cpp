@@ -48,7 +48,7 @@ class Chunk final : public TrajectoryChunk<double> {
         const Index layers = alone ? 1 : run.layers - done;
         const View<double> s{run.s.data + done * set.chunk_size, layers * set.chunk_size};
         done += layers;
-        launch(set, {layer, layers, run.last && done == run.layers, s});
+        launch(set, {layer, layers, run.last && done == run.layers, s}, done == run.layers);
         if (done < run.layers) set = trajectories_.live();
       }
     });
@@ -66,7 +66,7 @@ class Chunk final : public TrajectoryChunk<double> {
     is_built_ = true;
   }
 
-  void launch(const LiveSet<double>& set, const AdvanceArgs& args) {
+  void launch(const LiveSet<double>& set, const AdvanceArgs& args, bool writes_factors) {
     if (!args.last || origin_ != Origin::kSpectra) build();
     const auto draw = [&](const Draw& rotations, double* room) { haar_on_chip(card_, rotations, room); };
     const RotationTable<double> table = trajectories_.rotations(args.first_layer, args.layers, drawn_.data(), draw);
@@ -82,6 +82,7 @@ class Chunk final : public TrajectoryChunk<double> {
                             .rotations = pack(set, table, args.layers),
                             .layers = args.layers,
                             .last = args.last,
+                            .writes_factors = writes_factors,
                             .s = args.s.data});
   }
 

@@ -54,7 +54,7 @@ __device__ __forceinline__ void add_gram(PackedRows<kTiles> rows, Triangle<kTile
 
 /// Returns F^-1 of a symmetric tile A = F F^T, and sets the pivot of the lane's row.
 ///
-/// Row operations take A to diag(pivots) U and the identity to U^-T, with U unit upper triangular. The two share the
+/// Row operations take A to diag(pivots) U and -I to -U^-T, with U unit upper triangular. The two share the
 /// tile: a column that has been eliminated in the one starts to fill in the other.
 __device__ __forceinline__ Fragment invert_factor(Fragment a, double& pivot, double& root) {
   const int row = tile_row();
@@ -62,16 +62,16 @@ __device__ __forceinline__ Fragment invert_factor(Fragment a, double& pivot, dou
   for (int k = 0; k + 1 < kSide; ++k) {
     const double diagonal = __shfl_sync(kAllLanes, a.x[k % 2], 4 * k + k / 2);
     const double beside = __shfl_sync(kAllLanes, a.x[k % 2], k / 2, 4);
-    const double multiplier = quotient(row > k ? beside : 0.0, -diagonal);
+    const double multiplier = quotient(row > k ? beside : 0.0, diagonal);
 #pragma unroll
     for (int e = 0; e < 2; ++e) {
-      a.x[e] = std::fma(multiplier, __shfl_sync(kAllLanes, a.x[e], 4 * k + own_lane() % 4), a.x[e]);
+      a.x[e] = std::fma(-multiplier, __shfl_sync(kAllLanes, a.x[e], 4 * k + own_lane() % 4), a.x[e]);
     }
     if (row > k && tile_column(k % 2) == k) a.x[k % 2] = multiplier;
   }
   pivot = __shfl_sync(kAllLanes, row % 2 == 0 ? a.x[0] : a.x[1], row / 2, 4);
   root = inverse_root(pivot);
-  return scaled(make_tile([&](int i, int j, int e) { return j < i ? a.x[e] : j == i ? 1.0 : 0.0; }), root);
+  return scaled(make_tile([&](int i, int j, int e) { return j < i ? a.x[e] : j == i ? -1.0 : 0.0; }), -root);
 }
 
 template <int kTiles>

@@ -29,8 +29,9 @@ template <int kTiles, Shape kShape>
 struct Triangle {
   static constexpr int kSize = kTiles * (kTiles + 1) / 2 * kTileSize;
 
-  double* data;
+  int offset;  ///< In the block's shared memory. A pointer would take two registers.
 
+  __device__ double* data() const { return static_cast<double*>(shared_memory()) + offset; }
   __device__ static bool has(int row, int column) { return kShape == kLower ? column <= row : row <= column; }
 
   __device__ double& operator()(int row, int column) const {
@@ -48,7 +49,7 @@ struct Triangle {
 
  private:
   __device__ double* tile(int i, int j) const {
-    return data + (kShape == kLower ? i * (i + 1) / 2 + j : j * (j + 1) / 2 + i) * kTileSize;
+    return data() + (kShape == kLower ? i * (i + 1) / 2 + j : j * (j + 1) / 2 + i) * kTileSize;
   }
   __device__ static int place(int row, int column) { return (column * kSide + row) ^ (column / 2 * 4); }
 };
@@ -66,17 +67,12 @@ struct Factors {
   static constexpr int kTriangle = Triangle<kTiles, kLower>::kSize;
   static constexpr int kSize = 4 * kTriangle;
 
-  __device__ explicit Factors(double* memory)
-      : halves{{{memory}, {memory + kTriangle}}, {{memory + 2 * kTriangle}, {memory + 3 * kTriangle}}} {}
+  int offset;       ///< In the block's shared memory.
+  int swapped = 0;  ///< After a step each half holds the upper triangle that the other needs next.
 
-  /// After a step each half holds the upper triangle that the other needs next.
-  __device__ void swap_upper_triangles() {
-    const auto upper = halves[0].upper;
-    halves[0].upper = halves[1].upper;
-    halves[1].upper = upper;
+  __device__ Half<kTiles> half(int side) const {
+    return {{offset + side * kTriangle}, {offset + (2 + (side ^ swapped)) * kTriangle}};
   }
-
-  Half<kTiles> halves[2];
 };
 
 /// One side's rows of Q, as columns of tiles: those of its own side, then those of the other. Pairs of tiles are
@@ -93,6 +89,20 @@ struct PackedRows {
     const bool paired = (i | 1) < kTiles;
     const int plane = column / kSide * kTiles + (paired ? i / 2 * 2 + e : i);
     return plane * kTileSize + row % kSide * kSide + column % kSide - e + (paired ? i % 2 : e);
+  }
+
+  struct Position {
+    int row;
+    int column;
+  };
+
+  /// The inverse of place().
+  __device__ static Position entry_at(int place) {
+    const int plane = place / kTileSize % kTiles;
+    const bool paired = (plane | 1) < kTiles;
+    const int i = paired ? plane / 2 * 2 + place % 2 : plane;
+    const int e = paired ? plane % 2 : place % 2;
+    return {i * kSide + place % kTileSize / kSide, place / (kTiles * kTileSize) * kSide + place % kSide / 2 * 2 + e};
   }
 
   __device__ double operator()(int row, int column) const { return data[place(row, column)]; }
