@@ -32,8 +32,8 @@ struct RotationTable {
   const T* data = nullptr;  ///< (layers, copies, dim, dim), or null if each trajectory draws its own.
   Index first_copy = 0;
   Index copies = 0;
-  Index inputs =
-      1;  ///< 0 if it holds one layer, with a rotation for each of a LiveSet in turn; find() is not for that.
+  /// 0 if it holds one layer, with a rotation for each of a LiveSet in turn; find() is not for that.
+  Index inputs = 1;
 
   HAARFLOW_HD const T* find(Index layer, Index trajectory, Index dim) const {
     return data + (layer * copies + trajectory / inputs - first_copy) * dim * dim;

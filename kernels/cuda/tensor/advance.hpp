@@ -32,9 +32,8 @@ struct Launch {
   SweepProblem<double> problem;
   LiveSet<double> set;
   Origin origin;
-  double* states;  ///< (chunk_size, state_size).
-  /// Packed matrices. With no `inputs`, member n of the set has copy n.
-  RotationTable<double> rotations;
+  double* states;                   ///< (chunk_size, state_size).
+  RotationTable<double> rotations;  ///< Packed.
   Index layers;
   bool last;            ///< Otherwise the states and the set's last S are written,
   bool writes_factors;  ///< ... and its dense factors if this is set.

@@ -46,9 +46,8 @@ class Chunk final : public TrajectoryChunk<double> {
         const Index layer = run.first_layer + done;
         const bool alone = !trajectories_.is_split(layer) || has_own_rotations(trajectories_.problem().shape);
         const Index layers = alone ? 1 : run.layers - done;
-        const View<double> s{run.s.data + done * set.chunk_size, layers * set.chunk_size};
+        launch(set, trajectories_.part_of(run, done, layers), done + layers == run.layers);
         done += layers;
-        launch(set, {layer, layers, run.last && done == run.layers, s}, done == run.layers);
         if (done < run.layers) set = trajectories_.live();
       }
     });
@@ -69,12 +68,15 @@ class Chunk final : public TrajectoryChunk<double> {
   void launch(const LiveSet<double>& set, const AdvanceArgs& args, bool writes_factors) {
     if (!args.last || origin_ != Origin::kSpectra) build();
     const auto draw = [&](const Draw& rotations, double* room) { haar_on_chip(card_, rotations, room); };
-    const RotationTable<double> table = trajectories_.rotations(args.first_layer, args.layers, drawn_.data(), draw);
+    RotationTable<double> table = trajectories_.rotations(args.first_layer, args.layers, drawn_.data(), draw);
     const Draw own = trajectories_.own_rotations(set, args.first_layer);
+    if (table.data == nullptr) {
+      draw(own, drawn_.data());
+      table = {.data = drawn_.data(), .first_copy = 0, .copies = set.count, .inputs = 0};
+    }
     if (!trajectories_.is_split(args.first_layer)) {  // The first step from a dense covariance.
       return advance_on_chip(card_, set, table, own, args, false);
     }
-    if (table.data == nullptr) draw(own, drawn_.data());
     tensor::advance(card_, {.problem = trajectories_.problem(),
                             .set = set,
                             .origin = std::exchange(origin_, Origin::kState),
@@ -86,13 +88,11 @@ class Chunk final : public TrajectoryChunk<double> {
                             .s = args.s.data});
   }
 
-  /// Those rotations of the table that the chunk uses; without a table, the ones drawn for the set's members.
-  RotationTable<double> pack(const LiveSet<double>& set, RotationTable<double> table, Index layers) {
-    RotationTable<double> packed{.data = packed_.data(), .first_copy = 0, .copies = set.count, .inputs = 0};
-    if (table.data == nullptr) {
-      table = {.data = drawn_.data(), .first_copy = 0, .copies = set.count, .inputs = 0};
-    } else {
-      packed.inputs = table.inputs;
+  /// Those rotations of the table that the chunk uses.
+  RotationTable<double> pack(const LiveSet<double>& set, const RotationTable<double>& table, Index layers) {
+    RotationTable<double> packed = table;
+    packed.data = packed_.data();
+    if (table.inputs > 0) {
       packed.first_copy = set.first / table.inputs;
       packed.copies = (set.first + set.chunk_size - 1) / table.inputs - packed.first_copy + 1;
     }
