@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "kernels/cpu/lanes/kept-inl.hpp"
 #include "kernels/cpu/lanes/normals-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -15,7 +16,8 @@ namespace haarflow::cpu::HWY_NAMESPACE {
 
 /// With the rows z_k of the Gaussian matrix taken as columns, reflectors H_k = I - u_k u_k* give
 /// H_k ... H_0 z_k = (..., d_k r_k, 0, ..., 0), where r_k > 0 and |d_k| = 1. Row k of Q is then H_0 ... H_k (d_k e_k):
-/// the factor d_k is what makes Q Haar. Both passes keep a few rows in the first-level cache and stream the reflectors.
+/// the factor d_k is what makes Q Haar. Both passes keep a band of rows in the cache and stream the reflectors, a
+/// panel of which meets a panel of rows on one register tile.
 template <class T>
 class HaarSampler {
  public:
@@ -24,27 +26,33 @@ class HaarSampler {
   /// Writes dim x dim cells, row-major. Spare lanes repeat the last stream.
   void draw(Group group, std::uint64_t seed, std::span<const StreamId> ids, Cell<T>* q) {
     if (group == Group::kPermutation) return permute(seed, ids, q);
-    room(rows_, (dim_ + 1) * kRows);
-    room(reflectors_, dim_ * dim_);
+    const Index panels = ceil_div(dim_, kSide);
+    rows_ = {room(row_cells_, kBand * (dim_ + 1) * kSide), dim_, (dim_ + 1) * kSide};
+    reflectors_.n = dim_;
+    reflectors_.cells = room(reflector_cells_, reflectors_.offset(panels));
+    room(overlaps_, panels * kSide * kSide);
     room(phases_, dim_);
-    const LaneCounters counters = counters_of(Purpose::kRotation, ids);
-    for (Index first = 0; first < dim_; first += kRows) {
-      draw_rows(seed, counters, first);
-      factor_rows(first);
+    for (Index first = 0; first < panels; first += kBand) {
+      const Index end = std::min(first + kBand, panels);
+      for (Index panel = first; panel < end; ++panel) draw_rows(seed, ids, panel);
+      for (Index block = 0; block < end; ++block) {
+        if (block >= first) make_reflectors(block);
+        for (Index panel = std::max(first, block + 1); panel < end; ++panel) reflect<1>(block, panel);
+      }
     }
     if constexpr (!kIsComplex<T>) {
       if (group == Group::kSpecialOrthogonal) make_special();
     }
-    for (Index first = 0; first < dim_; first += kRows) form_rows(first, q);
+    for (Index first = 0; first < panels; first += kBand) form_rows(first, std::min(first + kBand, panels), q);
   }
 
  private:
-  static constexpr int kRows = (kIsComplex<T> ? 2 : 6) + (kManyRegisters ? 2 : 0);
+  static constexpr int kSide = kTile<T>;
+  static constexpr Index kBand = 4;  ///< In panels.
 
-  Index rows_from(Index first) const { return std::min<Index>(kRows, dim_ - first); }
-  Cell<T>& entry(Index row, Index k) { return rows_[k * kRows + row]; }
-  /// Indexed by coordinate, and zero before its own.
-  Cell<T>* reflector(Index k) { return &reflectors_[k * dim_]; }
+  /// A panel of the band, from a column on.
+  Cell<T>* rows(Index panel, Index column = 0) const { return rows_.panel(panel % kBand) + column * kSide; }
+  Index rows_in(Index panel) const { return std::min<Index>(kSide, dim_ - panel * kSide); }
 
   void permute(std::uint64_t seed, std::span<const StreamId> ids, Cell<T>* q) {
     std::fill_n(q, dim_ * dim_, Cell<T>{});
@@ -55,69 +63,85 @@ class HaarSampler {
     }
   }
 
-  void draw_rows(std::uint64_t seed, const LaneCounters& counters, Index first) {
+  /// Rows past the last are zero.
+  void draw_rows(std::uint64_t seed, std::span<const StreamId> ids, Index panel) {
     const Index blocks = blocks_per_row<T>(dim_);
-    for (Index row = 0; row < rows_from(first); ++row) {
-      for (Index block = 0; block < blocks; ++block) {
-        const ComplexVec pair = normal_pair(seed, counters, (first + row) * blocks + block);
+    const Index count = rows_in(panel);
+    Cell<Complex>* pairs = room(pairs_, kSide * blocks + kBlocks);
+    draw_pairs(seed, counters_of(Purpose::kRotation, ids, panel * kSide * blocks), 1, count * blocks, pairs);
+    std::fill(pairs + count * blocks, pairs + kSide * blocks, Cell<Complex>{});
+    Cell<T>* y = rows(panel);
+    for (Index block = 0; block < blocks; ++block) {
+      for (int r = 0; r < kSide; ++r) {
+        const ComplexVec pair = load(pairs[r * blocks + block]);
         if constexpr (kIsComplex<T>) {
-          store(pair, entry(row, block));
+          store(pair, y[block * kSide + r]);
         } else {
-          store(pair.re, entry(row, 2 * block));
-          store(pair.im, entry(row, 2 * block + 1));
+          store(pair.re, y[2 * block * kSide + r]);
+          store(pair.im, y[(2 * block + 1) * kSide + r]);
         }
       }
     }
   }
 
-  /// Applies reflectors `from`, `from + direction`, ... `to` to the cached rows. Each sweep over the rows finishes one
-  /// reflection, y -= u (u* y), and gathers the products u* y of the next.
-  void reflect(Index from, Index to, Index direction) {
-    Cell<T>* HWY_RESTRICT y = rows_.data();
-    const Index dim = dim_;
-    Number<T> products[kRows];
-    for (auto& product : products) product = zero<T>();
-    const Cell<T>* u = reflector(from);
-    for (Index k = from; k < dim; ++k) {
-      const Number<T> v = load(u[k]);
-      for (int r = 0; r < kRows; ++r) products[r] = add_product<1, kConjugated>(products[r], load(y[k * kRows + r]), v);
-    }
-    for (Index current = from; current != to; current += direction) {
-      const Cell<T>* next = reflector(current + direction);
-      Number<T> sums[kRows];
-      for (auto& sum : sums) sum = zero<T>();
-      for (Index k = std::min(current, current + direction); k < dim; ++k) {
-        const Number<T> v = load(u[k]);
-        const Number<T> w = load(next[k]);
-        for (int r = 0; r < kRows; ++r) {
-          const Number<T> reflected = add_product<-1>(load(y[k * kRows + r]), v, products[r]);
-          store(reflected, y[k * kRows + r]);
-          sums[r] = add_product<1, kConjugated>(sums[r], reflected, w);
-        }
+  /// Applies a block of reflectors to a panel of rows, first to last if kDirection is 1, else last to first:
+  /// y -= sum_c u_c w_c, where w_c = u_c* y - sum_j (u_c* u_j) w_j over the reflectors j that come before c.
+  template <int kDirection>
+  HWY_INLINE void reflect(Index block, Index panel) {
+    const Index columns = dim_ - block * kSide;
+    const Cell<T>* u = reflectors_.cells + reflectors_.offset(block);
+    const Cell<T>* overlaps = &overlaps_[block * kSide * kSide];
+    Cell<T>* y = rows(panel, block * kSide);
+    Tile<T> w;
+    clear<T>(w);
+    add_panel_product<T, 1, false>(w, y, u, columns);
+    HWY_UNROLL(4)
+    for (int place = 1; place < kSide; ++place) {
+      HWY_UNROLL(4)
+      for (int before = 0; before < kSide; ++before) {
+        if (before >= place) continue;
+        const int c = kDirection > 0 ? place : kSide - 1 - place;
+        const int j = kDirection > 0 ? before : kSide - 1 - before;
+        const Number<T> overlap = load(overlaps[std::max(c, j) * kSide + std::min(c, j)]);
+        HWY_UNROLL(4)
+        for (int r = 0; r < kSide; ++r) w[r][c] = add_product<-1, (kDirection < 0)>(w[r][c], w[r][j], overlap);
       }
-      for (int r = 0; r < kRows; ++r) products[r] = sums[r];
-      u = next;
     }
-    for (Index k = to; k < dim; ++k) {
-      const Number<T> v = load(u[k]);
-      for (int r = 0; r < kRows; ++r) store(add_product<-1>(load(y[k * kRows + r]), v, products[r]), y[k * kRows + r]);
-    }
-  }
-
-  void factor_rows(Index first) {
-    if (first > 0) reflect(0, first - 1, 1);
-    for (Index row = 0; row < rows_from(first); ++row) {
-      if (row > 0) reflect(first + row - 1, first + row - 1, 1);
-      make_reflector(row, first + row);
+    for (const Cell<T>* end = u + columns * kSide; u != end; u += kSide, y += kSide) {
+      Number<T> column[kSide];
+      for (int r = 0; r < kSide; ++r) column[r] = load(y[r]);
+      for (int c = 0; c < kSide; ++c) {
+        const Number<T> entry = load(u[c]);
+        for (int r = 0; r < kSide; ++r) column[r] = add_product<-1>(column[r], w[r][c], entry);
+      }
+      for (int r = 0; r < kSide; ++r) store(column[r], y[r]);
     }
   }
 
-  /// For x = row[k:], u = (x + phase(x_0) |x| e_0) / sqrt(|x| (|x| + |x_0|)), and d = -phase(x_0).
-  void make_reflector(Index row, Index k) {
-    Vec length = load(0.0);
-    for (Index i = k; i < dim_; ++i) length = add_abs2(length, load(entry(row, i)));
-    length = hn::Sqrt(length);
-    const Number<T> head = load(entry(row, k));
+  /// Turns a panel that has met all earlier reflectors into its own.
+  HWY_NOINLINE void make_reflectors(Index panel) {
+    const Index first = panel * kSide;
+    const Index columns = dim_ - first;
+    Cell<T>* y = rows(panel, first);
+    for (int c = 0; c < rows_in(panel); ++c) {
+      make_reflector(y + c * kSide, columns - c, c, &overlaps_[(first + c) * kSide], phases_[first + c]);
+      for (int k = 0; k < c; ++k) store(zero<T>(), y[k * kSide + c]);
+    }
+    std::copy_n(y, columns * kSide, reflectors_.cells + reflectors_.offset(panel));
+  }
+
+  /// Row c of y is x, and becomes u = (x + phase(x_0) |x| e_0) / sqrt(|x| (|x| + |x_0|)); d = -phase(x_0). The rows
+  /// after it are reflected. Those before it are reflectors, and their products with u* are its overlaps.
+  static HWY_INLINE void make_reflector(Cell<T>* y, Index columns, int c, Cell<T>* overlaps, Cell<T>& d) {
+    Number<T> products[kSide];
+    for (Number<T>& product : products) product = zero<T>();
+    for (Index k = kSide; k < columns * kSide; k += kSide) {
+      const Number<T> x = load(y[k + c]);
+      for (int r = 0; r < kSide; ++r) products[r] = add_product<1, kConjugated>(products[r], load(y[k + r]), x);
+    }
+    for (int r = 0; r < kSide; ++r) store(products[r], overlaps[r]);
+    const Number<T> head = load(y[c]);
+    const Vec length = hn::Sqrt(add_abs2(real_part(load(overlaps[c])), head));
     const Vec size = hn::Sqrt(add_abs2(load(0.0), head));
     Number<T> unit = from_real<T>(load(1.0));
     if constexpr (kIsComplex<T>) {
@@ -125,12 +149,22 @@ class HaarSampler {
     } else {
       unit = hn::CopySign(unit, head);
     }
+    store(scaled(unit, load(-1.0)), d);
     const Vec sum = hn::Add(length, size);
     const Vec scale = choose(hn::Gt(length, load(0.0)), reciprocal(hn::Sqrt(hn::Mul(length, sum))), load(0.0));
-    Cell<T>* u = reflector(k);
-    store(scaled(unit, hn::Mul(sum, scale)), u[k]);
-    for (Index i = k + 1; i < dim_; ++i) store(scaled(load(entry(row, i)), scale), u[i]);
-    store(scaled(unit, load(-1.0)), phases_[k]);
+    const Number<T> new_head = scaled(unit, sum);
+    store(new_head, y[c]);
+    for (int r = 0; r < kSide; ++r) {
+      products[r] = scaled(add_product<1, kConjugated>(products[r], load(y[r]), new_head), scale);
+      store(products[r], overlaps[r]);
+    }
+    for (Index k = 0; k < columns * kSide; k += kSide) {
+      const Number<T> u = scaled(load(y[k + c]), scale);
+      store(u, y[k + c]);
+      for (int r = 1; r < kSide; ++r) {
+        if (r > c) store(add_product<-1>(load(y[k + r]), products[r], u), y[k + r]);
+      }
+    }
   }
 
   /// Each reflector has determinant -1, so det Q is the product of the -d_k.
@@ -140,19 +174,29 @@ class HaarSampler {
     store(hn::Mul(load(phases_[0]), determinant), phases_[0]);
   }
 
-  void form_rows(Index first, Cell<T>* q) {
-    const Index count = rows_from(first);
-    for (Cell<T>& cell : rows_) store(zero<T>(), cell);
-    for (Index row = 0; row < count; ++row) store(load(phases_[first + row]), entry(row, first + row));
-    reflect(first + count - 1, 0, -1);
-    for (Index row = 0; row < count; ++row) {
-      for (Index k = 0; k < dim_; ++k) store(load(entry(row, k)), q[(first + row) * dim_ + k]);
+  /// Writes the rows of Q in the panels from `first` to before `end`.
+  HWY_NOINLINE void form_rows(Index first, Index end, Cell<T>* q) {
+    for (Index panel = first; panel < end; ++panel) {
+      for (Cell<T>& cell : std::span(rows(panel), dim_ * kSide)) store(zero<T>(), cell);
+      for (Index r = 0; r < rows_in(panel); ++r) rows(panel, panel * kSide + r)[r] = phases_[panel * kSide + r];
+    }
+    for (Index block = end - 1; block >= 0; --block) {
+      for (Index panel = std::max(first, block); panel < end; ++panel) reflect<-1>(block, panel);
+    }
+    const Index dim = dim_;
+    for (Index row = first * kSide; row < std::min(end * kSide, dim); ++row) {
+      const Cell<T>* y = rows(row / kSide) + row % kSide;
+      for (Index k = 0; k < dim; ++k) store(load(y[k * kSide]), q[row * dim + k]);
     }
   }
 
   Index dim_;
-  Cells<T> rows_;  ///< [coordinate][row], with room for the normal that an odd row drops.
-  Cells<T> reflectors_;
+  Panels<T> rows_{};  ///< The band, with room for the normal that an odd row drops.
+  KeptTriangle<T> reflectors_{};  ///< Column k is u_k; here the entries above the diagonal are zero, and are read.
+  Cells<T> row_cells_;
+  Cells<T> reflector_cells_;
+  Cells<Complex> pairs_;
+  Cells<T> overlaps_;  ///< For each u_c, the u_c* u_j of the reflectors j before it in its block.
   Cells<T> phases_;
   std::vector<std::int32_t> order_;
 };

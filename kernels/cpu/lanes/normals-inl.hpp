@@ -6,9 +6,9 @@
 #define HAARFLOW_LANES_NORMALS
 #endif
 
-#include <hwy/contrib/math/math-inl.h>
-
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <numbers>
 
 #include "kernels/cpu/lanes/number-inl.hpp"
@@ -49,29 +49,122 @@ HWY_INLINE Vec uniforms(Word low, Word high) {
   return hn::MulAdd(exact, load(0x1p-53), load(0x1p-54));
 }
 
-/// The two normals of the block that lies `element` blocks after each lane's counter.
-HWY_INLINE ComplexVec normal_pair(std::uint64_t seed, LaneCounters c, Index element) {
-  c.x = hn::Add(c.x, word(element));
-  std::uint64_t key0 = seed;
-  std::uint64_t key1 = seed >> 32;
-  for (int round = 0; round < kPhiloxRounds; ++round) {
-    const Word a = multiply_words(c.x, kPhiloxMultiplier0);
-    const Word b = multiply_words(c.z, kPhiloxMultiplier1);
-    c = {hn::Xor(hn::ShiftRight<32>(b), hn::Xor(c.y, word(key0))), b,
-         hn::Xor(hn::ShiftRight<32>(a), hn::Xor(c.w, word(key1))), a};
-    key0 += kPhiloxBump0;
-    key1 += kPhiloxBump1;
+/// Each stage below is a long chain of dependent instructions, so it works on this many blocks side by side.
+inline constexpr int kBlocks = 4;
+
+/// Sets each sum to the polynomial in x with these coefficients, lowest first.
+template <std::size_t kTerms>
+HWY_INLINE void evaluate(const std::array<double, kTerms>& coefficients, const Vec (&x)[kBlocks], Vec (&sum)[kBlocks]) {
+  for (Vec& value : sum) value = load(coefficients.back());
+  HWY_UNROLL(16)
+  for (int term = kTerms - 2; term >= 0; --term) {
+    for (int k = 0; k < kBlocks; ++k) sum[k] = hn::MulAdd(sum[k], x[k], load(coefficients[term]));
   }
-  const Vec radius = hn::Sqrt(hn::Mul(load(2.0), hn::Abs(hn::Log(Tag(), uniforms(c.x, c.y)))));
-  const Vec angle = hn::Mul(load(2 * std::numbers::pi), uniforms(c.z, c.w));
-  return {hn::Mul(radius, hn::Sin(Tag(), angle)), hn::Mul(radius, hn::Cos(Tag(), angle))};
 }
 
-/// The first counter of one stream in each lane; spare lanes repeat the last.
-HWY_INLINE LaneCounters counters_of(Purpose purpose, std::span<const StreamId> ids) {
+/// Writes the two uniform numbers of kBlocks / 2 blocks, which is what the registers hold, as the two parts of a pair.
+HWY_INLINE void draw_uniforms(const Word (&keys)[kPhiloxRounds][2], LaneCounters first, Word step,
+                              Cell<Complex>* pairs) {
+  LaneCounters counters[kBlocks / 2];
+  for (LaneCounters& c : counters) {
+    c = first;
+    first.x = hn::Add(first.x, step);
+  }
+  HWY_UNROLL(10)
+  for (const auto& key : keys) {
+    for (LaneCounters& c : counters) {
+      const Word a = multiply_words(c.x, kPhiloxMultiplier0);
+      const Word b = multiply_words(c.z, kPhiloxMultiplier1);
+      c = {hn::Xor(hn::ShiftRight<32>(b), hn::Xor(c.y, key[0])), b, hn::Xor(hn::ShiftRight<32>(a), hn::Xor(c.w, key[1])), a};
+    }
+  }
+  for (const LaneCounters& c : counters) store({uniforms(c.x, c.y), uniforms(c.z, c.w)}, *pairs++);
+}
+
+/// Replaces each first part u by sqrt(-2 log u). With u = 2^-e m and 1/2 <= m² < 2, that is the root of
+/// e log 4 + 4 atanh s, where s = (1 - m) / (1 + m). As s² < 0.03, ten terms of the series leave 3e-17.
+HWY_INLINE void take_radii(Cell<Complex>* pairs) {
+  static constexpr auto kSeries = [] {
+    std::array<double, 10> terms{};
+    for (int n = 0; n < std::ssize(terms); ++n) terms[n] = 4.0 / (2 * n + 1);
+    return terms;
+  }();
+  const Word below_root_two = word(std::bit_cast<std::uint64_t>(std::numbers::sqrt2) - 1);
+  Vec e[kBlocks], s[kBlocks], squares[kBlocks], sums[kBlocks];
+  for (int k = 0; k < kBlocks; ++k) {
+    const Word bits = hn::BitCast(WordTag(), load(pairs[k]).re);
+    const Word exponent = hn::ShiftRight<52>(hn::Sub(below_root_two, bits));
+    const Vec m = hn::BitCast(Tag(), hn::Add(bits, hn::ShiftLeft<52>(exponent)));
+    e[k] = to_double(exponent);
+    s[k] = hn::Div(hn::Sub(load(1.0), m), hn::Add(load(1.0), m));
+    squares[k] = hn::Mul(s[k], s[k]);
+  }
+  evaluate(kSeries, squares, sums);
+  for (int k = 0; k < kBlocks; ++k) {
+    const Vec radius = hn::Sqrt(hn::MulAdd(s[k], sums[k], hn::Mul(e[k], load(2 * std::numbers::ln2))));
+    hn::Store(radius, Tag(), pairs[k].part[0]);
+  }
+}
+
+/// In powers of t², the series of cos 2 pi t if kOdd is 0, and of sin(2 pi t) / t if it is 1. For |t| <= 1/8 it leaves
+/// 5e-17.
+template <int kOdd>
+inline constexpr auto kTurnSeries = [] {
+  constexpr long double kTurn = 2 * std::numbers::pi_v<long double>;
+  std::array<double, 9 - kOdd> terms{};
+  long double term = kOdd ? kTurn : 1;
+  for (int n = 0; n < std::ssize(terms); ++n) {
+    terms[n] = static_cast<double>(term);
+    term *= -kTurn * kTurn / ((2 * n + kOdd + 1) * (2 * n + kOdd + 2));
+  }
+  return terms;
+}();
+
+/// Replaces each (r, u) by (r sin 2 pi u, r cos 2 pi u). Whole quarter turns come off u without rounding.
+HWY_INLINE void turn(Cell<Complex>* pairs) {
+  const Vec offset = load(0x1p50);  // The last bit of a sum with this is a quarter.
+  Vec rounded[kBlocks], t[kBlocks], squares[kBlocks], sines[kBlocks], cosines[kBlocks];
+  for (int k = 0; k < kBlocks; ++k) {
+    const Vec u = load(pairs[k]).im;
+    rounded[k] = hn::Add(u, offset);
+    t[k] = hn::Sub(u, hn::Sub(rounded[k], offset));
+    squares[k] = hn::Mul(t[k], t[k]);
+  }
+  evaluate(kTurnSeries<1>, squares, sines);
+  evaluate(kTurnSeries<0>, squares, cosines);
+  for (int k = 0; k < kBlocks; ++k) {
+    const Word quarters = hn::BitCast(WordTag(), rounded[k]);
+    const Mask is_odd = hn::RebindMask(Tag(), hn::TestBit(quarters, word(1)));
+    const Vec sign = hn::And(hn::BitCast(Tag(), hn::ShiftLeft<62>(quarters)), load(-0.0));
+    const Vec sine = hn::Mul(sines[k], t[k]);
+    const ComplexVec unit = choose(is_odd, {cosines[k], hn::Neg(sine)}, ComplexVec{sine, cosines[k]});
+    store(scaled(unit, hn::Xor(load(pairs[k]).re, sign)), pairs[k]);
+  }
+}
+
+/// Writes the two normals of `count` blocks, rounded up to a multiple of kBlocks. Their counters begin at `first`, and
+/// lie `step` apart.
+HWY_NOINLINE inline void draw_pairs(std::uint64_t seed, LaneCounters first, Index step, Index count,
+                                    Cell<Complex>* pairs) {
+  count = round_up(count, kBlocks);
+  Word keys[kPhiloxRounds][2];
+  for (std::uint64_t round = 0; round < kPhiloxRounds; ++round) {
+    keys[round][0] = word(seed + round * kPhiloxBump0);
+    keys[round][1] = word((seed >> 32) + round * kPhiloxBump1);
+  }
+  for (Index k = 0; k < count; k += kBlocks / 2) {
+    draw_uniforms(keys, first, word(step), pairs + k);
+    first.x = hn::Add(first.x, word(step * kBlocks / 2));
+  }
+  for (Index k = 0; k < count; k += kBlocks) take_radii(pairs + k);
+  for (Index k = 0; k < count; k += kBlocks) turn(pairs + k);
+}
+
+/// The counter of block `element` of one stream in each lane; spare lanes repeat the last.
+HWY_INLINE LaneCounters counters_of(Purpose purpose, std::span<const StreamId> ids, Index element) {
   HWY_ALIGN std::uint64_t words[4][kLanes];
   for (int lane = 0; lane < kLanes; ++lane) {
-    const Words counter = counter_of(purpose, ids[std::min<Index>(lane, std::ssize(ids) - 1)], 0);
+    const Words counter = counter_of(purpose, ids[std::min<Index>(lane, std::ssize(ids) - 1)], element);
     words[0][lane] = counter.x;
     words[1][lane] = counter.y;
     words[2][lane] = counter.z;
@@ -83,11 +176,17 @@ HWY_INLINE LaneCounters counters_of(Purpose purpose, std::span<const StreamId> i
 
 /// A FillNormals: here the lanes hold consecutive blocks of one stream.
 inline void fill_normals(std::uint64_t seed, Words counter, Index count, double* out) {
-  const LaneCounters first{hn::Iota(WordTag(), counter.x), word(counter.y), word(counter.z), word(counter.w)};
-  for (Index done = 0; done < count; done += 2 * kLanes) {
-    Cell<Complex> pairs;
-    store(normal_pair(seed, first, done / 2), pairs);
-    for (Index i = 0; i < std::min<Index>(2 * kLanes, count - done); ++i) out[done + i] = pairs.part[i % 2][i / 2];
+  Cell<Complex> pairs[8 * kBlocks];
+  constexpr Index kBatch = std::size(pairs) * 2 * kLanes;
+  for (Index done = 0; done < count; done += kBatch) {
+    const Index size = std::min(kBatch, count - done);
+    const LaneCounters first{hn::Iota(WordTag(), counter.x + done / 2), word(counter.y), word(counter.z), word(counter.w)};
+    draw_pairs(seed, first, kLanes, ceil_div(size, 2 * kLanes), pairs);
+    Index i = 0;
+    for (const Cell<Complex>* pair = pairs; i + 2 * kLanes <= size; i += 2 * kLanes, ++pair) {
+      hn::StoreInterleaved2(load(*pair).re, load(*pair).im, Tag(), out + done + i);
+    }
+    for (; i < size; ++i) out[done + i] = pairs[i / (2 * kLanes)].part[i % 2][i / 2 % kLanes];
   }
 }
 
