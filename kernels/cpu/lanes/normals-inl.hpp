@@ -75,7 +75,8 @@ HWY_INLINE void draw_uniforms(const Word (&keys)[kPhiloxRounds][2], LaneCounters
     for (LaneCounters& c : counters) {
       const Word a = multiply_words(c.x, kPhiloxMultiplier0);
       const Word b = multiply_words(c.z, kPhiloxMultiplier1);
-      c = {hn::Xor(hn::ShiftRight<32>(b), hn::Xor(c.y, key[0])), b, hn::Xor(hn::ShiftRight<32>(a), hn::Xor(c.w, key[1])), a};
+      c = {hn::Xor(hn::ShiftRight<32>(b), hn::Xor(c.y, key[0])), b,
+           hn::Xor(hn::ShiftRight<32>(a), hn::Xor(c.w, key[1])), a};
     }
   }
   for (const LaneCounters& c : counters) store({uniforms(c.x, c.y), uniforms(c.z, c.w)}, *pairs++);
@@ -180,7 +181,8 @@ inline void fill_normals(std::uint64_t seed, Words counter, Index count, double*
   constexpr Index kBatch = std::size(pairs) * 2 * kLanes;
   for (Index done = 0; done < count; done += kBatch) {
     const Index size = std::min(kBatch, count - done);
-    const LaneCounters first{hn::Iota(WordTag(), counter.x + done / 2), word(counter.y), word(counter.z), word(counter.w)};
+    const LaneCounters first{hn::Iota(WordTag(), counter.x + done / 2), word(counter.y), word(counter.z),
+                             word(counter.w)};
     draw_pairs(seed, first, kLanes, ceil_div(size, 2 * kLanes), pairs);
     Index i = 0;
     for (const Cell<Complex>* pair = pairs; i + 2 * kLanes <= size; i += 2 * kLanes, ++pair) {

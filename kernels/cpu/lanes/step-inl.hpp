@@ -7,52 +7,42 @@
 #endif
 
 #include <algorithm>
-#include <cmath>
 
-#include "kernels/common/non_standardness.hpp"
-#include "kernels/cpu/lanes/kept-inl.hpp"
+#include "kernels/cpu/lanes/loss-inl.hpp"
+#include "kernels/cpu/lanes/small_half-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace haarflow::cpu::HWY_NAMESPACE {
 
-/// Log1pSum in lanes.
-class LaneLog1pSum {
- public:
-  HWY_INLINE void add(Vec x) {
-    Vec t = load(t_);
-    t = hn::MulAdd(t, x, hn::Add(t, x));
-    store(t, t_);
-    if (HWY_LIKELY(hn::AllFalse(Tag(), hn::Gt(t, load(kFlushAbove))))) return;
-    for (int lane = 0; lane < kLanes; ++lane) {
-      if (!(t_.get(lane) > kFlushAbove)) continue;
-      flushed_.set(lane, total(lane));
-      t_.set(lane, 0);
-    }
-  }
-  double total(int lane) const { return Log1pSum{flushed_.get(lane), t_.get(lane)}.total(); }
-
- private:
-  Cell<double> flushed_{};
-  Cell<double> t_{};
-};
-
 template <class T>
 class Stepper {
  public:
-  explicit Stepper(Index dim) : dim_(dim), scales_(dim), lengths_(dim) {}
+  explicit Stepper(Index dim) : dim_(dim), scales_(dim), lengths_(dim), terms_(dim) {}
 
   /// `q` is dim x dim, row-major: of T if all lanes share it, else of Cell<T>.
   template <class Entry>
   void step(Factors factors, const Entry* q, Index passive, double* s) {
     const KeptFactors<T> before(factors, dim_);
-    factor_half<1>(q, before.l, passive, passive_);
-    factor_half<-1>(q + dim_ * dim_ - 1, before.z, dim_ - passive, active_);
-
     const KeptFactors<T> after({factors.memory, passive}, dim_);
+    const Index active = dim_ - passive;
+    const Entry* last = q + dim_ * dim_ - 1;
+    if (kIsComplex<T> || std::max(passive, active) > kMaxSmallRows) {
+      factor_half<1>(q, before.l, passive, passive_);
+      factor_half<-1>(last, before.z, active, active_);
+      normalize(Plain<T>{passive_.factor}, Flipped<T>{passive_.inverse}, after.l[0], after.z[1], &terms_[0]);
+      normalize(Flipped<T>{active_.inverse}, Plain<T>{active_.factor}, after.l[1], after.z[0], &terms_[passive]);
+    } else if constexpr (!kIsComplex<T>) {
+      constexpr Index kPanels = (kMaxSmallRows + kSide - 1) / kSide;
+      const Panels<T> upper = room_for_g(2 * kPanels);
+      const Panels<T> lower{upper.panel(kPanels), upper.columns, upper.stride};
+      for (Index panel = 0; panel * kSide < passive; ++panel) multiply<1>(q, before.l, passive, upper, panel);
+      for (Index panel = 0; panel * kSide < active; ++panel) multiply<-1>(last, before.z, active, lower, panel);
+      finish_small_half(passive, upper, passive_.factor, {false, after.l[0].cells, after.z[1].cells, &terms_[0]});
+      finish_small_half(active, lower, active_.factor, {true, after.l[1].cells, after.z[0].cells, &terms_[passive]});
+    }
     LaneLog1pSum sum;
-    normalize(Plain<T>{passive_.factor}, Flipped<T>{passive_.inverse}, after.l[0], after.z[1], sum);
-    normalize(Flipped<T>{active_.inverse}, Plain<T>{active_.factor}, after.l[1], after.z[0], sum);
-    for (int lane = 0; lane < kLanes; ++lane) s[lane] = sum.total(lane) / 2;
+    sum.add(terms_.data(), dim_);
+    hn::StoreU(hn::Mul(sum.total(), load(0.5)), Tag(), s);
   }
 
   /// Starts from one dense row-major L for each lane.
@@ -75,25 +65,36 @@ class Stepper {
     Triangle<T> inverse;
   };
 
-  /// F F* = G G*, where G is the first `rows` rows of Q times two triangles. A direction of -1 from Q's last entry
-  /// reads J Q J.
+  Panels<T> room_for_g(Index panels) {
+    const Index stride = (dim_ + kSide - 1) * kSide;
+    return {room(g_, panels * stride), dim_, stride};
+  }
+
+  /// Writes one panel of G, the first `rows` rows of Q times two triangles. A direction of -1 from Q's last entry reads
+  /// J Q J.
+  template <int kDirection, class Entry>
+  static HWY_INLINE void multiply(const Entry* q, const KeptTriangle<T> (&triangles)[2], Index rows, const Panels<T>& g,
+                                  Index panel) {
+    Index column = 0;
+    for (const KeptTriangle<T>& triangle : triangles) {
+      if (triangle.n == 0) continue;
+      const Entry* q_rows[kSide];
+      for (int r = 0; r < kSide; ++r) {
+        q_rows[r] = q + kDirection * (std::min(panel * kSide + r, rows - 1) * g.columns + column);
+      }
+      triangle.template multiply<kDirection>(q_rows, g.panel(panel) + column * kSide);
+      column += triangle.n;
+    }
+  }
+
+  /// Sets the F of F F* = G G*, and its inverse.
   template <int kDirection, class Entry>
   HWY_NOINLINE void factor_half(const Entry* q, const KeptTriangle<T> (&triangles)[2], Index rows, Half& half) {
     Triangle<T>& f = half.factor;
     f.resize(rows);
-    const Index stride = (dim_ + kSide - 1) * kSide;
-    const Panels<T> g{room(g_, f.panels() * stride), dim_, stride};
+    const Panels<T> g = room_for_g(f.panels());
     for (Index panel = 0; panel < f.panels(); ++panel) {
-      Index column = 0;
-      for (const KeptTriangle<T>& triangle : triangles) {
-        if (triangle.n == 0) continue;
-        const Entry* q_rows[kSide];
-        for (int r = 0; r < kSide; ++r) {
-          q_rows[r] = q + kDirection * (std::min(panel * kSide + r, rows - 1) * dim_ + column);
-        }
-        triangle.template multiply<kDirection>(q_rows, g.panel(panel) + column * kSide);
-        column += triangle.n;
-      }
+      multiply<kDirection>(q, triangles, rows, g, panel);
       f.factor_gram(g, panel);
     }
     half.inverse.invert(f);
@@ -103,10 +104,10 @@ class Stepper {
     half.inverse.invert(f);
   }
 
-  /// Adds a block's share of 2 S to `sum`, and keeps its factor with rows of unit length, and the flip of that.
+  /// Writes a block's terms of 2 S, and keeps its factor with rows of unit length, and the flip of that.
   template <class Factor, class Flip>
   HWY_NOINLINE void normalize(const Factor factor, const Flip flip, KeptTriangle<T> l, KeptTriangle<T> z,
-                              LaneLog1pSum& sum) {
+                              Cell<double>* terms) {
     const Index n = l.n;
     Cell<double>* HWY_RESTRICT scales = scales_.data();
     Cell<double>* HWY_RESTRICT lengths = lengths_.data();
@@ -125,7 +126,7 @@ class Stepper {
         if (i >= n) break;
         for (int c = 0; c < r; ++c) off_diagonal[r] = add_abs2(off_diagonal[r], factor(i, first + c));
         const Vec diagonal = add_abs2(load(0.0), real_part(factor(i, i)));
-        sum.add(quotient(off_diagonal[r], diagonal));
+        store(quotient(off_diagonal[r], diagonal), terms[i]);
         const Vec length = hn::Sqrt(hn::Add(off_diagonal[r], diagonal));
         store(reciprocal(length), scales[i]);
         store(length, lengths[n - 1 - i]);
@@ -141,6 +142,7 @@ class Stepper {
   Half active_;
   Cells<double> scales_;
   Cells<double> lengths_;
+  Cells<double> terms_;
 };
 
 }  // namespace haarflow::cpu::HWY_NAMESPACE
