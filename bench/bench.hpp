@@ -48,7 +48,7 @@ void time_items(benchmark::State& state, Index count, const Work& work) {
 
 /// Registers time(state, size), with the size that choose() gives at the first run.
 template <class Choose, class Time>
-void add_sized(const std::string& name, Choose choose, Time time) {
+void add_sized(const std::string& name, const Choose& choose, const Time& time) {
   const auto body = [=, size = std::make_shared<std::optional<SweepSize>>()](benchmark::State& state) {
     if (!*size) *size = choose();
     state.counters["inputs"] = 5 * static_cast<double>((*size)->vary);

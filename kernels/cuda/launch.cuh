@@ -53,10 +53,16 @@ void launch_elementwise(Card& card, void (*kernel)(Index, Params...), Index elem
 __device__ inline Index first_element() { return Index{blockIdx.x} * blockDim.x + threadIdx.x; }
 __device__ inline Index element_step() { return Index{gridDim.x} * blockDim.x; }
 
-/// The place of an element in a row-major batch of square matrices.
+/// The place of an element in a row-major batch of square matrices. A batch has under 2^31 elements, so the divisions
+/// take 32 bits, which a card does several times as fast.
 struct Entry {
-  __device__ Entry(Index element, Index dim)
-      : item(element / (dim * dim)), row(element / dim % dim), col(element % dim) {}
+  __device__ Entry(Index element, Index dim) {
+    const auto size = static_cast<unsigned>(dim);
+    const unsigned line = static_cast<unsigned>(element) / size;
+    item = line / size;
+    row = line % size;
+    col = element - line * dim;
+  }
 
   Index item;
   Index row;

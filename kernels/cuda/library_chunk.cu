@@ -15,7 +15,10 @@ namespace {
 template <class T>
 __global__ void gather_factors_kernel(Index elements, LiveSet<T> set, T* packed) {
   const Index size = set.dim * set.dim;
-  for (Index n = first_element(); n < elements; n += element_step()) packed[n] = set.factor(n / size)[n % size];
+  for (Index n = first_element(); n < elements; n += element_step()) {
+    const Index item = Entry(n, set.dim).item;
+    packed[n] = set.factor(item)[n - item * size];
+  }
 }
 
 // One thread for each entry of each live trajectory's rotation, from a table of one layer.
@@ -23,7 +26,8 @@ template <class T>
 __global__ void gather_rotations_kernel(Index elements, LiveSet<T> set, RotationTable<T> table, T* packed) {
   const Index size = set.dim * set.dim;
   for (Index n = first_element(); n < elements; n += element_step()) {
-    packed[n] = table.find(0, set.first + set.slot(n / size), set.dim)[n % size];
+    const Index item = Entry(n, set.dim).item;
+    packed[n] = table.find(0, set.first + set.slot(item), set.dim)[n - item * size];
   }
 }
 
@@ -99,7 +103,7 @@ __global__ void scatter_factors_kernel(Index elements, LiveSet<T> set, const T* 
     const Entry at(n, dim);
     const bool kept = at.col >= first_kept(at.row, set.passive) && at.col <= at.row;
     set.factor(at.item)[at.row * dim + at.col] =
-        kept ? conj(factors[(at.item * dim + at.col) * dim + at.row]) * scales[n / dim] : T(0);
+        kept ? conj(factors[(at.item * dim + at.col) * dim + at.row]) * scales[at.item * dim + at.row] : T(0);
   }
 }
 
