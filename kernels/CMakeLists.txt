@@ -4,7 +4,7 @@ haarflow_component(api
 target_include_directories(haarflow_api SYSTEM PUBLIC ${HAARFLOW_LAPACK_INCLUDE_DIR})
 
 haarflow_component(cpu
-  SOURCES cpu/backend.cpp cpu/blas_engine.cpp cpu/chunk.cpp cpu/lanes/engine.cpp
+  SOURCES cpu/backend.cpp cpu/chunk.cpp cpu/large_engine.cpp cpu/lanes/engine.cpp
   LIBRARIES hwy::hwy)
 
 add_subdirectory(cuda)

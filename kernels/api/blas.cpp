@@ -132,18 +132,6 @@ void lq(Matrix<T> a, std::span<T> tau, std::vector<T>& work) {
 }
 
 template <class T>
-void form_q(Matrix<T> a, std::span<T> tau, std::vector<T>& work) {
-  Sizes n(a);
-  const lapack_int room = reserve(work, a.rows);
-  if constexpr (kIsComplex<T>) {
-    LAPACK_zungqr(&n.cols, &n.rows, &n.rows, fortran(a.data), &n.stride, fortran(tau.data()), fortran(work.data()),
-                  &room, &n.info);
-  } else {
-    LAPACK_dorgqr(&n.cols, &n.rows, &n.rows, a.data, &n.stride, tau.data(), work.data(), &room, &n.info);
-  }
-}
-
-template <class T>
 std::vector<double> eigenvalues(Matrix<T> a) {
   const double unit = scale_triangle(a);
   Sizes n(a);
@@ -210,7 +198,6 @@ std::vector<double> squared_singular_values(Matrix<T> l) {
   template Index cholesky(Matrix<T>);                                                      \
   template bool invert_triangle(Matrix<T>);                                                \
   template void lq(Matrix<T>, std::span<T>, std::vector<T>&);                              \
-  template void form_q(Matrix<T>, std::span<T>, std::vector<T>&);                          \
   template std::vector<double> eigenvalues(Matrix<T>);                                     \
   template std::vector<double> squared_singular_values(Matrix<T>);
 // NOLINTEND(bugprone-macro-parentheses)

@@ -58,10 +58,6 @@ bool invert_triangle(Matrix<T> l);
 template <class T>
 void lq(Matrix<T> a, std::span<T> tau, std::vector<T>& work);
 
-/// Overwrites the result of lq() with Q.
-template <class T>
-void form_q(Matrix<T> a, std::span<T> tau, std::vector<T>& work);
-
 /// The eigenvalues, ascending, of the Hermitian matrix whose lower triangle is in A. It destroys A.
 template <class T>
 std::vector<double> eigenvalues(Matrix<T> a);

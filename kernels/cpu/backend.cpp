@@ -1,6 +1,7 @@
 // The CPU back end. Its stream is the calling thread: every call is complete when it returns.
 #include <cmath>
 #include <cstring>
+#include <string_view>
 
 #include "kernels/api/blas.hpp"
 #include "kernels/api/factories.hpp"
@@ -112,7 +113,7 @@ class CpuBackend final : public Backend {
 
   bool fall_back() override {
     const VectorCode plainest = vector_codes().back();
-    if (context_.force_blas && context_.code.fill_normals == plainest.fill_normals) return false;
+    if (context_.force_blas && std::string_view(context_.code.name) == plainest.name) return false;
     context_.code = plainest;
     context_.force_blas = true;
     real_.forget_workers();

@@ -166,7 +166,9 @@ ChunkShape preferred_chunk(const Context& context, const SweepShape& shape) {
 
   // A table is worth its cost only with many trajectories for each rotation, so layers give way first.
   const Index wanted = std::clamp(kBytes / kept_bytes, Index{1}, uses_table(shape) ? 64 : 4 * workers.width());
-  const Index layers = std::clamp(static_cast<Index>(kFlop / step_flop) / wanted, Index{1}, kLayers);
+  const Index affordable = std::clamp(static_cast<Index>(kFlop / step_flop) / wanted, Index{1}, kLayers);
+  // A large chunk may hold a single rotation, and then its layers are all that the threads have to draw.
+  const Index layers = std::min(round_up(affordable, std::min<Index>(context.pool.size(), affordable)), kLayers);
   const Index table_bytes = uses_table(shape) ? layers * matrix_bytes / shape.inputs : 0;
   const Index trajectories =
       std::min({static_cast<Index>(kFlop / step_flop) / layers, kBytes / (kept_bytes + table_bytes), kTrajectories});

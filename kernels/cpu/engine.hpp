@@ -8,12 +8,15 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <memory>
 #include <span>
 #include <string>
+#include <tuple>
 #include <vector>
 
+#include "kernels/api/blas.hpp"
 #include "kernels/api/whitening.hpp"
 #include "kernels/common/bounds.hpp"
 
@@ -77,24 +80,47 @@ struct GroupBounds {
   }
 };
 
-/// Writes `count` normals: two from the block at `counter`, two from the next, and so on.
-using FillNormals = void (*)(std::uint64_t seed, Words counter, Index count, double* out);
+/// The two halves of a step.
+enum Side { kPassive, kActive };
+
+/// The diagonal blocks of L or Z, as dense squares of which only the lower triangles count.
+template <class T>
+using Triangles = std::array<blas::Matrix<T>, 2>;
+
+/// The SIMD kernels for one large matrix, with a row in each lane.
+template <class T>
+class StripKernels {
+ public:
+  virtual ~StripKernels() = default;
+  /// Writes a dense rotation of any group but the permutations.
+  virtual void haar(Group group, std::uint64_t seed, StreamId id, T* out) = 0;
+  /// Keeps that side's G: the first `rows` rows of Q, or on the active side of J Q J, times the triangles.
+  virtual void multiply(Side side, const T* q, Index rows, const Triangles<T>& triangles) = 0;
+  /// Writes that side's G.
+  virtual void copy_product(Side side, blas::Matrix<T> g) = 0;
+  /// Writes the Cholesky factor F of G G*, and its flip. Returns the inflation, which is not finite if a pivot failed.
+  virtual double factor(Side side, blas::Matrix<T> f, blas::Matrix<T> flipped) = 0;
+};
+
+template <class T>
+struct Makers {
+  std::unique_ptr<Engine<T>> (*lane_engine)(Index dim);
+  std::unique_ptr<StripKernels<T>> (*strip_kernels)(Index dim);
+};
 
 /// What was compiled for one instruction set.
 struct VectorCode {
   const char* name;
   int lanes;
   int tile;  ///< No register tile is wider.
-  FillNormals fill_normals;
-  std::unique_ptr<Engine<double>> (*make_real)(Index dim);
-  std::unique_ptr<Engine<Complex>> (*make_complex)(Index dim);
+  std::tuple<Makers<double>, Makers<Complex>> makers;
 };
 
 /// The instruction sets that this processor runs, best first.
 std::vector<VectorCode> vector_codes();
 
-/// For large matrices: groups of one, through BLAS and LAPACK. Its factors are dense row-major triangles.
+/// For large matrices: groups of one, through StripKernels and LAPACK. Its factors are dense row-major triangles.
 template <class T>
-std::unique_ptr<Engine<T>> make_blas_engine(Index dim, FillNormals fill_normals);
+std::unique_ptr<Engine<T>> make_large_engine(Index dim, std::unique_ptr<StripKernels<T>> kernels);
 
 }  // namespace haarflow::cpu

@@ -40,10 +40,10 @@ class Workers {
 
   /// The most that one engine allocates.
   Index scratch_bytes(bool bounds) const {
-    const Index work_per_row = bounds ? 320 : 160;
-    const Index squares = bounds ? 9 : 6;
-    const Index padded = dim_ + 2 * context_.code.tile;
-    return (in_lanes_ ? squares * padded * padded : dim_ * (2 * dim_ + work_per_row)) * width() * Index{sizeof(T)};
+    const Index padded = dim_ + 2 * context_.code.tile * (in_lanes_ ? 1 : context_.code.lanes);
+    const Index squares = in_lanes_ ? (bounds ? 9 : 6) : 5;
+    const Index work_per_row = in_lanes_ ? 32 : (bounds ? 320 : 160);
+    return padded * (squares * padded + work_per_row) * width() * Index{sizeof(T)};
   }
 
   /// Calls `body(engine, worker, first, count)` for each group of `items` items, on all threads.
@@ -70,19 +70,14 @@ class Workers {
   }
 
  private:
-  /// A group's matrix past this size leaves the caches, and BLAS on one matrix is faster.
+  /// A group's matrix past this size leaves the caches, and a row in each lane is as fast.
   static constexpr Index kMaxLaneDoubles = Index{4} * 256 * 256;
 
   Engine<T>& engine(int worker) {
     std::unique_ptr<Engine<T>>& slot = engines_[worker];
     if (slot) return *slot;
-    if (!in_lanes_) {
-      slot = make_blas_engine<T>(dim_, context_.code.fill_normals);
-    } else if constexpr (kIsComplex<T>) {
-      slot = context_.code.make_complex(dim_);
-    } else {
-      slot = context_.code.make_real(dim_);
-    }
+    const auto& make = std::get<Makers<T>>(context_.code.makers);
+    slot = in_lanes_ ? make.lane_engine(dim_) : make_large_engine(dim_, make.strip_kernels(dim_));
     return *slot;
   }
 

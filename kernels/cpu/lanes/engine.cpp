@@ -1,4 +1,5 @@
-// The engine for small matrices: one in each SIMD lane. Highway compiles this file once for each instruction set.
+// The engine for small matrices, with one in each SIMD lane, and the kernels for large ones. Highway compiles this file
+// once for each instruction set.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -15,6 +16,8 @@
 #include "kernels/cpu/lanes/haar-inl.hpp"
 #include "kernels/cpu/lanes/spectra-inl.hpp"
 #include "kernels/cpu/lanes/step-inl.hpp"
+#include "kernels/cpu/strips/haar-inl.hpp"
+#include "kernels/cpu/strips/step-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace haarflow::cpu::HWY_NAMESPACE {
@@ -27,8 +30,11 @@ class LaneEngine final : public Engine<T> {
 
   void haar(Group group, std::uint64_t seed, std::span<const StreamId> ids, T* out) override {
     sampler_.draw(group, seed, ids, room(q_, size_));
-    for (Index lane = 0; lane < std::ssize(ids); ++lane) {
-      for (Index i = 0; i < size_; ++i) *out++ = q_[i].get(lane);
+    constexpr Index kCells = 64;  // They stay in the first-level cache for all the lanes.
+    for (Index first = 0; first < size_; first += kCells) {
+      for (Index lane = 0; lane < std::ssize(ids); ++lane) {
+        for (Index i = first; i < std::min(first + kCells, size_); ++i) out[lane * size_ + i] = q_[i].get(lane);
+      }
     }
   }
 
@@ -130,15 +136,36 @@ class LaneEngine final : public Engine<T> {
 };
 
 template <class T>
-std::unique_ptr<Engine<T>> make_engine(Index dim) {
-  return std::make_unique<LaneEngine<T>>(dim);
+class VectorStripKernels final : public StripKernels<T> {
+ public:
+  explicit VectorStripKernels(Index dim) : sampler_(dim), stepper_(dim) {}
+
+  void haar(Group group, std::uint64_t seed, StreamId id, T* out) override { sampler_.draw(group, seed, id, out); }
+  void multiply(Side side, const T* q, Index rows, const Triangles<T>& triangles) override {
+    stepper_.multiply(side, q, rows, triangles);
+  }
+  void copy_product(Side side, blas::Matrix<T> g) override { stepper_.copy_product(side, g); }
+  double factor(Side side, blas::Matrix<T> f, blas::Matrix<T> flipped) override {
+    return stepper_.factor(side, f, flipped);
+  }
+
+ private:
+  StripSampler<T> sampler_;
+  StripStepper<T> stepper_;
+};
+
+template <class Interface, class Implementation>
+std::unique_ptr<Interface> make(Index dim) {
+  return std::make_unique<Implementation>(dim);
 }
+
+template <class T>
+constexpr Makers<T> kMakers = {make<Engine<T>, LaneEngine<T>>, make<StripKernels<T>, VectorStripKernels<T>>};
 
 VectorCode vector_code() {
   constexpr bool kPortable = HWY_TARGET == HWY_EMU128 || HWY_TARGET == HWY_SCALAR;
   const char* name = HWY_TARGET == HWY_AVX3 ? "AVX512" : hwy::TargetName(HWY_TARGET);
-  return {kPortable ? "portable" : name, kLanes, kTile<double>, fill_normals, make_engine<double>,
-          make_engine<Complex>};
+  return {kPortable ? "portable" : name, kLanes, kTile<double>, {kMakers<double>, kMakers<Complex>}};
 }
 
 }  // namespace haarflow::cpu::HWY_NAMESPACE

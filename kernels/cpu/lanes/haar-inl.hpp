@@ -68,7 +68,7 @@ class HaarSampler {
     const Index blocks = blocks_per_row<T>(dim_);
     const Index count = rows_in(panel);
     Cell<Complex>* pairs = room(pairs_, kSide * blocks + kBlocks);
-    draw_pairs(seed, counters_of(Purpose::kRotation, ids, panel * kSide * blocks), 1, count * blocks, pairs);
+    draw_pairs(seed, counters_of(Purpose::kRotation, ids, panel * kSide * blocks), count * blocks, pairs);
     std::fill(pairs + count * blocks, pairs + kSide * blocks, Cell<Complex>{});
     Cell<T>* y = rows(panel);
     for (Index block = 0; block < blocks; ++block) {

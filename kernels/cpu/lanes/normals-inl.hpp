@@ -63,12 +63,11 @@ HWY_INLINE void evaluate(const std::array<double, kTerms>& coefficients, const V
 }
 
 /// Writes the two uniform numbers of kBlocks / 2 blocks, which is what the registers hold, as the two parts of a pair.
-HWY_INLINE void draw_uniforms(const Word (&keys)[kPhiloxRounds][2], LaneCounters first, Word step,
-                              Cell<Complex>* pairs) {
+HWY_INLINE void draw_uniforms(const Word (&keys)[kPhiloxRounds][2], LaneCounters first, Cell<Complex>* pairs) {
   LaneCounters counters[kBlocks / 2];
   for (LaneCounters& c : counters) {
     c = first;
-    first.x = hn::Add(first.x, step);
+    first.x = hn::Add(first.x, word(1));
   }
   HWY_UNROLL(10)
   for (const auto& key : keys) {
@@ -143,10 +142,8 @@ HWY_INLINE void turn(Cell<Complex>* pairs) {
   }
 }
 
-/// Writes the two normals of `count` blocks, rounded up to a multiple of kBlocks. Their counters begin at `first`, and
-/// lie `step` apart.
-HWY_NOINLINE inline void draw_pairs(std::uint64_t seed, LaneCounters first, Index step, Index count,
-                                    Cell<Complex>* pairs) {
+/// Writes the two normals of `count` blocks, rounded up to a multiple of kBlocks. Their counters begin at `first`.
+HWY_NOINLINE inline void draw_pairs(std::uint64_t seed, LaneCounters first, Index count, Cell<Complex>* pairs) {
   count = round_up(count, kBlocks);
   Word keys[kPhiloxRounds][2];
   for (std::uint64_t round = 0; round < kPhiloxRounds; ++round) {
@@ -154,8 +151,8 @@ HWY_NOINLINE inline void draw_pairs(std::uint64_t seed, LaneCounters first, Inde
     keys[round][1] = word((seed >> 32) + round * kPhiloxBump1);
   }
   for (Index k = 0; k < count; k += kBlocks / 2) {
-    draw_uniforms(keys, first, word(step), pairs + k);
-    first.x = hn::Add(first.x, word(step * kBlocks / 2));
+    draw_uniforms(keys, first, pairs + k);
+    first.x = hn::Add(first.x, word(kBlocks / 2));
   }
   for (Index k = 0; k < count; k += kBlocks) take_radii(pairs + k);
   for (Index k = 0; k < count; k += kBlocks) turn(pairs + k);
@@ -173,23 +170,6 @@ HWY_INLINE LaneCounters counters_of(Purpose purpose, std::span<const StreamId> i
   }
   const WordTag tag;
   return {hn::Load(tag, words[0]), hn::Load(tag, words[1]), hn::Load(tag, words[2]), hn::Load(tag, words[3])};
-}
-
-/// A FillNormals: here the lanes hold consecutive blocks of one stream.
-inline void fill_normals(std::uint64_t seed, Words counter, Index count, double* out) {
-  Cell<Complex> pairs[8 * kBlocks];
-  constexpr Index kBatch = std::size(pairs) * 2 * kLanes;
-  for (Index done = 0; done < count; done += kBatch) {
-    const Index size = std::min(kBatch, count - done);
-    const LaneCounters first{hn::Iota(WordTag(), counter.x + done / 2), word(counter.y), word(counter.z),
-                             word(counter.w)};
-    draw_pairs(seed, first, kLanes, ceil_div(size, 2 * kLanes), pairs);
-    Index i = 0;
-    for (const Cell<Complex>* pair = pairs; i + 2 * kLanes <= size; i += 2 * kLanes, ++pair) {
-      hn::StoreInterleaved2(load(*pair).re, load(*pair).im, Tag(), out + done + i);
-    }
-    for (; i < size; ++i) out[done + i] = pairs[i / (2 * kLanes)].part[i % 2][i / 2 % kLanes];
-  }
 }
 
 }  // namespace haarflow::cpu::HWY_NAMESPACE

@@ -1,4 +1,4 @@
-// The engine for large matrices: one at a time, through BLAS and LAPACK on the calling thread.
+// The engine for large matrices: one at a time, through StripKernels and LAPACK on the calling thread.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -19,11 +19,11 @@ Matrix<T> room(std::vector<T>& cells, Index rows, Index cols) {
   return blas::dense(cells.data(), rows, cols);
 }
 
-/// L and Z, each as two dense squares of which only the lower triangles count.
+/// L and Z, as dense squares.
 template <class T>
 struct KeptFactors {
-  std::array<Matrix<T>, 2> l;
-  std::array<Matrix<T>, 2> z;
+  Triangles<T> l;
+  Triangles<T> z;
 
   KeptFactors(Factors factors, Index dim) {
     const Index first = factors.split;
@@ -57,36 +57,17 @@ void scale_row(Matrix<T> triangle, Index i, double scale) {
 }
 
 template <class T>
-class BlasEngine final : public Engine<T> {
+class LargeEngine final : public Engine<T> {
  public:
-  BlasEngine(Index dim, FillNormals fill_normals)
-      : dim_(dim), size_(dim * dim), fill_normals_(fill_normals), tau_(dim), diagonal_(dim) {}
+  LargeEngine(Index dim, std::unique_ptr<StripKernels<T>> kernels)
+      : dim_(dim), size_(dim * dim), kernels_(std::move(kernels)), tau_(dim), spectrum_(dim) {}
 
   void haar(Group group, std::uint64_t seed, std::span<const StreamId> ids, T* out) override {
-    const Matrix<T> q = blas::dense(out, dim_, dim_);
-    if (group == Group::kPermutation) {
-      order_.resize(dim_);
-      draw_permutation(seed, ids.front(), dim_, order_.data());
-      std::fill_n(out, size_, T(0));
-      for (Index i = 0; i < dim_; ++i) q(i, order_[i]) = 1;
-      return;
-    }
-    for (Index i = 0; i < dim_; ++i) {
-      fill_normals_(seed, counter_of(Purpose::kRotation, ids.front(), i * blocks_per_row<T>(dim_)), dim_ * kParts<T>,
-                    reinterpret_cast<double*>(&q(i, 0)));
-    }
-    blas::lq<T>(q, tau_, work_);
-    // Z = L Q is unique, and Q is Haar, only once L has a positive diagonal. A real reflector has determinant -1.
-    double determinant = 1;
-    for (Index i = 0; i < dim_; ++i) {
-      diagonal_[i] = std::copysign(1.0, real(q(i, i)));
-      determinant *= abs2(tau_[i]) > 0 ? -diagonal_[i] : diagonal_[i];
-    }
-    if (group == Group::kSpecialOrthogonal) diagonal_[0] *= determinant;
-    blas::form_q<T>(q, tau_, work_);
-    for (Index i = 0; i < dim_; ++i) {
-      if (diagonal_[i] < 0) std::transform(&q(i, 0), &q(i, 0) + dim_, &q(i, 0), [](T x) { return -x; });
-    }
+    if (group != Group::kPermutation) return kernels_->haar(group, seed, ids.front(), out);
+    order_.resize(dim_);
+    draw_permutation(seed, ids.front(), dim_, order_.data());
+    std::fill_n(out, size_, T(0));
+    for (Index i = 0; i < dim_; ++i) out[i * dim_ + order_[i]] = 1;
   }
 
   void cholesky(const CholeskyArgs<T>& args, Index first, Index /*count*/) override {
@@ -113,9 +94,9 @@ class BlasEngine final : public Engine<T> {
 
   void bounds(const BoundsPlan& plan, Factors factors, std::span<const double> s, BlockBounds* out) override {
     if (std::isnan(s.front())) return;
-    auto next = diagonal_.begin();
+    auto next = spectrum_.begin();
     for (const Matrix<T> l : KeptFactors<T>(factors, dim_).l) next = std::ranges::copy(spectrum_of(l), next).out;
-    bounds(plan, diagonal_.data(), s, out);
+    bounds(plan, spectrum_.data(), s, out);
   }
 
   void start(const SweepProblem<T>& problem, std::span<const Index> inputs, Factors factors) override {
@@ -141,19 +122,12 @@ class BlasEngine final : public Engine<T> {
   void step(Factors factors, const GroupRotations<T>& rotations, Index passive, double* s) override {
     if (rotations.given.empty()) haar(rotations.group, rotations.seed, rotations.ids, room(q_, dim_, dim_).data);
     const T* q = rotations.given.empty() ? q_.data() : rotations.given.front();
-
-    // G holds the first p rows of Q, then the first a rows of J Q J.
-    const Matrix<T> g = room(g_, dim_, dim_);
-    const Matrix<T> upper = g.block(0, 0, passive, dim_);
-    const Matrix<T> lower = g.block(passive, 0, dim_ - passive, dim_);
-    std::copy_n(q, passive * dim_, upper.data);
-    std::reverse_copy(q + passive * dim_, q + size_, lower.data);
     const KeptFactors<T> before(factors, dim_);
-    multiply(upper, before.l);
-    multiply(lower, before.z);
+    kernels_->multiply(kPassive, q, passive, before.l);
+    kernels_->multiply(kActive, q, dim_ - passive, before.z);
 
     const KeptFactors<T> after({factors.memory, passive}, dim_);
-    const bool regular = factor(upper, after.l[0], after.z[1]) && factor(lower, after.z[0], after.l[1]);
+    const bool regular = factor(kPassive, after.l[0], after.z[1]) && factor(kActive, after.z[0], after.l[1]);
     Log1pSum sum;
     normalize(after.l[0], after.z[1], sum);
     normalize(after.l[1], after.z[0], sum);
@@ -195,24 +169,11 @@ class BlasEngine final : public Engine<T> {
     return values.front() * kMaxEigenCondition >= values.back() ? values : blas::squared_singular_values(l);
   }
 
-  static void multiply(Matrix<T> rows, const std::array<Matrix<T>, 2>& triangles) {
-    Index first = 0;
-    for (const Matrix<T> triangle : triangles) {
-      if (triangle.rows == 0) continue;
-      blas::multiply_by_triangle(rows.block(0, first, rows.rows, triangle.rows), read(triangle));
-      first += triangle.rows;
-    }
-  }
-
-  /// Sets F, with F F* = G G*, and its flip. It may destroy G. Returns false if G is singular.
-  bool factor(Matrix<T> g, Matrix<T> f, Matrix<T> flipped) {
-    blas::gram(read(g), Op::kPlain, 0, f);
-    for (Index i = 0; i < f.rows; ++i) diagonal_[i] = real(f(i, i));
-    if (blas::cholesky(f) == 0 && flip(f, flipped)) {
-      double inflation = 0;  // The rows of the flip are the columns of F^-1, last to first.
-      for (Index i = 0; i < f.rows; ++i) inflation += diagonal_[f.rows - 1 - i] * squares(&flipped(i, 0), i + 1);
-      if (inflation <= kMaxInflation) return true;
-    }
+  /// Sets F, with F F* = G G*, and its flip. Returns false if G is singular.
+  bool factor(Side side, Matrix<T> f, Matrix<T> flipped) {
+    if (kernels_->factor(side, f, flipped) <= kMaxInflation) return true;
+    const Matrix<T> g = room(g_, f.rows, dim_);
+    kernels_->copy_product(side, g);
     blas::lq<T>(g, tau_, work_);
     copy_triangle(read(g), f);
     return flip(f, flipped);
@@ -249,12 +210,12 @@ class BlasEngine final : public Engine<T> {
 
   Index dim_;
   Index size_;
-  FillNormals fill_normals_;
+  std::unique_ptr<StripKernels<T>> kernels_;
   std::vector<T> q_;
   std::vector<T> g_;
   std::vector<T> tau_;
   std::vector<T> work_;
-  std::vector<double> diagonal_;
+  std::vector<double> spectrum_;
   std::vector<double> scratch_;
   std::vector<std::int32_t> order_;
 };
@@ -262,11 +223,11 @@ class BlasEngine final : public Engine<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Engine<T>> make_blas_engine(Index dim, FillNormals fill_normals) {
-  return std::make_unique<BlasEngine<T>>(dim, fill_normals);
+std::unique_ptr<Engine<T>> make_large_engine(Index dim, std::unique_ptr<StripKernels<T>> kernels) {
+  return std::make_unique<LargeEngine<T>>(dim, std::move(kernels));
 }
 
-template std::unique_ptr<Engine<double>> make_blas_engine(Index, FillNormals);
-template std::unique_ptr<Engine<Complex>> make_blas_engine(Index, FillNormals);
+template std::unique_ptr<Engine<double>> make_large_engine(Index, std::unique_ptr<StripKernels<double>>);
+template std::unique_ptr<Engine<Complex>> make_large_engine(Index, std::unique_ptr<StripKernels<Complex>>);
 
 }  // namespace haarflow::cpu
