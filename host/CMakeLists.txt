@@ -8,7 +8,7 @@ haarflow_component(readers
   LIBRARIES fmt::fmt FastFloat::fast_float OpenSSL::Crypto ZLIB::ZLIB)
 add_subdirectory(inputs)
 haarflow_component(writers
-  SOURCES io/array_writer.cpp io/atomic_file.cpp io/csv_writer.cpp io/run_folder.cpp
+  SOURCES io/array_writer.cpp io/atomic_file.cpp io/csv_writer.cpp io/output_file.cpp io/run_folder.cpp
   LIBRARIES fmt::fmt nlohmann_json::nlohmann_json)
 haarflow_component(whitening
   SOURCES whitening/distribution.cpp whitening/driver.cpp whitening/haar.cpp whitening/kept_arrays.cpp

@@ -74,7 +74,7 @@ AnalysisRun write_analysis(Device& device, const Inputs& inputs, const AnalyzeOp
   std::optional<AtomicFile> blocks_file;
   if (!export_file.empty()) {
     check_export_path(export_file, output.force);
-    blocks_file.emplace(export_file);
+    blocks_file.emplace(export_file, "choose another --export");
   }
 
   auto [analysis, first_to_arrive] = run_analysis(device, plan, monitor);

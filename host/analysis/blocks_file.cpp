@@ -11,6 +11,7 @@
 #include "host/core/limits.hpp"
 #include "host/core/monitor.hpp"
 #include "host/io/npz_writer.hpp"
+#include "host/io/output_file.hpp"
 #include "kernels/api/blas.hpp"
 
 namespace haarflow {
@@ -178,22 +179,7 @@ void check_export_path(const std::filesystem::path& path, bool force) {
   if (path.extension() != ".npz") {
     throw InvalidArgument(fmt::format("--export is '{}', but must name a file that ends in .npz", path.string()));
   }
-  std::error_code ignored;
-  if (path.has_parent_path() && !is_directory(path.parent_path(), ignored)) {
-    throw InvalidArgument(
-        fmt::format("--export: there is no folder {}; make it, or choose another file", path.parent_path().string()));
-  }
-  const std::filesystem::file_status status = symlink_status(path, ignored);
-  if (!exists(status)) return;
-  if (!is_regular_file(status) || (file_size(path, ignored) > 0 && !is_our_npz(path))) {
-    throw InvalidArgument(fmt::format(
-        "{} is not an export of haarflow, so not even --force replaces it; move it or choose another --export",
-        path.string()));
-  }
-  if (!force) {
-    throw InvalidArgument(
-        fmt::format("{} exists; add --force to replace it, or choose another --export", path.string()));
-  }
+  check_free(path, force, {"--export", ".npz", "an export of haarflow", is_our_npz});
 }
 
 void write_blocks(Device& device, const AnalysisPlan& plan, Index rotation, Index blocks, AtomicFile& file,

@@ -11,6 +11,7 @@
 #include "host/core/limits.hpp"
 #include "host/core/monitor.hpp"
 #include "host/io/csv_writer.hpp"
+#include "host/io/output_file.hpp"
 #include "kernels/api/buffer.hpp"
 #include "kernels/common/bounds.hpp"
 
@@ -37,26 +38,14 @@ Index batch_size(const Inputs::Parts& inputs, int threads) {
   return std::min(std::max(batch_of<Complex>(dim, kMatrixBytes), for_threads), kMost);
 }
 
-void check_free(const OutputOptions& output) {
-  if (!output.out.has_filename() || output.out == "-") throw InvalidArgument("--out must name the .csv file to write");
-  std::error_code ignored;
-  const std::filesystem::file_status status = std::filesystem::symlink_status(output.out, ignored);
-  if (!exists(status)) return;
-  if (!is_regular_file(status)) {
-    throw InvalidArgument(fmt::format("--out must name a plain file, and {} is not one", output.out.string()));
-  }
-  if (!output.force) {
-    throw InvalidArgument(
-        fmt::format("{} exists; add --force to replace it, or choose another --out", output.out.string()));
-  }
-  // The input may be a CSV file too, so the name does not tell whose it is.
+/// The input may be a CSV file too, so the name does not tell whose it is.
+bool is_table_of_bounds(const std::filesystem::path& path) {
   std::string first_line(kHeader.size(), '\0');
-  std::ifstream(output.out, std::ios::binary).read(first_line.data(), std::ssize(first_line));
-  if (first_line != kHeader) {
-    throw InvalidArgument(fmt::format("{} exists, and --force replaces only a table of bounds; choose another --out",
-                                      output.out.string()));
-  }
+  std::ifstream(path, std::ios::binary).read(first_line.data(), std::ssize(first_line));
+  return first_line == kHeader;
 }
+
+constexpr FileKind kTable = {"--out", ".csv", "a table of bounds", is_table_of_bounds};
 
 }  // namespace
 
@@ -94,7 +83,7 @@ std::vector<Bounds> bounds(Device& device, const Inputs& inputs, const BoundsOpt
 std::vector<Bounds> write_bounds(Device& device, const Inputs& inputs, const BoundsOptions& options,
                                  const OutputOptions& output, const Monitor& monitor) {
   checked_active(inputs.parts(), options);
-  check_free(output);
+  check_free(output.out, output.force, kTable);
   AtomicFile file(output.out);
   std::vector<Bounds> result = bounds(device, inputs, options, monitor);
   CsvWriter csv(file, kHeader);
@@ -103,7 +92,7 @@ std::vector<Bounds> write_bounds(Device& device, const Inputs& inputs, const Bou
     csv.row(input, inputs.parts().labels[input], b.s, b.unitary, b.var_max, b.loss_only, b.gamma, b.log_gap);
   }
   csv.flush();
-  check_free(output);
+  check_free(output.out, output.force, kTable);
   file.commit();
   return result;
 }

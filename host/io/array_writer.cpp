@@ -1,29 +1,14 @@
 #include "host/io/array_writer.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
-#include <bit>
 #include <cstring>
 
 #include "haarflow/error.hpp"
 #include "host/core/limits.hpp"
+#include "host/io/npy_preamble.hpp"
 
 namespace haarflow {
-namespace {
-
-/// Version 1.0: a magic string, the length of the rest in two bytes, and a dictionary padded to a multiple of 64.
-std::string npy_header(const OutputLayout& layout) {
-  constexpr std::string_view kMagic("\x93NUMPY\x01\x00", 8);
-  const std::string dictionary = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({},)}}",
-                                             std::endian::native == std::endian::big ? '>' : '<',
-                                             layout.is_complex ? "c16" : "f8", fmt::join(layout.shape, ", "));
-  const Index length = round_up(std::ssize(kMagic) + 2 + std::ssize(dictionary) + 1, 64) - std::ssize(kMagic) - 2;
-  return fmt::format("{}{}{}{:<{}}\n", kMagic, static_cast<char>(length % 256), static_cast<char>(length / 256),
-                     dictionary, length - 1);
-}
-
-}  // namespace
 
 double OutputLayout::bytes() const {
   double product = is_complex ? sizeof(Complex) : sizeof(double);
@@ -44,7 +29,7 @@ ArrayWriter::ArrayWriter(const OutputLayout& layout, AtomicFile& file) {
     throw InvalidArgument(fmt::format("{} would take {}, more than a file can hold; ask for less", file.path().string(),
                                       format_bytes(layout.bytes())));
   }
-  const std::string header = npy_header(layout);
+  const std::string header = npy_preamble(layout.is_complex ? "c16" : "f8", layout.shape);
   file.reserve(std::ssize(header) + static_cast<Index>(layout.bytes()));
   file.write_at(0, header);
   write_bytes_ = [&file, start = std::ssize(header)](Index offset, std::string_view bytes) {

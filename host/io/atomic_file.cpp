@@ -53,9 +53,8 @@ void AtomicFile::reserve(Index bytes) {
     const double room = static_cast<double>(disk.f_bavail) * static_cast<double>(disk.f_frsize);
     if (static_cast<double>(bytes) > room) {
       throw RuntimeFailure(
-          fmt::format("cannot write {}: it takes {}, and the disk has {} free; make room, choose "
-                      "another --out, or keep less",
-                      path_.string(), format_bytes(static_cast<double>(bytes)), format_bytes(room)));
+          fmt::format("cannot write {}: it takes {}, and the disk has {} free; make room, keep less, or {}",
+                      path_.string(), format_bytes(static_cast<double>(bytes)), format_bytes(room), way_out_));
     }
   }
   if (fallocate(descriptor_, 0, 0, bytes) != 0 && (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)) fail();

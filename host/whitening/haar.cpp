@@ -1,12 +1,11 @@
 #include "haarflow/haar.hpp"
 
-#include <fmt/format.h>
-
 #include "host/core/batches.hpp"
 #include "host/core/device.hpp"
 #include "host/core/limits.hpp"
 #include "host/core/monitor.hpp"
 #include "host/io/array_writer.hpp"
+#include "host/io/output_file.hpp"
 #include "kernels/api/buffer.hpp"
 
 namespace haarflow {
@@ -58,23 +57,8 @@ void draw(Device& device, const HaarOptions& options, const ArrayWriter& writer,
   draw<double>(device.parts(), options, writer, monitor);
 }
 
-void check_free(const OutputOptions& output) {
-  if (!output.out.has_filename() || output.out == "-") throw InvalidArgument("--out must name the .npy file to write");
-  std::error_code ignored;
-  const std::filesystem::file_status status = std::filesystem::symlink_status(output.out, ignored);
-  if (!exists(status)) return;
-  if (!is_regular_file(status)) {
-    throw InvalidArgument(fmt::format("--out must name a plain file, and {} is not one", output.out.string()));
-  }
-  if (output.out.extension() != ".npy") {
-    throw InvalidArgument(
-        fmt::format("{} exists, and --force replaces only a .npy file; choose another --out", output.out.string()));
-  }
-  if (!output.force) {
-    throw InvalidArgument(
-        fmt::format("{} exists; add --force to replace it, or choose another --out", output.out.string()));
-  }
-}
+constexpr FileKind kRotationFile = {"--out", ".npy", "a .npy file",
+                                    [](const std::filesystem::path& path) { return path.extension() == ".npy"; }};
 
 }  // namespace
 
@@ -87,10 +71,10 @@ Array haar(Device& device, const HaarOptions& options, const Monitor& monitor) {
 std::vector<std::int64_t> write_haar(Device& device, const HaarOptions& options, const OutputOptions& output,
                                      const Monitor& monitor) {
   const OutputLayout layout = checked_layout(options);
-  check_free(output);
+  check_free(output.out, output.force, kRotationFile);
   AtomicFile file(output.out);
   draw(device, options, ArrayWriter(layout, file), monitor);
-  check_free(output);
+  check_free(output.out, output.force, kRotationFile);
   file.commit();
   return layout.shape;
 }

@@ -157,6 +157,7 @@ TEST_F(BoundsFile, ReplacesOnlyItsOwnKindAndOnlyByForce) {
   refuses({path}, "add --force");
   refuses({folder.path(), true}, "plain file");
   refuses({folder.write("data.csv", "1,2,3\n"), true}, "only a table of bounds");
+  refuses({folder.path() / "missing" / "b.csv"}, "there is no folder");
   refuses({"-"}, "must name");
   write_bounds(device, inputs, {.active = 2}, {path, true});
   EXPECT_NE(test::read_file(path), before);

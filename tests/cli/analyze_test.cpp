@@ -83,14 +83,15 @@ TEST_F(AnalyzeCommand, ReplacesOnlyItsOwnExportAndOnlyWithAWholeOne) {
   const std::string before = read("b.npz");
   write("mine.npz", "not from haarflow at all");
   expect_refusals({{line + "b.npz", "--force"},
-                   {line + "mine.npz --force", "not even --force"},
+                   {line + "mine.npz --force", "only an export of haarflow"},
                    {line + "t.csv --force", "ends in .npz"},
                    {line + "missing/b.npz", "no folder missing"},
                    {line + "b.npz --force --layers 1 --active 1", "nothing to --export"},
                    {"analyze", "takes one input"},
                    {"analyze --data t.csv --columns a", "at least 2"},
                    {"analyze --data t.csv --target low", "auto or a number"}});
-  expect_failure("ulimit -f 3; haarflow " + line + "b.npz --force --seed 1", 1, "cannot write b.npz");
+  expect_failure("ulimit -f 3; haarflow " + line + "b.npz --force --seed 1", 1,
+                 "cannot write b.npz: File too large; make room or choose another --export");
   EXPECT_TRUE(read("b.npz") == before);
   succeed(line + "b.npz --force --seed 1");
   EXPECT_FALSE(read("b.npz") == before);
