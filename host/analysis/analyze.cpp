@@ -8,6 +8,7 @@
 #include "haarflow/bounds.hpp"
 #include "host/analysis/depths.hpp"
 #include "host/bounds/spectra.hpp"
+#include "host/bounds/theorem3.hpp"
 #include "host/core/limits.hpp"
 #include "host/core/monitor.hpp"
 #include "host/inputs/factorizer.hpp"
@@ -78,15 +79,14 @@ AnalysisOutcome run_analysis(Device& device, const AnalysisPlan& plan, const Mon
 
   // Theorem 3 is proved for O(D). SO(D) turns a covariance in the same way, and on U(D) its constant is only larger.
   const bool is_haar = options.group != Group::kPermutation;
-  const double s = plan.sweep.inputs.parts().s.front();
-  const double log_gap = is_haar ? bounds(device, plan.sweep.inputs, {options.active}, monitor).front().log_gap : kNaN;
+  const Bounds proven = is_haar ? bounds(device, plan.sweep.inputs, {options.active}, monitor).front() : Bounds();
   analysis.blocks = {.fewest = depths.blocks_for(0),
                      .median = depths.blocks_for(50),
                      .q95 = depths.blocks_for(95),
-                     .guaranteed_log10 = is_haar ? guaranteed_log10(s, plan.target, log_gap) : kNaN};
+                     .guaranteed_log10 = is_haar ? guaranteed_log10(proven.s, plan.target, proven.log_gap) : kNaN};
   for (Index layer = 0; layer <= depths.last_layer(); ++layer) {
     analysis.layers.push_back(depths.statistics(layer));
-    analysis.layers.back().theorem3 = is_haar ? theorem3_bound(s, log_gap, layer) : kNaN;
+    analysis.layers.back().theorem3 = is_haar ? theorem3_bound(proven, layer) : kNaN;
   }
   analysis.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return {std::move(analysis), depths.first_to_arrive()};

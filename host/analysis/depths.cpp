@@ -68,9 +68,4 @@ double guaranteed_log10(double s, double target, double log_gap) {
   return std::log10(std::max(std::ceil(fall / -std::log1p(-std::exp(log_gap))), 1.0));
 }
 
-double theorem3_bound(double s, double log_gap, Index layers) {
-  if (s == 0 || layers == 0) return s;
-  return s * std::exp(static_cast<double>(layers) * std::log1p(-std::exp(log_gap)));
-}
-
 }  // namespace haarflow

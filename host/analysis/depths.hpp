@@ -41,7 +41,4 @@ class Depths {
 /// log10 of the least L >= 1 with gamma^L s <= target, where `log_gap` is log(1 - gamma).
 double guaranteed_log10(double s, double target, double log_gap);
 
-/// gamma^layers s.
-double theorem3_bound(double s, double log_gap, Index layers);
-
 }  // namespace haarflow

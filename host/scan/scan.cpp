@@ -4,36 +4,27 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <limits>
 #include <numeric>
 #include <span>
 
 #include "haarflow/bounds.hpp"
 #include "haarflow/sweep.hpp"
 #include "host/scan/scan_plan.hpp"
+#include "host/whitening/distribution.hpp"
 #include "kernels/common/scalar.hpp"
 
 namespace haarflow {
 namespace {
 
-constexpr double kUndefined = std::numeric_limits<double>::quiet_NaN();
-
 /// Exact quartiles need every ratio of a spectrum, so spectra go in batches of about this many trajectories.
 constexpr Index kBatchTrajectories = Index{1} << 22;
 
 struct RatioStatistics {
-  double mean = kUndefined;
-  double se = kUndefined;
-  double q25 = kUndefined;
-  double q75 = kUndefined;
+  double mean = kNaN;
+  double se = kNaN;
+  double q25 = kNaN;
+  double q75 = kNaN;
 };
-
-/// By NumPy's default rule.
-double quantile(const std::vector<double>& sorted, double share) {
-  const double place = share * static_cast<double>(sorted.size() - 1);
-  return std::lerp(sorted[static_cast<Index>(place)], sorted[static_cast<Index>(std::ceil(place))],
-                   place - std::floor(place));
-}
 
 /// `pairs` holds S before and after the block, for each rotation.
 RatioStatistics ratio_statistics(std::span<const double> pairs) {
@@ -43,13 +34,14 @@ RatioStatistics ratio_statistics(std::span<const double> pairs) {
     if (!std::isnan(pairs[i + 1])) ratios.push_back(pairs[i + 1] / pairs[i]);
   }
   if (ratios.empty()) return {};
-  std::ranges::sort(ratios);
   const auto count = static_cast<double>(ratios.size());
   const double mean = std::accumulate(ratios.begin(), ratios.end(), 0.0) / count;
   double squares = 0;
   for (const double ratio : ratios) squares += (ratio - mean) * (ratio - mean);
-  return {mean, count > 1 ? std::sqrt(squares / (count - 1) / count) : kUndefined, quantile(ratios, 0.25),
-          quantile(ratios, 0.75)};
+  Distribution distribution(Distribution::Kind::kExact);
+  distribution.add(ratios);
+  const auto quartiles = distribution.quartiles();
+  return {mean, count > 1 ? std::sqrt(squares / (count - 1) / count) : kNaN, quartiles.front(), quartiles.back()};
 }
 
 /// The rows with their shapes and scales, and the spectra.

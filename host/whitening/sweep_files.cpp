@@ -1,4 +1,5 @@
 // The run folder of a sweep. docs/sweep.md describes each file.
+#include "host/bounds/theorem3.hpp"
 #include "host/core/monitor.hpp"
 #include "host/inputs/parts.hpp"
 #include "host/io/csv_writer.hpp"
@@ -32,7 +33,7 @@ void write_inputs(AtomicFile& file, const Inputs& inputs, const SweepResult& res
       const std::vector<InputStatistics>& rows = result.layers[layer].inputs;
       const InputStatistics row = rows.empty() ? InputStatistics() : rows[input];
       csv.row(input, label, layer, row.count, row.s_mean, row.s_se,
-              result.bounds.empty() ? kNaN : theorem3(result.bounds[input], layer));
+              result.bounds.empty() ? kNaN : theorem3_bound(result.bounds[input], layer));
     }
     report(monitor, {"inputs written", input + 1, inputs.count()});
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "host/bounds/theorem3.hpp"
 #include "host/core/monitor.hpp"
 
 namespace haarflow {
@@ -16,17 +17,13 @@ double largest_theorem3_share(const SweepResult& result, Index rotations) {
     const std::vector<InputStatistics>& inputs = result.layers[layer].inputs;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       if (inputs[i].count == rotations)
-        largest = std::fmax(largest, inputs[i].s_mean / theorem3(result.bounds[i], layer));
+        largest = std::fmax(largest, inputs[i].s_mean / theorem3_bound(result.bounds[i], layer));
     }
   }
   return largest;
 }
 
 }  // namespace
-
-double theorem3(const Bounds& input, Index layers) {
-  return input.s > 0 ? input.s * std::exp(static_cast<double>(layers) * std::log1p(-std::exp(input.log_gap))) : 0;
-}
 
 Tally::Tally(ThreadPool& pool, const SweepPlan& plan, std::vector<Bounds> bounds) : pool_(pool), plan_(plan) {
   result_.bounds = std::move(bounds);

@@ -41,7 +41,4 @@ class Tally {
   std::string first_failure_;
 };
 
-/// Theorem 3's bound on the mean of S after so many layers.
-double theorem3(const Bounds& input, Index layers);
-
 }  // namespace haarflow
