@@ -36,7 +36,8 @@ struct Rotations::Parts {
   Index layers = 0;
   Index count = 0;
   Index dim = 0;
-  Matrices values;  ///< (layers, count, dim, dim).
+  Matrices values;                ///< (layers, count, dim, dim).
+  bool are_permutations = false;  ///< Whether every matrix only reorders the coordinates, up to their signs.
   std::optional<SourceFile> source;
 };
 

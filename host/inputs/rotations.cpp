@@ -108,6 +108,8 @@ Rotations checked(Rotations::Parts parts, std::vector<T> values, std::string_vie
     warn(monitor, fmt::format("{}: {} of {} matrices are {} only to {:.2g}, and were replaced by the nearest rotations",
                               name, polished, total, property, worst));
   }
+  // Each row of a rotation has an entry that is not zero.
+  parts.are_permutations = std::ranges::count_if(values, [](T x) { return abs2(x) > 0; }) == total * parts.dim;
   parts.values = std::move(values);
   return Rotations(std::make_shared<Rotations::Parts>(std::move(parts)));
 }

@@ -88,6 +88,12 @@ SweepPlan::SweepPlan(Inputs sweep_inputs, SweepOptions given)
   check_statistics_fit(*this);
 }
 
+bool SweepPlan::has_bounds() const {
+  const bool permutes =
+      options.group == Group::kPermutation || (options.replay && options.replay->parts().are_permutations);
+  return !options.no_bounds && !permutes;
+}
+
 bool SweepPlan::exact_quartiles() const { return trajectories() <= kExactTrajectories; }
 
 double SweepPlan::limiting_ratio() const {

@@ -17,7 +17,8 @@ struct SweepPlan {
 
   Index trajectories() const { return shape.inputs * shape.rotations; }
   bool is_complex() const { return shape.group == Group::kUnitary; }
-  bool has_bounds() const { return !options.no_bounds && options.group != Group::kPermutation; }
+  /// The theorems say nothing of permutations, whether drawn or replayed.
+  bool has_bounds() const;
   bool exact_quartiles() const;
   /// The mean ratio as S -> 0 under Haar rotations: the share of the free entries of Σ - I that a block keeps.
   double limiting_ratio() const;
