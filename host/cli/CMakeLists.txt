@@ -1,6 +1,7 @@
 add_executable(haarflow_command
   analyze.cpp analyze_answer.cpp bench.cpp blas_threads.cpp bounds.cpp commands.cpp config.cpp console.cpp devices.cpp
-  haar.cpp inputs.cpp main.cpp parser.cpp report.cpp scan.cpp signals.cpp sweep.cpp text.cpp)
+  haar.cpp inputs.cpp main.cpp parser.cpp report.cpp scan.cpp signals.cpp sweep.cpp text.cpp
+  ../io/quote.cpp) # The library hides its symbols, and names must be made printable in the same way.
 target_link_libraries(haarflow_command PRIVATE
   haarflow haarflow_flags CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 target_compile_options(haarflow_command PRIVATE $<$<CONFIG:Release>:-O1>) # Nothing here is hot, and it builds sooner.

@@ -2,16 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cmath>
 
 namespace haarflow::cli {
-
-std::string printable(std::string_view text) {
-  std::string out(text);
-  std::ranges::replace_if(out, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
-  return out;
-}
 
 std::string format_rate(double per_second) {
   for (const char* prefix : {"", " k", " M"}) {

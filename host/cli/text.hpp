@@ -7,11 +7,9 @@
 #include <string_view>
 
 #include "haarflow/output.hpp"
+#include "host/io/quote.hpp"
 
 namespace haarflow::cli {
-
-/// With control characters replaced, so that a file's name cannot drive the terminal.
-std::string printable(std::string_view text);
 
 /// Such as "412 k".
 std::string format_rate(double per_second);

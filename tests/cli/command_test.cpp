@@ -109,6 +109,13 @@ TEST_F(Command, KeepsAFileNameAsText) {
   EXPECT_THAT(run("sweep --covariance =*").err, Not(HasSubstr("\x1b")));
 }
 
+TEST_F(Command, ShowsControlAndReorderingCharactersOfANameAsCodes) {
+  // A control sequence introducer, as a character and as a byte, and a right-to-left override.
+  EXPECT_THAT(succeed(R"(haar --dim 2 --out $'é\xc2\x9b\x9b\xe2\x80\xae.npy')").out,
+              HasSubstr(R"(Wrote é\xc2\x9b\x9b\xe2\x80\xae.npy:)"));
+  expect_failure(R"(haarflow haar --out $'\xc2\x9b/q.npy')", 2, R"(no folder \xc2\x9b;)");
+}
+
 TEST_F(Command, ExplainsItself) {
   for (const std::string command : {"", "analyze", "sweep", "bounds", "scan", "report", "haar", "devices"}) {
     EXPECT_THAT(succeed(command + " --help").out, ::testing::ContainsRegex("Example:\n  haarflow [^\n]*\n+$"));
