@@ -17,13 +17,20 @@ const char* mixers(const SavedRun& run) {
   return run.text("options.group") == "permutation" ? "permutations" : "rotations";
 }
 
+/// The rows go on until every trajectory has arrived or the layers are spent, unless some broke down.
+void check_whole(const SavedRun& run, const LayerColumns& rows) {
+  const auto last = static_cast<double>(rows.rows() - 1);
+  const bool ends =
+      rows["reached"].back() == 1 || last == run.number("options.layers") || run.number_or_nan("failed") > 0;
+  if (!ends || last < std::fmax(run.number_or_nan("blocks.median"), run.number_or_nan("blocks.q95"))) {
+    run.refuse("depth.csv", fmt::format("ends at layer {}, before the run did", last));
+  }
+}
+
 Figure depth_figure(const SavedRun& run) {
   const LayerColumns rows(run, "depth.csv",
                           {"count", "s_mean", "s_q25", "s_median", "s_q75", "s_min", "s_max", "reached", "theorem3"});
-  if (const double q95 = run.number_or_nan("blocks.q95");
-      static_cast<double>(rows.rows() - 1) < (std::isnan(q95) ? run.number_or_nan("blocks.median") : q95)) {
-    run.refuse("depth.csv", "ends before the depth that run.json gives");
-  }
+  check_whole(run, rows);
   Series range = {"lowest to highest", {kSky}};
   Series median = {"median, quartiles", kMeasuredPen};
   Series mean = {"mean", {kOrange, Stroke::kSolid, 1.1}};

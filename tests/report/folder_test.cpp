@@ -176,6 +176,16 @@ TEST_F(Report, NamesWhatIsWrongWithAScan) {
   expect_refusal("does not hold 3 values");
 }
 
+TEST_F(Report, NoticesDepthsThatAreCutAtTheEndOfARow) {
+  small_analysis(true);
+  edit("run.json", "\"q95\": 3", "\"q95\": 2");
+  const std::string rows = read("depth.csv");
+  folder.write("depth.csv", rows.substr(0, rows.find("\n3,") + 1));
+  expect_refusal("depth.csv ends at layer 2");
+  edit("run.json", "\"layers\": 200", "\"layers\": 2");
+  EXPECT_THAT(report(path()).files, ::testing::Contains("depth.svg"));
+}
+
 TEST_F(Report, RefusesWhatIsNoFinishedRun) {
   expect_refusal("has no run.json");
   EXPECT_THAT([&] { report(path() / "none"); }, ThrowsMessage<InvalidArgument>(HasSubstr("does not exist")));
