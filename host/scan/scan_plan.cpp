@@ -80,9 +80,10 @@ ScanPlan::ScanPlan(ScanOptions given) : options(std::move(given)) {
   check_range(options.rotations, 1, kMaxScanRotations, "--rotations");
   options.active = options.active.value_or(options.dim / 2);
   check_range(*options.active, 1, options.dim - 1, fmt::format("--active (at dimension {})", options.dim));
-  // The spectra are held twice; and for each rotation of one spectrum, S before and after the block, and their ratio.
+  // The spectra are held twice; and for each rotation of one spectrum, S before and after the block, and their ratio
+  // twice.
   const auto values = static_cast<double>(2 * std::ssize(profiles) * options.scales * options.dim);
-  check_fits_in_memory(sizeof(double) * (values + 3.0 * static_cast<double>(options.rotations)), "this scan",
+  check_fits_in_memory(sizeof(double) * (values + 4.0 * static_cast<double>(options.rotations)), "this scan",
                        "lower --scales, --dim or --rotations");
 
   options.shape.clear();

@@ -25,7 +25,7 @@ TEST_F(Command, RefusesAnUnknownWordOrABadConfigFile) {
 
 TEST_F(Command, ReportsADeviceOrDiskThatFailsWithStatusOne) {
   expect_failure("haarflow sweep --backend cuda:99", 1, "cuda:99 is unusable");
-  expect_failure("haarflow haar --out missing/q.npy", 1, "missing/q.npy");
+  expect_failure("haarflow haar --out /proc/q.npy", 1, "cannot write /proc/q.npy");
   expect_failure("ulimit -f 1; haarflow " + kSmall + "--out deep/er", 1, "cannot write deep/er/");
   succeed(kSmall + "--out r");
   const std::string before = read("r/layers.csv") + read("r/run.json");

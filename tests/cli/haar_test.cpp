@@ -25,6 +25,7 @@ TEST_F(HaarCommand, RefusesBadUsageWithStatusTwo) {
   write("eye.npy", "earlier");
   expect_refusals({{"haar --out typo.toml --force", "only a .npy file"},
                    {"haar --dim 3", "--out"},
+                   {"haar --out missing/q.npy", "no folder missing"},
                    {"haar --dim 1 --out q.npy", "at least 2"},
                    {"haar --out eye.npy", "--force"},
                    {"haar --out /dev/null --force", "plain file"}});

@@ -83,7 +83,6 @@ TEST_F(SweepCommand, GivesTheSameFilesForAnyThreadsChunkOrReplay) {
     succeed(drawn + " --out a --threads 1");
     succeed(drawn + " --out b --threads 3 --chunk 7");
     succeed("haar --dim 4 --count 3 --layers 2 --out q.npy" + common);
-    // A file of real matrices counts as orthogonal, and so has bounds, unless --group says otherwise.
     succeed("sweep --no-figures --dim 4 --vary 2 --rotation-file q.npy --out c --backend cpu --force --seed 4");
     for (const std::string name : {"/layers.csv", "/inputs.csv", "/trajectories.npy"}) {
       EXPECT_EQ(read("a" + name), read("b" + name)) << group;
