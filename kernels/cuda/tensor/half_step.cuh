@@ -64,9 +64,7 @@ __device__ __forceinline__ Fragment invert_factor(Fragment a, double& pivot, dou
     const double beside = __shfl_sync(kAllLanes, a.x[k % 2], k / 2, 4);
     const double multiplier = quotient(row > k ? beside : 0.0, diagonal);
 #pragma unroll
-    for (int e = 0; e < 2; ++e) {
-      a.x[e] = std::fma(-multiplier, __shfl_sync(kAllLanes, a.x[e], 4 * k + own_lane() % 4), a.x[e]);
-    }
+    for (double& x : a.x) x = std::fma(-multiplier, __shfl_sync(kAllLanes, x, 4 * k + own_lane() % 4), x);
     if (row > k && tile_column(k % 2) == k) a.x[k % 2] = multiplier;
   }
   pivot = __shfl_sync(kAllLanes, row % 2 == 0 ? a.x[0] : a.x[1], row / 2, 4);
