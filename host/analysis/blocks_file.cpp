@@ -194,6 +194,11 @@ void write_blocks(Device& device, const AnalysisPlan& plan, Index rotation, Inde
     warn(monitor, fmt::format("the exported blocks whiten the data with --noise {:g} added, and not the data alone",
                               plan.given().noise));
   }
+  if (plan.given().divisor != 1) {
+    warn(monitor,
+         fmt::format("the exported blocks take the pixels divided by {:g}, as they were read, and not the bytes",
+                     plan.given().divisor));
+  }
   Backend& backend = *device.parts().backend;
   if (plan.sweep.is_complex()) return BlocksFile<Complex>(backend, plan, rotation, blocks, file, monitor).write();
   BlocksFile<double>(backend, plan, rotation, blocks, file, monitor).write();

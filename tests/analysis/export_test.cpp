@@ -178,6 +178,7 @@ TEST_F(Export, TakesBytesOfImagesDividedBy255) {
     }
   }
   const Exported exported = from_file(idx({300, 2, 2}, pixels));
+  EXPECT_TRUE(warned({"divided by 255"}));
   EXPECT_THAT(exported.arrays.at("divisor").values, ElementsAre(255.0L));
   EXPECT_NEAR(exported.analysis.s_mean, split_of(samples).mean / (255 * 255), 1e-14);
   expect_whitened(exported, samples);
