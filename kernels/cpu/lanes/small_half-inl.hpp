@@ -10,13 +10,12 @@
 #include "kernels/common/non_standardness.hpp"
 #include "kernels/cpu/lanes/kept-inl.hpp"
 
-// Sanitizers need no speed, and would take minutes over the unrolled code.
-#ifndef HAARFLOW_UNROLLED
-#if HWY_IS_ASAN
-#define HAARFLOW_UNROLLED
+// Unrolled code is slow to compile, so the builds and instruction sets that need no speed keep their loops.
+#undef HAARFLOW_UNROLLED
+#if HWY_IS_ASAN || HWY_TARGET == HWY_SSE4 || HWY_TARGET == HWY_EMU128 || HWY_TARGET == HWY_SCALAR
+#define HAARFLOW_UNROLLED HWY_UNROLL(1)
 #else
 #define HAARFLOW_UNROLLED HWY_UNROLL(8)
-#endif
 #endif
 
 HWY_BEFORE_NAMESPACE();

@@ -107,7 +107,7 @@ class Triangle {
 
   /// In the lanes of `mask`, becomes the L of G = L Q by modified Gram-Schmidt, which for L is as stable as
   /// Householder's method. It destroys G.
-  void factor_lq(const Panels<T>& g, Mask mask) {
+  HWY_NOINLINE void factor_lq(const Panels<T>& g, Mask mask) {
     for (Index j = 0; j < n_; ++j) {
       Cell<T>* unit = &g.at(j, 0);
       Vec length = load(0.0);
