@@ -6,5 +6,10 @@ target_include_directories(haarflow_api SYSTEM PUBLIC ${HAARFLOW_LAPACK_INCLUDE_
 haarflow_component(cpu
   SOURCES cpu/backend.cpp cpu/chunk.cpp cpu/large_engine.cpp cpu/lanes/engine.cpp
   LIBRARIES hwy::hwy)
+# Highway marks its NEON functions +crypto, and g++ cannot inline them into implicit constructors that lack the mark. The
+# kernels use none of those instructions.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64 AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  target_compile_options(haarflow_cpu PRIVATE -march=armv8-a+crypto)
+endif()
 
 add_subdirectory(cuda)
