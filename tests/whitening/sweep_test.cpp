@@ -185,7 +185,7 @@ TEST_P(Sweep, CountsABreakdownAndGoesOn) {
   // No checked input breaks down, so these rotations go past the check.
   std::vector<double> values = haar(device(), {.dim = 4, .count = 3, .layers = 3}).values;
   std::fill_n(&values[(1 * 3 + 2) * 16], 16, kNan);
-  const Rotations replay(std::make_shared<Rotations::Parts>(Rotations::Parts{3, 3, 4, values, {}}));
+  const Rotations replay(std::make_shared<Rotations::Parts>(Rotations::Parts{3, 3, 4, values, false, {}}));
   std::string warning;
   const SweepResult result =
       sweep(device(), Inputs::from_spectra(std::vector{1.0, 2.0, 30.0, 4.0}, 4), {.replay = replay},
