@@ -65,7 +65,7 @@ void add_sweeps() {
       }
     }
   }
-  // Either side of the CPU's switch from SIMD lanes to BLAS.
+  // Either side of the CPU's switch from a trajectory in each lane to a row in each.
   for (const Index dim : {192, 256, 257, 384}) add_sweep(dim, {.no_bounds = true});
 }
 
