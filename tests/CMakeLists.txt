@@ -4,7 +4,7 @@ include(Testing.cmake)
 find_package(Boost REQUIRED CONFIG)
 
 haarflow_component(kernel_tests
-  SOURCES kernels/cholesky_test.cpp kernels/haar_test.cpp kernels/step_test.cpp
+  SOURCES kernels/blas_test.cpp kernels/cholesky_test.cpp kernels/haar_test.cpp kernels/step_test.cpp
           reference/exact.cpp reference/whitening.cpp
   LIBRARIES GTest::gtest Boost::headers)
 # The reference meets no infinities, and is several times as fast without checks for them.

@@ -131,8 +131,20 @@ void lq(Matrix<T> a, std::span<T> tau, std::vector<T>& work) {
   }
 }
 
+/// Points a complex matrix at a copy with a spare row. In xHETRD and xGESVD, the ZGEMV of OpenBLAS 0.3.21 reads one
+/// stride past the end.
+template <class T>
+static std::vector<T> give_spare_row(Matrix<T>& a) {
+  if (!kIsComplex<T>) return {};
+  std::vector<T> copy((a.rows + 1) * a.cols);
+  for (Index i = 0; i < a.rows; ++i) std::copy_n(&a(i, 0), i + 1, &copy[i * a.cols]);
+  a = dense(copy.data(), a.rows, a.cols);
+  return copy;
+}
+
 template <class T>
 std::vector<double> eigenvalues(Matrix<T> a) {
+  const std::vector<T> copy = give_spare_row(a);
   const double unit = scale_triangle(a);
   Sizes n(a);
   std::vector<double> values(a.rows);
@@ -160,6 +172,7 @@ std::vector<double> eigenvalues(Matrix<T> a) {
 
 template <class T>
 std::vector<double> squared_singular_values(Matrix<T> l) {
+  const std::vector<T> copy = give_spare_row(l);
   const auto clear_upper = [&] {
     for (Index i = 0; i < l.rows; ++i) std::fill(&l(i, i) + 1, &l(i, 0) + l.cols, T(0));
   };

@@ -41,7 +41,7 @@ class Workers {
   /// The most that one engine allocates.
   Index scratch_bytes(bool bounds) const {
     const Index padded = dim_ + 2 * context_.code.tile * (in_lanes_ ? 1 : context_.code.lanes);
-    const Index squares = in_lanes_ ? (bounds ? 9 : 6) : 5;
+    const Index squares = in_lanes_ ? (bounds ? 9 : 6) : (bounds ? 6 : 5);
     const Index work_per_row = in_lanes_ ? 32 : (bounds ? 320 : 160);
     return padded * (squares * padded + work_per_row) * width() * Index{sizeof(T)};
   }
