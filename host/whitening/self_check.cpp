@@ -13,22 +13,27 @@
 namespace haarflow {
 namespace {
 
-constexpr Index kLargestDim = 256;
-constexpr Index kLayers = 2;
+/// From here on, every back end takes the kernels that it takes at any larger size.
+constexpr Index kLargestDim = 384;
 constexpr double kTolerance = 1e-8;
 
-/// One spectrum near the identity and one far from it, so that both forms of Theorem 1 run.
-constexpr double kLogConditions[] = {0.01, 8};
+/// Near the identity, far from it, and past what Cholesky and an eigensolver are trusted with.
+constexpr std::array kLogConditions = {0.01, 8.0, 40.0};
 
-/// S after each layer and the bounds of the last, as shares of the input's S.
+/// S after each layer and the bounds of the last, as shares of the input's S. The last layer has a call of its own, so
+/// that it starts from stored factors.
 template <class T>
 std::vector<double> try_kernels(Backend& backend, SweepShape shape) {
-  shape.inputs = std::ssize(kLogConditions);
+  const bool is_cheap = shape.dim <= 128;
+  const Index layers = is_cheap ? 3 : 2;
+  shape.inputs = std::ssize(kLogConditions) * (is_cheap ? 3 : 1);  // Nine fill the widest SIMD group.
   shape.rotations = 1;
   std::vector<double> spectra;
   std::vector<double> initial_s;
   const auto dim = static_cast<double>(shape.dim);
-  for (const double log_condition : kLogConditions) {
+  for (Index input = 0; input < shape.inputs; ++input) {
+    const double log_condition =
+        kLogConditions[input % kLogConditions.size()] * (1 - 0.01 * static_cast<double>(input));
     const double step = log_condition / dim;
     const double mean = std::expm1(log_condition) / std::expm1(step) / dim;
     for (Index i = 0; i < shape.dim; ++i) spectra.push_back(std::exp(step * static_cast<double>(i)) / mean);
@@ -36,16 +41,21 @@ std::vector<double> try_kernels(Backend& backend, SweepShape shape) {
   }
   const Buffer<double> resident_spectra(backend, spectra);
   const Buffer<double> resident_s(backend, initial_s);
-  const Buffer<double> s(backend, kLayers * shape.inputs);
+  const Buffer<double> s(backend, layers * shape.inputs);
   const Buffer<double> bounds(backend, shape.bounds ? kBoundKinds * s.size() : 0);
   const auto chunk = backend.whitening<T>().make_chunk(
       {.shape = shape, .stop = -1, .initial_s = resident_s.view(), .spectra = resident_spectra.view()},
-      {shape.inputs, kLayers});
+      {shape.inputs, layers});
   chunk->start(0, shape.inputs);
-  chunk->advance({.layers = kLayers, .last = true, .s = s.view(), .bounds = bounds.view()});
+  for (const auto& [first, end] : {std::pair{Index{0}, layers - 1}, {layers - 1, layers}}) {
+    const auto part = [&, from = first, to = end](const Buffer<double>& all) {
+      return View<double>{all.data() + all.size() / layers * from, all.size() / layers * (to - from)};
+    };
+    chunk->advance({first, end - first, end == layers, part(s), part(bounds)});
+  }
   std::vector<double> values = s.read();
   const std::vector<double> more = bounds.read();
-  values.insert(values.end(), more.end() - std::ssize(more) / kLayers, more.end());
+  values.insert(values.end(), more.end() - std::ssize(more) / layers, more.end());
   for (Index i = 0; i < std::ssize(values); ++i) values[i] /= initial_s[i % shape.inputs];
   return values;
 }
@@ -54,11 +64,13 @@ std::vector<double> try_kernels(Backend& backend, SweepShape shape) {
 
 void check_kernels(Device::Parts& device, const SweepShape& shape, const Monitor& monitor) {
   SweepShape trial = shape;
+  trial.dim = std::min(shape.dim, kLargestDim);
+  trial.active = std::max<Index>(shape.active * trial.dim / shape.dim, 1);
   if (trial.source == RotationSource::kReplayed) trial.source = RotationSource::kShared;
   if (trial.inputs == 1) trial.source = RotationSource::kIndependent;  // As the kernels see it.
   const std::array<Index, 5> key = {trial.dim, trial.active, static_cast<Index>(trial.source),
                                     static_cast<Index>(trial.group), Index{trial.bounds}};
-  if (trial.dim > kLargestDim || device.checked_kernels.contains(key)) return;
+  if (device.checked_kernels.contains(key)) return;
 
   const auto run = trial.group == Group::kUnitary ? try_kernels<Complex> : try_kernels<double>;
   const std::unique_ptr<Backend> judge = make_cpu_backend(device.pool);

@@ -28,9 +28,9 @@ __device__ inline void* shared_memory() {
 
 __device__ __forceinline__ void mma_m8n8k4(double (&c)[2], [[maybe_unused]] double a, [[maybe_unused]] double b) {
 #if __CUDA_ARCH__ >= 800
-  asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
-      : "+d"(c[0]), "+d"(c[1])
-      : "d"(a), "d"(b));
+  asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+               : "+d"(c[0]), "+d"(c[1])
+               : "d"(a), "d"(b));
 #else
   c[0] = c[1] = NAN;  // Older cards never take a kernel that needs it.
 #endif
@@ -40,7 +40,8 @@ __device__ __forceinline__ void mma_m8n8k4(double (&c)[2], [[maybe_unused]] doub
 __device__ __forceinline__ void mma_m16n8k8(double (&upper)[2], double (&lower)[2], const double (&a)[4],
                                             const double (&b)[2]) {
 #if __CUDA_ARCH__ >= 900
-  asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+  asm volatile(
+      "mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
       : "+d"(upper[0]), "+d"(upper[1]), "+d"(lower[0]), "+d"(lower[1])
       : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b[0]), "d"(b[1]));
 #else
