@@ -2,9 +2,10 @@
 #include <cmath>
 
 #include "bench/bench.hpp"
+#include "bench/rotated.hpp"
 #include "host/core/device.hpp"
-#include "kernels/api/blas.hpp"
 #include "kernels/api/buffer.hpp"
+#include "tests/reference/whitening.hpp"
 
 namespace haarflow::benchmarks {
 namespace {
@@ -25,18 +26,6 @@ template <class T>
 HaarArgs<T> haar_args(Index dim, const Buffer<T>& out) {
   const Index count = out.size() / (dim * dim);
   return {.group = kGroup<T>, .dim = dim, .range = {.per_layer = count}, .count = count, .rotations = out.view()};
-}
-
-/// Q diag(spectrum) Q*, for the first matrix of `q`.
-template <class T>
-std::vector<T> rotated(const std::vector<double>& spectrum, const T* q) {
-  const Index dim = std::ssize(spectrum);
-  std::vector<T> scaled(dim * dim);
-  std::vector<T> product(dim * dim);
-  for (Index i = 0; i < dim * dim; ++i) scaled[i] = q[i] * spectrum[i % dim];
-  blas::gemm(1, blas::dense<const T>(scaled.data(), dim, dim), blas::Op::kPlain, blas::dense(q, dim, dim),
-             blas::Op::kAdjoint, 0, blas::dense(product.data(), dim, dim));
-  return product;
 }
 
 std::vector<double> test_spectrum(Index dim) {
@@ -77,7 +66,14 @@ void haar_of(benchmark::State& state, Index dim) {
   check_and_time(
       state, args.count, [&] { backend().whitening<T>().haar(args); },
       [&] {
-        const std::vector<T> product = rotated(std::vector(dim, 1.0), out.read().data() + out.size() - dim * dim);
+        const std::vector<T> drawn = out.read();
+        const T* last = drawn.data() + out.size() - dim * dim;
+        if (dim <= 128) {  // The reference's plain loops would take long beyond.
+          std::vector<T> expected;
+          reference::haar(args.group, 0, args.range.id(args.count - 1), dim).append_to(expected);
+          for (Index i = 0; i < dim * dim; ++i) require(abs2(last[i] - expected[i]) < 1e-22, "the last rotation");
+        }
+        const std::vector<T> product = rotated(std::vector(dim, 1.0), last);
         for (Index i = 0; i < dim * dim; ++i) require(abs2(product[i] - T(i % (dim + 1) == 0)) < 1e-26, "Q Q* = I");
       });
 }

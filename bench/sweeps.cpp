@@ -2,36 +2,56 @@
 #include <cmath>
 
 #include "bench/bench.hpp"
-#include "tests/reference/whitening.hpp"
+#include "bench/rotated.hpp"
 
 namespace haarflow::benchmarks {
 namespace {
 
-/// Compares a step with the textbook formula, and its bound with that of the covariance before it. Large matrices take
-/// a step of the CPU back end instead of the formula, whose plain loops would take a minute.
+/// S after one step, from determinants by LAPACK: with A = Q Σ Q*, the Schur complement's is det A / det A_pp.
+template <class T>
+double first_s(const std::vector<double>& spectrum, const std::vector<T>& q) {
+  const Index dim = std::ssize(spectrum);
+  const Index passive = dim - dim / 2;
+  std::vector<T> values = rotated(spectrum, q.data());
+  const auto a = blas::dense(values.data(), dim, dim);
+  require(blas::cholesky(a) == 0, "the rotated covariance is not positive");
+  double s = 0;
+  for (Index i = 0; i < dim; ++i) {
+    double variance = 0;
+    for (Index j = i < passive ? 0 : passive; j <= i; ++j) variance += abs2(a(i, j));
+    s += std::log(variance / abs2(a(i, i))) / 2;
+  }
+  return s;
+}
+
+/// Compares a step with that, and its bound with that of the covariance before it. Nine inputs share a rotation, as in
+/// the timed sweep; the first one's is that of haar() even if they do not.
 void check_a_step(Index dim, SweepOptions options) {
-  constexpr Index kLargestByFormula = 128;
-  std::vector<double> spectrum(dim);
-  for (Index i = 0; i < dim; ++i) spectrum[i] = 1.0 + static_cast<double>(i);
-  const Inputs inputs = Inputs::from_spectra(spectrum, dim);
+  const Index count = dim <= 128 ? 9 : 2;
+  std::vector<double> spectra(count * dim);
+  for (Index i = 0; i < count * dim; ++i) spectra[i] = 1.0 + static_cast<double>(i % dim);
   options.layers = 2;
   options.rotations = 1;
-  const SweepResult result = sweep(device(), inputs, options);
+  options.keep_covariances = {1};
+  const SweepResult result = sweep(device(), Inputs::from_spectra(spectra, dim), options);
 
   Device cpu({.backend = "cpu"});
-  const SweepResult kept = sweep(
-      cpu, inputs, {.layers = 1, .rotations = 1, .group = options.group, .keep_covariances = {1}, .no_bounds = true});
-  const std::vector<double>& values = kept.covariances.values;
-  const std::span complex_values(reinterpret_cast<const std::complex<double>*>(values.data()), values.size() / 2);
-  const Bounds expected = bounds(cpu, kept.covariances.is_complex ? Inputs::from_covariances(complex_values, dim)
-                                                                  : Inputs::from_covariances(values, dim))
-                              .front();
-  const double s = dim > kLargestByFormula ? expected.s
-                                           : reference::non_standardness(reference::step(
-                                                 reference::unit_trace(reference::Matrix::diagonal(spectrum)),
-                                                 reference::haar(options.group, options.seed, {}, dim), dim / 2));
-  require(std::abs(result.layers[1].s.mean / s - 1) < 1e-9, "S after one step");
-  require(options.no_bounds || std::abs(result.layers[2].unitary.mean * s / expected.unitary - 1) < 1e-9, "Theorem 1");
+  spectra.resize(dim);
+  const std::vector<double> q = haar(cpu, {.dim = dim, .count = 1, .group = options.group}).values;
+  const bool is_complex = options.group == Group::kUnitary;
+  const auto* complex_q = reinterpret_cast<const Complex*>(q.data());
+  const double s = is_complex ? first_s(spectra, std::vector(complex_q, complex_q + dim * dim)) : first_s(spectra, q);
+  require(std::abs(result.trajectories.values[1] / s - 1) < 1e-9, "S after one step");
+  if (options.no_bounds) return;
+
+  const std::vector<double>& kept = result.covariances.values;
+  const std::span complex_kept(reinterpret_cast<const std::complex<double>*>(kept.data()), kept.size() / 2);
+  double mean = 0;
+  for (const Bounds& one :
+       bounds(cpu, is_complex ? Inputs::from_covariances(complex_kept, dim) : Inputs::from_covariances(kept, dim))) {
+    mean += one.unitary / one.s / static_cast<double>(count);
+  }
+  require(std::abs(result.layers[2].unitary.mean / mean - 1) < 1e-9, "Theorem 1");
 }
 
 SweepSize choose_size(Index dim, const SweepOptions& options) {

@@ -9,8 +9,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,10 @@ from torch_forms import FORMS, Form, haar
 CASES = ["O8", "O16", "O32", "O48", "O64", "O128", "O784", "U48", "haar48"]
 PEER_LAYERS = 8
 RUNS = 3
+LONG_RUN = 12  # Seconds from which one run of the command is enough.
+
+# From a chunk's size to the work on one, and the items that it counts for.
+Job = Callable[[int], tuple[Callable[[], object], int]]
 
 
 @dataclass
@@ -55,25 +61,38 @@ class Bench:
             torch.cuda.synchronize(self.device)
         return time.perf_counter() - start
 
-    def best_rate(self, job: Callable[[int], tuple[Callable[[], object], int]], most: int) -> tuple[float, int]:
-        """The median rate of job(chunk), which is work and its count of items, at the best chunk up to `most`."""
+    def rate(self, job: Job, chunk: int, workers: int, seconds: float) -> float:
+        """Items a second. Each worker is a Python thread with a chunk of its own and its share of the threads."""
+        work, items = job(chunk)
 
-        def rate(chunk: int, seconds: float) -> float:
-            work, items = job(chunk)
-            calls = max(1, int(seconds / self.time(work)))
-            return calls * items / self.time(lambda: all(work() is not None for _ in range(calls)))
+        def repeat(calls: int) -> None:
+            torch.set_num_threads(self.threads // workers)
+            with torch.inference_mode():
+                for _ in range(calls):
+                    work()
 
-        least = max(1, most // 256)
-        chunks = [chunk for chunk in (self.threads * 4**power for power in range(12)) if least <= chunk <= most]
-        best = max(chunks or [most], key=lambda chunk: rate(chunk, self.seconds / 20))
-        return statistics.median(rate(best, self.seconds / 6) for _ in range(RUNS)), best
+        with ThreadPoolExecutor(workers) as pool:
+
+            def time_of(calls: int) -> float:
+                return self.time(lambda: list(pool.map(repeat, [calls] * workers)))
+
+            calls = max(1, int(seconds / time_of(1)))
+            return workers * calls * items / time_of(calls)
+
+    def best_rate(self, job: Job, most: int) -> tuple[float, str]:
+        """The median rate with the best number of workers and the best chunk up to `most`, and what those are."""
+        chunks = [4**power for power in range(12) if most // 256 <= 4**power <= most]
+        layouts = product(chunks, {1, self.threads} if self.device.type == "cpu" else {1})
+        chunk, workers = max(layouts, key=lambda layout: self.rate(job, layout[0], layout[1], self.seconds / 30))
+        rates = [self.rate(job, chunk, workers, self.seconds / 6) for _ in range(RUNS)]
+        return statistics.median(rates), f"{workers} x {chunk} at a time"
 
     def largest_chunk(self, dim: int) -> int:
         """PyTorch holds several arrays of this many matrices. On a CPU the best chunk stays near the caches."""
-        return max(1, ((2 << 30) if self.device.type == "cuda" else (32 << 20) * self.threads) // (8 * dim * dim))
+        return max(1, ((2 << 30) if self.device.type == "cuda" else (32 << 20)) // (8 * dim * dim))
 
 
-def time_form(bench: Bench, form: Form, spectra: torch.Tensor, q: torch.Tensor) -> tuple[float, int]:
+def time_form(bench: Bench, form: Form, spectra: torch.Tensor, q: torch.Tensor) -> tuple[float, str]:
     def job(chunk: int) -> tuple[Callable[[], object], int]:
         inputs = spectra[:chunk]
         rotations = q.repeat(1, chunk // len(inputs), 1, 1)
@@ -93,7 +112,8 @@ def time_command(bench: Bench, options: list[object], least_steps: float) -> tup
     while (seconds := run(rotations)) < bench.seconds or record["steps"] < least_steps:
         wanted = max(1.5 * bench.seconds / record["seconds"], least_steps / record["steps"])
         rotations = max(rotations + 1, int(np.ceil(rotations * wanted)))
-    return record["steps"] / statistics.median([seconds] + [run(rotations) for _ in range(RUNS - 1)]), record["steps"]
+    more = [run(rotations) for _ in range(RUNS - 1 if seconds < LONG_RUN else 0)]
+    return record["steps"] / statistics.median([seconds, *more]), record["steps"]
 
 
 def compare_sweep(bench: Bench, case: str) -> dict[str, Any]:
@@ -116,8 +136,8 @@ def compare_sweep(bench: Bench, case: str) -> dict[str, Any]:
     row: dict[str, Any] = {"case": case, "haarflow": rate, "steps": steps, "peers": {}}
     for name, form in FORMS.items():
         np.testing.assert_allclose(form(spectra[:2], q)[:, 0].cpu(), ours, rtol=1e-7, atol=1e-12, err_msg=name)
-        rate, chunk = time_form(bench, form, spectra, q)
-        row["peers"][f"torch {name}"] = {"rate": rate, "best": f"{chunk} trajectories"}
+        rate, best = time_form(bench, form, spectra, q)
+        row["peers"][f"torch {name}"] = {"rate": rate, "best": best}
     if headline:
         rate, name = bench.best_counter("^vendor_sweep/", "steps_per_second")
         row["peers"]["cuBLAS + cuSOLVER"] = {"rate": rate, "best": name.split("/")[1]}
@@ -130,8 +150,8 @@ def compare_haar(bench: Bench, case: str) -> dict[str, Any]:
     q = haar(2, dim, bench.device)
     np.testing.assert_allclose((q @ q.mT).cpu(), np.tile(np.eye(dim), (2, 1, 1)), atol=1e-13)
     ours, _ = bench.best_counter(f"^haar/O{dim}/", "items_per_second")
-    rate, chunk = bench.best_rate(lambda count: (partial(haar, count, dim, bench.device), count), 4096)
-    return {"case": case, "haarflow": ours, "peers": {"torch QR": {"rate": rate, "best": f"{chunk} matrices"}}}
+    rate, best = bench.best_rate(lambda count: (partial(haar, count, dim, bench.device), count), 4096)
+    return {"case": case, "haarflow": ours, "peers": {"torch QR": {"rate": rate, "best": best}}}
 
 
 def main() -> None:
@@ -149,7 +169,6 @@ def main() -> None:
     if args.backend != "cpu" and not torch.cuda.is_available():
         sys.exit(f"compare: PyTorch {torch.__version__} finds no card")
 
-    torch.set_num_threads(args.threads)
     print(f"PyTorch {torch.__version__}, {args.backend}, {args.threads} threads; steps or matrices a second")
     rows = []
     with tempfile.TemporaryDirectory() as scratch, torch.inference_mode():

@@ -1,6 +1,6 @@
 """The sweep in batched PyTorch, in the textbook form and in the factor form.
 
-Both take spectra (N, D) of mean 1 and rotations (L, R, D, D), and return S of shape (L, R, N). They get their
+All take spectra (N, D) of mean 1 and rotations (L, R, D, D), and return S of shape (L, R, N). They get their
 rotations for nothing, never stop a trajectory, and have no guard against ill-conditioning.
 """
 
@@ -56,6 +56,25 @@ def factor(spectra: Tensor, rotations: Tensor) -> Tensor:
     return torch.stack(values)
 
 
+def factor_blocks(spectra: Tensor, rotations: Tensor) -> Tensor:
+    """The factor form without its products with zero blocks: fewer flop, in more calls."""
+    inputs, dim = spectra.shape
+    p = dim - dim // 2
+    sides = slice(0, p), slice(p, dim)
+    blocks = [diagonal_start(spectra[:, side].sqrt(), rotations) for side in sides]
+    values = []
+    for q in rotations:
+        g1, g2 = (
+            torch.bmm(block.reshape(len(q), -1, block.shape[-1]), q[..., side].mH).view(len(q) * inputs, -1, dim)
+            for block, side in zip(blocks, sides, strict=True)
+        )
+        upper = torch.linalg.cholesky_ex(torch.bmm(g1.mH, g1).baddbmm_(g2.mH, g2).mT).L.mT
+        blocks = [u * (u * u.conj()).real.sum(-2, keepdim=True).rsqrt_() for u in (upper[:, s, s] for s in sides)]
+        first, second = (block.diagonal(dim1=-2, dim2=-1).real.log().sum(-1) for block in blocks)
+        values.append(-(first + second).view(len(q), inputs))
+    return torch.stack(values)
+
+
 def haar(count: int, dim: int, device: torch.device) -> Tensor:
     """randn, QR and the sign fix."""
     q: Tensor
@@ -63,4 +82,4 @@ def haar(count: int, dim: int, device: torch.device) -> Tensor:
     return q.mul_(r.diagonal(dim1=-2, dim2=-1).sign()[:, None, :])
 
 
-FORMS: dict[str, Form] = {"textbook": textbook, "factor": factor}
+FORMS: dict[str, Form] = {"textbook": textbook, "factor": factor, "blocks": factor_blocks}
