@@ -3,6 +3,7 @@
 
 #include <benchmark/benchmark.h>
 
+#include <cmath>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -36,12 +37,14 @@ void count_steps(benchmark::State& state, Index dim, Group group, double steps, 
 /// Wall-clock time, and the median and spread of --runs runs.
 void repeat(benchmark::internal::Benchmark* benchmark);
 
-/// Times `work` on `count` items, after a run that warms it up.
+/// Times `work` on `count` items, for about --seconds, after a call that warms it up.
 template <class Work>
 void time_items(benchmark::State& state, Index count, const Work& work) {
-  work();
+  const double calls = std::ceil(run_seconds() / seconds_of(work));
   double seconds = 0;
-  for ([[maybe_unused]] auto iteration : state) seconds = seconds_of(work);
+  for ([[maybe_unused]] auto iteration : state) {
+    for (int call = 0; call < calls; ++call) seconds += seconds_of(work) / calls;
+  }
   state.counters["items_per_second"] = static_cast<double>(count) / seconds;
   state.counters["microseconds_each"] = 1e6 * seconds / static_cast<double>(count);
 }

@@ -79,10 +79,11 @@ class Bench:
             calls = max(1, int(seconds / time_of(1)))
             return workers * calls * items / time_of(calls)
 
-    def best_rate(self, job: Job, most: int) -> tuple[float, str]:
+    def best_rate(self, job: Job, most: int, may_share: bool = True) -> tuple[float, str]:
         """The median rate with the best number of workers and the best chunk up to `most`, and what those are."""
         chunks = [4**power for power in range(12) if most // 256 <= 4**power <= most]
-        layouts = product(chunks, {1, self.threads} if self.device.type == "cpu" else {1})
+        on_cpu = {1, self.threads} if may_share else {self.threads}
+        layouts = product(chunks, on_cpu if self.device.type == "cpu" else {1})
         chunk, workers = max(layouts, key=lambda layout: self.rate(job, layout[0], layout[1], self.seconds / 30))
         rates = [self.rate(job, chunk, workers, self.seconds / 6) for _ in range(RUNS)]
         return statistics.median(rates), f"{workers} x {chunk} at a time"
@@ -98,7 +99,9 @@ def time_form(bench: Bench, form: Form, spectra: torch.Tensor, q: torch.Tensor) 
         rotations = q.repeat(1, chunk // len(inputs), 1, 1)
         return partial(form, inputs, rotations), len(q) * rotations.shape[1] * len(inputs)
 
-    return bench.best_rate(job, bench.largest_chunk(spectra.shape[1]))
+    # PyTorch 2.11 gets the LU factors of a batch of large matrices wrong when threads share it.
+    dim = spectra.shape[1]
+    return bench.best_rate(job, bench.largest_chunk(dim), may_share=form is not FORMS["textbook"] or dim <= 256)
 
 
 def time_command(bench: Bench, options: list[object], least_steps: float) -> tuple[float, int]:
@@ -135,6 +138,7 @@ def compare_sweep(bench: Bench, case: str) -> dict[str, Any]:
     rate, steps = time_command(bench, [*options, "--layers", layers], 2e9 if headline else 0)
     row: dict[str, Any] = {"case": case, "haarflow": rate, "steps": steps, "peers": {}}
     for name, form in FORMS.items():
+        torch.set_num_threads(1)
         np.testing.assert_allclose(form(spectra[:2], q)[:, 0].cpu(), ours, rtol=1e-7, atol=1e-12, err_msg=name)
         rate, best = time_form(bench, form, spectra, q)
         row["peers"][f"torch {name}"] = {"rate": rate, "best": best}

@@ -38,7 +38,7 @@ BenchResult bench(Device& device, const BenchOptions& options, const Monitor& mo
   BenchResult result{.rows = rows_of(options)};
   result.dgemm_gflops = dgemm_rate(device) / 1e9;
   for (Index done = 0; BenchRow & row : result.rows) {
-    const Progress progress{"sweeps", done++, std::ssize(result.rows)};
+    const Progress progress{"sweep(s)", done++, std::ssize(result.rows)};
     const Monitor inner{[&](const Progress&) { return !monitor.progress || monitor.progress(progress); },
                         monitor.warning};
     const auto run = [&](const SweepSize& size) {
@@ -54,7 +54,7 @@ BenchResult bench(Device& device, const BenchOptions& options, const Monitor& mo
     row.gflops = row.steps_per_second * step_flop(row.dim, row.group) / 1e9;
     row.share_of_dgemm = row.gflops / result.dgemm_gflops;
   }
-  report(monitor, {"sweeps", std::ssize(result.rows), std::ssize(result.rows)});
+  report(monitor, {"sweep(s)", std::ssize(result.rows), std::ssize(result.rows)});
   return result;
 }
 
