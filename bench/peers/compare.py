@@ -79,9 +79,9 @@ class Bench:
             calls = max(1, int(seconds / time_of(1)))
             return workers * calls * items / time_of(calls)
 
-    def best_rate(self, job: Job, most: int, may_share: bool = True) -> tuple[float, str]:
+    def best_rate(self, job: Job, most: int, may_share: bool = True, base: int = 4) -> tuple[float, str]:
         """The median rate with the best number of workers and the best chunk up to `most`, and what those are."""
-        chunks = [4**power for power in range(12) if most // 256 <= 4**power <= most]
+        chunks = [base**power for power in range(24) if most // 256 <= base**power <= most]
         on_cpu = {1, self.threads} if may_share else {self.threads}
         layouts = product(chunks, on_cpu if self.device.type == "cpu" else {1})
         chunk, workers = max(layouts, key=lambda layout: self.rate(job, layout[0], layout[1], self.seconds / 30))
@@ -154,7 +154,7 @@ def compare_haar(bench: Bench, case: str) -> dict[str, Any]:
     q = haar(2, dim, bench.device)
     np.testing.assert_allclose((q @ q.mT).cpu(), np.tile(np.eye(dim), (2, 1, 1)), atol=1e-13)
     ours, _ = bench.best_counter(f"^haar/O{dim}/", "items_per_second")
-    rate, best = bench.best_rate(lambda count: (partial(haar, count, dim, bench.device), count), 4096)
+    rate, best = bench.best_rate(lambda count: (partial(haar, count, dim, bench.device), count), 4096, base=2)
     return {"case": case, "haarflow": ours, "peers": {"torch QR": {"rate": rate, "best": best}}}
 
 
