@@ -39,6 +39,6 @@ if CUDA_VISIBLE_DEVICES='' "$top/scripts/gpu-check" --out no-card >no-card.log; 
   echo "gpu-check passed without a card"
   exit 1
 fi
-for stage in command tests sanitizer bench peers; do expect no-card '^failed$' stages "$stage" result; done
+for stage in command tests sanitizer bench peers large; do expect no-card '^failed$' stages "$stage" result; done
 expect no-card skipped stages tests last_line
 echo "the bundle works as far as it can be tried here"
