@@ -17,11 +17,12 @@ struct Measured {
   double steps;
   double seconds;
   double peak_bytes;
+  double first_s;  ///< The mean S after one step, from layers.csv.
 };
 
 /// A sweep over the paper's families without the stop rule.
 Measured run_command(Index dim, const SweepSize& size, const SweepOptions& options = {},
-                     int threads = device().threads(), bool check = false) {
+                     int threads = device().threads()) {
   const test::TemporaryFolder folder;
   std::vector<std::string> words = {test::haarflow_command(),
                                     "sweep",
@@ -50,15 +51,10 @@ Measured run_command(Index dim, const SweepSize& size, const SweepOptions& optio
   const nlohmann::json record = nlohmann::json::parse(finished.out);
   require(record.at("failed") == 0, "a trajectory broke down");
 
-  // The first step's mean S is that of a library call, which the sweep benchmarks hold against the formula.
   std::istringstream table(test::read_file(folder.path() / "layers.csv"));
   std::string cell;
   for (const char end : {'\n', '\n', ',', ',', ','}) std::getline(table, cell, end);
-  if (check) {
-    const SweepResult expected = sweep_of_size(device(), dim, {size.vary, 1, size.rotations}, options);
-    require(std::abs(std::stod(cell) / expected.layers[1].s.mean - 1) < 1e-10, "layers.csv");
-  }
-  return {record.at("steps"), seconds, finished.peak_bytes};
+  return {record.at("steps"), seconds, finished.peak_bytes, std::stod(cell)};
 }
 
 /// It runs the command once at that size, and checks its answer.
@@ -68,7 +64,9 @@ SweepSize choose_size(Index dim, SweepOptions options = {}) {
   const SweepSize size = size_to_last(kLonger * run_seconds(), [&](const SweepSize& trial) {
     return sweep_of_size(device(), dim, trial, options).seconds;
   });
-  run_command(dim, size, options, device().threads(), true);
+  // The first step's mean S is that of a library call, which the sweep benchmarks hold against the formula.
+  const double expected = sweep_of_size(device(), dim, {size.vary, 1, size.rotations}, options).layers[1].s.mean;
+  require(std::abs(run_command(dim, size, options).first_s / expected - 1) < 1e-10, "layers.csv");
   return size;
 }
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
 
 #include "haarflow/bounds.hpp"
 #include "host/analysis/depths.hpp"
@@ -11,6 +10,7 @@
 #include "host/bounds/theorem3.hpp"
 #include "host/core/limits.hpp"
 #include "host/core/monitor.hpp"
+#include "host/core/stopwatch.hpp"
 #include "host/inputs/factorizer.hpp"
 
 namespace haarflow {
@@ -66,7 +66,7 @@ Depths simulate(Device& device, const AnalysisPlan& plan, Index& failed, const M
 }  // namespace
 
 AnalysisOutcome run_analysis(Device& device, const AnalysisPlan& plan, const Monitor& monitor) {
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch stopwatch;
   const SweepOptions& options = plan.sweep.options;
   check_fits_in_memory(plan.sweep.trajectories_layout()->bytes(), "the S of every trajectory",
                        "use fewer --rotations or --layers");
@@ -88,7 +88,7 @@ AnalysisOutcome run_analysis(Device& device, const AnalysisPlan& plan, const Mon
     analysis.layers.push_back(depths.statistics(layer));
     analysis.layers.back().theorem3 = is_haar ? theorem3_bound(proven, layer) : kNaN;
   }
-  analysis.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  analysis.seconds = stopwatch.seconds();
   return {std::move(analysis), depths.first_to_arrive()};
 }
 

@@ -1,19 +1,19 @@
 // What bench() and the benchmarks measure alike.
 #pragma once
 
-#include <chrono>
 #include <functional>
 
 #include "haarflow/sweep.hpp"
+#include "host/core/stopwatch.hpp"
 #include "kernels/common/scalar.hpp"
 
 namespace haarflow {
 
 template <class Work>
 double seconds_of(const Work& work) {
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch stopwatch;
   work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return stopwatch.seconds();
 }
 
 /// The nominal cost of a step is that of the full factor form, whatever a back end executes.

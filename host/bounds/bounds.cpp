@@ -1,14 +1,12 @@
 #include "haarflow/bounds.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <fstream>
 
 #include "host/bounds/spectra.hpp"
+#include "host/core/active.hpp"
 #include "host/core/batches.hpp"
-#include "host/core/limits.hpp"
 #include "host/core/monitor.hpp"
 #include "host/io/csv_writer.hpp"
 #include "host/io/output_file.hpp"
@@ -19,12 +17,6 @@ namespace haarflow {
 namespace {
 
 constexpr std::string_view kHeader = "input,label,s,unitary,var_max,loss_only,gamma,log_gap";
-
-Index checked_active(const Inputs::Parts& inputs, const BoundsOptions& options) {
-  const Index active = options.active.value_or(inputs.dim / 2);
-  check_range(active, 1, inputs.dim - 1, fmt::format("--active (at dimension {})", inputs.dim));
-  return active;
-}
 
 /// The inputs between two reports of progress: a fraction of a second's work, and some for every thread.
 Index batch_size(const Inputs::Parts& inputs, int threads) {
@@ -51,7 +43,7 @@ constexpr FileKind kTable = {"--out", ".csv", "a table of bounds", is_table_of_b
 
 std::vector<Bounds> bounds(Device& device, const Inputs& inputs, const BoundsOptions& options, const Monitor& monitor) {
   const Inputs::Parts& given = inputs.parts();
-  const Index active = checked_active(given, options);
+  const Index active = checked_active(options.active, given.dim);
   Backend& backend = *device.parts().backend;
   const Index batch = batch_size(given, device.parts().pool.size());
 
@@ -82,7 +74,7 @@ std::vector<Bounds> bounds(Device& device, const Inputs& inputs, const BoundsOpt
 
 std::vector<Bounds> write_bounds(Device& device, const Inputs& inputs, const BoundsOptions& options,
                                  const OutputOptions& output, const Monitor& monitor) {
-  checked_active(inputs.parts(), options);
+  checked_active(options.active, inputs.dim());
   check_free(output.out, output.force, kTable);
   AtomicFile file(output.out);
   std::vector<Bounds> result = bounds(device, inputs, options, monitor);

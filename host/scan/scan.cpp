@@ -2,13 +2,13 @@
 #include "haarflow/scan.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <numeric>
 #include <span>
 
 #include "haarflow/bounds.hpp"
 #include "haarflow/sweep.hpp"
+#include "host/core/stopwatch.hpp"
 #include "host/scan/scan_plan.hpp"
 #include "host/whitening/distribution.hpp"
 #include "kernels/common/scalar.hpp"
@@ -92,7 +92,7 @@ std::vector<RatioStatistics> measure(Device& device, const Inputs& inputs, Group
 }  // namespace
 
 ScanResult run_scan(Device& device, const ScanPlan& plan, const Monitor& monitor) {
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch stopwatch;
   const ScanOptions& options = plan.options;
   ScanResult result = lay_out(plan);
   const Index rows = std::ssize(result.rows);
@@ -118,7 +118,7 @@ ScanResult run_scan(Device& device, const ScanPlan& plan, const Monitor& monitor
       row.loss_only = proven[i].loss_only / row.s;
     }
   }
-  result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  result.seconds = stopwatch.seconds();
   return result;
 }
 

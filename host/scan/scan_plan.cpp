@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "haarflow/error.hpp"
+#include "host/core/active.hpp"
 #include "host/core/limits.hpp"
 #include "host/io/quote.hpp"
 
@@ -78,8 +79,7 @@ ScanPlan::ScanPlan(ScanOptions given) : options(std::move(given)) {
   check_dim(options.dim, "--dim");
   check_range(options.scales, 1, kMaxScales, "--scales");
   check_range(options.rotations, 1, kMaxScanRotations, "--rotations");
-  options.active = options.active.value_or(options.dim / 2);
-  check_range(*options.active, 1, options.dim - 1, fmt::format("--active (at dimension {})", options.dim));
+  options.active = checked_active(options.active, options.dim);
   // The spectra are held twice; and for each rotation of one spectrum, S before and after the block, and their ratio
   // twice.
   const auto values = static_cast<double>(2 * std::ssize(profiles) * options.scales * options.dim);

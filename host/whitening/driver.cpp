@@ -3,11 +3,11 @@
 #include "host/whitening/driver.hpp"
 
 #include <algorithm>
-#include <chrono>
 
 #include "host/core/batches.hpp"
 #include "host/core/device.hpp"
 #include "host/core/monitor.hpp"
+#include "host/core/stopwatch.hpp"
 #include "host/whitening/problem.hpp"
 #include "host/whitening/self_check.hpp"
 #include "host/whitening/tally.hpp"
@@ -122,8 +122,9 @@ class Driver {
 
   /// `s` is the chunk's at that layer, and empty if the chunk never got there.
   void keep_covariances(const Window& window, Index layer, std::span<const double> s) {
-    if (!s.empty()) chunk_->covariances(covariances_.view().first(window.count * size_));
-    write_covariances(plan_, *writers_.covariances, window.first, layer, s, covariances_.fetch(window.count * size_));
+    const Index values = s.empty() ? 0 : window.count * size_;
+    if (values > 0) chunk_->covariances(covariances_.view().first(values));
+    write_covariances<T>(plan_, *writers_.covariances, window, layer, s, covariances_.fetch(values));
   }
 
   /// Later trajectories are expected to take as many steps as the finished ones did.
@@ -154,7 +155,7 @@ class Driver {
 }  // namespace
 
 SweepResult run_sweep(Device& device, const SweepPlan& plan, const SweepWriters& writers, const Monitor& monitor) {
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch stopwatch;
   check_kernels(device.parts(), plan.shape, monitor);
   Tally tally(device.parts().pool, plan,
               plan.has_bounds() ? bounds(device, plan.inputs, {plan.shape.active}, monitor) : std::vector<Bounds>());
@@ -167,7 +168,7 @@ SweepResult run_sweep(Device& device, const SweepPlan& plan, const SweepWriters&
   result.exact_quartiles = plan.exact_quartiles();
   const bool is_haar = !plan.options.replay && plan.shape.group != Group::kPermutation;
   result.limiting_ratio = is_haar ? plan.limiting_ratio() : kNaN;
-  result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  result.seconds = stopwatch.seconds();
   return result;
 }
 

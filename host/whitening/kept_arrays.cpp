@@ -36,21 +36,23 @@ void KeptTrajectories::write(const Window& window) const {
 }
 
 template <class T>
-void write_covariances(const SweepPlan& plan, const ArrayWriter& writer, Index first, Index layer,
-                       std::span<const double> s, std::span<T> matrices) {
+void write_covariances(const SweepPlan& plan, const ArrayWriter& writer, const Window& window, Index layer,
+                       std::span<const double> s, std::span<const T> matrices) {
   const std::vector<std::int64_t>& kept = plan.options.keep_covariances;
   const Index slot = std::ranges::find(kept, layer) - kept.begin();
   const Index size = plan.shape.dim * plan.shape.dim;
-  for (Index i = 0; i < std::ssize(matrices) / size; ++i) {
-    const std::span<T> matrix = matrices.subspan(i * size, size);
-    if (s.empty() || std::isnan(s[i])) std::ranges::fill(matrix, T(1) * kNaN);
-    writer.write<T>((place_of(plan.shape, first + i) * std::ssize(kept) + slot) * size, matrix);
+  std::vector<T> undefined;
+  for (Index i = 0; i < window.count; ++i) {
+    const bool reached = !s.empty() && !std::isnan(s[i]);
+    if (!reached) undefined.resize(size, T(1) * kNaN);
+    writer.write<T>((place_of(plan.shape, window.first + i) * std::ssize(kept) + slot) * size,
+                    reached ? matrices.subspan(i * size, size) : std::span<const T>(undefined));
   }
 }
 
-template void write_covariances(const SweepPlan&, const ArrayWriter&, Index, Index, std::span<const double>,
-                                std::span<double>);
-template void write_covariances(const SweepPlan&, const ArrayWriter&, Index, Index, std::span<const double>,
-                                std::span<Complex>);
+template void write_covariances(const SweepPlan&, const ArrayWriter&, const Window&, Index, std::span<const double>,
+                                std::span<const double>);
+template void write_covariances(const SweepPlan&, const ArrayWriter&, const Window&, Index, std::span<const double>,
+                                std::span<const Complex>);
 
 }  // namespace haarflow

@@ -32,10 +32,10 @@ class KeptTrajectories {
   std::vector<double> history_;  ///< Layer after layer, from 0.
 };
 
-/// Writes Σ at a kept layer for the trajectories from `first` on. It is NaN where `s` is, or everywhere if `s` is
-/// empty.
+/// Writes Σ at a kept layer for the window's trajectories. It is NaN where `s` is; if the chunk never got to that
+/// layer, `s` and `matrices` are empty and all are NaN.
 template <class T>
-void write_covariances(const SweepPlan& plan, const ArrayWriter& writer, Index first, Index layer,
-                       std::span<const double> s, std::span<T> matrices);
+void write_covariances(const SweepPlan& plan, const ArrayWriter& writer, const Window& window, Index layer,
+                       std::span<const double> s, std::span<const T> matrices);
 
 }  // namespace haarflow

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "haarflow/error.hpp"
+#include "host/core/active.hpp"
 #include "host/core/batches.hpp"
 #include "host/core/limits.hpp"
 #include "host/inputs/parts.hpp"
@@ -72,8 +73,7 @@ SweepPlan::SweepPlan(Inputs sweep_inputs, SweepOptions given)
   check_range(options.layers, 1, kMaxLayers, "--layers");
   const Index countable = std::numeric_limits<Index>::max() / 2 / inputs.count() / (options.layers + 1);
   check_range(options.rotations, 1, std::min(kMaxRotations, countable), "--rotations");
-  options.active = options.active.value_or(dim / 2);
-  check_range(*options.active, 1, dim - 1, fmt::format("--active (at dimension {})", dim));
+  options.active = checked_active(options.active, dim);
   check_range(options.chunk, 0, std::numeric_limits<Index>::max(), "--chunk");
   check_kept_layers(options.keep_covariances, options.layers);
   if (!(options.stop >= 0) || std::isinf(options.stop)) {

@@ -7,6 +7,11 @@
 
 namespace haarflow::gpu {
 
+/// Whether no rotation serves two trajectories, so that each draws its own.
+inline bool has_own_rotations(const SweepShape& shape) {
+  return shape.source != RotationSource::kReplayed && !uses_table(shape);
+}
+
 /// Whether the fused kernel serves.
 template <class T>
 bool step_fits(const Card& card, Index dim);

@@ -137,8 +137,7 @@ __global__ void covariance_kernel(LiveSet<T> set, T* covariances) {
 /// Whether the trajectories' own rotations are drawn before each layer, rather than inside the step. Either way they
 /// have the bits of WhiteningKernels::haar().
 bool stores_own_rotations(const SweepShape& shape) {
-  return shape.source != RotationSource::kReplayed && !uses_table(shape) &&
-         haar_suits_registers(shape.group, shape.dim);
+  return has_own_rotations(shape) && haar_suits_registers(shape.group, shape.dim);
 }
 
 Index table_size(const SweepShape& shape, ChunkShape capacity) {

@@ -9,11 +9,6 @@ namespace {
 
 int tiles_for(const SweepShape& shape) { return tiles_of(shape.dim, shape.dim - shape.active); }
 
-/// Whether no rotation serves two trajectories. Then they are made a layer at a time, for the live ones alone.
-bool has_own_rotations(const SweepShape& shape) {
-  return shape.source != RotationSource::kReplayed && !uses_table(shape);
-}
-
 /// The most rotations of one launch.
 Index rotation_count(SweepShape shape, ChunkShape capacity) {
   if (has_own_rotations(shape)) return capacity.trajectories;
