@@ -16,11 +16,11 @@ haarflow_component(whitening
           whitening/tally.cpp
   LIBRARIES fmt::fmt)
 
-foreach(folder analysis bench bounds report scan)
+foreach(folder analysis bench bounds flow report scan)
   add_subdirectory(${folder})
 endforeach()
 
-set(components api cpu cuda core readers inputs writers whitening analysis bounds measure report scan)
+set(components api cpu cuda core readers inputs writers whitening analysis bounds measure network report scan)
 list(TRANSFORM components PREPEND haarflow_)
 add_library(haarflow SHARED)
 add_library(haarflow::haarflow ALIAS haarflow)

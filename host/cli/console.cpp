@@ -35,6 +35,11 @@ Console::Console(const CommonArguments& common) : common_(common), terminal_(isa
     return pending_signal() == 0;
   };
   monitor_.warning = [this](const std::string& message) { warn(message); };
+  monitor_.note = [this](const std::string& message) {
+    if (common_.quiet) return;
+    erase_bar();
+    print_message("note", message);
+  };
 }
 
 Device Console::open_device() {
@@ -63,13 +68,15 @@ void Console::show(const Progress& progress) {
     next_update_ = now + (terminal_ ? kBarPeriod : kFirstLineAfter);
     if (terminal_) draw_bar(fmt::format("working on the first {}", unit_));  // At a large D they take a while.
   }
-  if (now < next_update_ || progress.done == 0) return;
+  if (now < next_update_ || progress.done == progress.resumed) return;
   next_update_ = now + (terminal_ ? kBarPeriod : kLinePeriod);
 
   const auto done = static_cast<double>(progress.done);
   const double total = std::max(static_cast<double>(progress.total), done);
-  const double rate = done / std::chrono::duration<double>(now - stage_start_).count();
+  const double rate =
+      (done - static_cast<double>(progress.resumed)) / std::chrono::duration<double>(now - stage_start_).count();
   std::string line = fmt::format("{} {}, {}/s", progress.done, unit_, format_rate(rate));
+  if (progress.loss) line = fmt::format("loss {:.4g}, {}/s", *progress.loss, format_rate(rate) + ' ' + unit_);
   if (progress.total > 0) {
     line = fmt::format("{:3.0f}% {}, {} left", 100 * done / total, line, format_seconds((total - done) / rate));
   }

@@ -16,4 +16,8 @@ inline void warn(const Monitor& monitor, const std::string& message) {
   if (monitor.warning) monitor.warning(message);
 }
 
+inline void note(const Monitor& monitor, const std::string& message) {
+  if (monitor.note) monitor.note(message);
+}
+
 }  // namespace haarflow

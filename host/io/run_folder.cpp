@@ -125,10 +125,12 @@ void RunFolder::Place::lock(const char* way_out) {
   }
 }
 
-RunFolder::RunFolder(std::string command, const OutputOptions& output, const std::vector<SourceFile>& inputs)
+RunFolder::RunFolder(std::string command, const OutputOptions& output, const std::vector<SourceFile>& inputs,
+                     bool resume)
     : command_(std::move(command)) {
   if (output.out.empty()) {
-    const std::string name = fmt::format("runs/{}-{:%Y%m%d-%H%M%S}", command_, fmt::gmtime(std::time(nullptr)));
+    std::string name = fmt::format("runs/{}-{:%Y%m%d-%H%M%S}", command_, fmt::gmtime(std::time(nullptr)));
+    std::ranges::replace(name, ' ', '-');
     for (int number = 1; !place_.make(number == 1 ? name : fmt::format("{}-{}", name, number));) ++number;
   } else {
     place_.make(output.out);
@@ -137,9 +139,12 @@ RunFolder::RunFolder(std::string command, const OutputOptions& output, const std
 
   const fs::path record = path() / kRecordName;
   if (!is_taken(record)) return;
-  const auto listed = listed_files(read_record(record));
+  const Json earlier = read_record(record);
+  const auto listed = listed_files(earlier);
   if (!listed) refuse_foreign(record);
-  if (!output.force) {
+  if (resume && earlier.value("command", Json()) == command_) {
+    record_ = text_of(earlier);
+  } else if (!output.force) {
     throw InvalidArgument(
         fmt::format("{} holds an earlier run; add --force to replace it, or choose another --out", path().string()));
   }
@@ -185,7 +190,7 @@ AtomicFile& RunFolder::add(const std::string& name) {
   return files_.emplace_back(path() / name);
 }
 
-std::string RunFolder::commit(const RunRecord& record) {
+std::string RunFolder::publish(const RunRecord& record, bool complete) {
   std::vector<std::string> names;
   for (AtomicFile& file : files_) {
     file.flush();
@@ -198,7 +203,9 @@ std::string RunFolder::commit(const RunRecord& record) {
   write_record(record, either, false);
   for (AtomicFile& file : files_) file.commit();
   for (const std::string& name : earlier_) unlink((path() / name).c_str());
-  return record_ = write_record(record, names, true);
+  files_.clear();
+  earlier_ = names;
+  return record_ = write_record(record, names, complete);
 }
 
 void RunFolder::extend(const std::vector<FileContent>& contents) {

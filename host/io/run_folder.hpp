@@ -34,8 +34,10 @@ struct FileContent {
 class RunFolder {
  public:
   /// Makes and locks the folder. Throws InvalidArgument if it holds an earlier run and `output.force` is not set, or if
-  /// one of the `inputs` of this run would be lost.
-  RunFolder(std::string command, const OutputOptions& output, const std::vector<SourceFile>& inputs);
+  /// one of the `inputs` of this run would be lost. With `resume`, an earlier run of this command needs no `force`, and
+  /// record() is its run.json.
+  RunFolder(std::string command, const OutputOptions& output, const std::vector<SourceFile>& inputs,
+            bool resume = false);
 
   /// Locks the folder of a finished run, for extend(). Throws InvalidArgument if it is not one, or is in use.
   explicit RunFolder(const std::filesystem::path& finished);
@@ -48,7 +50,9 @@ class RunFolder {
   AtomicFile& add(const std::string& name);
 
   /// Puts every file in its place, removes those left from an earlier run, and returns the text of run.json.
-  std::string commit(const RunRecord& record);
+  std::string commit(const RunRecord& record) { return publish(record, true); }
+  /// The same for a run that goes on: run.json says that it is not complete, and each file is to be added again.
+  void checkpoint(const RunRecord& record) { publish(record, false); }
 
   /// Writes further files beside those of a committed run, and lists them in run.json. Throws InvalidArgument, and
   /// changes nothing, if a name is taken by a file that run.json does not list.
@@ -69,6 +73,7 @@ class RunFolder {
     int descriptor = -1;
   };
 
+  std::string publish(const RunRecord& record, bool complete);
   std::string write_record(const RunRecord& record, const std::vector<std::string>& files, bool complete) const;
 
   std::string command_;

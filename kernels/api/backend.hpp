@@ -1,10 +1,14 @@
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "kernels/api/whitening.hpp"
 
 namespace haarflow {
+
+class FlowKernels;
+struct FlowShape;
 
 /// `count` products of square matrices.
 struct Products {
@@ -43,6 +47,9 @@ class Backend {
 
   /// Makes later calls and chunks take the plainest kernels, not the fastest. Returns false if they already do.
   virtual bool fall_back() = 0;
+
+  /// The kernels of one network, with their scratch memory. They must not outlive the back end.
+  virtual std::unique_ptr<FlowKernels> make_flow(const FlowShape& shape) = 0;
 
   template <class T>
   WhiteningKernels<T>& whitening() {

@@ -14,6 +14,7 @@ struct View {
 
   bool empty() const { return size == 0; }
   View first(Index count) const { return {data, count}; }
+  View part(Index offset, Index count) const { return {data + offset, count}; }
   /// To a read-only view. It is a template because nvcc warns of a conversion from a type to itself.
   template <std::same_as<const T> ReadOnly>
   operator View<ReadOnly>() const {

@@ -14,7 +14,19 @@ struct Words {
 };
 
 /// What a random number is for; at most 64 purposes.
-enum class Purpose : std::uint32_t { kRotation = 0, kPermutation = 1, kUniformFamily = 2, kLogUniformFamily = 3 };
+enum class Purpose : std::uint32_t {
+  kRotation = 0,
+  kPermutation = 1,
+  kUniformFamily = 2,
+  kLogUniformFamily = 3,
+  kWeights = 4,
+  kEpochOrder = 5,
+  kHeldOut = 6,
+  kTrainingNoise = 7,
+  kEvaluationNoise = 8,
+  kLatents = 9,
+  kStudySeed = 10
+};
 
 /// Names one random matrix or vector. A shared rotation is that of input 0.
 struct StreamId {

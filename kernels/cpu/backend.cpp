@@ -7,6 +7,7 @@
 #include "kernels/api/factories.hpp"
 #include "kernels/api/host_resources.hpp"
 #include "kernels/cpu/chunk.hpp"
+#include "kernels/cpu/flow/flow.hpp"
 #include "kernels/cpu/memory.hpp"
 
 namespace haarflow::cpu {
@@ -110,6 +111,10 @@ class CpuBackend final : public Backend {
   }
   // Each thread has its own product, so nothing waits: that is the most that OpenBLAS gives.
   Products best_products() const override { return {1536, context_.pool.size()}; }
+
+  std::unique_ptr<FlowKernels> make_flow(const FlowShape& /*shape*/) override {
+    throw RuntimeFailure("this back end has no flow kernels");
+  }
 
   bool fall_back() override {
     const VectorCode plainest = vector_codes().back();

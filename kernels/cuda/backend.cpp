@@ -1,5 +1,6 @@
 #include "haarflow/error.hpp"
 #include "kernels/api/factories.hpp"
+#include "kernels/api/flow.hpp"
 #include "kernels/cuda/card.hpp"
 #include "kernels/cuda/probe.hpp"
 #include "kernels/cuda/whitening.hpp"
@@ -12,6 +13,10 @@ class CudaBackend final : public Card {
  public:
   explicit CudaBackend(const CudaOptions& options) : Card(options.ordinal, options.force_libraries) {
     if (options.plain) Card::fall_back();
+  }
+
+  std::unique_ptr<FlowKernels> make_flow(const FlowShape& /*shape*/) override {
+    throw RuntimeFailure("this back end has no flow kernels");
   }
 
  private:

@@ -1,0 +1,102 @@
+#include "host/flow/architecture.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <span>
+#include <utility>
+
+#include "kernels/api/factories.hpp"
+#include "kernels/common/flow/actnorm.hpp"
+#include "kernels/common/flow/batches.hpp"
+
+namespace haarflow {
+namespace {
+
+/// out[4c + 2a + b, i, j] = in[c, 2i + a, 2j + b], after the reordering `in`, which may be empty.
+std::vector<std::int32_t> downsampled(std::vector<std::int32_t> in, Index side) {
+  if (in.empty()) {
+    in.resize(kImageDim);
+    std::iota(in.begin(), in.end(), 0);
+  }
+  const Index half = side / 2;
+  std::vector<std::int32_t> out(kImageDim);
+  for (Index k = 0; k < kImageDim; ++k) {
+    const Index channel = k / (half * half);
+    const Index row = 2 * (k / half % half) + channel / 2 % 2;
+    const Index col = 2 * (k % half) + channel % 2;
+    out[k] = in[(channel / 4 * side + row) * side + col];
+  }
+  return out;
+}
+
+/// Weights N(0, 2 / (fan_in + fan_out)), and biases uniform within 1 / sqrt(fan_in).
+void draw_layer(std::uint64_t seed, Index block, int index, const LayerShape& layer, std::span<float> parameters) {
+  const Index fan_in = layer.inputs * layer.taps;
+  const float deviation = std::sqrt(2 / static_cast<float>(fan_in + layer.outputs * layer.taps));
+  for (Index row = 0; row < layer.outputs; ++row) {
+    const auto words = [&](Index k) { return philox(counter_of(Purpose::kWeights, {block, row, index}, k), seed); };
+    for (Index k = 0; k < fan_in; ++k) {
+      const Words w = words(k);
+      parameters[layer.weights + row * fan_in + k] = deviation * normal_pair(w.x, w.y).first;
+    }
+    const Words w = words(fan_in);
+    parameters[layer.biases() + row] = static_cast<float>((2 * uniform(w.x, w.y) - 1) / std::sqrt(fan_in));
+  }
+}
+
+}  // namespace
+
+Architecture Architecture::for_images(Index depth, Index hidden) {
+  constexpr Index kStage = 8;
+  Architecture architecture;
+  std::vector<std::int32_t> order;
+  for (Index block = 0; block < kImageBlocks; ++block) {
+    if (block == 0) order = downsampled(std::move(order), kImageSide);
+    if (block == kStage) order = downsampled(std::move(order), kWideBlock.side);
+    if (block < kImageBlocks - depth) continue;
+    const BlockShape dense = {.channels = kImageDim, .hidden = hidden};
+    architecture.add(block < kStage ? kWideBlock : (block < 2 * kStage ? kNarrowBlock : dense),
+                     std::exchange(order, {}));
+  }
+  return architecture;
+}
+
+Architecture Architecture::for_tables(Index dim, Index depth, Index hidden) {
+  Architecture architecture;
+  for (Index block = 0; block < depth; ++block) architecture.add({.channels = dim, .hidden = hidden});
+  return architecture;
+}
+
+void Architecture::add(const BlockShape& shape, std::vector<std::int32_t> order) {
+  blocks_.push_back({shape, std::move(order), parameters_, rotation_entries_});
+  parameters_ += shape.parameters();
+  rotation_entries_ += shape.channels * shape.channels;
+}
+
+Weights initial_weights(const Architecture& architecture, std::uint64_t seed, ThreadPool& pool) {
+  Weights weights = {std::vector<float>(architecture.parameters()),
+                     std::vector<float>(architecture.rotation_entries())};
+  const std::unique_ptr<Backend> cpu = make_cpu_backend(pool);
+  for (Index index = 0; index < architecture.depth(); ++index) {
+    const Block& block = architecture.blocks()[index];
+    const BlockShape& shape = block.shape;
+    const std::span<float> parameters = std::span(weights.parameters).subspan(block.first_parameter);
+    for (int layer = 0; layer + 1 < shape.layers(); ++layer) {
+      draw_layer(seed, index, layer, shape.layer(layer), parameters);
+    }
+    std::ranges::fill(parameters.subspan(shape.gammas(), shape.channels), kUnitGamma);
+
+    std::vector<double> q(shape.channels * shape.channels);
+    cpu->whitening<double>().haar({.group = Group::kSpecialOrthogonal,
+                                   .seed = seed,
+                                   .dim = shape.channels,
+                                   .range = {.first_layer = index},
+                                   .count = 1,
+                                   .rotations = {q.data(), std::ssize(q)}});
+    std::ranges::transform(q, &weights.rotations[block.first_rotation], [](double x) { return static_cast<float>(x); });
+  }
+  return weights;
+}
+
+}  // namespace haarflow

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "haarflow/export.hpp"
+#include "haarflow/inputs.hpp"
+#include "haarflow/monitor.hpp"
+
+namespace haarflow {
+
+struct DatasetOptions {
+  std::string split = "digits";        ///< Of an EMNIST download.
+  bool test = false;                   ///< Take a download's test images, not its training images.
+  std::optional<bool> transpose = {};  ///< Swap each image's rows and columns; by default for EMNIST alone.
+  FileOptions file = {};               ///< How text is read, and which columns. `standardize` and `noise` are refused.
+};
+
+/// What a flow is fitted to, or scores: 28 x 28 images, or the rows of a table. Checked, immutable and cheap to copy.
+/// Every factory throws InvalidArgument for NaN, an infinity, another image size, or fewer than two columns.
+class HAARFLOW_API Dataset {
+ public:
+  /// `path` is an EMNIST download (gzip.zip, its folder, or torchvision's), its Kaggle CSV, or a file of samples as
+  /// Inputs::read_data() takes it. A table's text columns, and its rows with an empty cell, are left out with a
+  /// warning.
+  static Dataset read(const std::filesystem::path& path, const DatasetOptions& options = {},
+                      const Monitor& monitor = {});
+  /// Whether `path` is an EMNIST download that has test images of this split.
+  static bool has_test_images(const std::filesystem::path& path, const DatasetOptions& options = {});
+  /// `values` has shape (N, dim).
+  static Dataset from_table(std::span<const double> values, std::int64_t dim);
+  /// `pixels` has shape (N, 28, 28). Bytes count as 255ths, and floats as they are.
+  static Dataset from_images(std::span<const std::uint8_t> pixels);
+  static Dataset from_images(std::span<const float> pixels);
+
+  std::int64_t count() const;
+  std::int64_t dim() const;
+  bool is_images() const;
+
+  struct Parts;  ///< Internal.
+  explicit Dataset(std::shared_ptr<const Parts> parts) : parts_(std::move(parts)) {}
+  const Parts& parts() const { return *parts_; }
+
+ private:
+  std::shared_ptr<const Parts> parts_;
+};
+
+}  // namespace haarflow

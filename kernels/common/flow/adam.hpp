@@ -1,0 +1,44 @@
+// Adam (Kingma and Ba 2015), with bias correction and without weight decay or clipping.
+#pragma once
+
+#include "kernels/common/scalar.hpp"
+
+namespace haarflow {
+
+/// A rate that falls tenfold at each of two steps.
+struct Schedule {
+  double rate = 0;
+  Index first_fall = std::numeric_limits<Index>::max();
+  Index second_fall = std::numeric_limits<Index>::max();
+
+  /// `step` counts from 0.
+  HAARFLOW_HD double at(Index step) const { return step < first_fall ? rate : rate / (step < second_fall ? 10 : 100); }
+};
+
+/// One step's constants.
+class AdamStep {
+ public:
+  AdamStep() = default;
+  HAARFLOW_HD AdamStep(const Schedule& schedule, Index step, double scale)
+      : scale_(static_cast<float>(scale)),
+        rate_(static_cast<float>(schedule.at(step) / (1 - std::pow(kBeta1, static_cast<double>(step + 1))))),
+        unbias_(static_cast<float>(1 / std::sqrt(1 - std::pow(kBeta2, static_cast<double>(step + 1))))) {}
+
+  HAARFLOW_HD void apply(float gradient, float& parameter, float& first, float& second) const {
+    const float g = scale_ * gradient;
+    first += static_cast<float>(1 - kBeta1) * (g - first);
+    second += static_cast<float>(1 - kBeta2) * (g * g - second);
+    parameter -= rate_ * first / (std::sqrt(second) * unbias_ + kEpsilon);
+  }
+
+ private:
+  static constexpr double kBeta1 = 0.9;
+  static constexpr double kBeta2 = 0.999;
+  static constexpr float kEpsilon = 1e-8F;
+
+  float scale_;
+  float rate_;
+  float unbias_;
+};
+
+}  // namespace haarflow
