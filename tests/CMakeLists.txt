@@ -27,7 +27,7 @@ foreach(component sweep_tests statistics_tests)
   target_compile_options(haarflow_${component} PRIVATE -O1) # They build sooner.
 endforeach()
 
-foreach(folder analysis bounds cli fuzz inputs report scan)
+foreach(folder analysis bounds cli fuzz inputs network report scan)
   add_subdirectory(${folder})
 endforeach()
 if(HAARFLOW_HAS_CUDA)

@@ -1,0 +1,171 @@
+#include "tests/network/models.hpp"
+
+#include <cmath>
+#include <map>
+#include <numbers>
+#include <random>
+#include <utility>
+
+namespace haarflow::testing {
+namespace {
+
+constexpr double kReluMargin = 1e-5;
+constexpr Index kDistinctRows = 3;
+
+Model new_model(Architecture architecture, reference::Flow exact) {
+  ThreadPool pool(2);
+  Model model = {std::move(architecture), {}, std::move(exact)};
+  model.set_weights(initial_weights(model.architecture, 5, pool));
+  return model;
+}
+
+/// Some of the 20 blocks for images; the first of each stage brings its down-sampling.
+Model new_model_of(const std::vector<Index>& picks, bool images) {
+  constexpr Index kHidden = 24;
+  const Architecture whole = Architecture::for_images(kImageBlocks, kHidden);
+  const std::vector<reference::FlowBlock> blocks = reference::image_blocks(kImageBlocks, kHidden);
+  Architecture architecture;
+  reference::Flow exact = {.images = images};
+  for (const Index pick : picks) {
+    architecture.add(whole.blocks()[pick].shape, whole.blocks()[pick].order);
+    exact.blocks.push_back(blocks[pick]);
+  }
+  return new_model(std::move(architecture), std::move(exact));
+}
+
+/// exp(gamma / 2) overflows a float from 178 on.
+Model with_large_gammas(Model model) {
+  Weights weights = model.weights;
+  const Block& block = model.architecture.blocks().back();
+  Index place = block.first_parameter + block.shape.gammas();
+  for (const float gamma : {39.5F, 40.5F, 200.0F, -6.0F}) weights.parameters[place++] = gamma;
+  model.set_weights(std::move(weights));
+  return model;
+}
+
+Model model_named(const std::string& name) {
+  if (name == "wide") return perturbed(new_model_of({1, 2, 3}, false));
+  if (name == "narrow") return perturbed(new_model_of({9, 10}, false));
+  if (name == "stages") return perturbed(new_model_of({0, 8, 16}, true));
+  if (name == "large_gamma") return with_large_gammas(perturbed(new_table_model(4, 2, 8)));
+  const Index first = std::stol(name.substr(name.find('_') + 1));
+  if (name.starts_with("images")) return perturbed(new_image_model(first, 392));
+  return perturbed(new_table_model(first, 3, std::stol(name.substr(name.rfind('_') + 1))));
+}
+
+Case make_case(Model model) {
+  Case made = {std::move(model), {}, {}};
+  for (std::uint64_t seed = 100; std::ssize(made.rows) < kDistinctRows; ++seed) {
+    std::vector<double> row = normals(made.model.dim(), seed);
+    reference::Latent latent = reference::push(made.model.exact, row);
+    if (latent.margin < kReluMargin) continue;
+    made.rows.push_back(std::move(row));
+    made.latents.push_back(std::move(latent));
+  }
+  return made;
+}
+
+}  // namespace
+
+void Model::set_weights(Weights new_weights) {
+  weights = std::move(new_weights);
+  exact.parameters = widened(weights.parameters);
+  exact.rotations = widened(weights.rotations);
+}
+
+Model new_table_model(Index dim, Index depth, Index hidden) {
+  return new_model(Architecture::for_tables(dim, depth, hidden),
+                   {.blocks = std::vector<reference::FlowBlock>(depth, {dim, 1, hidden})});
+}
+
+Model new_image_model(Index depth, Index hidden) {
+  return new_model(Architecture::for_images(depth, hidden),
+                   {.images = true, .blocks = reference::image_blocks(depth, hidden)});
+}
+
+Model perturbed(Model model) {
+  // Enough to bend the clamp, and less in a deep flow, whose latents would grow with each block.
+  const double strength = model.architecture.depth() <= 4 ? 1 : 0.4;
+  Weights weights = model.weights;
+  for (const Block& block : model.architecture.blocks()) {
+    const auto shake = [&](Index first, Index end, double deviation) {
+      Index place = block.first_parameter + first;
+      for (const double e : normals(end - first, place)) {
+        weights.parameters[place++] += static_cast<float>(strength * deviation * e);
+      }
+    };
+    const BlockShape& shape = block.shape;
+    const LayerShape last = shape.layer(shape.layers() - 1);
+    shake(last.weights, last.biases(), 4 / std::sqrt(last.inputs * last.taps));
+    shake(last.biases(), shape.offsets(), 1.5);
+    shake(shape.offsets(), shape.parameters(), 0.2);
+  }
+  model.set_weights(std::move(weights));
+  return model;
+}
+
+Index Case::pick(Index place) const {
+  if (place < std::ssize(rows)) return place;
+  return static_cast<Index>(philox(counter_of(Purpose::kWeights, {}, place), 1).x % rows.size());
+}
+
+std::vector<float> Case::batch(Index count) const {
+  std::vector<double> values;
+  for (Index place = 0; place < count; ++place) {
+    values.insert(values.end(), rows[pick(place)].begin(), rows[pick(place)].end());
+  }
+  return narrowed(values);
+}
+
+const Case& case_named(const std::string& name) {
+  static std::map<std::string, Case> cases;
+  if (!cases.contains(name)) cases.emplace(name, make_case(model_named(name)));
+  return cases.at(name);
+}
+
+std::vector<std::string> case_names(bool emulated) {
+  if (emulated) return {"wide", "stages", "table_2_5", "table_7_19", "table_6_0", "large_gamma"};
+  return {"wide",       "narrow",    "stages",      "images_2",    "table_2_5",  "table_3_1",
+          "table_7_19", "table_6_0", "table_48_64", "table_131_0", "large_gamma"};
+}
+
+std::vector<BatchSize> batch_sizes(bool emulated) {
+  if (emulated) return {{2, 3}};
+  return {{1, 1}, {17, 100}, {53, 53}, {240, 240}};
+}
+
+Network make_network(Backend& backend, const Model& model, Index max_rows, Network::Use use) {
+  return {backend, model.architecture, model.weights, max_rows, use};
+}
+
+Pushed forward(Network& network, const std::vector<float>& x) {
+  const Table table(network.backend(), x, network.architecture().dim());
+  network.forward(table.source(), table.rows());
+  return {network.read_output(table.rows().count), network.read_losses(table.rows().count)};
+}
+
+std::vector<float> inverse(Network& network, const std::vector<float>& z) {
+  const Table table(network.backend(), z, network.architecture().dim());
+  network.inverse(table.source(), table.rows());
+  return network.read_output(table.rows().count);
+}
+
+std::vector<float> gradients(Network& network, const std::vector<float>& x) {
+  const Table table(network.backend(), x, network.architecture().dim());
+  network.score(table.source(), table.rows());
+  network.backward(table.rows().count);
+  return network.gradients().read();
+}
+
+std::vector<double> normals(Index count, std::uint64_t seed) {
+  std::mt19937 engine(seed);
+  const auto unit = [&] { return (static_cast<float>(engine() >> 9) + 0.5F) * 0x1p-23F; };
+  std::vector<double> values(count);
+  for (double& value : values) {
+    const float radius = std::sqrt(-2 * std::log(unit()));
+    value = radius * std::cos(2 * std::numbers::pi_v<float> * unit());
+  }
+  return values;
+}
+
+}  // namespace haarflow::testing
