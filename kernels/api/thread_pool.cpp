@@ -1,15 +1,41 @@
 #include "kernels/api/thread_pool.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <string>
 #include <system_error>
 #include <utility>
 
 #include "haarflow/error.hpp"
+#include "kernels/api/host_resources.hpp"
 
 namespace haarflow {
+namespace {
 
-ThreadPool::ThreadPool(int threads) {
+constexpr std::chrono::microseconds kLongestSpin(100);
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+}  // namespace
+
+template <class Condition>
+void ThreadPool::wait(std::condition_variable& signal, const Condition& condition) {
+  const auto deadline = std::chrono::steady_clock::now() + kLongestSpin;
+  while (spins_ && std::chrono::steady_clock::now() < deadline) {
+    if (condition()) return;
+    relax();
+  }
+  std::unique_lock lock(mutex_);
+  signal.wait(lock, condition);
+}
+
+ThreadPool::ThreadPool(int threads) : spins_(threads > 1 && threads <= usable_cores()) {
   try {
     for (int worker = 1; worker < threads; ++worker) threads_.emplace_back([this, worker] { serve(worker); });
   } catch (const std::system_error& error) {
@@ -36,32 +62,35 @@ void ThreadPool::parallel_for(Index count, const Body& body) {
     for (Index task = 0; task < count; ++task) body(task, 0);
     return;
   }
-  std::unique_lock lock(mutex_);
   body_ = &body;
   count_ = count;
   next_ = 0;
   workers_ = workers;
-  busy_ = workers - 1;
-  ++generation_;
-  lock.unlock();
+  {
+    const std::lock_guard lock(mutex_);
+    ++generation_;
+  }
   started_.notify_all();
   take_tasks(0);
-  lock.lock();
-  finished_.wait(lock, [&] { return busy_ == 0; });
+  ++generation_;
+  wait(finished_, [&] { return busy_ == 0; });
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
 }
 
 void ThreadPool::serve(int worker) {
-  Index seen = 0;
-  std::unique_lock lock(mutex_);
-  while (true) {
-    started_.wait(lock, [&] { return closing_ || (generation_ != seen && worker < workers_); });
+  for (Index seen = 0;;) {
+    wait(started_, [&] { return closing_ || generation_ > seen; });
     if (closing_) return;
-    seen = generation_;
-    lock.unlock();
-    take_tasks(worker);
-    lock.lock();
-    if (--busy_ == 0) finished_.notify_one();
+    const Index generation = generation_;
+    seen = round_up(generation, 2);
+    if (generation == seen) continue;
+    // The caller closes the loop and then looks at busy_, and this goes the other way round, so one sees the other.
+    ++busy_;
+    if (generation_ == generation && worker < workers_) take_tasks(worker);
+    if (--busy_ == 0) {
+      const std::lock_guard lock(mutex_);
+      finished_.notify_one();
+    }
   }
 }
 
