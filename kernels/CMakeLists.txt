@@ -4,8 +4,11 @@ haarflow_component(api
 target_include_directories(haarflow_api SYSTEM PUBLIC ${HAARFLOW_LAPACK_INCLUDE_DIR})
 
 haarflow_component(cpu
-  SOURCES cpu/backend.cpp cpu/chunk.cpp cpu/large_engine.cpp cpu/lanes/engine.cpp
+  SOURCES cpu/backend.cpp cpu/chunk.cpp cpu/large_engine.cpp cpu/lanes/engine.cpp cpu/flow/flow.cpp
+    cpu/flow/tiles.cpp
   LIBRARIES hwy::hwy)
+# It changes no value. Without it g++ keeps a formula's choices as branches, and so leaves its loop scalar.
+set_source_files_properties(cpu/flow/tiles.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 # Highway marks its NEON functions +crypto, and g++ cannot inline them into implicit constructors that lack the mark. The
 # kernels use none of those instructions.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64 AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)

@@ -112,9 +112,7 @@ class CpuBackend final : public Backend {
   // Each thread has its own product, so nothing waits: that is the most that OpenBLAS gives.
   Products best_products() const override { return {1536, context_.pool.size()}; }
 
-  std::unique_ptr<FlowKernels> make_flow(const FlowShape& /*shape*/) override {
-    throw RuntimeFailure("this back end has no flow kernels");
-  }
+  std::unique_ptr<FlowKernels> make_flow(const FlowShape& shape) override { return cpu::make_flow(context_, shape); }
 
   bool fall_back() override {
     const VectorCode plainest = vector_codes().back();

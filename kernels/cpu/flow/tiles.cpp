@@ -1,0 +1,68 @@
+// Highway compiles this file once for each instruction set.
+#include "kernels/cpu/flow/tiles.hpp"
+
+#include "kernels/common/flow/affine.hpp"
+#include "kernels/cpu/engine.hpp"
+
+#ifndef HAARFLOW_SIMD_TARGETS
+#define HAARFLOW_SIMD_TARGETS (HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON)
+#endif
+#define HWY_DISABLED_TARGETS (~(HAARFLOW_SIMD_TARGETS | HWY_EMU128 | HWY_SCALAR))
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/flow/tiles.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/flow/draw-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace haarflow::cpu::HWY_NAMESPACE {
+
+class VectorTileKernels final : public TileKernels {
+ public:
+  void draw(const DrawArgs& args, Index dim, Index tile, float* x) const override { tiles::draw(args, dim, tile, x); }
+  void multiply(const Product& product, Index tile, Share share) const override {
+    tiles::multiply(product, tile, share);
+  }
+  void sum_gradient(const LayerGradient& gradient, Index piece) const override { tiles::sum_gradient(gradient, piece); }
+
+  void couple(const BlockTile& block, const float* x, double log_gains, float* v, float* log_dets) const override {
+    tiles::couple<Affine>(block, x, log_gains, v, log_dets);
+  }
+  void couple_backward(const BlockTile& block, const float* x, float* by, float* by_raw, float* sums) const override {
+    tiles::couple_backward<Affine>(block, x, by, by_raw, sums);
+  }
+  void uncouple(const BlockTile& block, float* x) const override { tiles::uncouple<Affine>(block, x); }
+
+  void adam(const AdamArgs& args, const AdamStep& step, Range parameters) const override {
+    const AdamStep constants = step;  // No store can change a copy.
+    for (Index i = parameters.first; i < parameters.end; ++i) {
+      constants.apply(args.gradients.data[i], args.parameters.data[i], args.first_moments.data[i],
+                      args.second_moments.data[i]);
+    }
+  }
+};
+
+const TileKernels* vector_tile_kernels() {
+  static const VectorTileKernels kKernels;
+  return &kKernels;
+}
+
+}  // namespace haarflow::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace haarflow::cpu {
+
+HWY_EXPORT(vector_tile_kernels);
+
+const TileKernels& tile_kernels(std::string_view instruction_set) {
+  if constexpr ((HWY_TARGETS & (HWY_TARGETS - 1)) == 0) return *HWY_STATIC_DISPATCH(vector_tile_kernels)();
+  const std::vector<VectorCode> codes = vector_codes();
+  const auto index = std::ranges::find(codes, instruction_set, &VectorCode::name) - codes.begin();
+  hwy::ChosenTarget choice;
+  choice.Update(hwy::SupportedAndGeneratedTargets().at(index));
+  return *HWY_DISPATCH_TABLE(vector_tile_kernels)[choice.GetIndex()]();
+}
+
+}  // namespace haarflow::cpu
+#endif
