@@ -20,11 +20,6 @@ struct Extent {
   double lowest_positive = std::numeric_limits<double>::infinity();
 };
 
-struct Tick {
-  double place = 0;
-  std::string label;  ///< Empty for a minor tick.
-};
-
 /// An axis as it is drawn. Places are linear: on a log axis they are decades.
 struct Ruler {
   /// Makes about `most` labelled ticks, at most.

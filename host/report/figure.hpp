@@ -26,6 +26,7 @@ struct Pen {
   Stroke stroke = Stroke::kSolid;
   double width = 1.6;  ///< In hundredths of an inch, as all lengths are.
   double opacity = 1;
+  bool error_bars = false;  ///< Each point is marked, and has a bar in place of the band.
 };
 
 struct Series {
@@ -62,6 +63,34 @@ struct Panel {
   std::string if_empty = "nothing to show";
 };
 
+struct Tick {
+  double place = 0;
+  std::string label;  ///< Empty for a minor tick.
+};
+
+/// A matrix, drawn with square cells and its first row at the top.
+struct Picture {
+  std::string title;
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  std::vector<double> values = {};   ///< NaN is white.
+  std::vector<Tick> row_ticks = {};  ///< The middle of the first row is at 0.
+  std::vector<Tick> column_ticks = {};
+};
+
+enum class Palette {
+  kInk,        ///< From white at 0 to black at 1.
+  kDiverging,  ///< From blue at -1 through white to red at 1, with a key below the pictures.
+};
+
+/// Pictures of one size in a row, on one scale. Values beyond it take the colour of its end.
+struct Gallery {
+  std::vector<Picture> pictures = {};
+  Palette palette = Palette::kInk;
+  std::string row_label = {};
+  std::string key_label = {};
+};
+
 struct Figure {
   std::string name;  ///< Of its files, without .svg and .png.
   std::string title;
@@ -69,7 +98,8 @@ struct Figure {
   std::vector<Panel> panels = {};
   /// The panels show like things: they have one legend, and are not lettered.
   bool alike = false;
-  bool same_y = false;  ///< They have one range of y.
+  bool same_y = false;   ///< They have one range of y.
+  Gallery gallery = {};  ///< In place of panels.
 };
 
 }  // namespace haarflow::figures

@@ -8,7 +8,6 @@
 namespace haarflow::figures {
 namespace {
 
-constexpr int kFullWidth = 700;
 constexpr double kLeft = 58;         ///< For the ticks of y and its name.
 constexpr double kLeftOfTicks = 32;  ///< For the ticks alone.
 constexpr double kRight = 14;

@@ -11,6 +11,7 @@
 
 namespace haarflow::figures {
 
+inline constexpr int kFullWidth = 700;
 inline constexpr double kSwatchWidth = 26;
 
 inline bool has_curve(const Point& point) { return std::isfinite(point.x) && std::isfinite(point.y); }

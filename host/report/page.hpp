@@ -26,7 +26,10 @@ struct Page {
 
 // Each throws InvalidArgument if a file of the run is missing or damaged.
 Page analyze_page(const SavedRun& run);
+Page linear_page(const SavedRun& run);
 Page scan_page(const SavedRun& run);
+Page study_page(const SavedRun& run);
 Page sweep_page(const SavedRun& run);
+Page train_page(const SavedRun& run);
 
 }  // namespace haarflow::figures

@@ -8,14 +8,13 @@
 #include <span>
 
 #include "host/report/axis.hpp"
+#include "host/report/canvas.hpp"
 #include "host/report/layout.hpp"
-#include "host/report/notation.hpp"
 
 namespace haarflow::figures {
 namespace {
 
 constexpr double kBandOpacity = 0.2;
-constexpr int kPngZoom = 3;
 
 std::string colour_of(const Pen& pen) {
   return fmt::format("rgb '#{:02x}{:06x}'", std::lround(255 * (1 - pen.opacity)), pen.colour);
@@ -38,6 +37,7 @@ class Plots {
   Plots(const Ruler& x, const Ruler& y) : x_(x), y_(y) {}
 
   void add_band(const Series& series) {
+    if (series.pen.error_bars) return add_error_bars(series);
     std::string rows;
     for (const auto run : runs(series.points, has_band)) {
       const double half_width = run.size() == 1 ? 0.03 * (x_.high - x_.low) : 0;  // One point's band is a bar.
@@ -58,9 +58,11 @@ class Plots {
     std::string lines;
     std::string marks;
     for (const auto run : runs(series.points, has_curve)) {
-      std::string& rows = series.pen.stroke == Stroke::kMarks || run.size() == 1 ? marks : lines;
+      std::string rows;
       for (const Point& point : run) rows += fmt::format("{:.7g} {:.6g}\n", x_.place(point.x), y_.place(point.y));
-      rows += '\n';
+      const bool joined = series.pen.stroke != Stroke::kMarks && run.size() > 1;
+      if (joined) lines += rows + '\n';
+      if (!joined || series.pen.error_bars) marks += rows + '\n';
     }
     add("with lines " + line_style(series.pen), lines);
     add("with points " + mark_style(series.pen), marks);
@@ -87,6 +89,18 @@ class Plots {
     return found;
   }
 
+  void add_error_bars(const Series& series) {
+    const double cap = 0.012 * (x_.high - x_.low);
+    std::string rows;
+    for (const Point& point : series.points) {
+      if (!has_band(point)) continue;
+      const double x = x_.place(point.x);
+      rows += fmt::format("{1} {3}\n{2} {3}\n\n{0} {3}\n{0} {4}\n\n{1} {4}\n{2} {4}\n\n", x, x - cap, x + cap,
+                          y_.place(point.low), y_.place(point.high));
+    }
+    add("with lines " + line_style({series.pen.colour, Stroke::kSolid, 0.9}), rows);
+  }
+
   void add(const std::string& style, const std::string& rows) {
     if (rows.empty()) return;
     clauses_.push_back("'-' " + style);
@@ -101,94 +115,63 @@ class Plots {
 
 class Script {
  public:
-  Script(const Figure& figure, Format format) : layout_(figure), format_(format) {
-    const int zoom = format == Format::kPng ? kPngZoom : 1;
-    text_ =
-        fmt::format("set encoding utf8\nset terminal {} size {},{} enhanced font 'Arial,11' background '#ffffff' {}\n",
-                    format == Format::kPng ? "pngcairo" : "svg dynamic", zoom * layout_.width, zoom * layout_.height,
-                    format == Format::kPng ? "fontscale 2.25 linewidth 3 pointscale 3.7 dashlength 2" : "");
-    text_ +=
-        "set multiplot\nunset key\nset border 3 back lw 0.8 lc rgb '#444444'\n"
-        "set tics out nomirror scale 0.5,0.25 textcolor rgb '#222222'\n"
-        "set grid back lt 1 lw 0.6 lc rgb '#e8e8e8'\n";
+  Script(const Figure& figure, Format format) : layout_(figure), canvas_(layout_.width, layout_.height, format) {
+    canvas_.add("set grid back lt 1 lw 0.6 lc rgb '#e8e8e8'\n");
     for (std::size_t i = 0; i < figure.panels.size(); ++i) add_panel(figure, i);
     add_legend();
-    text_ += "unset multiplot\nunset output\n";
   }
 
-  std::string text() && { return std::move(text_); }
+  std::string text() && { return std::move(canvas_).script(); }
 
  private:
-  std::string at(double x, double y) const {
-    return fmt::format("screen {:.5f},{:.5f}", x / layout_.width, 1 - y / layout_.height);
-  }
-
-  void add_label(std::string_view notation, double x, double y, std::string_view how) {
-    text_ += fmt::format("set label {} at {} {} textcolor rgb '#222222'\n", to_gnuplot(notation), at(x, y), how);
-  }
-
-  void set_frame(double left, double right, double top, double bottom) {
-    text_ += fmt::format("set lmargin at screen {}\nset rmargin at screen {}\n", left / layout_.width,
-                         right / layout_.width);
-    text_ += fmt::format("set tmargin at screen {}\nset bmargin at screen {}\n", 1 - top / layout_.height,
-                         1 - bottom / layout_.height);
-  }
-
   /// The swatches are one more plot, over the whole figure, so they are drawn exactly as the data are.
   void add_legend() {
     const Ruler lengths(Scale::kLinear, {}, 1);
     Plots plots(lengths, lengths);
     for (const auto& [label, pen, curve, band, x, y] : layout_.legend) {
       Series swatch = {"", pen, {{x, y, y - 5, y + 5}, {x + kSwatchWidth, y, y - 5, y + 5}}};
-      if (band) plots.add_band(swatch);
+      swatch.pen.error_bars = false;
+      if (band && !pen.error_bars) plots.add_band(swatch);
       if (pen.stroke == Stroke::kMarks) swatch.points = {{x + kSwatchWidth / 2, y}};
       if (curve) plots.add_curve(swatch);
-      add_label(label, x + kSwatchWidth + 6, y, "left");
+      canvas_.add_label(label, x + kSwatchWidth + 6, y, "left");
     }
-    set_frame(0, layout_.width, 0, layout_.height);
-    text_ += fmt::format("unset border\nunset tics\nunset grid\nset xrange [0:{}]\nset yrange [{}:0]\n{}",
-                         layout_.width, layout_.height, plots.script());
-  }
-
-  void add_ruler(char axis, const Ruler& ruler, std::string_view offset) {
-    std::vector<std::string> ticks;
-    ticks.reserve(ruler.ticks.size());
-    for (const auto& [place, label] : ruler.ticks) {
-      ticks.push_back(fmt::format("{} {} {}", to_gnuplot(label), place, label.empty() ? 1 : 0));
-    }
-    text_ += fmt::format("set {0}range [{1}:{2}]\nset {0}tics offset {3} ({4})\n", axis, ruler.low, ruler.high, offset,
-                         fmt::join(ticks, ", "));
+    canvas_.set_frame(0, layout_.width, 0, layout_.height);
+    canvas_.add(fmt::format("unset border\nunset tics\nunset grid\nset xrange [0:{}]\nset yrange [{}:0]\n{}",
+                            layout_.width, layout_.height, plots.script()));
   }
 
   void add_panel(const Figure& figure, std::size_t index) {
     const Panel& panel = figure.panels[index];
     const auto& [left, right, top, bottom, x, y, empty, names_y] = layout_.frames[index];
-    set_frame(left, right, top, bottom);
+    canvas_.set_frame(left, right, top, bottom);
     const std::string letter = figure.alike ? "" : fmt::format("({}) ", static_cast<char>('a' + index));
-    add_label(letter + panel.title, left, top - 14, "left font ',12'");
-    add_label(panel.x.label, (left + right) / 2, bottom + 32, "center");
-    if (names_y) add_label(panel.y.label, left - 46, (top + bottom) / 2, "center rotate by 90");
-    if (empty) add_label(panel.if_empty, (left + right) / 2, (top + bottom) / 2, "center front");
+    canvas_.add_label(letter + panel.title, left, top - 14, "left font ',12'");
+    canvas_.add_label(panel.x.label, (left + right) / 2, bottom + 32, "center");
+    if (names_y) canvas_.add_label(panel.y.label, left - 46, (top + bottom) / 2, "center rotate by 90");
+    if (empty) canvas_.add_label(panel.if_empty, (left + right) / 2, (top + bottom) / 2, "center front");
     if (!std::isnan(y.zero)) {  // The axis breaks above its 0.
-      add_label("≈", left, std::lerp(bottom, top, (y.zero - y.low) / (y.high - y.low)) - 11, "center front font ',16'");
+      canvas_.add_label("≈", left, std::lerp(bottom, top, (y.zero - y.low) / (y.high - y.low)) - 11,
+                        "center front font ',16'");
     }
-    add_ruler('x', x, format_ == Format::kSvg ? "0,0.5" : "0,0.25");
-    add_ruler('y', y, "0.4,0");
+    canvas_.set_axis('x', x.low, x.high, x.ticks);
+    canvas_.set_axis('y', y.low, y.high, y.ticks);
 
     Plots plots(x, y);
     for (const Series& series : panel.series) plots.add_band(series);
     for (const Level& level : panel.levels) plots.add_level(level);
     for (const Series& series : panel.series) plots.add_curve(series);
-    text_ += plots.script() + "unset label\n";
+    canvas_.add(plots.script() + "unset label\n");
   }
 
   Layout layout_;
-  Format format_;
-  std::string text_;
+  Canvas canvas_;
 };
 
 }  // namespace
 
-std::string plot_script(const Figure& figure, Format format) { return Script(figure, format).text(); }
+std::string plot_script(const Figure& figure, Format format) {
+  return figure.panels.empty() ? gallery_script(figure.gallery, format) : Script(figure, format).text();
+}
 
 }  // namespace haarflow::figures

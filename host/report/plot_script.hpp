@@ -11,4 +11,7 @@ namespace haarflow::figures {
 /// inches wide, and a PNG has 300 dots to the inch. Legends stand below the panels, where they cover nothing.
 std::string plot_script(const Figure& figure, Format format);
 
+/// The same for a figure that is a gallery. It is 7 inches wide.
+std::string gallery_script(const Gallery& gallery, Format format);
+
 }  // namespace haarflow::figures

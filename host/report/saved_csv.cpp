@@ -19,11 +19,7 @@ constexpr std::size_t kChunkBytes = 1 << 20;
 }  // namespace
 
 SavedCsv::SavedCsv(const SavedRun& run, std::string name) : run_(run), name_(std::move(name)) {
-  const std::filesystem::path path = run.folder() / name_;
-  std::error_code ignored;
-  if (!std::filesystem::exists(path, ignored)) run.refuse(name_, "is missing");
-  if (!std::filesystem::is_regular_file(path, ignored)) run.refuse(name_, "is not a plain file");
-  file_.open(path, std::ios::binary);
+  file_.open(run.plain_file(name_), std::ios::binary);
   if (!file_) run.refuse(name_, "cannot be read");
   if (!next()) run.refuse(name_, "is empty");
   header_.assign(cells_.begin(), cells_.end());

@@ -66,6 +66,14 @@ double SavedRun::number(std::string_view key) const {
   return value;
 }
 
+std::filesystem::path SavedRun::plain_file(std::string_view name) const {
+  std::filesystem::path path = folder_ / name;
+  std::error_code ignored;
+  if (!std::filesystem::exists(path, ignored)) refuse(name, "is missing");
+  if (!std::filesystem::is_regular_file(path, ignored)) refuse(name, "is not a plain file");
+  return path;
+}
+
 void SavedRun::refuse(std::string_view file, std::string_view fault) const {
   throw InvalidArgument(
       fmt::format("{} {}; restore the file, or run its command again", printable((folder_ / file).string()), fault));

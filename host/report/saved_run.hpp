@@ -34,6 +34,9 @@ class SavedRun {
   double number(std::string_view key) const;
   bool is_set(std::string_view key) const { return number_or_nan(key) == 1; }
 
+  /// The path of one of the run's files. Throws InvalidArgument if it is missing, or is a folder, a pipe or the like.
+  std::filesystem::path plain_file(std::string_view name) const;
+
   /// Throws InvalidArgument: "FOLDER/`file` `fault`", and the way out.
   [[noreturn]] void refuse(std::string_view file, std::string_view fault) const;
 

@@ -1,0 +1,143 @@
+// The page of one trained flow, with its loss curve.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "host/report/notation.hpp"
+#include "host/report/page.hpp"
+#include "host/report/saved_csv.hpp"
+#include "host/report/style.hpp"
+
+namespace haarflow::figures {
+namespace {
+
+/// Consecutive rows of history.csv.
+struct Stretch {
+  double rows = 0;
+  double step_sum = 0;
+  double loss_sum = 0;
+  Point held_out = {};  ///< The lowest, since that is what chooses the model.
+
+  void add(const Stretch& other) {
+    rows += other.rows;
+    step_sum += other.step_sum;
+    loss_sum += other.loss_sum;
+    if (std::isnan(held_out.y) || other.held_out.y < held_out.y) held_out = other.held_out;
+  }
+};
+
+/// The rows of a file of any length, in stretches that double whenever there are too many.
+struct History {
+  explicit History(const SavedRun& run) {
+    constexpr std::size_t kMostStretches = 512;
+    SavedCsv csv(run, "history.csv");
+    const std::size_t step = csv.column("step");
+    const std::size_t loss = csv.column("loss");
+    const std::size_t held_out = csv.column("validation_loss");
+    while (csv.next()) {
+      if (stretches.size() == kMostStretches && stretches.back().rows == width) halve();
+      if (stretches.empty() || stretches.back().rows == width) stretches.emplace_back();
+      stretches.back().add({1, csv.number(step), csv.number(loss), {csv.number(step), csv.number(held_out)}});
+      if (std::isnan(first_loss)) first_loss = csv.number(loss);
+    }
+  }
+
+  void halve() {
+    for (std::size_t i = 0; i < stretches.size() / 2; ++i) {
+      stretches[i] = stretches[2 * i];
+      stretches[i].add(stretches[2 * i + 1]);
+    }
+    stretches.resize(stretches.size() / 2);
+    width *= 2;
+  }
+
+  std::vector<Stretch> stretches;
+  double width = 1;
+  double first_loss = kNone;
+};
+
+/// The top of the axis, at most: as far above the first loss as training has come below it, and at least 1.
+double ceiling_of(const History& history) {
+  double fall = 1;
+  for (const Stretch& stretch : history.stretches) {
+    fall = std::fmax(fall, history.first_loss - stretch.loss_sum / stretch.rows);
+  }
+  return history.first_loss + fall;
+}
+
+Figure loss_figure(const SavedRun& run) {
+  const History history(run);
+  const double ceiling = ceiling_of(history);
+  Series training = {"training", {kBlue, Stroke::kSolid, 1.1}};
+  Series held_out = {"held out", {kOrange}};
+  Series beyond = {"off the scale", {kRed, Stroke::kMarks, 1.1}};
+  Series kept = {"the model kept", {kInk, Stroke::kMarks, 2.2}};
+  const auto add = [&](Series& series, Point point) {
+    if (point.y > ceiling) {
+      beyond.points.push_back({point.x, ceiling});
+      point.y = kNone;
+    }
+    series.points.push_back(point);
+  };
+  for (const Stretch& stretch : history.stretches) {
+    add(training, {stretch.step_sum / stretch.rows, stretch.loss_sum / stretch.rows});
+    if (!std::isnan(stretch.held_out.y)) add(held_out, stretch.held_out);
+  }
+  add(kept, {run.number_or_nan("kept_step"), run.number_or_nan("validation_loss")});
+
+  Panel panel = {"Loss", {"step", Scale::kWhole}, {"nats a dimension"}};
+  for (const Series& series : {training, held_out, beyond, kept}) {
+    if (!series.points.empty()) panel.series.push_back(series);
+  }
+  if (const double gaussian = run.number_or_nan("gaussian_loss"); gaussian <= ceiling) {
+    panel.levels = {{"Gaussian, held out", kLevelPen, gaussian}};
+  }
+  std::string caption = "The loss of each step's batch, before its update.";
+  if (history.width > 1) {
+    caption += fmt::format(" Each point is the mean of {} steps{}.", count_text(history.width),
+                           held_out.points.empty() ? "" : ", or the lowest held-out loss among them");
+  }
+  if (!beyond.points.empty())
+    caption += fmt::format(" A loss above {} is marked at that height.", number_text(ceiling));
+  return {.name = "loss", .title = "The loss curve", .caption = caption, .panels = {std::move(panel)}, .alike = true};
+}
+
+std::string answer(const SavedRun& run) {
+  const double held_out = run.number_or_nan("validation_loss");
+  const double gaussian = run.number_or_nan("gaussian_loss");
+  if (std::isnan(held_out)) {
+    return "This flow has no loss on unseen rows, so nothing here says whether it overfits. Train with --test or "
+           "--validation, or run haarflow flow evaluate.";
+  }
+  std::string text = fmt::format("On rows that it was not trained on, the flow's loss is {} nats a dimension.",
+                                 number_text(held_out, 4));
+  if (!std::isnan(gaussian)) {
+    text += fmt::format(" A Gaussian with the training rows' mean and covariance has {}{}.", number_text(gaussian, 4),
+                        gaussian < held_out ? ", which is better" : "");
+  }
+  return text;
+}
+
+}  // namespace
+
+Page train_page(const SavedRun& run) {
+  const auto number = [&](std::string_view key) { return number_text(run.number_or_nan(key), 4); };
+  const auto count = [&](std::string_view key) { return count_text(run.number_or_nan(key)); };
+  return {"A coupling flow, fitted to data",
+          {answer(run),
+           "The loss is the negative log-likelihood of the normalised data for each dimension, without the "
+           "Gaussian's constant. Lower is better, and an untrained flow has about 0.5."},
+          {"From run.json. A dash is undefined.",
+           {"quantity", "value"},
+           {{"trained parameters", count("parameters")},
+            {"steps taken", count("steps")},
+            {"step of the model kept", count("kept_step")},
+            {"its loss on held-out rows", number("validation_loss")},
+            {"a Gaussian's loss on them", number("gaussian_loss")},
+            {"its loss on the test rows", number("test_loss")},
+            {"samples a second", count("samples_per_second")}}},
+          {loss_figure(run)}};
+}
+
+}  // namespace haarflow::figures
