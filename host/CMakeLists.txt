@@ -1,10 +1,10 @@
 haarflow_component(core SOURCES core/cholesky.cpp core/device.cpp core/limits.cpp LIBRARIES fmt::fmt)
 haarflow_component(readers
   SOURCES io/array_reader.cpp io/binary_reader.cpp io/byte_stream.cpp io/columns.cpp io/file_format.cpp
-          io/idx_header.cpp io/npy_header.cpp io/number_type.cpp io/quote.cpp io/sample_reader.cpp io/stored_file.cpp
-          io/text_cells.cpp io/text_decoder.cpp io/text_dialect.cpp io/text_doubts.cpp io/text_fields.cpp
-          io/text_header.cpp io/text_lines.cpp io/text_marks.cpp io/text_patterns.cpp io/text_reader.cpp
-          io/text_shape.cpp
+          io/idx_header.cpp io/npy_header.cpp io/number_type.cpp io/quote.cpp io/sample_reader.cpp io/sha256.cpp
+          io/stored_file.cpp io/text_cells.cpp io/text_decoder.cpp io/text_dialect.cpp io/text_doubts.cpp
+          io/text_fields.cpp io/text_header.cpp io/text_lines.cpp io/text_marks.cpp io/text_patterns.cpp
+          io/text_reader.cpp io/text_shape.cpp
   LIBRARIES fmt::fmt FastFloat::fast_float OpenSSL::Crypto ZLIB::ZLIB)
 add_subdirectory(inputs)
 haarflow_component(writers
@@ -16,11 +16,11 @@ haarflow_component(whitening
           whitening/tally.cpp
   LIBRARIES fmt::fmt)
 
-foreach(folder analysis bench bounds flow report scan)
+foreach(folder analysis bench bounds dataset flow report scan)
   add_subdirectory(${folder})
 endforeach()
 
-set(components api cpu cuda core readers inputs writers whitening analysis bounds measure network report scan)
+set(components api cpu cuda core readers inputs dataset writers whitening analysis bounds measure network report scan)
 list(TRANSFORM components PREPEND haarflow_)
 add_library(haarflow SHARED)
 add_library(haarflow::haarflow ALIAS haarflow)

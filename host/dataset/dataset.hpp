@@ -21,11 +21,13 @@ struct Columns {
 };
 
 struct Dataset::Parts {
+  using Values = std::variant<std::vector<std::uint8_t>, std::vector<float>, std::vector<double>>;
+
   std::string name;  ///< For messages: the path, safe to print, or "the data".
   Index count = 0;   ///< At least 1.
   Index dim = 0;
   /// (count, dim), all finite. Images are bytes, which count as 255ths, or floats; a table is doubles.
-  std::variant<std::vector<std::uint8_t>, std::vector<float>, std::vector<double>> values;
+  Values values;
   bool transposed = false;  ///< Whether each image is the transpose of what its file holds.
   Columns columns;
   std::vector<Index> missing_rows;   ///< The file's rows of data that were left out, from 0, ascending.
@@ -35,6 +37,8 @@ struct Dataset::Parts {
   bool is_images() const { return !std::holds_alternative<std::vector<double>>(values); }
   /// Writes whole rows from `first` on, bytes divided by 255.
   void copy_rows(Index first, std::span<double> out) const;
+  /// A copy with other values, in rows of `row_size`.
+  std::shared_ptr<Parts> with_values(Values other, Index row_size) const;
 };
 
 /// These rows, in this order. The result has no `missing_rows`.
@@ -47,6 +51,11 @@ Dataset select_columns(const Dataset& table, std::span<const Index> columns);
 /// are found by name if both files name them, and otherwise by place: in a file as wide as that one, or in one that
 /// holds just those columns. Throws InvalidArgument, saying what differs, if that cannot be done.
 Dataset conform(const Dataset& data, const Columns& columns);
+
+/// Reads a file and conforms it. Only the columns that the flow uses are read, so a fault in another costs no row; and
+/// the flow, not the content, decides whether 784 columns are images.
+Dataset read_for(const std::filesystem::path& path, const DatasetOptions& options, const Columns& columns,
+                 const Monitor& monitor);
 
 /// SHA-256 of the shape and the values, by which a run knows its data again under any name.
 std::string fingerprint(const Dataset& data);

@@ -30,10 +30,7 @@ std::unique_ptr<ArrayReader> open_array(const std::filesystem::path& path, const
   const FileFormat format = detect_format(*stream);
   if (format == FileFormat::kText) return make_text_reader(std::move(stream), options);
   const BinaryHeader header = format == FileFormat::kNpy ? read_npy_header(*stream) : read_idx_header(*stream);
-  if (options.delimiter || options.decimal || options.header) {
-    stream->file().refuse(
-        "is not text, so --delimiter, --decimal, --header and --no-header do not apply; leave them out");
-  }
+  refuse_text_options(*stream, options);
   if (options.samples) return make_sample_reader(make_binary_reader(std::move(stream), header), options, monitor);
   if (!options.columns.empty() || !options.drop.empty()) {
     stream->file().refuse("is not text, so --columns and --drop apply to it only with --data; leave them out");

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -24,11 +25,19 @@ struct ArrayLayout {
   /// For text and for samples: the file's column, from 0, of each value in a row.
   std::vector<Index> columns = {};
   std::vector<std::string> column_names = {};  ///< Of all the file's columns, from a text's header; or empty.
+  Index width = 0;                             ///< For text and for samples: the count of the file's columns.
 
   /// The values in one entry of the first axis.
   Index row_size() const;
   /// Such as "(3, 4)".
   std::string describe_shape() const;
+};
+
+/// A missing value among samples.
+struct Gap {
+  Index row = 0;           ///< Among the file's rows of data, from 0.
+  bool is_nan = false;     ///< NaN itself, rather than an empty cell or a mark such as NA.
+  std::string place = {};  ///< Such as "row 2 (line 3), column 1 ('mass')".
 };
 
 struct ReadOptions {
@@ -44,6 +53,11 @@ struct ReadOptions {
   // Names, or numbers from 1; for text and for samples.
   std::vector<std::string> columns = {};
   std::vector<std::string> drop = {};
+  // For samples.
+  /// Given the layout that would be read, returns those of its `columns` that are to be, in the same order.
+  std::function<std::vector<Index>(const ArrayLayout&)> narrow = {};
+  /// Hears of each missing value, before its row is left out.
+  std::function<void(const Gap&)> on_gap = {};
 };
 
 /// Streams an array in row-major order, whatever its order in the file, and reports the rows to the monitor.

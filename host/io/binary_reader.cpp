@@ -17,7 +17,7 @@ constexpr Index kBandBytes = 8 << 20;
 /// With rows so long that a band would have fewer, those reads would be tiny, and the band is the whole array.
 constexpr Index kMinBandRows = 64;
 
-class BinaryReader final : public ArrayReader {
+class BinaryReader final : public StoredArrayReader {
  public:
   BinaryReader(std::unique_ptr<ByteStream> stream, const BinaryHeader& header)
       : stream_(std::move(stream)),
@@ -46,17 +46,19 @@ class BinaryReader final : public ArrayReader {
     for (Index first = 0; first < wanted;) {
       const Index count = std::min(wanted - first, kChunkBytes / value_bytes_);
       chunk_.resize(count * value_bytes_);
-      if (transposed_) {
-        gather_chunk();
-      } else {
-        take(chunk_);
-      }
+      fill(chunk_);
       type_.decode(chunk_.data(), values.subspan(first * parts_, count * parts_));
-      done_bytes_ += count * value_bytes_;
       first += count;
     }
-    stream_->report_rows(done_bytes_ / value_bytes_ / layout_.row_size(), layout_.shape[0]);
+    report_rows();
     return wanted * parts_;
+  }
+
+  Index read_stored(std::span<char> bytes) override {
+    const Index wanted = std::min(std::ssize(bytes) / value_bytes_ * value_bytes_, total_bytes_ - done_bytes_);
+    fill(bytes.first(wanted));
+    report_rows();
+    return wanted;
   }
 
   SourceFile finish() override {
@@ -99,8 +101,19 @@ class BinaryReader final : public ArrayReader {
     if (stream_->read(bytes) < std::ssize(bytes)) refuse_short(stream_->offset() - start_);
   }
 
+  void fill(std::span<char> bytes) {
+    if (transposed_) {
+      gather(bytes);
+    } else {
+      take(bytes);
+    }
+    done_bytes_ += std::ssize(bytes);
+  }
+
+  void report_rows() { stream_->report_rows(done_bytes_ / value_bytes_ / layout_.row_size(), layout_.shape[0]); }
+
   /// Copies the next values, in row-major order, out of the bands of a Fortran-order array.
-  void gather_chunk() {
+  void gather(std::span<char> bytes) {
     const std::vector<Index>& shape = layout_.shape;
     if (place_.empty()) {
       place_.resize(shape.size());
@@ -109,10 +122,10 @@ class BinaryReader final : public ArrayReader {
         stride *= size;
       }
     }
-    for (Index filled = 0; filled < std::ssize(chunk_); filled += value_bytes_) {
+    for (Index filled = 0; filled < std::ssize(bytes); filled += value_bytes_) {
       if (place_[0] == band_first_ + band_rows_) load_band();
       const Index stored = column_ * band_rows_ + place_[0] - band_first_;
-      std::memcpy(&chunk_[filled], &band_[stored * value_bytes_], value_bytes_);
+      std::memcpy(&bytes[filled], &band_[stored * value_bytes_], value_bytes_);
       // Count on, the last axis fastest, and keep the Fortran index of the column in step.
       std::size_t axis = shape.size() - 1;
       for (; axis > 0 && place_[axis] + 1 == shape[axis]; --axis) {
@@ -175,7 +188,12 @@ class BinaryReader final : public ArrayReader {
 
 }  // namespace
 
-std::unique_ptr<ArrayReader> make_binary_reader(std::unique_ptr<ByteStream> stream, const BinaryHeader& header) {
+void refuse_text_options(ByteStream& stream, const ReadOptions& options) {
+  if (!options.delimiter && !options.decimal && !options.header) return;
+  stream.file().refuse("is not text, so --delimiter, --decimal, --header and --no-header do not apply; leave them out");
+}
+
+std::unique_ptr<StoredArrayReader> make_binary_reader(std::unique_ptr<ByteStream> stream, const BinaryHeader& header) {
   return std::make_unique<BinaryReader>(std::move(stream), header);
 }
 

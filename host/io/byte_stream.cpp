@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "host/core/monitor.hpp"
@@ -24,10 +25,15 @@ class ByteStream::Gunzip {
     input_.resize(std::max(std::ssize(input_), kChunkBytes));
     offer(std::ssize(start));
     if (inflateInit2(&stream_, kGzipOnly) != Z_OK) throw RuntimeFailure("zlib cannot start; free some memory");
+    header_.name = reinterpret_cast<Bytef*>(name_.data());
+    header_.name_max = name_.size() - 1;  // zlib does not end a name that it cuts.
+    inflateGetHeader(&stream_, &header_);
   }
   Gunzip(const Gunzip&) = delete;
   Gunzip& operator=(const Gunzip&) = delete;
   ~Gunzip() { inflateEnd(&stream_); }
+
+  std::string_view name() const { return name_.data(); }
 
   /// Returns at least 1, or 0 at the end.
   Index read_some(std::span<char> bytes) {
@@ -66,11 +72,22 @@ class ByteStream::Gunzip {
   StoredFile& file_;
   std::vector<char> input_;
   z_stream stream_ = {};
+  gz_header header_ = {};
+  std::array<char, 256> name_ = {};
   bool member_ended_ = false;
 };
 
 ByteStream::ByteStream(const std::filesystem::path& path, const Monitor& monitor)
     : monitor_(monitor), file_(path, [this] { report(monitor_, progress_); }), buffer_(kChunkBytes) {
+  detect_gzip();
+}
+
+ByteStream::ByteStream(ArchiveMember member, const Monitor& monitor)
+    : monitor_(monitor), file_(std::move(member)), buffer_(kChunkBytes) {
+  detect_gzip();
+}
+
+void ByteStream::detect_gzip() {
   if (peek(2) == "\x1F\x8B") {
     gunzip_ = std::make_unique<Gunzip>(file_, std::string_view(buffer_.data(), end_));
     end_ = 0;
@@ -78,6 +95,8 @@ ByteStream::ByteStream(const std::filesystem::path& path, const Monitor& monitor
 }
 
 ByteStream::~ByteStream() = default;
+
+std::string_view ByteStream::gzipped_name() const { return gunzip_ ? gunzip_->name() : ""; }
 
 std::string_view ByteStream::peek(Index count) {
   if (end_ - begin_ < count) {

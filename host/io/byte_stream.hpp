@@ -17,12 +17,15 @@ class ByteStream {
  public:
   /// `monitor` must outlive the stream.
   ByteStream(const std::filesystem::path& path, const Monitor& monitor);
+  ByteStream(ArchiveMember member, const Monitor& monitor);
   ~ByteStream();
 
   StoredFile& file() { return file_; }
   const Monitor& monitor() const { return monitor_; }
   /// The content's length if it can be read at any offset, through file(): not for gzip or a pipe.
   std::optional<Index> size() const { return gunzip_ ? std::nullopt : file_.size(); }
+  /// The name that the file had when it was gzipped, or empty. Known after the first peek().
+  std::string_view gzipped_name() const;
   /// The bytes of content that were taken so far.
   Index offset() const { return offset_; }
 
@@ -38,6 +41,8 @@ class ByteStream {
 
  private:
   class Gunzip;
+
+  void detect_gzip();
 
   const Monitor& monitor_;
   Progress progress_ = {.unit = "rows"};

@@ -21,6 +21,7 @@ struct Signature {
   std::size_t offset = 0;
 };
 
+constexpr std::string_view kMarkup = "an HTML or XML page";
 constexpr std::string_view kSaveAgain = "save the numbers as CSV or .npy";
 constexpr std::string_view kUnpack = "unpack it first (only gzip is read as it is)";
 constexpr std::string_view kSaveAsUtf8 = "save it as UTF-8";
@@ -71,7 +72,20 @@ bool is_markup(std::string_view start) {
   return std::ranges::any_of(kTags, [&](std::string_view known) { return tag.starts_with(known); });
 }
 
+const Signature* find_signature(std::string_view start) {
+  for (const Signature& signature : kForeign) {
+    if (start.size() > signature.offset && start.substr(signature.offset).starts_with(signature.bytes))
+      return &signature;
+  }
+  return nullptr;
+}
+
 }  // namespace
+
+std::string_view name_foreign_format(std::string_view start) {
+  if (const Signature* signature = find_signature(start)) return signature->what;
+  return is_markup(start) ? kMarkup : "";
+}
 
 FileFormat detect_format(ByteStream& stream) {
   const std::string_view start = stream.peek(1024);
@@ -83,14 +97,10 @@ FileFormat detect_format(ByteStream& stream) {
   const auto refuse = [&](std::string_view what, std::string_view way_out) {
     file.refuse(fmt::format("is {}, which haarflow does not read; {}", what, way_out));
   };
-  for (const Signature& signature : kForeign) {
-    if (start.size() > signature.offset && start.substr(signature.offset).starts_with(signature.bytes)) {
-      refuse(signature.what, signature.way_out);
-    }
-  }
+  if (const Signature* signature = find_signature(start)) refuse(signature->what, signature->way_out);
   if (utf16_encoding(start) != nullptr) return FileFormat::kText;
   if (std::ranges::any_of(start, is_binary)) refuse("binary data other than .npy or IDX", kSaveAgain);
-  if (is_markup(start)) refuse("an HTML or XML page", "if it came from a download, fetch the raw file instead");
+  if (is_markup(start)) refuse(kMarkup, "if it came from a download, fetch the raw file instead");
   return FileFormat::kText;
 }
 

@@ -23,6 +23,14 @@ struct Tensor {
   std::variant<std::span<const float>, std::span<const double>, std::span<const std::int64_t>> values;
 };
 
+/// What a file's header says of a tensor.
+struct TensorEntry {
+  std::string type;  ///< Such as "F32".
+  std::vector<Index> shape;
+  Index begin = 0;  ///< In the bytes behind the header.
+  Index end = 0;
+};
+
 /// The same arguments give the same bytes. The metadata gains "checksum", of the rest of it and of all the tensors.
 void write_safetensors(AtomicFile& file, const TensorMetadata& metadata, std::span<const Tensor> tensors);
 
@@ -44,16 +52,11 @@ class SafetensorsFile {
   [[noreturn]] void refuse(std::string_view cause) const;
 
  private:
-  struct Entry {
-    std::string type;
-    std::vector<Index> shape;
-    Index begin = 0;
-    Index end = 0;
-  };
+  const TensorEntry& entry(const std::string& name) const;
 
   SourceFile source_;
   TensorMetadata metadata_;
-  std::map<std::string, Entry> entries_;
+  std::map<std::string, TensorEntry> entries_;
   std::string data_;
 };
 

@@ -17,7 +17,7 @@ constexpr Index kBlockValues = 1 << 13;
 class SampleReader final : public RowReader {
  public:
   SampleReader(std::unique_ptr<ArrayReader> array, const ReadOptions& options, const Monitor& monitor)
-      : array_(std::move(array)), monitor_(monitor), width_(array_->layout().row_size()) {
+      : array_(std::move(array)), monitor_(monitor), on_gap_(options.on_gap), width_(array_->layout().row_size()) {
     const ArrayLayout& stored = array_->layout();
     if (stored.is_complex) refuse("holds complex numbers, but samples must be real; use --covariance instead");
     // Only a header has promised the width so far, so it is checked before any list of columns is made.
@@ -27,6 +27,8 @@ class SampleReader final : public RowReader {
     check_fits_in_memory(static_cast<double>(width_) * sizeof(double), fmt::format("{}: one row", name()),
                          "save fewer columns");
     layout_.columns = choose_columns(width_, {}, options, name(), monitor);
+    layout_.width = width_;
+    if (options.narrow) layout_.columns = options.narrow(layout_);
     layout_.shape = {kUnknownRows, std::ssize(layout_.columns)};
     layout_.is_unsigned_bytes = stored.is_unsigned_bytes;
     layout_.has_image_axes = stored.shape.size() >= 3;
@@ -60,6 +62,10 @@ class SampleReader final : public RowReader {
     }
   }
 
+  std::string place(Index column) const {
+    return fmt::format("row {}, column {} (counted from 1)", rows_seen_, column + 1);
+  }
+
   /// Fills row_, and returns whether it is complete.
   bool gather(std::span<const double> stored) {
     bool complete = true;
@@ -68,9 +74,10 @@ class SampleReader final : public RowReader {
       row_[i] = stored[column];
       if (is_finite(row_[i])) continue;
       if (!std::isnan(row_[i])) {
-        refuse(fmt::format("row {}, column {} (counted from 1) is {}; correct it, or make it NaN to leave its row out",
-                           rows_seen_, column + 1, row_[i]));
+        refuse(fmt::format("{} is {}; correct it{}", place(column), row_[i],
+                           on_gap_ ? "" : ", or make it NaN to leave its row out"));
       }
+      if (on_gap_) on_gap_({.row = rows_seen_ - 1, .is_nan = true, .place = place(column)});
       missing_.add(rows_seen_, column);
       complete = false;
     }
@@ -79,6 +86,7 @@ class SampleReader final : public RowReader {
 
   std::unique_ptr<ArrayReader> array_;
   const Monitor& monitor_;
+  std::function<void(const Gap&)> on_gap_;
   Index width_;  ///< Of a row in the file.
   ArrayLayout layout_;
   std::vector<double> block_;

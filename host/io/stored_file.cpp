@@ -2,12 +2,10 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <openssl/evp.h>
 #include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <system_error>
 #include <vector>
@@ -20,10 +18,6 @@ namespace {
 
 std::string last_error() { return std::generic_category().message(errno); }
 
-void check_digest(bool succeeded) {
-  if (!succeeded) throw RuntimeFailure("OpenSSL cannot compute SHA-256; check its installation");
-}
-
 }  // namespace
 
 StoredFile::Descriptor::~Descriptor() {
@@ -33,8 +27,7 @@ StoredFile::Descriptor::~Descriptor() {
 StoredFile::StoredFile(const std::filesystem::path& path, std::function<void()> while_waiting)
     : path_(path.string()),
       name_(path_ == "-" ? "standard input" : printable(path_)),
-      while_waiting_(std::move(while_waiting)),
-      digest_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+      while_waiting_(std::move(while_waiting)) {
   if (path_.empty()) throw InvalidArgument("the file's name is empty; give a path, or - for standard input");
   // Without O_NONBLOCK, opening a named pipe would wait for its writer where nothing can cancel it.
   descriptor_.number = path_ == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
@@ -45,8 +38,10 @@ StoredFile::StoredFile(const std::filesystem::path& path, std::function<void()> 
   }
   if (S_ISDIR(status.st_mode)) refuse("is a folder; name a file in it");
   if (S_ISREG(status.st_mode) && ::lseek(descriptor_.number, 0, SEEK_CUR) == 0) size_ = status.st_size;
-  check_digest(digest_ && EVP_DigestInit_ex(digest_.get(), EVP_sha256(), nullptr) == 1);
 }
+
+StoredFile::StoredFile(ArchiveMember member)
+    : path_(std::move(member.path)), name_(printable(path_)), read_member_(std::move(member.read_some)) {}
 
 void StoredFile::wait_for_bytes() const {
   constexpr int kMilliseconds = 200;
@@ -59,19 +54,22 @@ void StoredFile::wait_for_bytes() const {
   }
 }
 
-Index StoredFile::read_some(std::span<char> bytes) {
-  while (!ended_) {
+Index StoredFile::read_descriptor(std::span<char> bytes) const {
+  while (true) {
     if (!size_) wait_for_bytes();
     const Index count = ::read(descriptor_.number, bytes.data(), bytes.size());
-    if (count > 0) {
-      check_digest(EVP_DigestUpdate(digest_.get(), bytes.data(), count) == 1);
-      bytes_read_ += count;
-      return count;
-    }
-    if (count < 0 && errno != EINTR && errno != EAGAIN) fail_to_read();
-    ended_ = count == 0;
+    if (count >= 0) return count;
+    if (errno != EINTR && errno != EAGAIN) fail_to_read();
   }
-  return 0;
+}
+
+Index StoredFile::read_some(std::span<char> bytes) {
+  if (ended_) return 0;
+  const Index count = read_member_ ? read_member_(bytes) : read_descriptor(bytes);
+  digest_.add(std::as_bytes(bytes.first(count)));
+  bytes_read_ += count;
+  ended_ = count == 0;
+  return count;
 }
 
 void StoredFile::read_at(Index offset, std::span<char> bytes) const {
@@ -88,9 +86,7 @@ void StoredFile::read_at(Index offset, std::span<char> bytes) const {
 SourceFile StoredFile::finish() {
   std::vector<char> rest(1 << 16);
   while (!ended_) read_some(rest);
-  std::array<unsigned char, 32> digest = {};
-  check_digest(EVP_DigestFinal_ex(digest_.get(), digest.data(), nullptr) == 1);
-  return {.path = path_, .sha256 = fmt::format("{:02x}", fmt::join(digest, "")), .bytes = bytes_read_};
+  return {.path = path_, .sha256 = digest_.finish(), .bytes = bytes_read_};
 }
 
 void StoredFile::refuse(std::string_view cause) const { throw InvalidArgument(fmt::format("{}: {}", name_, cause)); }

@@ -2,23 +2,28 @@
 
 #include <filesystem>
 #include <functional>
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
+#include "host/io/sha256.hpp"
 #include "host/io/source_file.hpp"
 
-struct evp_md_ctx_st;
-
 namespace haarflow {
+
+/// A file inside an archive.
+struct ArchiveMember {
+  std::string path;                                 ///< The archive's path, a slash, and the member's name.
+  std::function<Index(std::span<char>)> read_some;  ///< As StoredFile::read_some().
+};
 
 /// The bytes of a file, a pipe or standard input ("-") as they are stored, hashed as they pass.
 class StoredFile {
  public:
   /// Calls `while_waiting` a few times a second while a pipe is silent, so that it can throw.
   StoredFile(const std::filesystem::path& path, std::function<void()> while_waiting);
+  explicit StoredFile(ArchiveMember member);
 
   /// The path, safe to print, or "standard input".
   const std::string& name() const { return name_; }
@@ -46,13 +51,15 @@ class StoredFile {
   };
 
   void wait_for_bytes() const;
+  Index read_descriptor(std::span<char> bytes) const;
   [[noreturn]] void fail_to_read() const;
 
   std::string path_;
   std::string name_;
   std::function<void()> while_waiting_;
   Descriptor descriptor_;
-  std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> digest_;
+  std::function<Index(std::span<char>)> read_member_;  ///< In place of the descriptor.
+  Sha256 digest_;
   std::optional<Index> size_;
   Index bytes_read_ = 0;
   bool ended_ = false;

@@ -125,6 +125,10 @@ TextDialect detect_dialect(TextLines& lines, const TextContext& context) {
   } else {
     dialect.columns = chosen;
   }
+  if (options.narrow) {
+    dialect.columns = options.narrow(
+        {.columns = dialect.columns, .column_names = dialect.header.names, .width = dialect.header.width});
+  }
   dialect.decimal = detect_decimal(data, dialect.columns, dialect.delimiter, context);
   Line above;
   for (Index i = in_comment ? 1 : 0; i < dialect.header.lines; ++i) lines.take(above);

@@ -28,7 +28,8 @@ class TextReader final : public RowReader {
         dialect_(detect_dialect(lines_, context_)),
         layout_{.shape = {kUnknownRows, std::ssize(dialect_.columns)},
                 .columns = dialect_.columns,
-                .column_names = dialect_.header.names},
+                .column_names = dialect_.header.names,
+                .width = dialect_.header.width},
         doubts_(dialect_, context_),
         row_(dialect_.columns.size()) {
     // A fault in the first row says more than the number of columns that came of it.
@@ -68,6 +69,7 @@ class TextReader final : public RowReader {
       }
       if (take_footer()) break;
       check_width();
+      ++rows_seen_;
       doubts_.see(line_, fields_);
       if (parse_row()) {
         doubts_.see_values(row_);
@@ -117,6 +119,13 @@ class TextReader final : public RowReader {
     }
   }
 
+  void tell_of_gap(Index column, bool is_nan) const {
+    options_.on_gap({.row = rows_seen_ - 1,
+                     .is_nan = is_nan,
+                     .place = fmt::format("row {} (line {}), {}", rows_seen_, line_.number,
+                                          describe_column(column, layout_.column_names))});
+  }
+
   /// Fills row_, and returns whether it is complete.
   bool parse_row() {
     bool complete = true;
@@ -129,6 +138,7 @@ class TextReader final : public RowReader {
         if (digits_ < kDoubleDigits && std::ssize(text) > digits_)
           digits_ = std::max(digits_, significant_digits(text));
       } else if (options_.samples && kind_of(text) == CellKind::kMissing) {
+        if (options_.on_gap) tell_of_gap(column, value.has_value());
         missing_.add(line_.number, column);
         complete = false;
       } else {
@@ -153,7 +163,8 @@ class TextReader final : public RowReader {
   Line line_;
   std::vector<Field> fields_;
   std::vector<double> row_;
-  int digits_ = 0;  ///< The most significant digits of any number so far.
+  Index rows_seen_ = 0;  ///< Complete or not.
+  int digits_ = 0;       ///< The most significant digits of any number so far.
 };
 
 }  // namespace
