@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <fstream>
 
 #include "host/bounds/spectra.hpp"
 #include "host/core/active.hpp"
@@ -31,13 +30,8 @@ Index batch_size(const Inputs::Parts& inputs, int threads) {
 }
 
 /// The input may be a CSV file too, so the name does not tell whose it is.
-bool is_table_of_bounds(const std::filesystem::path& path) {
-  std::string first_line(kHeader.size(), '\0');
-  std::ifstream(path, std::ios::binary).read(first_line.data(), std::ssize(first_line));
-  return first_line == kHeader;
-}
-
-constexpr FileKind kTable = {"--out", ".csv", "a table of bounds", is_table_of_bounds};
+constexpr FileKind kTable = {"--out", ".csv", "a table of bounds",
+                             [](const std::filesystem::path& path) { return starts_with(path, kHeader); }};
 
 }  // namespace
 
@@ -75,8 +69,7 @@ std::vector<Bounds> bounds(Device& device, const Inputs& inputs, const BoundsOpt
 std::vector<Bounds> write_bounds(Device& device, const Inputs& inputs, const BoundsOptions& options,
                                  const OutputOptions& output, const Monitor& monitor) {
   checked_active(options.active, inputs.dim());
-  check_free(output.out, output.force, kTable);
-  AtomicFile file(output.out);
+  OutputFile file(output.out, output.force, kTable);
   std::vector<Bounds> result = bounds(device, inputs, options, monitor);
   CsvWriter csv(file, kHeader);
   for (Index input = 0; input < std::ssize(result); ++input) {
@@ -84,8 +77,7 @@ std::vector<Bounds> write_bounds(Device& device, const Inputs& inputs, const Bou
     csv.row(input, inputs.parts().labels[input], b.s, b.unitary, b.var_max, b.loss_only, b.gamma, b.log_gap);
   }
   csv.flush();
-  check_free(output.out, output.force, kTable);
-  file.commit();
+  file.check_and_commit();
   return result;
 }
 

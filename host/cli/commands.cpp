@@ -6,13 +6,14 @@
 
 #include "haarflow/device.hpp"
 #include "haarflow/error.hpp"
+#include "host/cli/console.hpp"
 
 namespace haarflow::cli {
 namespace {
 
 std::string overview() {
   std::string commands;
-  for (const Command& command : kCommands) commands += fmt::format("  {:<9} {}\n", command.name, command.purpose);
+  for (const Command& command : kCommands) commands += fmt::format("  {:<14} {}\n", command.name, command.purpose);
   return fmt::format(R"(haarflow: how fast do coupling blocks whiten a covariance?
 
 Usage: haarflow COMMAND [OPTIONS]
@@ -36,14 +37,23 @@ const Command* find_command(std::string_view name) {
 
 std::string run_command(Words words) {
   if (words.empty()) throw InvalidArgument("no command was given; try `haarflow sweep`, or see `haarflow --help`");
-  const std::string& name = words.front();
-  if (const Command* command = find_command(name)) return command->run(words.subspan(1));
-  if (name == "--help" || name == "-h" || name == "help") return overview();
-  if (name == "--version") return version_line();
+  const std::size_t length = words.front() == kFlow && words.size() > 1 ? 2 : 1;
+  const std::string& last = words[length - 1];
+  const std::string name = length == 1 ? last : words.front() + ' ' + last;
+  if (const Command* command = find_command(name)) {
+    try {
+      return command->run(words.subspan(length));
+    } catch (const Cancelled&) {
+      print_message("interrupted", command->if_interrupted);
+      throw;
+    }
+  }
+  if (last == "--help" || last == "-h" || last == "help") return overview();
+  if (last == "--version") return version_line();
   std::string names;
   for (const Command& command : kCommands) names += fmt::format("{}, ", command.name);
   throw InvalidArgument(
-      fmt::format("'{}' is not a command; the first word must be one of {}and options follow it", name, names));
+      fmt::format("'{}' is not a command; it must begin with one of {}and options follow it", name, names));
 }
 
 std::string version_line() { return fmt::format("haarflow {}\n", version()); }

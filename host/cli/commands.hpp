@@ -15,6 +15,9 @@ std::string analyze_command(Words words);
 std::string bench_command(Words words);
 std::string bounds_command(Words words);
 std::string devices_command(Words words);
+std::string flow_evaluate_command(Words words);
+std::string flow_sample_command(Words words);
+std::string flow_train_command(Words words);
 std::string haar_command(Words words);
 std::string report_command(Words words);
 std::string scan_command(Words words);
@@ -24,7 +27,11 @@ struct Command {
   std::string_view name;
   std::string_view purpose;
   std::string (*run)(Words);
+  std::string_view if_interrupted = "nothing was written";
 };
+
+/// The first word of the commands that have two.
+inline constexpr std::string_view kFlow = "flow";
 
 /// In the order of --help.
 inline constexpr std::array kCommands = {
@@ -33,6 +40,10 @@ inline constexpr std::array kCommands = {
             sweep_command},
     Command{"bounds", "Give the paper's bounds on the mean of S after one block", bounds_command},
     Command{"scan", "Measure the share of S that one block leaves, beside the bounds", scan_command},
+    Command{"flow train", "Fit a coupling flow to images or to a table", flow_train_command,
+            "to go on, run the same command with --resume, and the run's folder as --out"},
+    Command{"flow evaluate", "Score rows under a flow, and split its loss into S and G", flow_evaluate_command},
+    Command{"flow sample", "Draw new rows or images from a flow", flow_sample_command},
     Command{"report", "Draw the figures and report.html of a run folder again", report_command},
     Command{"haar", "Write the rotations that `haarflow sweep` draws from a seed", haar_command},
     Command{"bench", "Measure this device's steps a second, beside its DGEMM rate", bench_command},

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <iterator>
 #include <map>
+#include <sstream>
 
 #include "haarflow/error.hpp"
 #include "host/cli/commands.hpp"
@@ -25,9 +26,11 @@ std::string word_of(const toml::node& node) {
   refuse(node.source(), "an option is a number, a string, true or false, or a list of those; a table names a command");
 }
 
-void add_entries(const toml::table& table, std::map<std::string, ConfigEntry>& entries) {
+/// `prefix` is the words that lead to `table`, each with a space.
+void add_entries(const toml::table& table, const std::string& prefix, std::map<std::string, ConfigEntry>& entries) {
   for (const auto& [key, node] : table) {
-    if (node.is_table() && find_command(key.str()) != nullptr) continue;
+    const std::string name = prefix + std::string(key.str());
+    if (node.is_table() && (name == kFlow || find_command(name) != nullptr)) continue;
     ConfigEntry entry{std::string(key.str()), {}, node.is_array()};
     std::ranges::replace(entry.name, '_', '-');
     if (entry.is_array) {
@@ -49,8 +52,14 @@ std::vector<ConfigEntry> read_config(std::istream& input, const std::string& com
     refuse(error.source(), fmt::format("this is not TOML: {}", error.description()));
   }
   std::map<std::string, ConfigEntry> by_name;
-  add_entries(file, by_name);
-  if (const toml::table* own = file[command].as_table()) add_entries(*own, by_name);
+  std::istringstream words(command);
+  std::string prefix;
+  for (const toml::table* table = &file; table != nullptr;) {
+    add_entries(*table, prefix, by_name);
+    std::string word;
+    table = words >> word ? (*table)[word].as_table() : nullptr;
+    prefix += word + ' ';
+  }
   std::vector<ConfigEntry> entries;
   entries.reserve(by_name.size());
   for (const auto& [name, entry] : by_name) entries.push_back(entry);

@@ -12,8 +12,9 @@ struct ConfigEntry {
   bool is_array = false;
 };
 
-/// The options of `command` in a TOML file: those at the top, and those in the table of its name, which win. Keys may
-/// have _ for -. Other commands' tables are passed over. Throws InvalidArgument, with the line.
+/// The options of `command` in a TOML file: those at the top, and those in the table of its name, which win, such
+/// as [sweep], or [flow] and [flow.train]. Keys may have _ for -. Other commands' tables are passed over. Throws
+/// InvalidArgument, with the line.
 std::vector<ConfigEntry> read_config(std::istream& input, const std::string& command);
 
 }  // namespace haarflow::cli

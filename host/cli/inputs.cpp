@@ -17,7 +17,10 @@ void add_inputs(Parser& parser, InputArguments& input, const std::string& famili
   parser.text("--data", "FILE", input.data, "One sample a row; further axes are flattened");
   parser.flag("--standardize", input.file_options.standardize, "Scale each coordinate to unit variance");
   parser.number("--noise", input.file_options.noise, "Then add the square of this to the diagonal");
-  FileOptions& file = input.file_options;
+  add_text_options(parser, input.file_options);
+}
+
+void add_text_options(Parser& parser, FileOptions& file) {
   parser.list("--columns", "C,...", file.columns, "Read only these columns: names, or numbers from 1");
   parser.list("--drop", "C,...", file.drop, "Leave out these columns");
   parser.text("--delimiter", "C", file.delimiter, "',', ';', '|', tab or space [told from the text]");

@@ -21,6 +21,9 @@ struct InputArguments {
 void add_inputs(Parser& parser, InputArguments& input,
                 const std::string& families_title = "Input: the paper's families, unless a file is given");
 
+/// How a table is read, and which of its columns.
+void add_text_options(Parser& parser, FileOptions& file);
+
 /// An option that would have no effect is a mistake, and is refused.
 void check_one_input(const Parser& parser);
 

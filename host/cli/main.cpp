@@ -21,7 +21,6 @@ int run_words(const std::vector<std::string>& words) {
     }
     return pending_signal() != 0 ? 128 + pending_signal() : 0;  // Such as one that cut the drawing short.
   } catch (const Cancelled&) {
-    print_message("interrupted", "nothing was written");
     return 128 + pending_signal();
   } catch (const InvalidArgument& error) {
     print_message("error", error.what());

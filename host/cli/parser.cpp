@@ -55,6 +55,15 @@ void Parser::section(const std::string& title) { app_->option_defaults()->group(
 
 void Parser::flag(const std::string& name, bool& value, const std::string& help) { app_->add_flag(name, value, help); }
 
+void Parser::choice(const std::string& name, std::optional<bool>& value, const std::string& help) {
+  const auto add = [&](const std::string& flag, bool meaning, const std::string& text) {
+    return app_->add_flag_function(
+        flag, [&value, meaning](std::int64_t count) { value = (count > 0) == meaning; }, text);
+  };
+  CLI::Option* yes = add("--" + name, true, help);
+  yes->excludes(add("--no-" + name, false, "The opposite"));
+}
+
 void Parser::option(const std::string& name, const std::string& type, const std::string& help, const Setter& set) {
   app_->add_option_function<std::string>(name, set, help)->type_name(type);
 }

@@ -40,6 +40,8 @@ class Parser {
   /// The heading in --help of the options that follow.
   void section(const std::string& title);
   void flag(const std::string& name, bool& value, const std::string& help);
+  /// The flags --NAME and --no-NAME.
+  void choice(const std::string& name, std::optional<bool>& value, const std::string& help);
   /// An option with one value, or, if `name` has no dashes, a word of its own.
   void option(const std::string& name, const std::string& type, const std::string& help, const Setter& set);
   /// An option that may be repeated, with values parted by commas or spaces.
@@ -65,9 +67,10 @@ class Parser {
            [&value, name](const std::string& word) { value = parse_number<Number>(word, name); });
   }
 
-  void number(const std::string& name, std::optional<std::int64_t>& value, const std::string& help) {
-    option(name, "N", help,
-           [&value, name](const std::string& word) { value = parse_number<std::int64_t>(word, name); });
+  template <class Number>
+  void number(const std::string& name, std::optional<Number>& value, const std::string& help) {
+    option(name, std::is_integral_v<Number> ? "N" : "X", help,
+           [&value, name](const std::string& word) { value = parse_number<Number>(word, name); });
   }
 
   void active(std::optional<std::int64_t>& value);

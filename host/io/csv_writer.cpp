@@ -22,6 +22,11 @@ void CsvWriter::flush() {
   text_.clear();
 }
 
+void CsvWriter::end_row() {
+  text_.back() = '\n';
+  if (text_.size() >= kBufferBytes) flush();
+}
+
 void CsvWriter::add(Index value) { append_shortest(text_, value); }
 
 void CsvWriter::add(double value) {

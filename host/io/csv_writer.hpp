@@ -11,12 +11,20 @@ namespace haarflow {
 class CsvWriter {
  public:
   CsvWriter(AtomicFile& file, std::string_view header);
+  /// Without a header.
+  explicit CsvWriter(AtomicFile& file) : file_(file) {}
 
   template <class... Cells>
   void row(const Cells&... cells) {
     ((add(cells), text_ += ','), ...);
-    text_.back() = '\n';
-    if (text_.size() >= kBufferBytes) flush();
+    end_row();
+  }
+
+  /// `cells` is not empty.
+  template <class Range>
+  void row_of(const Range& cells) {
+    for (const auto& cell : cells) add(cell), text_ += ',';
+    end_row();
   }
 
   /// Must follow the last row.
@@ -25,6 +33,7 @@ class CsvWriter {
  private:
   static constexpr std::size_t kBufferBytes = 1 << 18;
 
+  void end_row();
   void add(Index value);
   void add(double value);
   void add(std::string_view text);

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <fstream>
+
 #include "haarflow/error.hpp"
 
 namespace haarflow {
@@ -28,6 +30,42 @@ void check_free(const std::filesystem::path& path, bool force, const FileKind& k
     throw InvalidArgument(
         fmt::format("{} exists; add --force to replace it, or choose another {}", path.string(), kind.option));
   }
+}
+
+bool starts_with(const std::filesystem::path& path, std::string_view bytes) {
+  std::string first(bytes.size(), '\0');
+  std::ifstream(path, std::ios::binary).read(first.data(), std::ssize(first));
+  return first == bytes;
+}
+
+FileKind npy_kind(std::string_view option) {
+  return {option, ".npy", "a .npy file", [](const std::filesystem::path& path) { return path.extension() == ".npy"; }};
+}
+
+namespace {
+
+const std::filesystem::path& checked(const std::filesystem::path& path, bool force, const FileKind& kind,
+                                     const std::vector<std::filesystem::path>& others) {
+  for (const std::filesystem::path& other : others) {
+    std::error_code ignored;
+    if (other.empty() || path.empty()) continue;
+    if (weakly_canonical(absolute(other), ignored) != weakly_canonical(absolute(path), ignored)) continue;
+    throw InvalidArgument(fmt::format("{} is {}, which this command uses for something else; choose another file",
+                                      kind.option, path.string()));
+  }
+  check_free(path, force, kind);
+  return path;
+}
+
+}  // namespace
+
+OutputFile::OutputFile(const std::filesystem::path& path, bool force, const FileKind& kind,
+                       const std::vector<std::filesystem::path>& others)
+    : AtomicFile(checked(path, force, kind, others)), force_(force), kind_(kind) {}
+
+void OutputFile::check_and_commit() {
+  check_free(path(), force_, kind_);
+  commit();
 }
 
 }  // namespace haarflow

@@ -3,6 +3,9 @@
 
 #include <filesystem>
 #include <string_view>
+#include <vector>
+
+#include "host/io/atomic_file.hpp"
 
 namespace haarflow {
 
@@ -15,5 +18,25 @@ struct FileKind {
 
 /// Throws InvalidArgument unless `path` is free, or `force` is set and it holds an earlier file of this kind.
 void check_free(const std::filesystem::path& path, bool force, const FileKind& kind);
+
+/// Whether the file begins with these bytes, such as the header of one of our tables.
+bool starts_with(const std::filesystem::path& path, std::string_view bytes);
+
+/// A .npy file, which does not say who wrote it.
+FileKind npy_kind(std::string_view option);
+
+/// Such a file: checked before the work, and again before it takes its name.
+class OutputFile : public AtomicFile {
+ public:
+  /// Also throws InvalidArgument if `path` is one of the `others` that the command reads or writes.
+  OutputFile(const std::filesystem::path& path, bool force, const FileKind& kind,
+             const std::vector<std::filesystem::path>& others = {});
+
+  void check_and_commit();
+
+ private:
+  bool force_;
+  FileKind kind_;
+};
 
 }  // namespace haarflow

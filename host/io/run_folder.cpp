@@ -144,6 +144,7 @@ RunFolder::RunFolder(std::string command, const OutputOptions& output, const std
   if (!listed) refuse_foreign(record);
   if (resume && earlier.value("command", Json()) == command_) {
     record_ = text_of(earlier);
+    was_complete_ = earlier.value("complete", Json()) == true;
   } else if (!output.force) {
     throw InvalidArgument(
         fmt::format("{} holds an earlier run; add --force to replace it, or choose another --out", path().string()));
@@ -183,6 +184,10 @@ RunFolder::RunFolder(const fs::path& finished) {
   }
   if (record.value("complete", Json()) != true) refuse("holds a run that is not complete", kRunAgain);
   record_ = text_of(record);
+}
+
+void RunFolder::adopt(const std::string& name) {
+  if (std::ranges::count(earlier_, name) == 0) earlier_.push_back(name);
 }
 
 AtomicFile& RunFolder::add(const std::string& name) {

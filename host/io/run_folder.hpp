@@ -46,6 +46,11 @@ class RunFolder {
   /// The text of run.json, once the run is committed.
   const std::string& record() const { return record_; }
 
+  /// Whether the run that is resumed had come to its end.
+  bool was_complete() const { return was_complete_; }
+  /// Takes a file in the folder for one of this run's, whether or not run.json lists it.
+  void adopt(const std::string& name);
+
   /// A new file. Throws InvalidArgument if its name is taken by a file that haarflow did not write.
   AtomicFile& add(const std::string& name);
 
@@ -81,6 +86,7 @@ class RunFolder {
   std::vector<std::string> earlier_;  ///< The files of the run that this one replaces.
   std::list<AtomicFile> files_;
   std::string record_;
+  bool was_complete_ = false;
 };
 
 }  // namespace haarflow

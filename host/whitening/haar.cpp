@@ -57,9 +57,6 @@ void draw(Device& device, const HaarOptions& options, const ArrayWriter& writer,
   draw<double>(device.parts(), options, writer, monitor);
 }
 
-constexpr FileKind kRotationFile = {"--out", ".npy", "a .npy file",
-                                    [](const std::filesystem::path& path) { return path.extension() == ".npy"; }};
-
 }  // namespace
 
 Array haar(Device& device, const HaarOptions& options, const Monitor& monitor) {
@@ -71,11 +68,9 @@ Array haar(Device& device, const HaarOptions& options, const Monitor& monitor) {
 std::vector<std::int64_t> write_haar(Device& device, const HaarOptions& options, const OutputOptions& output,
                                      const Monitor& monitor) {
   const OutputLayout layout = checked_layout(options);
-  check_free(output.out, output.force, kRotationFile);
-  AtomicFile file(output.out);
+  OutputFile file(output.out, output.force, npy_kind("--out"));
   draw(device, options, ArrayWriter(layout, file), monitor);
-  check_free(output.out, output.force, kRotationFile);
-  file.commit();
+  file.check_and_commit();
   return layout.shape;
 }
 

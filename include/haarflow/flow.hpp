@@ -57,11 +57,12 @@ struct TrainOptions {
 
 struct Training {
   Flow flow;
-  std::int64_t steps = 0;         ///< Taken in all.
-  std::int64_t kept_step = 0;     ///< The one after which `flow` was taken: the best on held-out rows, or the last.
-  bool stopped_early = false;     ///< After 30 epochs without a better validation loss.
-  std::vector<double> losses;     ///< Of each step's batch, before its update.
-  double validation_loss = 0;     ///< Of `flow` on the held-out rows, or else the test rows. NaN without either.
+  std::int64_t steps = 0;           ///< Taken in all.
+  std::int64_t kept_step = 0;       ///< The one after which `flow` was taken: the best on held-out rows, or the last.
+  bool stopped_early = false;       ///< After 30 epochs without a better validation loss.
+  std::vector<double> losses;       ///< Of each step's batch, before its update.
+  double validation_loss = 0;       ///< Of `flow` on the held-out rows, or else the test rows. NaN without either.
+  double last_validation_loss = 0;  ///< The same of the model after the last step.
   double gaussian_loss = 0;       ///< Of the training rows' full-covariance Gaussian on the same rows; NaN for images.
   double test_loss = 0;           ///< Of `flow` on the test rows. NaN without them.
   double samples_per_second = 0;  ///< Of this call's steps alone. NaN if it took none.
@@ -124,10 +125,11 @@ HAARFLOW_API Evaluation evaluate_flow(Device& device, const Flow& flow, const Da
 struct EvaluationFiles {
   std::filesystem::path latents = {};      ///< A .npy file.
   std::filesystem::path log_density = {};  ///< A .npy file.
+  std::filesystem::path out = {};          ///< A .csv file with one row: the numbers.
   bool force = false;
 };
 
-/// The same, and writes those arrays.
+/// The same, into those files; it returns no latents.
 HAARFLOW_API Evaluation write_evaluation(Device& device, const Flow& flow, const Dataset& data,
                                          const EvaluateOptions& options, const EvaluationFiles& files,
                                          const Monitor& monitor = {});

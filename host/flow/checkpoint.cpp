@@ -1,0 +1,230 @@
+#include "host/flow/checkpoint.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "haarflow/error.hpp"
+#include "host/io/quote.hpp"
+#include "host/io/safetensors.hpp"
+
+namespace haarflow {
+namespace {
+
+constexpr std::string_view kIdentity = "training.";
+
+/// Where a named tensor lies among a network's weights.
+struct Slice {
+  std::string name;
+  std::vector<Index> shape;
+  bool is_rotation;
+  Index first;
+  Index size;
+};
+
+std::vector<Slice> slices_of(const Architecture& architecture) {
+  std::vector<Slice> slices;
+  for (Index index = 0; index < architecture.depth(); ++index) {
+    const Block& block = architecture.blocks()[index];
+    const Index channels = block.shape.channels;
+    const auto add = [&](const std::string& name, std::vector<Index> shape, Index first, Index end) {
+      slices.push_back({fmt::format("blocks.{}.{}", index, name), std::move(shape), false,
+                        block.first_parameter + first, end - first});
+    };
+    for (int i = 0; i < block.shape.layers(); ++i) {
+      const LayerShape layer = block.shape.layer(i);
+      std::vector<Index> shape = {layer.outputs, layer.inputs};
+      if (layer.taps > 1) shape.insert(shape.end(), {3, 3});
+      add(fmt::format("layers.{}.weight", i), shape, layer.weights, layer.biases());
+      add(fmt::format("layers.{}.bias", i), {layer.outputs}, layer.biases(), layer.end());
+    }
+    add("gamma", {channels}, block.shape.gammas(), block.shape.offsets());
+    add("offset", {channels}, block.shape.offsets(), block.shape.parameters());
+    slices.push_back({fmt::format("blocks.{}.rotation", index),
+                      {channels, channels},
+                      true,
+                      block.first_rotation,
+                      channels * channels});
+  }
+  return slices;
+}
+
+/// The typed content of a file that says that it is a checkpoint of this format.
+class Reader {
+ public:
+  explicit Reader(const std::filesystem::path& path) : file_(path) {
+    const auto program = file_.metadata().find("program");
+    if (program == file_.metadata().end() || program->second != "haarflow") {
+      file_.refuse(
+          "is a safetensors file, but not a flow that haarflow trained; give the folder of `haarflow flow train`");
+    }
+    if (number<Index>("format") != kCheckpointFormat) {
+      file_.refuse(fmt::format("is in checkpoint format {}, and this version reads format {}; use a later haarflow",
+                               text("format"), kCheckpointFormat));
+    }
+  }
+
+  const SafetensorsFile& file() const { return file_; }
+  [[noreturn]] void refuse(std::string_view fault) const {
+    file_.refuse(fmt::format("is damaged: {}; restore it from a copy, or train again", fault));
+  }
+
+  const std::string& text(const std::string& key) const {
+    const auto entry = file_.metadata().find(key);
+    if (entry == file_.metadata().end()) refuse(fmt::format("its metadata has no '{}'", key));
+    return entry->second;
+  }
+
+  template <class Number>
+  Number number(const std::string& key) const {
+    const std::string& word = text(key);
+    Number value{};
+    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
+    if (error != std::errc() || end != word.data() + word.size()) refuse(fmt::format("its {} is {}", key, quote(word)));
+    return value;
+  }
+
+  template <class T>
+  std::vector<T> finite(const std::string& name, const std::vector<Index>& shape) const {
+    std::vector<T> values = file_.read<T>(name, shape);
+    if (!std::ranges::all_of(values, [](T x) { return is_finite(x); })) refuse(name + " is not finite");
+    return values;
+  }
+
+ private:
+  SafetensorsFile file_;
+};
+
+Design read_design(const Reader& reader) {
+  const Design design = {reader.text("kind") == "images", reader.number<Index>("dim"), reader.number<Index>("depth"),
+                         reader.number<Index>("hidden"), reader.text("coupling")};
+  if (design.images ? design.dim != kImageDim : reader.text("kind") != "table") reader.refuse("its kind is unknown");
+  try {
+    design.check();
+  } catch (const InvalidArgument& error) {
+    reader.file().refuse(fmt::format("holds a flow that cannot be built here: {}", error.what()));
+  }
+  return design;
+}
+
+Weights read_weights(const Reader& reader, const Architecture& architecture) {
+  Weights weights;  // It grows with what the file really holds. Slices come in the order of their places.
+  for (const Slice& slice : slices_of(architecture)) {
+    const std::vector<float> values = reader.finite<float>(slice.name, slice.shape);
+    std::vector<float>& all = slice.is_rotation ? weights.rotations : weights.parameters;
+    all.insert(all.end(), values.begin(), values.end());
+  }
+  return weights;
+}
+
+Normalization read_normalization(const Reader& reader, Index dim) {
+  Normalization normalization = {reader.finite<double>("normalization.mean", {dim}),
+                                 reader.finite<double>("normalization.scale", {dim})};
+  if (reader.file().has("normalization.cholesky")) {
+    normalization.cholesky = reader.finite<double>("normalization.cholesky", {dim, dim});
+  }
+  if (!is_finite(normalization.log_det())) reader.refuse("its normalisation has a scale that is not positive");
+  return normalization;
+}
+
+Columns read_columns(const Reader& reader, Index dim) {
+  Columns columns = {.places = reader.file().read<Index>("columns", {dim}), .width = reader.number<Index>("width")};
+  if (std::ranges::min(columns.places) < 0 || std::ranges::max(columns.places) >= columns.width) {
+    reader.refuse("its columns lie outside the table");
+  }
+  if (!reader.file().metadata().contains("column.0")) return columns;
+  for (Index j = 0; j < columns.width; ++j) columns.names.push_back(reader.text(fmt::format("column.{}", j)));
+  return columns;
+}
+
+Flow::Parts read_flow(const Reader& reader) {
+  const Design design = read_design(reader);
+  Flow::Parts flow = {design, read_weights(reader, design.architecture()), read_normalization(reader, design.dim),
+                      design.images ? Columns() : read_columns(reader, design.dim), reader.number<double>("noise")};
+  if (!(flow.noise >= 0 && is_finite(flow.noise))) reader.refuse("its noise is not a deviation");
+  return flow;
+}
+
+}  // namespace
+
+void write_checkpoint(AtomicFile& file, const Checkpoint& checkpoint, const Identity& identity) {
+  const auto& [flow, state] = checkpoint;
+  const Design& design = flow.design;
+  TensorMetadata metadata = {{"program", "haarflow"},
+                             {"format", fmt::to_string(kCheckpointFormat)},
+                             {"kind", design.images ? "images" : "table"},
+                             {"dim", fmt::to_string(design.dim)},
+                             {"depth", fmt::to_string(design.depth)},
+                             {"hidden", fmt::to_string(design.hidden)},
+                             {"coupling", design.coupling},
+                             {"noise", fmt::to_string(flow.noise)},
+                             {"step", fmt::to_string(state.adam.step)}};
+  for (const auto& [key, value] : identity) metadata[std::string(kIdentity) + key] = value;
+  if (!design.images) metadata["width"] = fmt::to_string(flow.columns.width);
+  for (std::size_t j = 0; j < flow.columns.names.size(); ++j)
+    metadata[fmt::format("column.{}", j)] = flow.columns.names[j];
+
+  std::vector<Tensor> tensors;
+  for (const Slice& slice : slices_of(design.architecture())) {
+    const std::span<const float> all = slice.is_rotation ? flow.weights.rotations : flow.weights.parameters;
+    tensors.push_back({slice.name, slice.shape, all.subspan(slice.first, slice.size)});
+  }
+  const auto add = [&]<class T>(const char* name, const std::vector<T>& values, std::vector<Index> shape = {}) {
+    if (shape.empty()) shape = {std::ssize(values)};
+    if (!values.empty()) tensors.push_back({name, std::move(shape), std::span(values)});
+  };
+  add("normalization.mean", flow.normalization.mean);
+  add("normalization.scale", flow.normalization.scale);
+  add("normalization.cholesky", flow.normalization.cholesky, {design.dim, design.dim});
+  add("columns", flow.columns.places);
+  add("training.first_moments", state.adam.first_moments);
+  add("training.second_moments", state.adam.second_moments);
+  add("training.losses", state.losses);
+  add("training.rates", state.rates);
+  add("training.epoch_losses", state.epoch_losses);
+  add("training.best_parameters", state.best_parameters);
+  if (!state.best_parameters.empty()) add("training.parameters", state.parameters);  // Else they are the flow's.
+  tensors.push_back({"training.gaussian_loss", {1}, std::span(&state.gaussian_loss, 1)});
+  write_safetensors(file, metadata, tensors);
+}
+
+std::pair<Checkpoint, Identity> read_checkpoint(const std::filesystem::path& path) {
+  const Reader reader(path);
+  const SafetensorsFile& file = reader.file();
+  Checkpoint checkpoint = {read_flow(reader), {}};
+  Identity identity;
+  for (const auto& [key, value] : file.metadata()) {
+    if (key.starts_with(kIdentity)) identity[key.substr(kIdentity.size())] = value;
+  }
+  TrainingState& state = checkpoint.state;
+  const std::vector<Index> each_parameter = {std::ssize(checkpoint.flow.weights.parameters)};
+  state.adam = {reader.number<Index>("step"), reader.finite<float>("training.first_moments", each_parameter),
+                reader.finite<float>("training.second_moments", each_parameter)};
+  if (state.adam.step != 0) {
+    state.losses = file.read<double>("training.losses", {state.adam.step});
+    state.rates = file.read<double>("training.rates", {state.adam.step});
+  }
+  if (file.has("training.epoch_losses")) {
+    state.epoch_losses = file.read<double>("training.epoch_losses", file.shape("training.epoch_losses"));
+  }
+  state.parameters = checkpoint.flow.weights.parameters;
+  if (file.has("training.best_parameters")) {
+    state.best_parameters = reader.finite<float>("training.best_parameters", each_parameter);
+    state.parameters = reader.finite<float>("training.parameters", each_parameter);
+  }
+  state.gaussian_loss = file.read<double>("training.gaussian_loss", {1}).front();
+  return {std::move(checkpoint), std::move(identity)};
+}
+
+Flow Flow::load(const std::filesystem::path& path) {
+  std::error_code ignored;
+  const std::filesystem::path file = is_directory(path, ignored) ? path / kCheckpointName : path;
+  if (!exists(file, ignored)) {
+    throw InvalidArgument(
+        fmt::format("{} does not exist; give the folder that `haarflow flow train` wrote", printable(file.string())));
+  }
+  return Flow(std::make_shared<const Parts>(read_flow(Reader(file))));
+}
+
+}  // namespace haarflow

@@ -1,0 +1,182 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "haarflow/bounds.hpp"
+#include "host/core/device.hpp"
+#include "host/core/monitor.hpp"
+#include "host/flow/plan.hpp"
+#include "host/flow/resident_data.hpp"
+#include "host/inputs/moments.hpp"
+#include "host/io/array_writer.hpp"
+#include "host/io/csv_writer.hpp"
+#include "host/io/output_file.hpp"
+
+namespace haarflow {
+namespace {
+
+constexpr double kHalfLogTwoPi = 0.9189385332046728;
+
+/// The rows that are scored, and where each stands in the file, whose incomplete rows were left out.
+struct ScoredRows {
+  ScoredRows(const Flow& flow, const Dataset& given, const EvaluateOptions& options)
+      : data(first_rows(conform(given, flow.parts().columns), options.limit)),
+        noise(options.noise.value_or(flow.parts().noise)) {
+    check_deviation(noise, "--noise");
+    const std::vector<Index>& missing = given.parts().missing_rows;
+    for (; std::ssize(places) < data.count(); ++file_rows) {
+      if (!std::ranges::binary_search(missing, file_rows)) places.push_back(file_rows);
+    }
+    if (data.count() == given.count()) file_rows = data.count() + std::ssize(missing);
+  }
+
+  OutputLayout latent_layout() const { return {{file_rows, data.dim()}}; }
+
+  Dataset data;
+  double noise;
+  std::vector<Index> places;
+  Index file_rows = 0;
+};
+
+/// S = (|m|² + tr Σ - D - log det Σ) / 2, and Theorem 1 on the spectrum of Σ. A block sets the scales anew, so the
+/// bound is that of Σ over its mean eigenvalue.
+void add_non_standardness(Evaluation& result, Device& device, Spread spread, const Monitor& monitor) {
+  const Index dim = std::ssize(spread.mean);
+  std::vector<double>& covariance = spread.correlation;
+  double variance = 0;
+  double mean_square = 0;
+  for (Index i = 0; i < dim; ++i) {
+    for (Index j = 0; j <= i; ++j) {
+      covariance[j * dim + i] = covariance[i * dim + j] *= spread.deviations[i] * spread.deviations[j];
+    }
+    variance += covariance[i * dim + i] / static_cast<double>(dim);
+    mean_square += abs2(spread.mean[i]);
+  }
+  std::optional<Inputs> latents;
+  try {
+    latents = Inputs::from_covariances(covariance, dim);
+  } catch (const InvalidArgument&) {
+    return warn(monitor, "the covariance of the latents is singular to working precision, so S is not given");
+  }
+  const Bounds bound = bounds(device, *latents).front();
+  result.s = bound.s + (mean_square + static_cast<double>(dim) * (variance - 1 - std::log(variance))) / 2;
+  result.g_plus_entropy = result.nll - result.s;
+  result.next_bound = bound.unitary;
+}
+
+Evaluation evaluate(Device& device, const Flow::Parts& flow, const ScoredRows& rows, std::uint64_t seed,
+                    const ArrayWriter* latents, const Monitor& monitor) {
+  const Index count = rows.data.count();
+  const Index dim = flow.design.dim;
+  Network network(*device.parts().backend, flow.design.architecture(), flow.weights, std::min(count, kInferenceRows),
+                  Network::Use::kInference);
+  const ResidentData resident(network, rows.data, flow.normalization, {rows.noise, seed, Purpose::kEvaluationNoise});
+  const double shift = flow.normalization.log_det() - static_cast<double>(dim) * kHalfLogTwoPi;
+  std::vector<double> log_density(rows.file_rows, kNaN);
+  Moments moments(dim, device.parts().pool);
+  Index overflows = 0;
+  double sum = 0;
+  for (Index first = 0; first < count; first += network.max_rows()) {
+    report(monitor, {"samples", first, count});
+    const Index size = std::min(network.max_rows(), count - first);
+    network.forward(resident.source(), {size, first});
+    const std::vector<double> losses = network.read_losses(size);
+    const std::vector<float> output = network.read_output(size);
+    std::vector<double> z(output.begin(), output.end());
+    for (Index i = 0; i < size; ++i) {
+      const std::span<const double> latent = std::span(z).subspan(i * dim, dim);
+      const bool finite = is_finite(losses[i]) && std::ranges::all_of(latent, [](double x) { return is_finite(x); });
+      const double loss = finite ? losses[i] : INFINITY;
+      overflows += finite ? 0 : 1;
+      sum += loss;
+      log_density[rows.places[first + i]] = shift - loss;
+      if (latents) latents->write(rows.places[first + i] * dim, latent);
+    }
+    z.resize((size + 1) * dim);
+    if (overflows == 0 && count > dim) moments.add(z, size);
+  }
+  const std::vector<double> absent(dim, kNaN);
+  for (Index row = 0; latents && row < rows.file_rows; ++row) {
+    if (std::isnan(log_density[row])) latents->write<double>(row * dim, absent);
+  }
+
+  const auto n = static_cast<double>(count);
+  const auto d = static_cast<double>(dim);
+  const double log_likelihood = shift - sum / n;
+  Evaluation result = {
+      .count = count,
+      .noise = rows.noise,
+      .loss = sum / n / d,
+      .nll = sum / n + d * kHalfLogTwoPi,
+      .bits_per_dim = flow.design.images ? (std::log(255.0) - log_likelihood / d) / std::numbers::ln2 : kNaN,
+      .log_likelihood = log_likelihood,
+      .s = kNaN,
+      .s_floor = count > dim ? d * (d + 3) / (4 * n) : kNaN,
+      .g_plus_entropy = kNaN,
+      .next_bound = kNaN,
+      .log_density = {{rows.file_rows}, false, std::move(log_density)},
+      .latents = {}};
+  if (overflows > 0) {
+    warn(monitor, fmt::format("{}: {} row(s) lie so far from the training data that float32 overflows; their "
+                              "log-density is given as -inf, and no mean is",
+                              rows.data.parts().name, overflows));
+  } else if (count <= dim) {
+    warn(monitor, fmt::format("S needs more rows than the {} dimensions, and there are {}", dim, count));
+  } else {
+    add_non_standardness(result, device, std::move(moments).finish(), monitor);
+  }
+  return result;
+}
+
+constexpr std::string_view kHeader =
+    "count,noise,loss,nll,bits_per_dim,log_likelihood,s,s_floor,g_plus_entropy,next_bound";
+
+constexpr FileKind kTable = {"--out", ".csv", "the table of an evaluation",
+                             [](const std::filesystem::path& path) { return starts_with(path, kHeader); }};
+
+}  // namespace
+
+Evaluation evaluate_flow(Device& device, const Flow& flow, const Dataset& data, const EvaluateOptions& options,
+                         const Monitor& monitor) {
+  const ScoredRows rows(flow, data, options);
+  Array latents;
+  std::optional<ArrayWriter> writer;
+  if (options.keep_latents) writer.emplace(rows.latent_layout(), latents, "the latents");
+  Evaluation result = evaluate(device, flow.parts(), rows, options.seed, writer ? &*writer : nullptr, monitor);
+  result.latents = std::move(latents);
+  return result;
+}
+
+Evaluation write_evaluation(Device& device, const Flow& flow, const Dataset& data, const EvaluateOptions& options,
+                            const EvaluationFiles& files, const Monitor& monitor) {
+  const ScoredRows rows(flow, data, options);
+  std::vector<std::filesystem::path> taken;
+  if (data.parts().source) taken.emplace_back(data.parts().source->path);
+  std::optional<OutputFile> latents, log_density, table;  // NOLINT(readability-isolate-declaration)
+  const auto open = [&](std::optional<OutputFile>& file, const std::filesystem::path& path, const FileKind& kind) {
+    if (!path.empty()) file.emplace(path, files.force, kind, taken);
+    taken.push_back(path);
+  };
+  open(latents, files.latents, npy_kind("--latents"));
+  open(log_density, files.log_density, npy_kind("--log-density"));
+  open(table, files.out, kTable);
+
+  std::optional<ArrayWriter> writer;
+  if (latents) writer.emplace(rows.latent_layout(), *latents);
+  Evaluation e = evaluate(device, flow.parts(), rows, options.seed, writer ? &*writer : nullptr, monitor);
+  if (log_density) ArrayWriter({e.log_density.shape}, *log_density).write<double>(0, e.log_density.values);
+  if (table) {
+    CsvWriter csv(*table, kHeader);
+    csv.row(e.count, e.noise, e.loss, e.nll, e.bits_per_dim, e.log_likelihood, e.s, e.s_floor, e.g_plus_entropy,
+            e.next_bound);
+    csv.flush();
+  }
+  for (std::optional<OutputFile>* file : {&latents, &log_density, &table}) {
+    if (*file) (*file)->check_and_commit();
+  }
+  return e;
+}
+
+}  // namespace haarflow

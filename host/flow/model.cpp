@@ -1,0 +1,39 @@
+#include "host/flow/model.hpp"
+
+#include <fmt/format.h>
+
+#include "haarflow/error.hpp"
+#include "host/core/limits.hpp"
+#include "host/io/quote.hpp"
+
+namespace haarflow {
+
+void Design::check() const {
+  check_dim(dim, "the data");
+  if (images && depth > kImageBlocks) {
+    throw InvalidArgument(fmt::format("--depth is {}, but the network for images has {} blocks", depth, kImageBlocks));
+  }
+  check_range(depth, 1, images ? kImageBlocks : kMaxLayers, "--depth");
+  check_range(hidden, 1, kMaxDim, "--hidden");
+  if (coupling != "affine") throw InvalidArgument(fmt::format("--coupling is {}, but must be affine", quote(coupling)));
+  const Architecture blocks = architecture();
+  check_fits_in_memory(static_cast<double>(blocks.parameters() + blocks.rotation_entries()) * 2 * sizeof(float),
+                       "the network", "lower --depth or --hidden");
+}
+
+Architecture Design::architecture() const {
+  return images ? Architecture::for_images(depth, hidden) : Architecture::for_tables(dim, depth, hidden);
+}
+
+std::int64_t Flow::dim() const { return parts_->design.dim; }
+std::int64_t Flow::depth() const { return parts_->design.depth; }
+std::int64_t Flow::parameters() const { return std::ssize(parts_->weights.parameters); }
+bool Flow::is_images() const { return parts_->design.images; }
+
+void check_deviation(double value, std::string_view option) {
+  constexpr double kMost = 1e18;
+  if (value >= 0 && value <= kMost) return;
+  throw InvalidArgument(fmt::format("{} is {}, but must be from 0 to {}", option, value, kMost));
+}
+
+}  // namespace haarflow

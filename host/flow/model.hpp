@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+
+#include "haarflow/flow.hpp"
+#include "host/flow/architecture.hpp"
+#include "host/flow/normalization.hpp"
+
+namespace haarflow {
+
+/// What fixes a flow's blocks.
+struct Design {
+  bool images = false;
+  Index dim = 0;
+  Index depth = 0;
+  Index hidden = 0;
+  std::string coupling;
+
+  /// Throws InvalidArgument, naming the option, for a design that cannot be built or would not fit in memory.
+  void check() const;
+  Architecture architecture() const;
+};
+
+struct Flow::Parts {
+  Design design;
+  Weights weights;
+  Normalization normalization;
+  Columns columns;
+  double noise = 0;  ///< That of the training.
+};
+
+/// Throws InvalidArgument unless it is from 0 to a size that a float can square.
+void check_deviation(double value, std::string_view option);
+
+}  // namespace haarflow

@@ -1,0 +1,40 @@
+// The fixed map from data w to what the first block sees.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "haarflow/monitor.hpp"
+#include "host/dataset/dataset.hpp"
+#include "kernels/api/thread_pool.hpp"
+
+namespace haarflow {
+
+/// x = L^-1 (scale (w - mean)).
+struct Normalization {
+  std::vector<double> mean;
+  std::vector<double> scale;
+  std::vector<double> cholesky = {};  ///< (dim, dim): L, lower triangular; or empty for the identity.
+
+  Index dim() const { return std::ssize(mean); }
+  /// log det dx/dw.
+  double log_det() const;
+  /// L^-1, or empty.
+  std::vector<double> whitener() const;
+  /// Turns whole rows of x into w.
+  void undo(std::span<double> rows) const;
+};
+
+struct FittedNormalization {
+  std::vector<Index> kept;  ///< Those of a table's columns that have a density.
+  Normalization normalization;
+};
+
+/// Makes each pixel's mean 0, and their mean variance 1, noise included.
+Normalization fit_to_images(const Dataset& images, double noise, bool whiten, ThreadPool& pool, const Monitor& monitor);
+
+/// Makes each column's mean 0 and its variance 1, noise included, and whitens. Without noise, constant and dependent
+/// columns are left out with a warning.
+FittedNormalization fit_to_table(const Dataset& table, double noise, ThreadPool& pool, const Monitor& monitor);
+
+}  // namespace haarflow

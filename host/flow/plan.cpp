@@ -1,0 +1,103 @@
+#include "host/flow/plan.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "haarflow/error.hpp"
+#include "host/core/limits.hpp"
+#include "host/io/quote.hpp"
+#include "kernels/common/flow/batches.hpp"
+
+namespace haarflow {
+namespace {
+
+constexpr Index kMaxSteps = 100'000'000;  // Each step's loss is kept.
+constexpr Index kMaxBatch = 1 << 16;
+
+Index limited(const Dataset& data, std::optional<Index> limit) {
+  if (limit) check_range(*limit, 1, std::numeric_limits<Index>::max(), "--limit");
+  return std::min(data.count(), limit.value_or(data.count()));
+}
+
+void check_options(const TrainOptions& options) {
+  check_range(options.batch, 1, kMaxBatch, "--batch");
+  check_range(options.epochs, 0, kMaxSteps, "--epochs");
+  check_range(options.steps.value_or(0), 0, kMaxSteps, "--steps");
+  check_deviation(*options.noise, "--noise");
+  if (!(options.lr > 0 && is_finite(options.lr))) {
+    throw InvalidArgument(fmt::format("--lr is {}, but must be positive and finite", options.lr));
+  }
+  if (options.schedule != "thirds" && options.schedule != "constant") {
+    throw InvalidArgument(fmt::format("--schedule is {}, but must be thirds or constant", quote(options.schedule)));
+  }
+  if (!(*options.validation >= 0 && *options.validation < 1)) {
+    throw InvalidArgument(
+        fmt::format("--validation is {}, but must be a share of the rows, from 0 to below 1", *options.validation));
+  }
+}
+
+}  // namespace
+
+RecordFields TrainPlan::fixed_options() const {
+  return {{"depth", options.depth},    {"coupling", options.coupling},
+          {"hidden", *options.hidden}, {"batch", options.batch},
+          {"lr", options.lr},          {"schedule", options.schedule},
+          {"noise", *options.noise},   {"validation", *options.validation},
+          {"whiten", *options.whiten}, {"limit", rows},
+          {"seed", options.seed}};
+}
+
+TrainPlan plan_training(const Dataset& data, const std::optional<Dataset>& test, const TrainOptions& options) {
+  const bool images = data.is_images();
+  TrainPlan plan = {.options = options, .rows = limited(data, options.limit), .schedule = {.rate = options.lr}};
+  TrainOptions& resolved = plan.options;
+  resolved.hidden = options.hidden.value_or(images ? kImageDim / 2 : std::max<Index>(64, data.dim()));
+  resolved.noise = options.noise.value_or(images ? 0.1 : 0);
+  resolved.validation = options.validation.value_or(images || test ? 0 : 0.1);
+  resolved.whiten = options.whiten.value_or(!images);
+  check_options(resolved);
+  plan.design(images, data.dim()).check();
+  if (test && images) conform(*test, data.parts().columns);
+
+  if (*resolved.validation > 0) {
+    plan.held_out = std::max<Index>(std::llround(*resolved.validation * static_cast<double>(plan.rows)), 1);
+  }
+  if (plan.held_out >= plan.rows) {
+    throw InvalidArgument(fmt::format("{}: --validation {} leaves none of its {} row(s) to train on; give more rows",
+                                      data.parts().name, *resolved.validation, plan.rows));
+  }
+  plan.keeps_best = plan.held_out > 0 || (test && !images);
+  plan.batch = std::min(options.batch, plan.rows - plan.held_out);
+  plan.epoch_steps = ceil_div(plan.rows - plan.held_out, plan.batch);
+  if (!options.steps && options.epochs > kMaxSteps / plan.epoch_steps) {
+    throw InvalidArgument(fmt::format("{} epochs of {} steps are more than {} steps; lower --epochs, or raise --batch",
+                                      options.epochs, plan.epoch_steps, kMaxSteps));
+  }
+  plan.steps = options.steps ? *options.steps : options.epochs * plan.epoch_steps;
+  if (options.schedule == "thirds") plan.schedule = {options.lr, ceil_div(plan.steps, 3), ceil_div(2 * plan.steps, 3)};
+  return plan;
+}
+
+SplitData split_data(const Dataset& data, const TrainPlan& plan) {
+  if (plan.held_out == 0) return {first_rows(data, plan.rows), std::nullopt};
+  std::vector<Index> training;
+  std::vector<Index> held_out;
+  for (Index row = 0; row < plan.rows; ++row) {
+    const Index place = shuffled(plan.options.seed, Purpose::kHeldOut, 0, plan.rows, row);
+    (place < plan.held_out ? held_out : training).push_back(row);
+  }
+  return {select_rows(data, training), select_rows(data, held_out)};
+}
+
+Dataset first_rows(const Dataset& data, std::optional<Index> limit) {
+  const Index count = limited(data, limit);
+  if (count == data.count()) return data;
+  std::vector<Index> rows(count);
+  std::iota(rows.begin(), rows.end(), 0);
+  return select_rows(data, rows);
+}
+
+}  // namespace haarflow

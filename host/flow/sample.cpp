@@ -1,0 +1,185 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <functional>
+
+#include "host/core/device.hpp"
+#include "host/core/limits.hpp"
+#include "host/core/monitor.hpp"
+#include "host/flow/model.hpp"
+#include "host/flow/resident_data.hpp"
+#include "host/io/array_reader.hpp"
+#include "host/io/array_writer.hpp"
+#include "host/io/csv_writer.hpp"
+#include "host/io/output_file.hpp"
+#include "host/io/png.hpp"
+#include "host/io/quote.hpp"
+
+namespace haarflow {
+namespace {
+
+/// Given ones, or else `count` drawn from the options.
+struct Latents {
+  Index count;
+  SampleOptions options = {};
+  std::span<const double> given = {};
+};
+
+/// Takes whole rows, in order, with the number of the first.
+using RowSink = std::function<void(Index first, std::span<const double> rows)>;
+
+Latents drawn(const SampleOptions& options) {
+  check_range(options.count, 1, kMaxRotations, "--count");
+  check_deviation(options.temperature, "--temperature");
+  return {options.count, options};
+}
+
+Latents given(const Flow& flow, const Array& array, std::string_view name) {
+  const std::vector<Index>& shape = array.shape;
+  if (array.is_complex || shape.size() != 2 || shape[1] != flow.dim() || shape[0] < 1 ||
+      std::ssize(array.values) % flow.dim() != 0 || std::ssize(array.values) / flow.dim() != shape[0]) {
+    throw InvalidArgument(fmt::format("{}: the shape is ({}), but this flow's latents are real, of shape (N, {})", name,
+                                      fmt::join(shape, ", "), flow.dim()));
+  }
+  return {.count = shape[0], .given = array.values};
+}
+
+void invert(Device& device, const Flow::Parts& flow, const Latents& latents, const RowSink& sink,
+            const Monitor& monitor) {
+  Backend& backend = *device.parts().backend;
+  const Index dim = flow.design.dim;
+  Network network(backend, flow.design.architecture(), flow.weights, std::min(latents.count, kInferenceRows),
+                  Network::Use::kInference);
+  const Buffer<float> deviations(backend, std::vector<float>(dim, static_cast<float>(latents.options.temperature)));
+  Index lost = 0;
+  for (Index first = 0; first < latents.count; first += network.max_rows()) {
+    report(monitor, {"samples", first, latents.count});
+    const Index size = std::min(network.max_rows(), latents.count - first);
+    Buffer<float> z;
+    if (latents.given.empty()) {
+      network.inverse({.count = latents.count,
+                       .noise = deviations.view(),
+                       .seed = latents.options.seed,
+                       .purpose = Purpose::kLatents},
+                      {size, first});
+    } else {
+      const std::span<const double> part = latents.given.subspan(first * dim, size * dim);
+      z = {backend, std::vector<float>(part.begin(), part.end())};
+      network.inverse({.count = size, .floats = z.view()}, {size});
+    }
+    const std::vector<float> x = network.read_output(size);
+    std::vector<double> w(x.begin(), x.end());
+    flow.normalization.undo(w);
+    for (Index i = 0; i < size; ++i) {
+      const std::span<double> row = std::span(w).subspan(i * dim, dim);
+      if (std::ranges::all_of(row, [](double value) { return is_finite(value); })) continue;
+      std::ranges::fill(row, kNaN);
+      ++lost;
+    }
+    sink(first, w);
+  }
+  if (lost > 0) {
+    warn(monitor,
+         fmt::format("{} row(s) are NaN: their latents are not finite, or so large that float32 overflows", lost));
+  }
+}
+
+OutputLayout layout_of(const Flow& flow, Index count) {
+  if (flow.is_images()) return {{count, kImageSide, kImageSide}};
+  return {{count, flow.dim()}};
+}
+
+void invert_into(const ArrayWriter& writer, Device& device, const Flow& flow, const Latents& latents,
+                 const Monitor& monitor) {
+  const auto sink = [&](Index first, std::span<const double> rows) { writer.write(first * flow.dim(), rows); };
+  invert(device, flow.parts(), latents, sink, monitor);
+}
+
+Array invert_to_array(Device& device, const Flow& flow, const Latents& latents, const Monitor& monitor) {
+  Array array;
+  invert_into(ArrayWriter(layout_of(flow, latents.count), array, "the samples"), device, flow, latents, monitor);
+  return array;
+}
+
+void write_png(AtomicFile& file, Device& device, const Flow& flow, const Latents& latents, const Monitor& monitor) {
+  constexpr Index kMostImages = 10'000;
+  constexpr Index kWantedPixels = 800;
+  if (!flow.is_images()) throw InvalidArgument("this flow was fitted to a table, so --out must be a .csv or .npy file");
+  if (latents.count > kMostImages) {
+    throw InvalidArgument(
+        fmt::format("a .png file takes at most {} images, not {}; write a .npy file", kMostImages, latents.count));
+  }
+  const auto per_row = static_cast<Index>(std::ceil(std::sqrt(latents.count)));
+  const Index zoom = std::clamp<Index>(kWantedPixels / (per_row * kImageSide), 1, 4);
+  file.append(png_sheet(invert_to_array(device, flow, latents, monitor).values, kImageSide, per_row, zoom));
+}
+
+void write_csv(AtomicFile& file, Device& device, const Flow& flow, const Latents& latents, const Monitor& monitor) {
+  const Columns& columns = flow.parts().columns;
+  CsvWriter csv(file);
+  if (!columns.names.empty()) {
+    std::vector<std::string_view> names;
+    for (const Index place : columns.places) names.emplace_back(columns.names[place]);
+    csv.row_of(names);
+  }
+  const auto sink = [&](Index /*first*/, std::span<const double> rows) {
+    for (Index i = 0; i < std::ssize(rows); i += flow.dim()) csv.row_of(rows.subspan(i, flow.dim()));
+  };
+  invert(device, flow.parts(), latents, sink, monitor);
+  csv.flush();
+}
+
+/// The file has no room for a mark. But measured data seldom has all of a double's digits in every cell, as samples do.
+bool holds_samples(const std::filesystem::path& path) {
+  constexpr std::size_t kFullDigits = 13;
+  std::string text(1 << 18, '\0');
+  text.resize(std::ifstream(path, std::ios::binary).read(text.data(), std::ssize(text)).gcount());
+  const std::size_t first_end = text.find('\n');
+  if (first_end + 1 < text.size()) text.erase(0, first_end + 1);  // It may be a header.
+  const std::string line = text.substr(0, text.find('\n'));
+  const auto cells = static_cast<std::size_t>(std::ranges::count(line, ',')) + 1;
+  return line.find_first_not_of("0123456789.,e+-") == std::string::npos && line.size() >= kFullDigits * cells;
+}
+
+constexpr FileKind kCsv = {"--out", ".csv", "a table of samples", holds_samples};
+constexpr FileKind kPng = {"--out", ".png", "a sheet of samples",
+                           [](const std::filesystem::path& path) { return is_our_png(path); }};
+
+}  // namespace
+
+Array sample_flow(Device& device, const Flow& flow, const SampleOptions& options, const Monitor& monitor) {
+  return invert_to_array(device, flow, drawn(options), monitor);
+}
+
+Array invert_flow(Device& device, const Flow& flow, const Array& latents, const Monitor& monitor) {
+  return invert_to_array(device, flow, given(flow, latents, "the latents"), monitor);
+}
+
+std::int64_t write_samples(Device& device, const Flow& flow, const SampleOptions& options, const OutputOptions& output,
+                           const std::filesystem::path& latents, const Monitor& monitor) {
+  const std::string type = output.out.extension();
+  if (type != ".npy" && type != ".csv" && type != ".png") {
+    throw InvalidArgument(
+        fmt::format("--out is '{}', but must end in .png, .npy or .csv", printable(output.out.string())));
+  }
+  OutputFile file(output.out, output.force, type == ".npy" ? npy_kind("--out") : (type == ".csv" ? kCsv : kPng),
+                  {latents});
+  Array stored;
+  if (!latents.empty()) {
+    const std::unique_ptr<ArrayReader> reader = open_array(latents, monitor, {.may_be_one_column = false});
+    const ArrayLayout& layout = reader->layout();
+    stored = {layout.shape, layout.is_complex, layout.is_complex ? std::vector<double>() : read_all<double>(*reader)};
+    if (stored.shape[0] == kUnknownRows) stored.shape[0] = std::ssize(stored.values) / layout.row_size();
+    if (!layout.is_complex) reader->finish();
+  }
+  const Latents z = latents.empty() ? drawn(options) : given(flow, stored, printable(latents.string()));
+  if (type == ".npy") invert_into(ArrayWriter(layout_of(flow, z.count), file), device, flow, z, monitor);
+  if (type == ".csv") write_csv(file, device, flow, z, monitor);
+  if (type == ".png") write_png(file, device, flow, z, monitor);
+  file.check_and_commit();
+  return z.count;
+}
+
+}  // namespace haarflow

@@ -1,0 +1,253 @@
+#include "host/flow/trainer.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "host/core/monitor.hpp"
+#include "host/core/stopwatch.hpp"
+
+namespace haarflow {
+namespace {
+
+constexpr Index kPatience = 30;  // Epochs.
+
+/// The loss starts near 0.5. Past this, Adam's second moments would keep the steps near 0 for tens of thousands more.
+constexpr double kDivergedLoss = 1e8;
+
+class Diverged : public RuntimeFailure {
+ public:
+  using RuntimeFailure::RuntimeFailure;
+};
+
+}  // namespace
+
+Trainer::Trainer(Device::Parts& device, const Dataset& data, const std::optional<Dataset>& test, const TrainPlan& plan,
+                 std::optional<Checkpoint> earlier, const Monitor& monitor)
+    : plan_(plan), monitor_(monitor) {
+  SplitData split = split_data(data, plan);
+  Normalization whitening;
+  if (earlier) {
+    now_ = std::move(*earlier);
+    split.training = conform(split.training, now_.flow.columns);
+  } else {
+    whitening = start(device, split);
+  }
+  const Flow::Parts& flow = now_.flow;
+  TrainingState& state = now_.state;
+  first_step_ = state.adam.step;
+  std::optional<Dataset> watched = split.held_out ? split.held_out : test;
+  if (watched) watched = conform(*watched, flow.columns);
+
+  const Index rows = std::max(plan.batch, watched ? std::min(watched->count(), kInferenceRows) : 0);
+  network_.emplace(*device.backend, flow.design.architecture(), Weights{state.parameters, flow.weights.rotations}, rows,
+                   Network::Use::kTraining);
+  training_.emplace(*network_, split.training, flow.normalization, noise(Purpose::kTrainingNoise));
+  if (watched) validation_.emplace(*network_, *watched, flow.normalization, noise(Purpose::kEvaluationNoise));
+  if (test && split.held_out) {
+    test_.emplace(*network_, conform(*test, flow.columns), flow.normalization, noise(Purpose::kEvaluationNoise));
+  }
+  const OptimizerOptions options = {plan.batch, plan.schedule, static_cast<double>(flow.design.dim)};
+  optimizer_.emplace(*network_, training_->source(), options, state.adam);
+  if (earlier) return;
+  state.adam = optimizer_->state();
+  if (watched) validate_start(*watched, whitening);
+}
+
+Normalization Trainer::start(Device::Parts& device, SplitData& split) {
+  const TrainOptions& options = plan_.options;
+  Flow::Parts& flow = now_.flow;
+  flow.noise = *options.noise;
+  Normalization whitening;
+  if (split.training.is_images()) {
+    flow.normalization = fit_to_images(split.training, flow.noise, *options.whiten, device.pool, monitor_);
+  } else {
+    FittedNormalization fitted = fit_to_table(split.training, flow.noise, device.pool, monitor_);
+    if (std::ssize(fitted.kept) < split.training.dim()) split.training = select_columns(split.training, fitted.kept);
+    flow.normalization = whitening = std::move(fitted.normalization);
+    if (!*options.whiten) flow.normalization.cholesky.clear();
+  }
+  flow.columns = split.training.parts().columns;
+  flow.design = plan_.design(split.training.is_images(), split.training.dim());
+  flow.weights = initial_weights(flow.design.architecture(), options.seed, device.pool);
+  now_.state.parameters = flow.weights.parameters;
+  return whitening;
+}
+
+void Trainer::validate_start(const Dataset& watched, const Normalization& whitening) {
+  TrainingState& state = now_.state;
+  state.epoch_losses = {mean_loss(*network_, *validation_, monitor_, progress())};
+  if (plan_.keeps_best) state.best_parameters = state.parameters;
+  if (watched.is_images()) return;
+  // New blocks only rotate, so behind the Cholesky layer they are the Gaussian.
+  const ResidentData whitened(*network_, watched, whitening, noise(Purpose::kEvaluationNoise));
+  const double log_det = whitening.log_det() - now_.flow.normalization.log_det();
+  state.gaussian_loss =
+      mean_loss(*network_, whitened, monitor_, progress()) - log_det / static_cast<double>(watched.dim());
+}
+
+Index Trainer::best_epoch() const {
+  const std::vector<double>& losses = now_.state.epoch_losses;
+  return std::ranges::min_element(losses) - losses.begin();
+}
+
+bool Trainer::lost_patience() const {
+  return plan_.keeps_best && std::ssize(now_.state.epoch_losses) - 1 - best_epoch() >= kPatience;
+}
+
+bool Trainer::is_finished() const { return optimizer_->step() >= plan_.steps || lost_patience(); }
+
+Progress Trainer::progress() const {
+  constexpr Index kAveraged = 20;
+  const std::vector<double>& losses = now_.state.losses;
+  const Index count = std::min(kAveraged, std::ssize(losses));
+  Progress progress = {"samples", std::ssize(losses) * plan_.batch, plan_.steps * plan_.batch,
+                       first_step_ * plan_.batch};
+  if (count > 0) progress.loss = std::accumulate(losses.end() - count, losses.end(), 0.0) / static_cast<double>(count);
+  return progress;
+}
+
+void Trainer::check_loss(double loss, Index step) const {
+  if (std::abs(loss) < kDivergedLoss) return;
+  throw Diverged(fmt::format("the training diverged at step {}, where the loss is {:.3g}; lower --lr from {}", step,
+                             loss, plan_.options.lr));
+}
+
+void Trainer::take_steps(Index steps) {
+  TrainingState& state = now_.state;
+  const Stopwatch stopwatch;
+  for (const double loss : optimizer_->run(steps)) {
+    check_loss(loss, std::ssize(state.losses) + 1);
+    state.rates.push_back(plan_.schedule.at(std::ssize(state.losses)));
+    state.losses.push_back(loss);
+  }
+  step_seconds_ += stopwatch.seconds();
+}
+
+bool Trainer::validate_epoch() {
+  TrainingState& state = now_.state;
+  state.epoch_losses.push_back(mean_loss(*network_, *validation_, monitor_, progress()));
+  if (!plan_.keeps_best || best_epoch() + 1 < std::ssize(state.epoch_losses)) return false;
+  state.best_parameters = network_->parameters().read();
+  return true;
+}
+
+void Trainer::fetch_state() {
+  TrainingState& state = now_.state;
+  // A step's loss is from before its update, so only the next one shows whether the update did harm.
+  check_loss(optimizer_->next_loss(), optimizer_->step() + 1);
+  state.adam = optimizer_->state();
+  state.parameters = network_->parameters().read();
+  for (const std::vector<float>* values : {&state.parameters, &state.adam.second_moments}) {
+    if (std::ranges::all_of(*values, [](float x) { return is_finite(x); })) continue;
+    throw Diverged(fmt::format("the training diverged by step {}, when a gradient has overflowed; lower --lr from {}",
+                               optimizer_->step(), plan_.options.lr));
+  }
+  now_.flow.weights.parameters = plan_.keeps_best ? state.best_parameters : state.parameters;
+}
+
+void Trainer::loop(const Saving& saving, std::optional<Checkpoint>& unsaved_best) {
+  constexpr double kSecondsBetweenReports = 0.1;
+  constexpr double kWorkPerSave = 50;  // However long the history or slow the disk.
+  Stopwatch since_saved;
+  double period = saving.seconds;
+  while (true) {
+    // An epoch's validation may have been cancelled, so it follows from the step alone.
+    const Index step = optimizer_->step();
+    if (validation_ && std::ssize(now_.state.epoch_losses) <= step / plan_.epoch_steps) {
+      if (validate_epoch() && saving.save) {
+        fetch_state();
+        unsaved_best = now_;
+      }
+    }
+    if (is_finished()) return;
+    if (saving.save && step > first_step_ && since_saved.seconds() >= period) {
+      const Stopwatch saving_time;
+      fetch_state();
+      saving.save(now_);
+      unsaved_best.reset();
+      if (period > 0) period = std::max(saving.seconds, kWorkPerSave * saving_time.seconds());
+      since_saved = {};
+    }
+    report(monitor_, progress());
+
+    const double rate = step_seconds_ > 0 ? static_cast<double>(step - first_step_) / step_seconds_ : 0;
+    const auto burst = static_cast<Index>(std::clamp<double>(rate * kSecondsBetweenReports, 1, Optimizer::kMaxSteps));
+    take_steps(std::min({burst, plan_.steps - step, plan_.epoch_steps - step % plan_.epoch_steps}));
+  }
+}
+
+Training Trainer::run(const Saving& saving) {
+  std::optional<Checkpoint> unsaved_best;
+  try {
+    try {
+      loop(saving, unsaved_best);
+      return conclude();
+    } catch (const Cancelled&) {
+      if (saving.save) {
+        fetch_state();
+        saving.save(now_);
+      }
+      throw;
+    }
+  } catch (const Diverged& error) {
+    if (unsaved_best) saving.save(*unsaved_best);
+    throw RuntimeFailure(error.what());
+  }
+}
+
+Training Trainer::conclude() {
+  fetch_state();
+  const TrainingState& state = now_.state;
+  const Index steps = state.adam.step;
+  Index kept_step = steps;
+  double validation_loss = kNaN;
+  if (validation_) {
+    validation_loss = steps % plan_.epoch_steps == 0 ? state.epoch_losses.back()
+                                                     : mean_loss(*network_, *validation_, monitor_, progress());
+  }
+  const double last_validation_loss = validation_loss;
+  if (plan_.keeps_best && validation_loss < state.epoch_losses[best_epoch()]) {
+    now_.flow.weights.parameters = state.parameters;
+  } else if (plan_.keeps_best) {
+    kept_step = best_epoch() * plan_.epoch_steps;
+    validation_loss = state.epoch_losses[best_epoch()];
+  }
+  report(monitor_, progress());
+
+  double test_loss = plan_.held_out == 0 ? validation_loss : kNaN;
+  if (test_) {
+    Network kept(network_->backend(), network_->architecture(), now_.flow.weights, network_->max_rows(),
+                 Network::Use::kInference);
+    test_loss = mean_loss(kept, *test_, monitor_, progress());
+  }
+  if (validation_loss > state.gaussian_loss) {
+    warn(monitor_,
+         fmt::format("the flow's validation loss, {:.4g}, is worse than a full-covariance Gaussian's, {:.4g}; "
+                     "--whiten starts from that Gaussian",
+                     validation_loss, state.gaussian_loss));
+  }
+  const auto samples = static_cast<double>((steps - first_step_) * plan_.batch);
+  return {.flow = Flow(std::make_shared<const Flow::Parts>(now_.flow)),
+          .steps = steps,
+          .kept_step = kept_step,
+          .stopped_early = steps < plan_.steps,
+          .losses = state.losses,
+          .validation_loss = validation_loss,
+          .last_validation_loss = last_validation_loss,
+          .gaussian_loss = state.gaussian_loss,
+          .test_loss = test_loss,
+          .samples_per_second = samples > 0 ? samples / step_seconds_ : kNaN};
+}
+
+Training train_flow(Device& device, const Dataset& data, const std::optional<Dataset>& test,
+                    const TrainOptions& options, const Monitor& monitor) {
+  const Stopwatch stopwatch;
+  Training result = Trainer(device.parts(), data, test, plan_training(data, test, options), {}, monitor).run({});
+  result.seconds = stopwatch.seconds();
+  return result;
+}
+
+}  // namespace haarflow

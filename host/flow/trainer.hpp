@@ -1,0 +1,60 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "host/core/device.hpp"
+#include "host/flow/checkpoint.hpp"
+#include "host/flow/plan.hpp"
+#include "host/flow/resident_data.hpp"
+
+namespace haarflow {
+
+/// One run of training, from its start or from a checkpoint.
+class Trainer {
+ public:
+  struct Saving {
+    std::function<void(const Checkpoint&)> save = {};  ///< Empty for a run without checkpoints.
+    double seconds = 0;
+  };
+
+  /// `earlier` is of the same data and fixed options. `monitor` must outlive the trainer.
+  Trainer(Device::Parts& device, const Dataset& data, const std::optional<Dataset>& test, const TrainPlan& plan,
+          std::optional<Checkpoint> earlier, const Monitor& monitor);
+
+  /// Takes the steps that are left. It saves from time to time, before it throws Cancelled, and, when the loss
+  /// diverges, the last state with a best validation loss. It does not save at the end.
+  Training run(const Saving& saving);
+
+  bool is_finished() const;
+  /// Before run() or after it, when its flow is the one that is kept.
+  const Checkpoint& checkpoint() const { return now_; }
+
+ private:
+  /// Returns the normalisation that whitens a table.
+  Normalization start(Device::Parts& device, SplitData& split);
+  void validate_start(const Dataset& watched, const Normalization& whitening);
+  void take_steps(Index steps);
+  /// Whether it is the best so far.
+  bool validate_epoch();
+  bool lost_patience() const;
+  Index best_epoch() const;
+  /// Brings now_ up to the back end's state, and throws RuntimeFailure if that has diverged.
+  void fetch_state();
+  void check_loss(double loss, Index step) const;
+  void loop(const Saving& saving, std::optional<Checkpoint>& unsaved_best);
+  Training conclude();
+  Progress progress() const;
+  ResidentData::Noise noise(Purpose purpose) const { return {now_.flow.noise, plan_.options.seed, purpose}; }
+
+  TrainPlan plan_;
+  const Monitor& monitor_;
+  Checkpoint now_;
+  Index first_step_ = 0;
+  double step_seconds_ = 0;  ///< Of all this run's steps.
+  std::optional<Network> network_;
+  std::optional<ResidentData> training_, validation_, test_;  ///< `test_` only beside held-out rows.
+  std::optional<Optimizer> optimizer_;
+};
+
+}  // namespace haarflow
