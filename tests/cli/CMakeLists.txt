@@ -1,5 +1,5 @@
 haarflow_component(command_cases
-  SOURCES analyze_test.cpp bench_test.cpp bounds_test.cpp command_test.cpp haar_test.cpp report_test.cpp
+  SOURCES analyze_test.cpp bench_test.cpp bounds_test.cpp command_test.cpp flow_test.cpp haar_test.cpp report_test.cpp
           scan_test.cpp sweep_test.cpp ${PROJECT_SOURCE_DIR}/tests/support/process.cpp
   LIBRARIES GTest::gtest nlohmann_json::nlohmann_json)
 haarflow_test(command_tests command_cases test_files api)

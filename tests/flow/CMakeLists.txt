@@ -1,0 +1,5 @@
+haarflow_component(training_cases SOURCES backends_test.cpp LIBRARIES GTest::gtest)
+haarflow_component(density_cases SOURCES density_test.cpp LIBRARIES GTest::gtest)
+foreach(component training_cases density_cases)
+  target_compile_options(haarflow_${component} PRIVATE -O1) # They build sooner.
+endforeach()

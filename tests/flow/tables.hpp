@@ -1,0 +1,33 @@
+// Small tables with a known law.
+#pragma once
+
+#include <cmath>
+#include <random>
+#include <vector>
+
+#include "haarflow/flow.hpp"
+#include "kernels/common/scalar.hpp"
+
+namespace haarflow::testing {
+
+/// Rows whose column j is 10^j times (a normal plus `bend` times the square of the one before, plus that one), plus j.
+inline std::vector<double> bent_rows(Index count, Index dim, double bend, std::uint64_t seed) {
+  std::mt19937_64 engine(seed);
+  std::normal_distribution<double> normal;
+  std::vector<double> values;
+  for (Index row = 0; row < count; ++row) {
+    double before = 0;
+    for (Index j = 0; j < dim; ++j) {
+      const double e = normal(engine);
+      values.push_back(std::pow(10.0, j % 4) * (e / 2 + before + bend * before * before) + static_cast<double>(j));
+      before = e;
+    }
+  }
+  return values;
+}
+
+inline Dataset bent_table(Index count, Index dim, double bend, std::uint64_t seed) {
+  return Dataset::from_table(bent_rows(count, dim, bend, seed), dim);
+}
+
+}  // namespace haarflow::testing
