@@ -20,7 +20,8 @@ foreach(folder analysis bench bounds dataset flow report scan)
   add_subdirectory(${folder})
 endforeach()
 
-set(components api cpu cuda core readers inputs dataset writers whitening analysis bounds measure network report scan)
+set(components api cpu cuda core readers inputs dataset writers whitening analysis bounds measure report scan
+               network flow)
 list(TRANSFORM components PREPEND haarflow_)
 add_library(haarflow SHARED)
 add_library(haarflow::haarflow ALIAS haarflow)

@@ -10,6 +10,7 @@ haarflow_component(kernel_tests
 # The reference meets no infinities, and is several times as fast without checks for them.
 set_source_files_properties(reference/whitening.cpp PROPERTIES COMPILE_OPTIONS
   $<$<CXX_COMPILER_ID:GNU>:-fcx-limited-range>)
+haarflow_component(references SOURCES reference/bounds.cpp reference/whitening.cpp LIBRARIES Boost::headers)
 haarflow_component(native_backends SOURCES support/native_backends.cpp LIBRARIES GTest::gtest)
 haarflow_component(sweep_tests SOURCES whitening/sweep_test.cpp LIBRARIES GTest::gtest)
 haarflow_component(statistics_tests SOURCES whitening/statistics_test.cpp LIBRARIES GTest::gtest)
@@ -27,7 +28,7 @@ foreach(component sweep_tests statistics_tests)
   target_compile_options(haarflow_${component} PRIVATE -O1) # They build sooner.
 endforeach()
 
-foreach(folder analysis bounds cli fuzz inputs network report scan)
+foreach(folder analysis bounds cli flow fuzz inputs network report scan)
   add_subdirectory(${folder})
 endforeach()
 if(HAARFLOW_HAS_CUDA)

@@ -30,6 +30,11 @@ std::int64_t Flow::depth() const { return parts_->design.depth; }
 std::int64_t Flow::parameters() const { return std::ssize(parts_->weights.parameters); }
 bool Flow::is_images() const { return parts_->design.images; }
 
+Dataset Flow::read_data(const std::filesystem::path& path, const DatasetOptions& options,
+                        const Monitor& monitor) const {
+  return read_for(path, options, parts_->columns, monitor);
+}
+
 void check_deviation(double value, std::string_view option) {
   constexpr double kMost = 1e18;
   if (value >= 0 && value <= kMost) return;

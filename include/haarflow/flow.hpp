@@ -31,6 +31,10 @@ class HAARFLOW_API Flow {
   std::int64_t parameters() const;  ///< The trained ones.
   bool is_images() const;
 
+  /// As Dataset::read(), for this flow to score: of a table only its own columns, found by name or else by place.
+  Dataset read_data(const std::filesystem::path& path, const DatasetOptions& options = {},
+                    const Monitor& monitor = {}) const;
+
   struct Parts;  ///< Internal.
   explicit Flow(std::shared_ptr<const Parts> parts) : parts_(std::move(parts)) {}
   const Parts& parts() const { return *parts_; }

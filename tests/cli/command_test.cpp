@@ -117,7 +117,8 @@ TEST_F(Command, ShowsControlAndReorderingCharactersOfANameAsCodes) {
 }
 
 TEST_F(Command, ExplainsItself) {
-  for (const std::string command : {"", "analyze", "sweep", "bounds", "scan", "report", "haar", "devices", "flow", "flow train", "flow evaluate", "flow sample"}) {
+  for (const std::string command : {"", "analyze", "sweep", "bounds", "scan", "report", "haar", "devices", "flow",
+                                    "flow train", "flow evaluate", "flow sample"}) {
     EXPECT_THAT(succeed(command + " --help").out, ::testing::ContainsRegex("Example:\n  haarflow [^\n]*\n+$"));
     EXPECT_EQ(succeed(command + " --version").out, "haarflow " HAARFLOW_VERSION "\n");
   }

@@ -27,7 +27,8 @@ class FlowCommand : public Command {
     return numbers;
   }
   Index saved_steps(const std::string& folder) const {
-    return files().contains(folder + "/run.json") ? Json::parse(read(folder + "/run.json")).at("steps").get<Index>() : -1;
+    return files().contains(folder + "/run.json") ? Json::parse(read(folder + "/run.json")).at("steps").get<Index>()
+                                                  : -1;
   }
 };
 

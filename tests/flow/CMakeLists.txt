@@ -3,3 +3,5 @@ haarflow_component(density_cases SOURCES density_test.cpp LIBRARIES GTest::gtest
 foreach(component training_cases density_cases)
   target_compile_options(haarflow_${component} PRIVATE -O1) # They build sooner.
 endforeach()
+haarflow_test(flow_tests training_cases density_cases references test_files native_backends
+              api bounds core cpu cuda dataset flow inputs network readers report writers FILTER -*/gpu*)

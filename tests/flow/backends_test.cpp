@@ -1,7 +1,7 @@
 // Whole runs on every back end, small enough for the emulated card.
+#include "tests/support/backends.hpp"
 #include "haarflow/flow.hpp"
 #include "tests/flow/tables.hpp"
-#include "tests/support/backends.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/files.hpp"
 
@@ -17,7 +17,14 @@ const Dataset kTable = bent_table(9, kDim, 1, 1);
 
 /// Seven training rows make epochs of three steps.
 TrainOptions small(Index steps) {
-  return {.depth = 2, .hidden = 4, .steps = steps, .batch = 3, .lr = 0.03, .schedule = "constant", .noise = 0.05, .validation = 0.2};
+  return {.depth = 2,
+          .hidden = 4,
+          .steps = steps,
+          .batch = 3,
+          .lr = 0.03,
+          .schedule = "constant",
+          .noise = 0.05,
+          .validation = 0.2};
 }
 
 Training train_into(const fs::path& folder, Device& device, const TrainOptions& options, const Monitor& monitor = {}) {

@@ -118,7 +118,8 @@ TEST_F(Density, IsComparedWithTheGaussianInItsOwnUnits) {
 TEST_F(Density, WithNoiseDrawsRowsOfTheDataPlusNoise) {
   const std::vector<double> rows = bent_rows(200, 3, 0, 5);
   const Dataset table = Dataset::from_table(bent_rows(200, 3, 0, 5), 3);
-  const Training run = train_flow(device, table, {}, {.depth = 1, .steps = 200, .lr = 1e-12, .noise = 4, .validation = 0});
+  const Training run =
+      train_flow(device, table, {}, {.depth = 1, .steps = 200, .lr = 1e-12, .noise = 4, .validation = 0});
   EXPECT_NEAR(mean_of(run.losses), 0.5, 0.01);  // The noisy rows are white.
   const Gaussian wanted(rows, 3, 4);
   const Gaussian drawn(sample_flow(device, run.flow, {.count = 40'000, .temperature = 0.5}).values, 3);
@@ -133,9 +134,9 @@ TEST_F(Density, WithNoiseDrawsRowsOfTheDataPlusNoise) {
 
 TEST_F(Density, SplitsItsLossAsTheLatentsSay) {
   constexpr Index kDim = 6;
-  const Flow flow = train_flow(device, bent_table(500, kDim, 0.5, 6), {},
-                               {.depth = 2, .steps = 20, .validation = 0, .whiten = false})
-                        .flow;
+  const Flow flow =
+      train_flow(device, bent_table(500, kDim, 0.5, 6), {}, {.depth = 2, .steps = 20, .validation = 0, .whiten = false})
+          .flow;
   std::vector<double> rows = bent_rows(700, kDim, 0.5, 7);
   for (double& value : rows) value = 1.2 * value + 1;
   const Evaluation e = evaluate_flow(device, flow, Dataset::from_table(rows, kDim), {.keep_latents = true});
@@ -177,7 +178,8 @@ TEST_F(Density, OfImagesStartsAsOneRoundGaussianOnTheScaleOfBytes) {
 
 TEST_F(Density, OfARowPastFloatRangeIsMinusInfinityAndHarmsNoOther) {
   std::vector<double> rows = bent_rows(50, 3, 0.5, 9);
-  const Flow flow = train_flow(device, Dataset::from_table(rows, 3), {}, {.depth = 2, .steps = 5, .validation = 0}).flow;
+  const Flow flow =
+      train_flow(device, Dataset::from_table(rows, 3), {}, {.depth = 2, .steps = 5, .validation = 0}).flow;
   std::vector<double> expected = evaluate_flow(device, flow, Dataset::from_table(rows, 3)).log_density.values;
   rows[3 * 7] = 1e200;
   expected[7] = -INFINITY;
