@@ -67,8 +67,7 @@ void expect_the_jacobian(Network& network, const std::vector<double>& x) {
 
 TEST_P(FlowMap, MatchesTheReference) {
   for (const std::string& name : case_names(emulated())) {
-    for (const BatchSize size : batch_sizes(emulated())) {
-      if (size.rows > 100 && case_named(name).model.dim() == kImageDim) continue;  // The gradients' test takes these.
+    for (const BatchSize size : batch_sizes(name, emulated())) {
       SCOPED_TRACE(name + ", rows: " + std::to_string(size.rows));
       Network network = make_network(backend(), case_named(name).model, size.max_rows);
       expect_the_reference(network, case_named(name), size.rows);
@@ -89,8 +88,8 @@ TEST_P(FlowMapAtScale, TheNetworkForImagesMatchesTheReferenceAndInverts) {
 TEST_P(FlowMap, TheInverseUndoesTheReference) {
   std::vector<std::string> names = case_names(emulated());
   names.insert(names.end(), {"table_4_8", "table_6_8"});  // Halves that are merged in the wrong order hide at D = 2.
-  const BatchSize size = batch_sizes(emulated())[emulated() ? 0 : 1];
   for (const std::string& name : names) {
+    const BatchSize size = batch_sizes(name, emulated())[emulated() ? 0 : 1];
     const Case& c = case_named(name);
     std::vector<double> z;
     for (Index row = 0; row < size.rows; ++row) std::ranges::copy(c.latents[c.pick(row)].z, std::back_inserter(z));

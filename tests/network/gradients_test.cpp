@@ -80,7 +80,7 @@ void expect_the_slopes(const std::string& name, Index rows, const std::vector<fl
 TEST_P(FlowGradients, MatchFiniteDifferences) {
   for (const std::string& name : case_names(emulated())) {
     const Case& c = case_named(name);
-    for (const BatchSize size : batch_sizes(emulated())) {
+    for (const BatchSize size : batch_sizes(name, emulated())) {
       SCOPED_TRACE(name + ", rows: " + std::to_string(size.rows));
       Network network = make_network(backend(), c.model, size.max_rows, Network::Use::kTraining);
       // What a larger batch leaves behind must not reach the sums.

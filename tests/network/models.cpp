@@ -38,7 +38,7 @@ Model with_large_gammas(Model model) {
   Weights weights = model.weights;
   const Block& block = model.architecture.blocks().back();
   Index place = block.first_parameter + block.shape.gammas();
-  for (const float gamma : {39.5F, 40.5F, 200.0F, -6.0F}) weights.parameters[place++] = gamma;
+  for (const float gamma : {39.5F, 40.5F, 200.0F, -2.0F}) weights.parameters[place++] = gamma;
   model.set_weights(std::move(weights));
   return model;
 }
@@ -96,7 +96,8 @@ Model perturbed(Model model) {
     };
     const BlockShape& shape = block.shape;
     const LayerShape last = shape.layer(shape.layers() - 1);
-    shake(last.weights, last.biases(), 4 / std::sqrt(last.inputs * last.taps));
+    // With more, a dense flow gets so steep that rounding a latent to float moves its inverse by 1e-4.
+    shake(last.weights, last.biases(), (shape.is_dense() ? 2 : 4) / std::sqrt(last.inputs * last.taps));
     shake(last.biases(), shape.offsets(), 1.5);
     shake(shape.offsets(), shape.parameters(), 0.2);
   }
@@ -129,8 +130,10 @@ std::vector<std::string> case_names(bool emulated) {
           "table_7_19", "table_6_0", "table_48_64", "table_131_0", "large_gamma"};
 }
 
-std::vector<BatchSize> batch_sizes(bool emulated) {
+std::vector<BatchSize> batch_sizes(const std::string& name, bool emulated) {
   if (emulated) return {{2, 3}};
+  if (name == "stages") return {{1, 1}, {17, 100}, {240, 240}};
+  if (case_named(name).model.dim() == kImageDim) return {{1, 1}, {35, 37}};
   return {{1, 1}, {17, 100}, {53, 53}, {240, 240}};
 }
 

@@ -52,8 +52,8 @@ struct BatchSize {
   Index max_rows;
 };
 
-/// The largest one is last.
-std::vector<BatchSize> batch_sizes(bool emulated);
+/// For that case. The second, if there is one, leaves a partial tile and has room for more rows.
+std::vector<BatchSize> batch_sizes(const std::string& name, bool emulated);
 
 /// Rows in a back end's memory.
 class Table {

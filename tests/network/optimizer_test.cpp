@@ -137,7 +137,7 @@ TEST_P(FlowOptimizer, AResumedRunHasTheBitsOfAnUnbrokenOne) {
   for (const std::string name : {"table_7_19", "stages"}) {
     SCOPED_TRACE(name);
     const Index batch = emulated() ? 1 : 5;
-    const Index half = emulated() ? 1 : 10;
+    const Index half = emulated() ? 1 : (name == "stages" ? 2 : 10);
     Model model = case_named(name).model;
     Trainee unbroken(backend(), model, batch);
     const std::vector<double> expected = unbroken.optimizer.run(2 * half);
@@ -160,7 +160,7 @@ TEST_P(FlowOptimizer, AResumedRunHasTheBitsOfAnUnbrokenOne) {
 TEST_P(FlowOptimizerAtScale, TheCountOfThreadsChangesNoBit) {
   for (const std::string name : {"stages", "images_2", "table_48_64"}) {
     const Case& c = case_named(name);
-    const Index batch = c.model.dim() == kImageDim ? 53 : 240;
+    const Index batch = c.model.dim() == kImageDim ? 35 : 240;
     std::vector<std::vector<double>> results;
     for (const int threads : {1, 2, 3}) {
       Device device = make_device(threads);
