@@ -39,15 +39,16 @@ std::string flow_evaluate_command(Words words) {
   const Evaluation e = write_evaluation(device, flow, rows, options, files, console.monitor());
 
   struct Line {
-    const char* key;
+    std::string_view key;
     double value;
     const char* meaning;
   };
-  const std::array<Line, 8> lines = {{
+  const std::array<Line, 9> lines = {{
       {"loss", e.loss, "(|z|^2 / 2 - J) / D, in nats a dimension"},
       {"nll", e.nll, "of the normalised data, in nats a row"},
       {"bits_per_dim", e.bits_per_dim, "of the noisy pixels, on the scale from 0 to 255"},
       {"log_likelihood", e.log_likelihood, "the mean log-density, in the file's own units"},
+      {"flow_loss", e.flow_loss, "the loss without a table's millionth of a Gaussian"},
       {"s", e.s, "the latents' non-Standardness"},
       {"s_floor", e.s_floor, "the S of as many samples of pure noise"},
       {"g_plus_entropy", e.g_plus_entropy, "their non-Gaussianity, plus the data's entropy"},
@@ -56,14 +57,21 @@ std::string flow_evaluate_command(Words words) {
   if (common.json) {
     Json json = {{"version", version()},    {"command", "flow evaluate"}, {"backend", device.backend()},
                  {"device", device.name()}, {"dim", flow.dim()},          {"count", e.count},
-                 {"noise", e.noise}};
-    for (const Line& line : lines) json[line.key] = line.value;
+                 {"noise", e.noise},        {"outliers", e.outliers}};
+    for (const Line& line : lines) json[std::string(line.key)] = line.value;
     return to_text(json);
   }
   if (common.quiet) return "";
   std::string text = fmt::format("{} of {} dimensions, noise {}\n\n", counted(e.count, "row"), flow.dim(), e.noise);
   for (const Line& line : lines) {
-    if (!std::isnan(line.value)) text += fmt::format("{:<15}{:>12.6g}  {}\n", line.key, line.value, line.meaning);
+    if (std::isnan(line.value) || (line.key == "flow_loss" && e.outliers == 0)) continue;
+    text += fmt::format("{:<15}{:>12.6g}  {}\n", line.key, line.value, line.meaning);
+  }
+  if (e.outliers > 0) {
+    text += '\n' +
+            paragraph(fmt::format("For {} the flow's density is under a millionth of the Gaussian's, which stands in "
+                                  "for it. Such rows can decide flow_loss and S.",
+                                  counted(e.outliers, "row")));
   }
   for (const std::filesystem::path* path : {&files.latents, &files.log_density, &files.out}) {
     if (!path->empty()) text += fmt::format("Wrote {}\n", printable(path->string()));

@@ -118,10 +118,12 @@ Weights read_weights(const Reader& reader, const Architecture& architecture) {
   return weights;
 }
 
-Normalization read_normalization(const Reader& reader, Index dim) {
+Normalization read_normalization(const Reader& reader, const Design& design) {
+  const Index dim = design.dim;
   Normalization normalization = {reader.finite<double>("normalization.mean", {dim}),
                                  reader.finite<double>("normalization.scale", {dim})};
-  if (reader.file().has("normalization.cholesky")) {
+  normalization.whitens = reader.text("whiten") == "true";
+  if (normalization.whitens || !design.images) {
     normalization.cholesky = reader.finite<double>("normalization.cholesky", {dim, dim});
   }
   if (!is_finite(normalization.log_det())) reader.refuse("its normalisation has a scale that is not positive");
@@ -140,8 +142,13 @@ Columns read_columns(const Reader& reader, Index dim) {
 
 Flow::Parts read_flow(const Reader& reader) {
   const Design design = read_design(reader);
-  Flow::Parts flow = {design, read_weights(reader, design.architecture()), read_normalization(reader, design.dim),
-                      design.images ? Columns() : read_columns(reader, design.dim), reader.number<double>("noise")};
+  Flow::Parts flow = {design,
+                      read_weights(reader, design.architecture()),
+                      read_normalization(reader, design),
+                      design.images ? Columns() : read_columns(reader, design.dim),
+                      reader.number<double>("noise"),
+                      reader.number<double>("gaussian_share")};
+  if (!(flow.gaussian_share >= 0 && flow.gaussian_share < 1)) reader.refuse("its gaussian_share is not a share");
   if (!(flow.noise >= 0 && is_finite(flow.noise))) reader.refuse("its noise is not a deviation");
   return flow;
 }
@@ -159,6 +166,8 @@ void write_checkpoint(AtomicFile& file, const Checkpoint& checkpoint, const Iden
                              {"hidden", fmt::to_string(design.hidden)},
                              {"coupling", design.coupling},
                              {"noise", fmt::to_string(flow.noise)},
+                             {"whiten", fmt::to_string(flow.normalization.whitens)},
+                             {"gaussian_share", fmt::to_string(flow.gaussian_share)},
                              {"step", fmt::to_string(state.adam.step)}};
   for (const auto& [key, value] : identity) metadata[std::string(kIdentity) + key] = value;
   if (!design.images) metadata["width"] = fmt::to_string(flow.columns.width);
@@ -185,7 +194,6 @@ void write_checkpoint(AtomicFile& file, const Checkpoint& checkpoint, const Iden
   add("training.epoch_losses", state.epoch_losses);
   add("training.best_parameters", state.best_parameters);
   if (!state.best_parameters.empty()) add("training.parameters", state.parameters);  // Else they are the flow's.
-  tensors.push_back({"training.gaussian_loss", {1}, std::span(&state.gaussian_loss, 1)});
   write_safetensors(file, metadata, tensors);
 }
 
@@ -213,7 +221,6 @@ std::pair<Checkpoint, Identity> read_checkpoint(const std::filesystem::path& pat
     state.best_parameters = reader.finite<float>("training.best_parameters", each_parameter);
     state.parameters = reader.finite<float>("training.parameters", each_parameter);
   }
-  state.gaussian_loss = file.read<double>("training.gaussian_loss", {1}).front();
   return {std::move(checkpoint), std::move(identity)};
 }
 

@@ -24,7 +24,6 @@ struct TrainingState {
   /// The validation loss at the start and after each epoch; empty without rows for it.
   std::vector<double> epoch_losses;
   std::vector<float> best_parameters;  ///< Where that was least; empty if the run keeps its last model.
-  double gaussian_loss = kNaN;
 };
 
 struct Checkpoint {

@@ -8,7 +8,7 @@
 #include "host/core/device.hpp"
 #include "host/core/monitor.hpp"
 #include "host/flow/plan.hpp"
-#include "host/flow/resident_data.hpp"
+#include "host/flow/scored_data.hpp"
 #include "host/inputs/moments.hpp"
 #include "host/io/array_writer.hpp"
 #include "host/io/csv_writer.hpp"
@@ -62,7 +62,7 @@ void add_non_standardness(Evaluation& result, Device& device, Spread spread, con
   }
   const Bounds bound = bounds(device, *latents).front();
   result.s = bound.s + (mean_square + static_cast<double>(dim) * (variance - 1 - std::log(variance))) / 2;
-  result.g_plus_entropy = result.nll - result.s;
+  result.g_plus_entropy = static_cast<double>(dim) * (result.flow_loss + kHalfLogTwoPi) - result.s;
   result.next_bound = bound.unitary;
 }
 
@@ -72,25 +72,29 @@ Evaluation evaluate(Device& device, const Flow::Parts& flow, const ScoredRows& r
   const Index dim = flow.design.dim;
   Network network(*device.parts().backend, flow.design.architecture(), flow.weights, std::min(count, kInferenceRows),
                   Network::Use::kInference);
-  const ResidentData resident(network, rows.data, flow.normalization, {rows.noise, seed, Purpose::kEvaluationNoise});
+  const ScoredData scored(network, flow, rows.data, rows.noise, seed);
   const double shift = flow.normalization.log_det() - static_cast<double>(dim) * kHalfLogTwoPi;
   std::vector<double> log_density(rows.file_rows, kNaN);
   Moments moments(dim, device.parts().pool);
   Index overflows = 0;
+  Index outliers = 0;
   double sum = 0;
+  double flow_sum = 0;
   for (Index first = 0; first < count; first += network.max_rows()) {
     report(monitor, {"samples", first, count});
     const Index size = std::min(network.max_rows(), count - first);
-    network.forward(resident.source(), {size, first});
+    network.forward(scored.source(), {size, first});
     const std::vector<double> losses = network.read_losses(size);
     const std::vector<float> output = network.read_output(size);
     std::vector<double> z(output.begin(), output.end());
     for (Index i = 0; i < size; ++i) {
       const std::span<const double> latent = std::span(z).subspan(i * dim, dim);
       const bool finite = is_finite(losses[i]) && std::ranges::all_of(latent, [](double x) { return is_finite(x); });
-      const double loss = finite ? losses[i] : INFINITY;
+      const double loss = scored.guarded(first + i, losses[i]);
       overflows += finite ? 0 : 1;
+      outliers += scored.is_outlier(first + i, losses[i]) ? 1 : 0;
       sum += loss;
+      flow_sum += finite ? losses[i] : INFINITY;
       log_density[rows.places[first + i]] = shift - loss;
       if (latents) latents->write(rows.places[first + i] * dim, latent);
     }
@@ -112,6 +116,8 @@ Evaluation evaluate(Device& device, const Flow::Parts& flow, const ScoredRows& r
       .nll = sum / n + d * kHalfLogTwoPi,
       .bits_per_dim = flow.design.images ? (std::log(255.0) - log_likelihood / d) / std::numbers::ln2 : kNaN,
       .log_likelihood = log_likelihood,
+      .flow_loss = flow_sum / n / d,
+      .outliers = outliers,
       .s = kNaN,
       .s_floor = count > dim ? d * (d + 3) / (4 * n) : kNaN,
       .g_plus_entropy = kNaN,
@@ -119,9 +125,10 @@ Evaluation evaluate(Device& device, const Flow::Parts& flow, const ScoredRows& r
       .log_density = {{rows.file_rows}, false, std::move(log_density)},
       .latents = {}};
   if (overflows > 0) {
-    warn(monitor, fmt::format("{}: {} row(s) lie so far from the training data that float32 overflows; their "
-                              "log-density is given as -inf, and no mean is",
-                              rows.data.parts().name, overflows));
+    warn(monitor,
+         fmt::format("{}: {} row(s) lie so far from the training data that their latents overflow float32, so S "
+                     "is not given",
+                     rows.data.parts().name, overflows));
   } else if (count <= dim) {
     warn(monitor, fmt::format("S needs more rows than the {} dimensions, and there are {}", dim, count));
   } else {
@@ -131,7 +138,7 @@ Evaluation evaluate(Device& device, const Flow::Parts& flow, const ScoredRows& r
 }
 
 constexpr std::string_view kHeader =
-    "count,noise,loss,nll,bits_per_dim,log_likelihood,s,s_floor,g_plus_entropy,next_bound";
+    "count,noise,loss,nll,bits_per_dim,log_likelihood,flow_loss,outliers,s,s_floor,g_plus_entropy,next_bound";
 
 constexpr FileKind kTable = {"--out", ".csv", "the table of an evaluation",
                              [](const std::filesystem::path& path) { return starts_with(path, kHeader); }};
@@ -169,8 +176,8 @@ Evaluation write_evaluation(Device& device, const Flow& flow, const Dataset& dat
   if (log_density) ArrayWriter({e.log_density.shape}, *log_density).write<double>(0, e.log_density.values);
   if (table) {
     CsvWriter csv(*table, kHeader);
-    csv.row(e.count, e.noise, e.loss, e.nll, e.bits_per_dim, e.log_likelihood, e.s, e.s_floor, e.g_plus_entropy,
-            e.next_bound);
+    csv.row(e.count, e.noise, e.loss, e.nll, e.bits_per_dim, e.log_likelihood, e.flow_loss, e.outliers, e.s, e.s_floor,
+            e.g_plus_entropy, e.next_bound);
     csv.flush();
   }
   for (std::optional<OutputFile>* file : {&latents, &log_density, &table}) {

@@ -98,6 +98,11 @@ void Network::push(const Source& source, const Rows& rows, bool last_rotation) {
 
 void Network::score(const Source& source, const Rows& rows) { push(source, rows, false); }
 
+void Network::score_without_blocks(const Source& source, const Rows& rows) {
+  kernels_->draw({source, rows.count, rows.first, rows.step, z_.view()});
+  kernels_->loss({rows.count, 0, z_.view(), {}, losses_.view().first(rows.count)});
+}
+
 void Network::forward(const Source& source, const Rows& rows) {
   push(source, rows, true);
   kernels_->read(rows.count, z_.view(), output_.view());

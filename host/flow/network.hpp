@@ -27,6 +27,8 @@ class Network {
 
   /// Writes each row's loss, |z|² / 2 - J. The last rotation cannot change it, and is left out.
   void score(const Source& source, const Rows& rows);
+  /// Writes each row's |x|² / 2.
+  void score_without_blocks(const Source& source, const Rows& rows);
   /// After score(): writes the gradient of the sum of those losses.
   void backward(Index rows);
   /// Writes each row's loss, and its latent as the output.

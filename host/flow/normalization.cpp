@@ -117,20 +117,20 @@ void leave_out(const Dataset& table, const std::vector<Index>& before, const std
 
 double Normalization::log_det() const {
   double sum = 0;
-  for (Index j = 0; j < dim(); ++j)
-    sum += std::log(scale[j]) - (cholesky.empty() ? 0 : std::log(cholesky[j * dim() + j]));
+  for (Index j = 0; j < dim(); ++j) sum += std::log(scale[j]) - (whitens ? std::log(cholesky[j * dim() + j]) : 0);
   return sum;
 }
 
 std::vector<double> Normalization::whitener() const {
+  if (!whitens) return {};
   std::vector<double> inverse = cholesky;
-  if (!inverse.empty()) blas::invert_triangle(blas::dense(inverse.data(), dim(), dim()));
+  blas::invert_triangle(blas::dense(inverse.data(), dim(), dim()));
   return inverse;
 }
 
 void Normalization::undo(std::span<double> rows) const {
   const Index count = std::ssize(rows) / dim();
-  if (!cholesky.empty()) {
+  if (whitens) {
     const std::vector<double> x(rows.begin(), rows.end());
     blas::gemm(1, blas::dense(x.data(), count, dim()), blas::Op::kPlain, blas::dense(cholesky.data(), dim(), dim()),
                blas::Op::kAdjoint, 0, blas::dense(rows.data(), count, dim()));
@@ -149,7 +149,7 @@ Normalization fit_to_images(const Dataset& images, double noise, bool whiten, Th
   double trace = 0;
   for (const double deviation : spread.deviations) trace += abs2(deviation) + abs2(noise);
   const double k = std::sqrt(static_cast<double>(dim) / trace);
-  Normalization normalization = {spread.mean, std::vector<double>(dim, k)};
+  Normalization normalization = {spread.mean, std::vector<double>(dim, k), {}, whiten};
   if (whiten) {
     normalization.cholesky = factored(correlations(spread, all_columns(dim), noise), dim, kDependent);
     if (normalization.cholesky.empty() || (noise == 0 && constant > 0)) {
@@ -164,7 +164,8 @@ Normalization fit_to_images(const Dataset& images, double noise, bool whiten, Th
   return normalization;
 }
 
-FittedNormalization fit_to_table(const Dataset& table, double noise, ThreadPool& pool, const Monitor& monitor) {
+FittedNormalization fit_to_table(const Dataset& table, double noise, bool whiten, ThreadPool& pool,
+                                 const Monitor& monitor) {
   const Spread spread = spread_of(table, pool, monitor);
   std::vector<Index> kept = all_columns(table.dim());
   if (noise == 0) {
@@ -188,7 +189,7 @@ FittedNormalization fit_to_table(const Dataset& table, double noise, ThreadPool&
   if (factor.empty()) {
     refuse(table, fmt::format("its columns are linearly dependent; {} --noise", noise > 0 ? "raise" : "add"));
   }
-  Normalization normalization = {{}, {}, std::move(factor)};
+  Normalization normalization = {{}, {}, std::move(factor), whiten};
   for (const Index j : kept) {
     normalization.mean.push_back(spread.mean[j]);
     normalization.scale.push_back(1 / std::hypot(spread.deviations[j], noise));

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "haarflow/error.hpp"
 #include "host/core/limits.hpp"
-#include "host/core/monitor.hpp"
 #include "kernels/api/blas.hpp"
 
 namespace haarflow {
@@ -90,18 +90,6 @@ void ResidentData::hold_table(Backend& backend, const Normalization& normalizati
     backend.wait();
   }
   source_.floats = floats_.view();
-}
-
-double mean_loss(Network& network, const ResidentData& data, const Monitor& monitor, const Progress& progress) {
-  const Index count = data.source().count;
-  double sum = 0;
-  for (Index first = 0; first < count; first += network.max_rows()) {
-    report(monitor, progress);
-    const Index rows = std::min(network.max_rows(), count - first);
-    network.score(data.source(), {rows, first});
-    for (const double loss : network.read_losses(rows)) sum += loss;
-  }
-  return is_finite(sum) ? sum / static_cast<double>(count * network.architecture().dim()) : INFINITY;
 }
 
 }  // namespace haarflow

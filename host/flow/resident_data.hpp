@@ -31,11 +31,4 @@ class ResidentData {
   Source source_;
 };
 
-/// Rows in one pass of a network that is not being trained.
-inline constexpr Index kInferenceRows = 240;
-
-/// The mean loss over all the rows, in nats a dimension. Infinite if a row's overflows.
-double mean_loss(Network& network, const ResidentData& data, const Monitor& monitor = {},
-                 const Progress& progress = {});
-
 }  // namespace haarflow

@@ -9,7 +9,7 @@
 #include "host/core/limits.hpp"
 #include "host/core/monitor.hpp"
 #include "host/flow/model.hpp"
-#include "host/flow/resident_data.hpp"
+#include "host/flow/scored_data.hpp"
 #include "host/io/array_reader.hpp"
 #include "host/io/array_writer.hpp"
 #include "host/io/csv_writer.hpp"

@@ -14,6 +14,9 @@ namespace {
 
 constexpr Index kPatience = 30;  // Epochs.
 
+/// Small enough that samples can ignore it. It holds a row within 13.8 nats of the Gaussian.
+constexpr double kGaussianShare = 1e-6;
+
 /// The loss starts near 0.5. Past this, Adam's second moments would keep the steps near 0 for tens of thousands more.
 constexpr double kDivergedLoss = 1e8;
 
@@ -28,12 +31,11 @@ Trainer::Trainer(Device::Parts& device, const Dataset& data, const std::optional
                  std::optional<Checkpoint> earlier, const Monitor& monitor)
     : plan_(plan), monitor_(monitor) {
   SplitData split = split_data(data, plan);
-  Normalization whitening;
   if (earlier) {
     now_ = std::move(*earlier);
     split.training = conform(split.training, now_.flow.columns);
   } else {
-    whitening = start(device, split);
+    start(device, split);
   }
   const Flow::Parts& flow = now_.flow;
   TrainingState& state = now_.state;
@@ -44,48 +46,34 @@ Trainer::Trainer(Device::Parts& device, const Dataset& data, const std::optional
   const Index rows = std::max(plan.batch, watched ? std::min(watched->count(), kInferenceRows) : 0);
   network_.emplace(*device.backend, flow.design.architecture(), Weights{state.parameters, flow.weights.rotations}, rows,
                    Network::Use::kTraining);
-  training_.emplace(*network_, split.training, flow.normalization, noise(Purpose::kTrainingNoise));
-  if (watched) validation_.emplace(*network_, *watched, flow.normalization, noise(Purpose::kEvaluationNoise));
-  if (test && split.held_out) {
-    test_.emplace(*network_, conform(*test, flow.columns), flow.normalization, noise(Purpose::kEvaluationNoise));
-  }
+  const std::uint64_t seed = plan.options.seed;
+  training_.emplace(*network_, split.training, flow.normalization,
+                    ResidentData::Noise{flow.noise, seed, Purpose::kTrainingNoise});
+  if (watched) validation_.emplace(*network_, flow, *watched, flow.noise, seed);
+  if (test && split.held_out) test_.emplace(*network_, flow, conform(*test, flow.columns), flow.noise, seed);
   const OptimizerOptions options = {plan.batch, plan.schedule, static_cast<double>(flow.design.dim)};
   optimizer_.emplace(*network_, training_->source(), options, state.adam);
   if (earlier) return;
   state.adam = optimizer_->state();
-  if (watched) validate_start(*watched, whitening);
+  if (watched) validate_epoch();
 }
 
-Normalization Trainer::start(Device::Parts& device, SplitData& split) {
+void Trainer::start(Device::Parts& device, SplitData& split) {
   const TrainOptions& options = plan_.options;
   Flow::Parts& flow = now_.flow;
   flow.noise = *options.noise;
-  Normalization whitening;
   if (split.training.is_images()) {
     flow.normalization = fit_to_images(split.training, flow.noise, *options.whiten, device.pool, monitor_);
   } else {
-    FittedNormalization fitted = fit_to_table(split.training, flow.noise, device.pool, monitor_);
+    FittedNormalization fitted = fit_to_table(split.training, flow.noise, *options.whiten, device.pool, monitor_);
     if (std::ssize(fitted.kept) < split.training.dim()) split.training = select_columns(split.training, fitted.kept);
-    flow.normalization = whitening = std::move(fitted.normalization);
-    if (!*options.whiten) flow.normalization.cholesky.clear();
+    flow.normalization = std::move(fitted.normalization);
+    flow.gaussian_share = kGaussianShare;
   }
   flow.columns = split.training.parts().columns;
   flow.design = plan_.design(split.training.is_images(), split.training.dim());
   flow.weights = initial_weights(flow.design.architecture(), options.seed, device.pool);
   now_.state.parameters = flow.weights.parameters;
-  return whitening;
-}
-
-void Trainer::validate_start(const Dataset& watched, const Normalization& whitening) {
-  TrainingState& state = now_.state;
-  state.epoch_losses = {mean_loss(*network_, *validation_, monitor_, progress())};
-  if (plan_.keeps_best) state.best_parameters = state.parameters;
-  if (watched.is_images()) return;
-  // New blocks only rotate, so behind the Cholesky layer they are the Gaussian.
-  const ResidentData whitened(*network_, watched, whitening, noise(Purpose::kEvaluationNoise));
-  const double log_det = whitening.log_det() - now_.flow.normalization.log_det();
-  state.gaussian_loss =
-      mean_loss(*network_, whitened, monitor_, progress()) - log_det / static_cast<double>(watched.dim());
 }
 
 Index Trainer::best_epoch() const {
@@ -110,7 +98,9 @@ Progress Trainer::progress() const {
 }
 
 void Trainer::check_loss(double loss, Index step) const {
-  if (std::abs(loss) < kDivergedLoss) return;
+  // An overfitted flow meets such losses by chance, and they cannot harm a better model that is kept.
+  const bool has_better = plan_.keeps_best && best_epoch() > 0;
+  if (has_better ? is_finite(loss) : std::abs(loss) < kDivergedLoss) return;
   throw Diverged(fmt::format("the training diverged at step {}, where the loss is {:.3g}; lower --lr from {}", step,
                              loss, plan_.options.lr));
 }
@@ -128,7 +118,7 @@ void Trainer::take_steps(Index steps) {
 
 bool Trainer::validate_epoch() {
   TrainingState& state = now_.state;
-  state.epoch_losses.push_back(mean_loss(*network_, *validation_, monitor_, progress()));
+  state.epoch_losses.push_back(validation_->mean_loss(*network_, monitor_, progress()));
   if (!plan_.keeps_best || best_epoch() + 1 < std::ssize(state.epoch_losses)) return false;
   state.best_parameters = network_->parameters().read();
   return true;
@@ -199,6 +189,7 @@ Training Trainer::run(const Saving& saving) {
 }
 
 Training Trainer::conclude() {
+  constexpr double kFloatRounding = 1e-5;
   fetch_state();
   const TrainingState& state = now_.state;
   const Index steps = state.adam.step;
@@ -206,7 +197,7 @@ Training Trainer::conclude() {
   double validation_loss = kNaN;
   if (validation_) {
     validation_loss = steps % plan_.epoch_steps == 0 ? state.epoch_losses.back()
-                                                     : mean_loss(*network_, *validation_, monitor_, progress());
+                                                     : validation_->mean_loss(*network_, monitor_, progress());
   }
   const double last_validation_loss = validation_loss;
   if (plan_.keeps_best && validation_loss < state.epoch_losses[best_epoch()]) {
@@ -221,13 +212,14 @@ Training Trainer::conclude() {
   if (test_) {
     Network kept(network_->backend(), network_->architecture(), now_.flow.weights, network_->max_rows(),
                  Network::Use::kInference);
-    test_loss = mean_loss(kept, *test_, monitor_, progress());
+    test_loss = test_->mean_loss(kept, monitor_, progress());
   }
-  if (validation_loss > state.gaussian_loss) {
+  const double gaussian_loss = validation_ ? validation_->gaussian_loss() : kNaN;
+  if (validation_loss > gaussian_loss + kFloatRounding * (1 + std::abs(gaussian_loss))) {
     warn(monitor_,
          fmt::format("the flow's validation loss, {:.4g}, is worse than a full-covariance Gaussian's, {:.4g}; "
                      "--whiten starts from that Gaussian",
-                     validation_loss, state.gaussian_loss));
+                     validation_loss, gaussian_loss));
   }
   const auto samples = static_cast<double>((steps - first_step_) * plan_.batch);
   return {.flow = Flow(std::make_shared<const Flow::Parts>(now_.flow)),
@@ -237,7 +229,7 @@ Training Trainer::conclude() {
           .losses = state.losses,
           .validation_loss = validation_loss,
           .last_validation_loss = last_validation_loss,
-          .gaussian_loss = state.gaussian_loss,
+          .gaussian_loss = gaussian_loss,
           .test_loss = test_loss,
           .samples_per_second = samples > 0 ? samples / step_seconds_ : kNaN};
 }

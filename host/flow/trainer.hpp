@@ -6,7 +6,7 @@
 #include "host/core/device.hpp"
 #include "host/flow/checkpoint.hpp"
 #include "host/flow/plan.hpp"
-#include "host/flow/resident_data.hpp"
+#include "host/flow/scored_data.hpp"
 
 namespace haarflow {
 
@@ -31,9 +31,7 @@ class Trainer {
   const Checkpoint& checkpoint() const { return now_; }
 
  private:
-  /// Returns the normalisation that whitens a table.
-  Normalization start(Device::Parts& device, SplitData& split);
-  void validate_start(const Dataset& watched, const Normalization& whitening);
+  void start(Device::Parts& device, SplitData& split);
   void take_steps(Index steps);
   /// Whether it is the best so far.
   bool validate_epoch();
@@ -45,7 +43,6 @@ class Trainer {
   void loop(const Saving& saving, std::optional<Checkpoint>& unsaved_best);
   Training conclude();
   Progress progress() const;
-  ResidentData::Noise noise(Purpose purpose) const { return {now_.flow.noise, plan_.options.seed, purpose}; }
 
   TrainPlan plan_;
   const Monitor& monitor_;
@@ -53,7 +50,8 @@ class Trainer {
   Index first_step_ = 0;
   double step_seconds_ = 0;  ///< Of all this run's steps.
   std::optional<Network> network_;
-  std::optional<ResidentData> training_, validation_, test_;  ///< `test_` only beside held-out rows.
+  std::optional<ResidentData> training_;
+  std::optional<ScoredData> validation_, test_;  ///< `test_` only beside held-out rows.
   std::optional<Optimizer> optimizer_;
 };
 

@@ -1,7 +1,8 @@
 // Coupling flows: fit a density to images or to a table, score rows, and draw new ones.
 //
 // A flow maps normalised data x to latents z. Its *loss* is the mean of (|z|² / 2 - J) / D, J being the logarithm of
-// that map's Jacobian determinant: nats a dimension, without the Gaussian's constant.
+// that map's Jacobian determinant: nats a dimension, without the Gaussian's constant. A table's density also holds a
+// millionth of the training rows' Gaussian, which bounds the loss of rows far from all of them.
 #pragma once
 
 #include <cstdint>
@@ -112,9 +113,11 @@ struct Evaluation {
   double nll = 0;             ///< D (loss + log(2 pi) / 2): of the normalised data.
   double bits_per_dim = 0;    ///< For images, on the scale from 0 to 255; else NaN.
   double log_likelihood = 0;  ///< The mean of `log_density`.
+  double flow_loss = 0;       ///< `loss` without a table's share of the Gaussian.
+  std::int64_t outliers = 0;  ///< Rows whose density comes mostly from that share.
   double s = 0;               ///< The non-Standardness of the latents' mean and covariance.
   double s_floor = 0;         ///< D (D + 3) / 4n, the S that n samples of pure noise show.
-  double g_plus_entropy = 0;  ///< nll - s: the latents' non-Gaussianity, plus the normalised data's entropy.
+  double g_plus_entropy = 0;  ///< The flow's own nll less s: the latents' non-Gaussianity, plus x's entropy.
   double next_bound = 0;      ///< Theorem 1's bound on the mean of S after one more block.
   /// (N), in the data's own units, bytes as 255ths. In both arrays a row that the reader left out is NaN.
   Array log_density;

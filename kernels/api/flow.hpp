@@ -73,7 +73,7 @@ struct BlockGradients {
 
 struct LossArgs {
   Index rows = 0;
-  Index blocks = 0;
+  Index blocks = 0;                 ///< May be 0.
   View<const float> z = {};         ///< A batch.
   View<const float> log_dets = {};  ///< (blocks, max_rows).
   View<double> losses = {};         ///< (rows): |z|² / 2 - J, J being the sum of a column of `log_dets`.

@@ -146,7 +146,7 @@ TEST_F(Density, SplitsItsLossAsTheLatentsSay) {
   EXPECT_NEAR(e.s, s, 1e-10);
   EXPECT_NEAR(e.next_bound, reference::closed_form_bounds(reference::eigenvalues(latents.covariance), 3).unitary, 1e-9);
   EXPECT_NEAR(e.nll, kDim * (e.loss + kLogTwoPi / 2), 1e-12);
-  EXPECT_NEAR(e.g_plus_entropy, e.nll - s, 1e-10);
+  EXPECT_NEAR(e.g_plus_entropy, kDim * (e.flow_loss + kLogTwoPi / 2) - s, 1e-10);
   EXPECT_NEAR(e.log_likelihood, mean_of(e.log_density.values), 1e-10);
   EXPECT_DOUBLE_EQ(e.s_floor, 54.0 / 2800);
   EXPECT_TRUE(std::isnan(e.bits_per_dim));
@@ -192,6 +192,28 @@ TEST_F(Density, OfARowPastFloatRangeIsMinusInfinityAndHarmsNoOther) {
   EXPECT_EQ(run.kept_step, 0);
   EXPECT_EQ(run.steps, 30);
   EXPECT_TRUE(run.stopped_early);
+}
+
+TEST_F(Density, OfRowsFarFromAllOthersIsAMillionthOfTheGaussians) {
+  const std::vector<double> rows = bent_rows(100, 4, 1, 12);
+  std::vector<double> far = bent_rows(50, 4, -1, 13);
+  for (double& value : far) value *= 3;
+  const std::vector<double> gaussian = Gaussian(rows, 4).log_densities(far);
+  for (const bool whiten : {true, false}) {
+    const Flow flow = train_flow(device, Dataset::from_table(rows, 4), {},
+                                 {.depth = 8, .steps = 150, .validation = 0, .whiten = whiten})
+                          .flow;
+    const Evaluation e = evaluate_flow(device, flow, Dataset::from_table(far, 4));
+    Index on_the_floor = 0;
+    for (Index row = 0; row < 50; ++row) {
+      const double above = e.log_density.values[row] - gaussian[row] - std::log(1e-6);
+      EXPECT_GT(above, 1e-5 * gaussian[row]);
+      on_the_floor += above < std::numbers::ln2 ? 1 : 0;
+    }
+    EXPECT_EQ(e.outliers, on_the_floor);
+    EXPECT_GT(e.outliers, 25);
+    EXPECT_GT(e.flow_loss, 100 * e.loss);
+  }
 }
 
 TEST_F(Density, OfASmallTableIsByDefaultBetterThanTheGaussianOnUnseenRows) {
