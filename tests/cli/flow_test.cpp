@@ -95,8 +95,7 @@ TEST_F(FlowCommand, LearnsImages) {
 }
 
 TEST_F(FlowCommand, ResumesToTheBitsOfAnUnbrokenRunAfterSignals) {
-  const std::string train = kTrain + "--validation 0 --batch 4 --noise 0.1 --steps 20000 ";
-  succeed(train + "--out whole --threads 1");
+  std::string train = kTrain + "--validation 0 --batch 40 --noise 0.1 --schedule constant --steps 1e8 ";
   Index reached = 0;
   for (const int signal : {SIGKILL, SIGINT, SIGKILL, SIGTERM}) {
     Process process = start("exec haarflow " + train + "--out broken --resume --checkpoint-seconds 0");
@@ -110,6 +109,8 @@ TEST_F(FlowCommand, ResumesToTheBitsOfAnUnbrokenRunAfterSignals) {
     EXPECT_EQ(Json::parse(read("broken/run.json")).at("complete"), false);
     reached = saved_steps("broken");
   }
+  train += "--steps " + std::to_string(reached + 7) + ' ';
+  succeed(train + "--out whole --threads 1");
   EXPECT_THAT(succeed(train + "--out broken --resume").err, HasSubstr("going on from step"));
   EXPECT_TRUE(stored("broken") == stored("whole"));
 
