@@ -48,12 +48,14 @@ Latents given(const Flow& flow, const Array& array, std::string_view name) {
 
 void invert(Device& device, const Flow::Parts& flow, const Latents& latents, const RowSink& sink,
             const Monitor& monitor) {
+  constexpr float kFar = 100;
   Backend& backend = *device.parts().backend;
   const Index dim = flow.design.dim;
   Network network(backend, flow.design.architecture(), flow.weights, std::min(latents.count, kInferenceRows),
                   Network::Use::kInference);
   const Buffer<float> deviations(backend, std::vector<float>(dim, static_cast<float>(latents.options.temperature)));
   Index lost = 0;
+  Index far = 0;
   for (Index first = 0; first < latents.count; first += network.max_rows()) {
     report(monitor, {"samples", first, latents.count});
     const Index size = std::min(network.max_rows(), latents.count - first);
@@ -74,11 +76,24 @@ void invert(Device& device, const Flow::Parts& flow, const Latents& latents, con
     flow.normalization.undo(w);
     for (Index i = 0; i < size; ++i) {
       const std::span<double> row = std::span(w).subspan(i * dim, dim);
-      if (std::ranges::all_of(row, [](double value) { return is_finite(value); })) continue;
+      if (std::ranges::all_of(row, [](double value) { return is_finite(value); })) {
+        far +=
+            std::ranges::any_of(std::span(x).subspan(i * dim, dim), [](float value) { return std::abs(value) > kFar; })
+                ? 1
+                : 0;
+        continue;
+      }
       std::ranges::fill(row, kNaN);
       ++lost;
     }
     sink(first, w);
+  }
+  if (far > 0 && latents.given.empty()) {
+    warn(
+        monitor,
+        fmt::format("{} of {} row(s) lie over {} deviations from the training rows' mean, and would decide any mean or "
+                    "variance; leave them out, lower --temperature, or train on more rows",
+                    far, latents.count, kFar));
   }
   if (lost > 0) {
     warn(monitor,

@@ -213,6 +213,11 @@ TEST_F(Density, OfRowsFarFromAllOthersIsAMillionthOfTheGaussians) {
     EXPECT_EQ(e.outliers, on_the_floor);
     EXPECT_GT(e.outliers, 25);
     EXPECT_GT(e.flow_loss, 100 * e.loss);
+    warnings.clear();
+    sample_flow(device, flow, {.temperature = 0.1}, monitor);
+    EXPECT_EQ(warnings, "");
+    sample_flow(device, flow, {.temperature = 1000}, monitor);
+    EXPECT_THAT(warnings, HasSubstr("over 100 deviations"));
   }
 }
 
