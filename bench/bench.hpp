@@ -4,6 +4,7 @@
 #include <benchmark/benchmark.h>
 
 #include <cmath>
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -20,6 +21,9 @@ inline bool on_card() { return device().backend() != "cpu"; }
 
 /// --seconds: about how long one run lasts, where a benchmark chooses its own size.
 double run_seconds();
+
+/// --export: where a flow's benchmark leaves its weights, inputs and first losses for a peer; or empty.
+const std::filesystem::path& export_folder();
 
 inline void require(bool condition, const std::string& what) {
   if (!condition) throw std::runtime_error("wrong answer: " + what);
@@ -65,6 +69,7 @@ void add_sized(const std::string& name, const Choose& choose, const Time& time) 
 // Each file registers its benchmarks once the device is open.
 void add_bounds();
 void add_commands();
+void add_flows();
 void add_operations();
 void add_sweeps();
 void add_vendor_sweeps();

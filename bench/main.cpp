@@ -1,4 +1,5 @@
-// Usage: haarflow_bench [--backend=cpu] [--threads=0] [--seconds=0.5] [--runs=3] [Google Benchmark's options]
+// Usage: haarflow_bench [--backend=cpu] [--threads=0] [--seconds=0.5] [--runs=3] [--export=FOLDER]
+//                       [Google Benchmark's options]
 #include <cstdio>
 #include <string_view>
 
@@ -11,6 +12,7 @@ namespace {
 std::optional<Device> chosen_device;
 double seconds_of_a_run = 0.5;
 int runs = 3;
+std::filesystem::path folder_for_peers;
 
 /// Of the source tree around the build folder, or of the bundle.
 std::string commit() {
@@ -33,6 +35,8 @@ int run(int argc, char** argv) {
       seconds_of_a_run = std::stod(value);
     } else if (name == "--runs=" && std::stoi(value) > 1) {
       runs = std::stoi(value);
+    } else if (name == "--export=") {
+      folder_for_peers = value;
     } else {
       std::fprintf(stderr, "haarflow_bench: bad option '%s'; see docs/performance.md\n", word.c_str());
       return 2;
@@ -47,11 +51,12 @@ int run(int argc, char** argv) {
   add_sweeps();
   add_operations();
   add_bounds();
+  add_flows();
 #ifdef HAARFLOW_VENDOR_PEER
   if (on_card()) add_vendor_sweeps();
 #endif
   const std::string filter = benchmark::GetBenchmarkFilter();
-  const std::size_t count = benchmark::RunSpecifiedBenchmarks(filter.empty() ? "-^growth" : filter);
+  const std::size_t count = benchmark::RunSpecifiedBenchmarks(filter.empty() ? "-^growth|^flow_memory" : filter);
   benchmark::Shutdown();
   return count > 0 ? 0 : 2;
 }
@@ -61,6 +66,8 @@ int run(int argc, char** argv) {
 Device& device() { return *chosen_device; }
 
 double run_seconds() { return seconds_of_a_run; }
+
+const std::filesystem::path& export_folder() { return folder_for_peers; }
 
 void count_steps(benchmark::State& state, Index dim, Group group, double steps, double seconds) {
   const double flop_rate = step_flop(dim, group) * steps / seconds;

@@ -22,7 +22,8 @@ haarflow_gpu_test(engine_tests */gpu*)
 haarflow_sanitized(asan api cpu)
 target_compile_definitions(haarflow_cpu_asan PRIVATE "HAARFLOW_SIMD_TARGETS=HWY_AVX2")
 haarflow_component(no_cuda SOURCES ${PROJECT_SOURCE_DIR}/kernels/cuda/absent.cpp)
-haarflow_test(cpu_tests_asan kernel_tests native_backends api_asan cpu_asan no_cuda core FILTER -*/gpu*:*AtScale*)
+haarflow_test(cpu_tests_asan kernel_tests network_cases native_backends api_asan cpu_asan no_cuda core network
+              FILTER -*/gpu*:*AtScale*)
 
 foreach(component sweep_tests statistics_tests)
   target_compile_options(haarflow_${component} PRIVATE -O1) # They build sooner.

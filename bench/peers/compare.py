@@ -4,93 +4,22 @@ import argparse
 import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from compare_flow import FLOW_CASES, compare_flow
+from harness import RUNS, Bench, Job
 from torch_forms import FORMS, Form, haar
 
-CASES = ["O8", "O16", "O32", "O48", "O64", "O128", "O784", "U48", "haar48"]
+CASES = ["O8", "O16", "O32", "O48", "O64", "O128", "O784", "U48", "haar48", *FLOW_CASES]
 PEER_LAYERS = 8
-RUNS = 3
 LONG_RUN = 12  # Seconds from which one run of the command is enough.
-
-# From a chunk's size to the work on one, and the items that it counts for.
-Job = Callable[[int], tuple[Callable[[], object], int]]
-
-
-@dataclass
-class Bench:
-    build: Path
-    backend: str
-    threads: int
-    seconds: float
-    scratch: Path
-
-    @property
-    def device(self) -> torch.device:
-        return torch.device(self.backend)
-
-    def command(self, *words: object) -> dict[str, Any]:
-        common = ["--backend", self.backend, "--threads", self.threads, "--json", "--quiet", "--force"]
-        line = [str(word) for word in (self.build / "haarflow", *words, *common)]
-        record: dict[str, Any] = json.loads(subprocess.run(line, stdout=subprocess.PIPE, check=True).stdout)
-        return record
-
-    def best_counter(self, pattern: str, counter: str) -> tuple[float, str]:
-        """The highest median among the matching benchmarks of haarflow_bench, and that benchmark's name."""
-        line = [str(self.build / "bench/haarflow_bench"), "--benchmark_format=json", f"--benchmark_filter={pattern}"]
-        line += [f"--backend={self.backend}", f"--threads={self.threads}"]
-        rows = json.loads(subprocess.run(line, stdout=subprocess.PIPE, check=True).stdout)["benchmarks"]
-        return max((row[counter], row["run_name"]) for row in rows if row.get("aggregate_name") == "median")
-
-    def time(self, work: Callable[[], object]) -> float:
-        start = time.perf_counter()
-        work()
-        if self.device.type == "cuda":
-            torch.cuda.synchronize(self.device)
-        return time.perf_counter() - start
-
-    def rate(self, job: Job, chunk: int, workers: int, seconds: float) -> float:
-        """Items a second. Each worker is a Python thread with a chunk of its own and its share of the threads."""
-        work, items = job(chunk)
-
-        def repeat(calls: int) -> None:
-            torch.set_num_threads(self.threads // workers)
-            with torch.inference_mode():
-                for _ in range(calls):
-                    work()
-
-        with ThreadPoolExecutor(workers) as pool:
-
-            def time_of(calls: int) -> float:
-                return self.time(lambda: list(pool.map(repeat, [calls] * workers)))
-
-            calls = max(1, int(seconds / time_of(1)))
-            return workers * calls * items / time_of(calls)
-
-    def best_rate(self, job: Job, most: int, may_share: bool = True, base: int = 4) -> tuple[float, str]:
-        """The median rate with the best number of workers and the best chunk up to `most`, and what those are."""
-        chunks = [base**power for power in range(24) if most // 256 <= base**power <= most]
-        on_cpu = {1, self.threads} if may_share else {self.threads}
-        layouts = product(chunks, on_cpu if self.device.type == "cpu" else {1})
-        chunk, workers = max(layouts, key=lambda layout: self.rate(job, layout[0], layout[1], self.seconds / 30))
-        rates = [self.rate(job, chunk, workers, self.seconds / 6) for _ in range(RUNS)]
-        return statistics.median(rates), f"{workers} x {chunk} at a time"
-
-    def largest_chunk(self, dim: int) -> int:
-        """PyTorch holds several arrays of this many matrices. On a CPU the best chunk stays near the caches."""
-        return max(1, ((2 << 30) if self.device.type == "cuda" else (32 << 20)) // (8 * dim * dim))
 
 
 def time_form(bench: Bench, form: Form, spectra: torch.Tensor, q: torch.Tensor) -> tuple[float, str]:
@@ -160,31 +89,36 @@ def compare_haar(bench: Bench, case: str) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/compare", description=__doc__)
-    parser.add_argument("cases", nargs="*", default=CASES, help=f"O<D>, U<D> or haar<D> [{' '.join(CASES)}]")
+    parser.add_argument("cases", nargs="*", default=CASES, help=f"O<D>, U<D>, haar<D> or a flow [{' '.join(CASES)}]")
     parser.add_argument("--build", type=Path, default=Path(__file__).parents[2] / "build")
     parser.add_argument("--backend", default="cpu", help="cpu, cuda or cuda:N [cpu]")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--seconds", type=float, default=3, help="the least that a run of the command lasts [3]")
     parser.add_argument("--json", type=Path, help="also write the figures to this file")
+    parser.add_argument("--compile", action="store_true", help="for flows, also time torch.compile, which takes minutes")
     args = parser.parse_args()
-    for case in args.cases:
+    for case in set(args.cases) - set(FLOW_CASES):
         if case.rstrip("0123456789") not in ("O", "U", "haar") or not case[-1].isdigit():
-            parser.error(f"'{case}' is not O<D>, U<D> or haar<D>")
+            parser.error(f"'{case}' is not O<D>, U<D>, haar<D> or one of {', '.join(FLOW_CASES)}")
     if args.backend != "cpu" and not torch.cuda.is_available():
         sys.exit(f"compare: PyTorch {torch.__version__} finds no card")
 
-    print(f"PyTorch {torch.__version__}, {args.backend}, {args.threads} threads; steps or matrices a second")
+    print(f"PyTorch {torch.__version__}, {args.backend}, {args.threads} threads; steps, matrices or samples a second")
     rows = []
-    with tempfile.TemporaryDirectory() as scratch, torch.inference_mode():
+    with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(args.build, args.backend, args.threads, args.seconds, Path(scratch))
         for case in args.cases:
-            row = compare_haar(bench, case) if case.startswith("haar") else compare_sweep(bench, case)
+            if case in FLOW_CASES:
+                row = compare_flow(bench, case, args.compile)
+            else:
+                with torch.inference_mode():
+                    row = compare_haar(bench, case) if case.startswith("haar") else compare_sweep(bench, case)
             rows.append(row)
             for name, peer in row["peers"].items():
                 peer["ratio"] = row["haarflow"] / peer["rate"]
                 print(
                     f"{case:7} haarflow {row['haarflow']:9.3g}   {name:18}{peer['rate']:9.3g}"
-                    f"{peer['ratio']:8.1f} x   (best: {peer['best']})",
+                    f"{peer['ratio']:8.2f} x   (best: {peer['best']})",
                     flush=True,
                 )
     if args.json:
