@@ -7,6 +7,7 @@
 
 namespace haarflow {
 
+class BatchedKernels;
 class FlowKernels;
 struct FlowShape;
 
@@ -50,6 +51,8 @@ class Backend {
 
   /// The kernels of one network, with their scratch memory. They must not outlive the back end.
   virtual std::unique_ptr<FlowKernels> make_flow(const FlowShape& shape) = 0;
+
+  virtual BatchedKernels& batched() = 0;
 
   template <class T>
   WhiteningKernels<T>& whitening() {

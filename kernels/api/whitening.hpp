@@ -40,7 +40,7 @@ struct CholeskyArgs {
   Index dim = 0;
   Index count = 0;                 ///< May be 0; count * dim² is below 2^31.
   View<const T> matrices = {};     ///< (count, dim, dim).
-  View<T> factors = {};            ///< (count, dim, dim), zero above the diagonal; unspecified for a failed item.
+  View<T> factors = {};            ///< (count, dim, dim) or empty; zero above the diagonal; unspecified if it failed.
   View<double> log_det = {};       ///< (count); NaN for a failed item.
   View<std::int32_t> status = {};  ///< (count).
 };

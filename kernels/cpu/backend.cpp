@@ -127,6 +127,7 @@ class CpuBackend final : public Backend {
  private:
   WhiteningKernels<double>& real_whitening() override { return real_; }
   WhiteningKernels<Complex>& complex_whitening() override { return complex_; }
+  BatchedKernels& batched() override { throw RuntimeFailure("this back end has no batched kernels"); }
 
   Context context_;
   Whitening<double> real_;

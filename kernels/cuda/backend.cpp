@@ -22,6 +22,7 @@ class CudaBackend final : public Card {
  private:
   WhiteningKernels<double>& real_whitening() override { return *real_whitening_; }
   WhiteningKernels<Complex>& complex_whitening() override { return *complex_whitening_; }
+  BatchedKernels& batched() override { throw RuntimeFailure("this back end has no batched kernels"); }
 
   std::unique_ptr<WhiteningKernels<double>> real_whitening_ = make_whitening<double>(*this);
   std::unique_ptr<WhiteningKernels<Complex>> complex_whitening_ = make_whitening<Complex>(*this);
