@@ -16,12 +16,12 @@ haarflow_component(whitening
           whitening/tally.cpp
   LIBRARIES fmt::fmt)
 
-foreach(folder analysis bench bounds dataset flow report scan)
+foreach(folder analysis bench bounds dataset flow report scan study)
   add_subdirectory(${folder})
 endforeach()
 
 set(components api cpu cuda core readers inputs dataset writers whitening analysis bounds measure report scan
-               network flow)
+               network flow study)
 list(TRANSFORM components PREPEND haarflow_)
 add_library(haarflow SHARED)
 add_library(haarflow::haarflow ALIAS haarflow)

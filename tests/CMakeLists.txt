@@ -29,7 +29,7 @@ foreach(component sweep_tests statistics_tests)
   target_compile_options(haarflow_${component} PRIVATE -O1) # They build sooner.
 endforeach()
 
-foreach(folder analysis bounds cli flow fuzz inputs network report scan)
+foreach(folder analysis bounds cli flow fuzz inputs network report scan study)
   add_subdirectory(${folder})
 endforeach()
 if(HAARFLOW_HAS_CUDA)

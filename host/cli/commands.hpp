@@ -16,7 +16,9 @@ std::string bench_command(Words words);
 std::string bounds_command(Words words);
 std::string devices_command(Words words);
 std::string flow_evaluate_command(Words words);
+std::string flow_linear_command(Words words);
 std::string flow_sample_command(Words words);
+std::string flow_study_command(Words words);
 std::string flow_train_command(Words words);
 std::string haar_command(Words words);
 std::string report_command(Words words);
@@ -44,6 +46,9 @@ inline constexpr std::array kCommands = {
             "to go on, run the same command with --resume, and the run's folder as --out"},
     Command{"flow evaluate", "Score rows under a flow, and split its loss into S and G", flow_evaluate_command},
     Command{"flow sample", "Draw new rows or images from a flow", flow_sample_command},
+    Command{"flow study", "Train flows of many depths, and set their S beside Theorem 1's prediction",
+            flow_study_command},
+    Command{"flow linear", "Train one linear block, and compare it with Proposition 2", flow_linear_command},
     Command{"report", "Draw the figures and report.html of a run folder again", report_command},
     Command{"haar", "Write the rotations that `haarflow sweep` draws from a seed", haar_command},
     Command{"bench", "Measure this device's steps a second, beside its DGEMM rate", bench_command},

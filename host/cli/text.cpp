@@ -14,15 +14,6 @@ std::string format_rate(double per_second) {
   return fmt::format("{:.3g} G", per_second);
 }
 
-std::string format_seconds(double seconds) {
-  if (seconds < 10) return fmt::format("{:.2f} s", seconds);
-  if (seconds > 100 * 3600) return fmt::format("{:.0f} days", seconds / (24 * 3600));
-  const auto whole = static_cast<int>(seconds);
-  if (whole < 60) return fmt::format("{} s", whole);
-  if (whole < 3600) return fmt::format("{} min {:02} s", whole / 60, whole % 60);
-  return fmt::format("{} h {:02} min", whole / 3600, whole / 60 % 60);
-}
-
 std::string format_fixed(double value, int decimals) {
   return std::isnan(value) ? "-" : fmt::format("{:.{}f}", value, decimals);
 }

@@ -7,15 +7,13 @@
 #include <string_view>
 
 #include "haarflow/output.hpp"
+#include "host/core/format_seconds.hpp"
 #include "host/io/quote.hpp"
 
 namespace haarflow::cli {
 
 /// Such as "412 k".
 std::string format_rate(double per_second);
-
-/// Such as "0.82 s" or "3 h 05 min".
-std::string format_seconds(double seconds);
 
 /// A dash for NaN.
 std::string format_fixed(double value, int decimals);

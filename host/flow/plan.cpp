@@ -27,12 +27,6 @@ void check_options(const TrainOptions& options) {
   check_range(options.epochs, 0, kMaxSteps, "--epochs");
   check_range(options.steps.value_or(0), 0, kMaxSteps, "--steps");
   check_deviation(*options.noise, "--noise");
-  if (!(options.lr > 0 && is_finite(options.lr))) {
-    throw InvalidArgument(fmt::format("--lr is {}, but must be positive and finite", options.lr));
-  }
-  if (options.schedule != "thirds" && options.schedule != "constant") {
-    throw InvalidArgument(fmt::format("--schedule is {}, but must be thirds or constant", quote(options.schedule)));
-  }
   if (!(*options.validation >= 0 && *options.validation < 1)) {
     throw InvalidArgument(
         fmt::format("--validation is {}, but must be a share of the rows, from 0 to below 1", *options.validation));
@@ -40,6 +34,16 @@ void check_options(const TrainOptions& options) {
 }
 
 }  // namespace
+
+Schedule schedule_of(const std::string& name, double lr, Index steps) {
+  if (!(lr > 0 && is_finite(lr))) {
+    throw InvalidArgument(fmt::format("--lr is {}, but must be positive and finite", lr));
+  }
+  if (name != "thirds" && name != "constant") {
+    throw InvalidArgument(fmt::format("--schedule is {}, but must be thirds or constant", quote(name)));
+  }
+  return name == "thirds" ? Schedule{lr, ceil_div(steps, 3), ceil_div(2 * steps, 3)} : Schedule{lr};
+}
 
 RecordFields TrainPlan::fixed_options() const {
   return {{"depth", options.depth},    {"coupling", options.coupling},
@@ -52,7 +56,7 @@ RecordFields TrainPlan::fixed_options() const {
 
 TrainPlan plan_training(const Dataset& data, const std::optional<Dataset>& test, const TrainOptions& options) {
   const bool images = data.is_images();
-  TrainPlan plan = {.options = options, .rows = limited(data, options.limit), .schedule = {.rate = options.lr}};
+  TrainPlan plan = {.options = options, .rows = limited(data, options.limit), .schedule = {}};
   TrainOptions& resolved = plan.options;
   resolved.hidden = options.hidden.value_or(images ? kImageDim / 2 : std::max<Index>(64, data.dim()));
   resolved.noise = options.noise.value_or(images ? 0.1 : 0);
@@ -77,7 +81,7 @@ TrainPlan plan_training(const Dataset& data, const std::optional<Dataset>& test,
                                       options.epochs, plan.epoch_steps, kMaxSteps));
   }
   plan.steps = options.steps ? *options.steps : options.epochs * plan.epoch_steps;
-  if (options.schedule == "thirds") plan.schedule = {options.lr, ceil_div(plan.steps, 3), ceil_div(2 * plan.steps, 3)};
+  plan.schedule = schedule_of(options.schedule, options.lr, plan.steps);
   return plan;
 }
 

@@ -30,6 +30,9 @@ struct TrainPlan {
 /// Throws InvalidArgument for a bad option, or if `test` is not of the kind of `data`.
 TrainPlan plan_training(const Dataset& data, const std::optional<Dataset>& test, const TrainOptions& options);
 
+/// Throws InvalidArgument for a bad --schedule or --lr.
+Schedule schedule_of(const std::string& name, double lr, Index steps);
+
 struct SplitData {
   Dataset training;
   std::optional<Dataset> held_out;

@@ -1,13 +1,13 @@
 // A training run in its folder: checkpoints, history.csv, and going on from them.
 #include <fmt/format.h>
 
-#include <type_traits>
-
 #include "host/core/monitor.hpp"
 #include "host/core/stopwatch.hpp"
+#include "host/flow/diverged.hpp"
 #include "host/flow/trainer.hpp"
 #include "host/io/csv_writer.hpp"
 #include "host/io/quote.hpp"
+#include "host/io/record_text.hpp"
 #include "host/report/report.hpp"
 
 namespace haarflow {
@@ -15,15 +15,7 @@ namespace {
 
 Identity identity_of(const Dataset& data, const std::optional<Dataset>& test, const TrainPlan& plan) {
   Identity identity = {{"data", fingerprint(data)}, {"test", test ? fingerprint(*test) : "none"}};
-  for (const auto& [key, value] : plan.fixed_options()) {
-    std::visit(
-        [&identity, &name = key]<class Value>(const Value& item) {
-          if constexpr (std::is_arithmetic_v<Value> || std::is_same_v<Value, std::string>) {
-            identity[name] = fmt::format("{}", item);
-          }
-        },
-        value);
-  }
+  for (const auto& [key, value] : plan.fixed_options()) identity[key] = text_of(value);
   return identity;
 }
 
@@ -144,14 +136,19 @@ TrainingRun write_flow(Device& device, const Dataset& data, const std::optional<
     note(monitor, was_complete ? "the run is finished already" : fmt::format("going on from step {}", saved_step));
 
   const std::string name = printable(folder.path().string());
+  const auto with_checkpoint = [&](const Error& error) {
+    return fmt::format("{}. {} keeps the checkpoint of step {}", error.what(), name, saved_step);
+  };
   Training result = [&] {
     try {
       return trainer.run(was_complete ? Trainer::Saving{} : Trainer::Saving{save, checkpoints.checkpoint_seconds});
     } catch (const Cancelled&) {
       note(monitor, fmt::format("{} holds the checkpoint of step {}", name, saved_step));
       throw;
+    } catch (const Diverged& error) {
+      throw Diverged(with_checkpoint(error));
     } catch (const RuntimeFailure& error) {
-      throw RuntimeFailure(fmt::format("{}. {} keeps the checkpoint of step {}", error.what(), name, saved_step));
+      throw RuntimeFailure(with_checkpoint(error));
     }
   }();
   result.seconds = stopwatch.seconds();

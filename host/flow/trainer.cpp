@@ -8,6 +8,7 @@
 
 #include "host/core/monitor.hpp"
 #include "host/core/stopwatch.hpp"
+#include "host/flow/diverged.hpp"
 
 namespace haarflow {
 namespace {
@@ -19,11 +20,6 @@ constexpr double kGaussianShare = 1e-6;
 
 /// The loss starts near 0.5. Past this, Adam's second moments would keep the steps near 0 for tens of thousands more.
 constexpr double kDivergedLoss = 1e8;
-
-class Diverged : public RuntimeFailure {
- public:
-  using RuntimeFailure::RuntimeFailure;
-};
 
 }  // namespace
 
@@ -182,9 +178,9 @@ Training Trainer::run(const Saving& saving) {
       }
       throw;
     }
-  } catch (const Diverged& error) {
+  } catch (const Diverged&) {
     if (unsaved_best) saving.save(*unsaved_best);
-    throw RuntimeFailure(error.what());
+    throw;
   }
 }
 

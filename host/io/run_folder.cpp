@@ -213,6 +213,13 @@ std::string RunFolder::publish(const RunRecord& record, bool complete) {
   return record_ = write_record(record, names, complete);
 }
 
+void RunFolder::discard() {
+  for (const std::string& name : earlier_) unlink((path() / name).c_str());
+  earlier_.clear();
+  unlink((path() / kRecordName).c_str());
+  rmdir(path().c_str());
+}
+
 void RunFolder::extend(const std::vector<FileContent>& contents) {
   constexpr const char* kUseACopy = "copy the folder to where you can write";
   Json record = Json::parse(record_);

@@ -59,6 +59,9 @@ class RunFolder {
   /// The same for a run that goes on: run.json says that it is not complete, and each file is to be added again.
   void checkpoint(const RunRecord& record) { publish(record, false); }
 
+  /// In place of a run: removes the files of the earlier one, and the folder if that empties it.
+  void discard();
+
   /// Writes further files beside those of a committed run, and lists them in run.json. Throws InvalidArgument, and
   /// changes nothing, if a name is taken by a file that run.json does not list.
   void extend(const std::vector<FileContent>& contents);

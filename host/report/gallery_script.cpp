@@ -26,14 +26,14 @@ void add_picture(Canvas& canvas, const Picture& picture, bool names_rows) {
   const auto end = [](std::int64_t count) { return static_cast<double>(count) - 0.5; };
   canvas.set_axis('x', -0.5, end(picture.columns), picture.column_ticks);
   canvas.set_axis('y', end(picture.rows), -0.5, names_rows ? picture.row_ticks : std::vector<Tick>());
-  std::string text = "plot '-' matrix with image\n";
+  std::string text = "$picture << END\n";
   for (std::int64_t i = 0; i < std::ssize(picture.values); ++i) {
     const double value = picture.values[i];
     fmt::format_to(std::back_inserter(text), "{}{}",
                    std::isnan(value) ? 0 : std::lround(kLevels * std::clamp(value, -1.0, 1.0)),
                    (i + 1) % picture.columns == 0 ? '\n' : ' ');
   }
-  canvas.add(text + "e\ne\nunset label\n");
+  canvas.add(text + "END\nplot $picture matrix with image\nunset label\n");
 }
 
 Picture key() {

@@ -16,4 +16,5 @@
 #include "haarflow/report.hpp"
 #include "haarflow/rotations.hpp"
 #include "haarflow/scan.hpp"
+#include "haarflow/study.hpp"
 #include "haarflow/sweep.hpp"

@@ -1,0 +1,63 @@
+#include "host/study/gathered.hpp"
+
+#include <cmath>
+#include <set>
+
+#include "host/io/array_writer.hpp"
+#include "host/io/csv_writer.hpp"
+#include "host/study/samples.hpp"
+
+namespace haarflow {
+
+void Gathered::add_saved(const std::filesystem::path& study) {
+  for (const NetworkId id : networks_in(study)) {
+    if (std::optional<Scores> scores = NetworkFolder(plan_, study, id).saved_scores()) add(std::move(*scores));
+  }
+}
+
+void Gathered::add(Scores scores) {
+  scores_[{scores.row.depth, scores.row.run}] = {scores.row, scores.dim};
+  Scores& shown = shown_[scores.row.depth];
+  if (shown.diverged() || (!scores.diverged() && scores.row.run < shown.row.run)) shown = std::move(scores);
+}
+
+Study Gathered::result() const {
+  const auto dim = static_cast<double>(plan_.dim);
+  const auto rows = static_cast<double>(plan_.test_rows);
+  Study study;
+  for (const auto& [id, scores] : scores_) {
+    study.rows.push_back(scores.row);
+    study.diverged += scores.diverged() ? 1 : 0;
+  }
+  study.test_rows = plan_.test_rows;
+  study.s_floor = rows > dim ? dim * (dim + 3) / (4 * rows) : NAN;
+  study.noise = *plan_.training.options.noise;
+  return study;
+}
+
+bool Gathered::mixes_dims() const {
+  std::set<Index> dims;
+  for (const auto& [id, scores] : scores_) {
+    if (!scores.diverged()) dims.insert(scores.dim);
+  }
+  return dims.size() > 1;
+}
+
+void Gathered::add_files(RunFolder& folder) const {
+  CsvWriter csv(folder.add("study.csv"), "depth,run,loss,s,g_plus_entropy,next_bound");
+  for (const auto& [id, scores] : scores_) {
+    csv.row(id.depth, id.run, scores.row.loss, scores.row.s, scores.row.g_plus_entropy, scores.row.next_bound);
+  }
+  csv.flush();
+  if (!plan_.data.is_images()) return;
+
+  const ArrayWriter samples({{std::ssize(shown_), kStudySamples, kImageSide, kImageSide}}, folder.add("samples.npy"));
+  const std::vector<double> none(kStudySamples * kImageDim, NAN);
+  Index first = 0;
+  for (const auto& [depth, scores] : shown_) {
+    samples.write<double>(first, scores.diverged() ? none : scores.samples);
+    first += std::ssize(none);
+  }
+}
+
+}  // namespace haarflow

@@ -1,0 +1,33 @@
+// The results of a study's finished networks, and the files that hold them all.
+#pragma once
+
+#include <map>
+
+#include "host/io/run_folder.hpp"
+#include "host/study/network_folder.hpp"
+
+namespace haarflow {
+
+class Gathered {
+ public:
+  explicit Gathered(const StudyPlan& plan) : plan_(plan) {}
+
+  void add(Scores scores);
+  /// Every finished network in the folder, whether the plan lists it or not.
+  void add_saved(const std::filesystem::path& study);
+  bool has(NetworkId id) const { return scores_.contains(id); }
+
+  /// All but `trained` and `seconds`.
+  Study result() const;
+  /// Whether some networks model fewer columns than others.
+  bool mixes_dims() const;
+  /// Adds study.csv and, for images, samples.npy.
+  void add_files(RunFolder& folder) const;
+
+ private:
+  const StudyPlan& plan_;
+  std::map<NetworkId, Scores> scores_;  ///< Without their samples.
+  std::map<Index, Scores> shown_;       ///< Of each depth, the first run that did not diverge, if there is one.
+};
+
+}  // namespace haarflow

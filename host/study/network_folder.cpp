@@ -1,0 +1,126 @@
+#include "host/study/network_folder.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "host/core/monitor.hpp"
+#include "host/flow/diverged.hpp"
+#include "host/io/array_writer.hpp"
+#include "host/io/csv_writer.hpp"
+#include "host/io/run_folder.hpp"
+#include "host/report/saved_array.hpp"
+#include "host/report/saved_csv.hpp"
+#include "host/study/samples.hpp"
+
+namespace haarflow {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// It is written last and removed first, so it marks a network as finished.
+constexpr const char* kScoresName = "study-scores.csv";
+constexpr const char* kSamplesName = "study-samples.npy";
+constexpr const char* kTrainCommand = "flow train";
+
+std::vector<Index> samples_shape() { return {kStudySamples, kImageSide, kImageSide}; }
+
+}  // namespace
+
+std::optional<Scores> NetworkFolder::saved_scores() const {
+  const Monitor silent;
+  const figures::SavedRun files(path_, "{}", silent);
+  try {
+    figures::SavedCsv csv(files, kScoresName);
+    const auto cell = [&](std::string_view name) { return csv.number(csv.column(name)); };
+    if (!csv.next() || csv.text(csv.column("study")) != plan_.id) return std::nullopt;
+    if (cell("depth") != static_cast<double>(id_.depth) || cell("run") != static_cast<double>(id_.run) ||
+        !(cell("dim") >= 0 && cell("dim") <= static_cast<double>(plan_.data.dim()))) {
+      return std::nullopt;
+    }
+    Scores scores = {{id_.depth, id_.run, cell("loss"), cell("s"), cell("g_plus_entropy"), cell("next_bound")},
+                     static_cast<Index>(cell("dim"))};
+    if (plan_.data.is_images() && !scores.diverged()) {
+      scores.samples = read_all<double>(*figures::open_saved_array(files, kSamplesName, samples_shape()));
+    }
+    return scores;
+  } catch (const InvalidArgument&) {
+    return std::nullopt;
+  }
+}
+
+Index NetworkFolder::steps_taken() const {
+  if (std::error_code ignored; !fs::exists(path_, ignored)) return 0;
+  const RunFolder folder(kTrainCommand, {path_}, {}, true);
+  if (folder.record().empty()) return 0;
+  const Monitor silent;
+  const double steps = figures::SavedRun(path_, folder.record(), silent).number_or_nan("steps");
+  return steps > 0 ? static_cast<Index>(std::min(steps, static_cast<double>(plan_.training.steps))) : 0;
+}
+
+Scores NetworkFolder::finish(Device& device, const Monitor& monitor) const {
+  Scores scores = {{id_.depth, id_.run, NAN, NAN, NAN, NAN}};
+  try {
+    // Test images choose nothing, and scoring them after each epoch would only cost time.
+    const TrainingRun run =
+        write_flow(device, plan_.data, plan_.data.is_images() ? std::nullopt : plan_.test, plan_.options_of(id_),
+                   {.out = path_, .no_figures = true}, {.resume = true}, monitor);
+    scores = score(device, run.result.flow, monitor);
+  } catch (const Diverged& error) {
+    warn(monitor, fmt::format("left empty: {}", error.what()));
+  }
+  save(scores);
+  return scores;
+}
+
+/// The seed is the study's, so that all networks meet the same noise and the same latents.
+Scores NetworkFolder::score(Device& device, const Flow& flow, const Monitor& monitor) const {
+  const std::uint64_t seed = plan_.options.train.seed;
+  const Evaluation found =
+      evaluate_flow(device, flow, plan_.test.value_or(plan_.data), {.limit = plan_.test_rows, .seed = seed}, monitor);
+  // -log_likelihood is nll less the logarithm of the normalisation's determinant.
+  const bool own_units = plan_.training.held_out > 0 || !flow.is_images();
+  const double g_plus_entropy = own_units ? -found.log_likelihood - found.s : found.g_plus_entropy;
+  Scores scores = {{id_.depth, id_.run, found.loss, found.s, g_plus_entropy, found.next_bound}, flow.dim()};
+  if (flow.is_images()) {
+    scores.samples = sample_flow(device, flow, {kStudySamples, kStudyTemperature, seed}, monitor).values;
+  }
+  return scores;
+}
+
+void NetworkFolder::save(const Scores& scores) const {
+  if (!scores.samples.empty()) {
+    AtomicFile file(path_ / kSamplesName);
+    ArrayWriter({samples_shape()}, file).write<double>(0, scores.samples);
+    file.commit();
+  }
+  std::error_code ignored;
+  fs::create_directory(path_, ignored);  // One that diverged before its first checkpoint has none.
+  AtomicFile file(path_ / kScoresName);
+  CsvWriter csv(file, "study,depth,run,dim,loss,s,g_plus_entropy,next_bound");
+  const auto& [depth, run, loss, s, g_plus_entropy, next_bound] = scores.row;
+  csv.row(plan_.id, depth, run, scores.dim, loss, s, g_plus_entropy, next_bound);
+  csv.flush();
+  file.commit();
+}
+
+void NetworkFolder::discard() const {
+  RunFolder folder(kTrainCommand, {.out = path_, .force = true}, plan_.sources);
+  for (const char* name : {kScoresName, kSamplesName}) unlink((path_ / name).c_str());
+  folder.discard();
+}
+
+std::vector<NetworkId> networks_in(const fs::path& study) {
+  std::vector<NetworkId> found;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(study, ignored)) {
+    const std::optional<NetworkId> id = NetworkId::from_folder_name(entry.path().filename());
+    if (id && entry.is_directory(ignored)) found.push_back(*id);
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
+}  // namespace haarflow

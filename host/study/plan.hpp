@@ -1,0 +1,51 @@
+// What a study consists of: its list of networks, and all that they share.
+#pragma once
+
+#include <compare>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "haarflow/study.hpp"
+#include "host/flow/plan.hpp"
+#include "host/io/record_fields.hpp"
+#include "host/io/source_file.hpp"
+
+namespace haarflow {
+
+struct NetworkId {
+  /// Nothing unless `name` is a folder_name().
+  static std::optional<NetworkId> from_folder_name(const std::string& name);
+  /// Such as "depth04-run0".
+  std::string folder_name() const;
+  auto operator<=>(const NetworkId&) const = default;
+
+  Index depth = 0;
+  Index run = 0;
+};
+
+struct StudyPlan {
+  /// Checks every option, and that the test rows suit the data. Throws InvalidArgument.
+  StudyPlan(Device& device, const Dataset& training_data, const std::optional<Dataset>& test_data,
+            const StudyOptions& given, const Monitor& monitor);
+
+  /// In the order of work: run by run, so that a study that is stopped has whole curves.
+  std::vector<NetworkId> networks() const;
+  TrainOptions options_of(NetworkId network) const;
+  Architecture architecture_of(Index depth) const;
+
+  Dataset data;
+  std::optional<Dataset> test;
+  StudyOptions options;  ///< The depths ascend, each once.
+  std::vector<SourceFile> sources;
+
+  TrainPlan training;  ///< Of the deepest network, with the study's seed.
+  Index dim = 0;       ///< The columns in use.
+  Index test_rows = 0;
+
+  RecordFields settings;  ///< The options that decide a network's result, with their defaults filled in.
+  std::string data_id;    ///< A hash of the data and the test rows.
+  std::string id;         ///< A hash of that and the settings.
+};
+
+}  // namespace haarflow

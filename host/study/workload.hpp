@@ -1,0 +1,25 @@
+// What is left to do of a study, and what that will cost.
+#pragma once
+
+#include <vector>
+
+#include "host/study/plan.hpp"
+
+namespace haarflow {
+
+struct Job {
+  NetworkId id;
+  Index steps_taken = 0;
+  double step_seconds = 0;  ///< Workload fills it in.
+};
+
+struct Workload {
+  /// Times a few steps at up to four depths. Throws InvalidArgument if the deepest network does not fit in memory.
+  Workload(Device& device, const StudyPlan& plan, std::vector<Job> to_do, const Monitor& monitor);
+
+  std::vector<Job> jobs;  ///< In the order of work.
+  double seconds = 0;
+  double bytes = 0;  ///< On the disk, beside what is there.
+};
+
+}  // namespace haarflow

@@ -1,0 +1,174 @@
+// A study of depth: its numbers, and what a second call does with the folder.
+#include "haarflow/study.hpp"
+
+#include <numbers>
+#include <set>
+
+#include "host/report/page.hpp"
+#include "tests/report/fixture.hpp"
+#include "tests/study/data.hpp"
+
+namespace haarflow::test {
+namespace {
+
+namespace fs = std::filesystem;
+using ::testing::HasSubstr;
+using ::testing::StartsWith;
+using ::testing::ThrowsMessage;
+
+class Studies : public RunFixture {
+ protected:
+  Study study() { return write_study(device, data, test, options, {path(), force, true}, monitor).result; }
+  /// study.csv of one unbroken call with today's options.
+  std::string unbroken() {
+    write_study(device, data, test, options, {aside.path(), true, true});
+    return read_file(aside.path() / "study.csv");
+  }
+  Flow flow_of(const StudyRow& row) const {
+    return Flow::load(path() / fmt::format("depth{:02}-run{}", row.depth, row.run));
+  }
+
+  Dataset data = Dataset::from_table(chained_rows(200, 4), 4);
+  std::optional<Dataset> test = Dataset::from_table(chained_rows(300, 4, 2), 4);
+  StudyOptions options = {{1, 2}, 2, {.hidden = 8, .steps = 24, .batch = 50, .validation = 0.25, .seed = 5}};
+  bool force = false;
+};
+
+TEST_F(Studies, ScoreEachNetworkOfATableOnOneScale) {
+  options.train.noise = 0.5;
+  const Study found = study();
+  ASSERT_EQ(found.rows.size(), 4U);
+  EXPECT_THAT(read("study.csv"), StartsWith("depth,run,loss,s,g_plus_entropy,next_bound\n1,0,"));
+  std::set<double> scores;
+  for (const StudyRow& row : found.rows) {
+    const Flow flow = flow_of(row);
+    const Evaluation expected = evaluate_flow(device, flow, *test, {.seed = 5});
+    EXPECT_EQ(flow.depth(), row.depth);
+    EXPECT_EQ(row.loss, expected.loss);
+    EXPECT_EQ(row.s, expected.s);
+    EXPECT_EQ(row.next_bound, expected.next_bound);
+    EXPECT_EQ(found.s_floor, expected.s_floor);
+    EXPECT_NEAR(row.s + row.g_plus_entropy, -expected.log_likelihood, 1e-12);
+    scores.insert(row.s);
+  }
+  EXPECT_EQ(scores.size(), 4U);
+}
+
+// An untrained flow is a linear map, which cannot change the non-Gaussianity.
+TEST_F(Studies, GiveOneGForOneDensityUnderAnyNormalisation) {
+  options.train.steps = 0;
+  const std::vector<StudyRow> rows = study().rows;
+  const auto normalised = [&](int i) { return evaluate_flow(device, flow_of(rows[i]), *test).g_plus_entropy; };
+  EXPECT_GT(std::abs(normalised(0) - normalised(1)), 1e-3);
+  for (const StudyRow& row : rows) EXPECT_NEAR(row.g_plus_entropy, rows[0].g_plus_entropy, 1e-5);
+}
+
+TEST_F(Studies, GoOnAfterAStopWithTheBitsOfAnUnbrokenCall) {
+  std::vector<Progress> seen;
+  bool stops = true;
+  monitor.progress = [&](const Progress& progress) {
+    if (progress.unit == "steps") seen.push_back(progress);
+    // The third network has begun, and its second report follows a step.
+    return !stops || !fs::exists(path() / "depth01-run1/run.json") || seen.end()[-2].done == progress.done;
+  };
+  EXPECT_THROW(study(), Cancelled);
+  EXPECT_THAT(read("study.csv"), ::testing::MatchesRegex("depth[^\n]*\n1,0,[^\n]*\n2,0,[^\n]*\n"));
+  EXPECT_THAT(read("run.json"), HasSubstr("\"complete\": false"));
+
+  fs::remove(path() / "depth02-run0/model.safetensors");  // A finished network is not loaded again.
+  stops = false;
+  seen.clear();
+  std::string notes;
+  monitor.note = [&](const std::string& note) { notes += note; };
+  EXPECT_EQ(study().trained, 2);
+  EXPECT_EQ(read("study.csv"), unbroken());
+  EXPECT_THAT(notes, StartsWith("2 of 4 networks to train"));
+  EXPECT_GT(seen.front().resumed, 2 * 24);
+  EXPECT_TRUE(std::ranges::is_sorted(seen, {}, &Progress::done));
+  EXPECT_EQ(seen.back().done, 4 * 24);
+  EXPECT_EQ(seen.back().total, 4 * 24);
+  EXPECT_EQ(study().trained, 0);
+}
+
+TEST_F(Studies, GrowByDepthsAndRuns) {
+  options.runs = 1;
+  study();
+  options.depths = {3, 2, 3};
+  EXPECT_EQ(study().trained, 1);
+  options.depths = {1, 2, 3};
+  options.runs = 2;
+  EXPECT_EQ(study().trained, 3);
+  options.depths = {2};
+  EXPECT_EQ(study().rows.size(), 6U);
+  options.depths = {1, 2, 3};
+  EXPECT_EQ(read("study.csv"), unbroken());
+}
+
+TEST_F(Studies, ScoreAgainWhereTheScoresAreDamaged) {
+  study();
+  const std::string before = read("study.csv");
+  folder.write("depth02-run1/study-scores.csv", read("depth02-run1/study-scores.csv").substr(0, 90));
+  folder.write("depth01-run1/study-scores.csv", read("depth01-run0/study-scores.csv"));
+  EXPECT_EQ(study().trained, 2);
+  EXPECT_EQ(read("study.csv"), before);
+}
+
+TEST_F(Studies, ReplaceAnotherOnlyByForceAndOnlyTheirOwnFiles) {
+  study();
+  const auto refusal = [&](const char* cause) {
+    const auto before = contents();
+    EXPECT_THAT([&] { study(); }, ThrowsMessage<InvalidArgument>(HasSubstr(cause)));
+    EXPECT_EQ(contents(), before);
+  };
+  options.train.lr = 0.01;
+  refusal("--lr '0.003', not '0.01'");
+  test = data;
+  refusal("other data or other test rows");
+  force = true;
+  test = Dataset::from_table(chained_rows(50, 3), 3);
+  refusal("column");
+  test = data;
+  options.depths = {1, 0};
+  refusal("--depths is 0");
+
+  folder.write("depth02-run1/notes.txt", "mine");
+  options.depths = {1};
+  EXPECT_EQ(study().trained, 2);
+  EXPECT_EQ(read("study.csv"), unbroken());
+  EXPECT_FALSE(fs::exists(path() / "depth02-run0"));
+  EXPECT_EQ(std::vector<fs::path>(fs::directory_iterator(path() / "depth02-run1"), {}),
+            std::vector{path() / "depth02-run1/notes.txt"});
+  EXPECT_EQ(study().trained, 0);
+}
+
+TEST_F(Studies, LeaveADivergedNetworkEmptyAndGoOn) {
+  options.train.lr = 1e6;
+  EXPECT_EQ(study().diverged, 4);
+  EXPECT_THAT(read("study.csv"), HasSubstr("\n1,0,,,,\n1,1,,,,\n2,0,,,,\n2,1,,,,\n"));
+  EXPECT_THAT(warnings, HasSubstr("depth02-run1: left empty: the training diverged"));
+  EXPECT_EQ(study().trained, 0);
+  report(path());
+  EXPECT_THAT(read("report.html"), HasSubstr("4 networks diverged"));
+}
+
+TEST_F(Studies, OfImagesScoreTheWholeFileAndShowSamples) {
+  data = Dataset::from_images(bar_images(900));
+  test.reset();
+  options = {{1, 2}, 1, {.hidden = 4, .steps = 2, .batch = 8, .limit = 100, .seed = 5}};
+  const Study found = study();
+  EXPECT_THAT(warnings, HasSubstr("scored on the first 900 rows"));
+  const StudyRow& row = found.rows.at(1);
+  EXPECT_NEAR(row.s + row.g_plus_entropy, 784 * (row.loss + std::log(2 * std::numbers::pi) / 2), 1e-9);
+
+  const figures::Page page = figures::study_page({path(), read("run.json"), monitor});
+  const figures::Picture& sheet = page.figures.at(1).gallery.pictures.at(0);
+  const Array samples = sample_flow(device, flow_of(row), {.count = 16, .seed = 5});
+  ASSERT_EQ(sheet.values.size(), 2 * samples.values.size());
+  EXPECT_EQ(sheet.row_ticks.at(1).label, "2");
+  EXPECT_EQ(sheet.values[(28 + 3) * sheet.columns + 5 * 28 + 9], samples.values[5 * 784 + 3 * 28 + 9]);
+  report(path());
+  EXPECT_THAT(read("figure5.svg"), HasSubstr("data:image/png"));
+}
+
+}  // namespace
+}  // namespace haarflow::test
