@@ -1,5 +1,5 @@
 // The float functions of the couplings' formulas. On the host they have neither calls nor branches, so that a loop
-// over a formula vectorises. Each is within 2 ulp there, and gives NaN for NaN. The polynomials are those of Cephes.
+// over a formula vectorises. There exp is within 2 ulp and tanh within 4, and both give NaN for NaN.
 #pragma once
 
 #include <cstdint>
@@ -28,29 +28,35 @@ HAARFLOW_HD float power_of_two(float rounded) {
   return rounded;
 }
 
-/// e^x = 2^n e^r, with |r| <= log(2) / 2. The power comes in two halves, so that it may overflow or be denormal.
+/// e^x = 2^n (1 + rest), with a whole n, for |x| up to 128. The polynomial is that of Cephes.
+struct Exponential {
+  HAARFLOW_HD explicit Exponential(float x) : rounded(x * 1.44269504F + kRounder), n(rounded - kRounder) {
+    const float r = (x - n * 0.693359375F) + n * 2.12194440e-4F;  // The first product is exact.
+    const float square = r * r;
+    const float low = r + square * (5.0000001201e-1F + 1.6666665459e-1F * r);
+    const float high = (4.1665795894e-2F + 8.3334519073e-3F * r) + square * (1.3981999507e-3F + 1.9875691500e-4F * r);
+    rest = low + square * square * high;
+  }
+
+  float rounded;
+  float n;
+  float rest;
+};
+
+/// The power of two comes in halves, so that the result may overflow or be denormal.
 HAARFLOW_HD float exp(float x) {
-  x = x > 89 ? 89 : x;
-  x = x < -104 ? -104 : x;
-  const float n = (x * 1.44269504F + kRounder) - kRounder;
-  const float r = (x - n * 0.693359375F) + n * 2.12194440e-4F;
-  const float square = r * r;
-  const float series =
-      (5.0000001201e-1F + 1.6666665459e-1F * r) +
-      square * ((4.1665795894e-2F + 8.3334519073e-3F * r) + square * (1.3981999507e-3F + 1.9875691500e-4F * r));
-  const float half = n / 2 + kRounder;
-  return (1 + (r + square * series)) * power_of_two(half) * power_of_two(n - (half - kRounder) + kRounder);
+  const Exponential e(x > 89 ? 89 : (x < -104 ? -104 : x));
+  const float half = e.n / 2 + kRounder;
+  return (1 + e.rest) * power_of_two(half) * power_of_two(e.rounded - (half - kRounder));
 }
 
+/// m / (m + 2), with m = e^(2 |x|) - 1 formed without cancellation.
 HAARFLOW_HD float tanh(float x) {
-  const float size = std::abs(x);
-  const float z = x * x;
-  const float series =
-      (((-5.70498872745e-3F * z + 2.06390887954e-2F) * z - 5.37397155531e-2F) * z + 1.33314422036e-1F) * z -
-      3.33332819422e-1F;
-  const float near_zero = size + size * z * series;
-  const float beyond = 1 - 2 / (exp(2 * size) + 1);
-  return std::copysign(size < 0.625F ? near_zero : beyond, x);
+  const float twice = 2 * std::abs(x);
+  const Exponential e(twice > 20 ? 20 : twice);
+  const float power = power_of_two(e.rounded);
+  const float m = power * e.rest + (power - 1);
+  return std::copysign(m / (m + 2), x);
 }
 
 #endif
