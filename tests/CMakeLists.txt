@@ -4,8 +4,8 @@ include(Testing.cmake)
 find_package(Boost REQUIRED CONFIG)
 
 haarflow_component(kernel_tests
-  SOURCES kernels/blas_test.cpp kernels/cholesky_test.cpp kernels/haar_test.cpp kernels/step_test.cpp
-          reference/exact.cpp reference/whitening.cpp
+  SOURCES kernels/blas_test.cpp kernels/cholesky_test.cpp kernels/haar_test.cpp kernels/math_test.cpp
+          kernels/step_test.cpp reference/exact.cpp reference/whitening.cpp
   LIBRARIES GTest::gtest Boost::headers)
 # The reference meets no infinities, and is several times as fast without checks for them.
 set_source_files_properties(reference/whitening.cpp PROPERTIES COMPILE_OPTIONS
@@ -24,6 +24,11 @@ target_compile_definitions(haarflow_cpu_asan PRIVATE "HAARFLOW_SIMD_TARGETS=HWY_
 haarflow_component(no_cuda SOURCES ${PROJECT_SOURCE_DIR}/kernels/cuda/absent.cpp)
 haarflow_test(cpu_tests_asan kernel_tests network_cases native_backends api_asan cpu_asan no_cuda core network
               FILTER -*/gpu*:*AtScale*)
+
+haarflow_component(pool_tests SOURCES kernels/thread_pool_test.cpp LIBRARIES GTest::gtest)
+set_target_properties(haarflow_pool_tests PROPERTIES EXCLUDE_FROM_ALL ON)
+haarflow_sanitized(tsan api pool_tests)
+haarflow_test(pool_tests_tsan pool_tests_tsan api_tsan)
 
 foreach(component sweep_tests statistics_tests)
   target_compile_options(haarflow_${component} PRIVATE -O1) # They build sooner.

@@ -83,10 +83,10 @@ void ThreadPool::serve(int worker) {
     if (closing_) return;
     const Index generation = generation_;
     seen = round_up(generation, 2);
-    if (generation == seen) continue;
+    if (generation == seen || worker >= workers_) continue;
     // The caller closes the loop and then looks at busy_, and this goes the other way round, so one sees the other.
     ++busy_;
-    if (generation_ == generation && worker < workers_) take_tasks(worker);
+    if (generation_ == generation) take_tasks(worker);
     if (--busy_ == 0) {
       const std::lock_guard lock(mutex_);
       finished_.notify_one();

@@ -43,7 +43,7 @@ class ThreadPool {
   const Body* body_ = nullptr;
   Index count_ = 0;
   std::atomic<Index> next_ = 0;
-  int workers_ = 0;
+  std::atomic<int> workers_ = 0;
   std::atomic<Index> generation_ = 0;  ///< Odd while a loop may be joined.
   std::atomic<int> busy_ = 0;          ///< Workers that have joined, or are about to see that they are too late.
   std::atomic<bool> closing_ = false;

@@ -108,12 +108,15 @@ struct Makers {
   std::unique_ptr<StripKernels<T>> (*strip_kernels)(Index dim);
 };
 
+class TileKernels;
+
 /// What was compiled for one instruction set.
 struct VectorCode {
   const char* name;
   int lanes;
   int tile;  ///< No register tile is wider.
   std::tuple<Makers<double>, Makers<Complex>> makers;
+  const TileKernels* flow;
 };
 
 /// The instruction sets that this processor runs, best first.

@@ -4,9 +4,11 @@
 #include <array>
 #include <cmath>
 #include <numeric>
-#include <utility>
+#include <span>
+#include <vector>
 
 #include "kernels/cpu/flow/denormals.hpp"
+#include "kernels/cpu/flow/layers.hpp"
 #include "kernels/cpu/flow/team.hpp"
 #include "kernels/cpu/memory.hpp"
 
@@ -14,57 +16,19 @@ namespace haarflow::cpu {
 namespace {
 
 using Finish = Product::Finish;
-constexpr Team::Nothing kNothing;
+constexpr Task kNothing;
 
 /// Rough costs, in the Team's unit: of a feature of a tile, and of a channel's Gain.
 constexpr Index kCopyWork = 4;
-constexpr Index kCouplingWork = 40;
+constexpr Index kCouplingWork = 70;
 constexpr Index kDrawWork = 200;
 constexpr Index kGainWork = 120;
-
-Index hidden_features(const BlockShape& shape) { return shape.hidden * shape.positions(); }
-
-Tiles<const float> read_only(Tiles<float> tiles) { return {tiles.data, tiles.features}; }
-
-/// A square row-major matrix at each position.
-Product matrix_product(const float* matrix, Index channels, Index side, Tiles<const float> in, Tiles<float> out) {
-  return {.weights = matrix,
-          .outputs = channels,
-          .inputs = channels,
-          .output_step = channels,
-          .input_step = 1,
-          .side = side,
-          .in = in,
-          .out = out};
-}
-
-Product layer_product(const BlockArgs& block, int index, Tiles<const float> in, Tiles<float> out) {
-  const LayerShape layer = block.shape.layer(index);
-  return {.weights = block.parameters.data + layer.weights + layer.taps / 2,
-          .outputs = layer.outputs,
-          .inputs = layer.inputs,
-          .output_step = layer.inputs * layer.taps,
-          .input_step = layer.taps,
-          .tap_step = layer.taps == 1 ? 0 : 1,
-          .side = block.shape.side,
-          .biases = block.parameters.data + layer.biases(),
-          .in = in,
-          .out = out};
-}
-
-Product transposed(Product product) {
-  std::swap(product.outputs, product.inputs);
-  std::swap(product.output_step, product.input_step);
-  product.tap_step = -product.tap_step;
-  product.biases = nullptr;
-  return product;
-}
 
 class CpuFlow final : public FlowKernels {
  public:
   CpuFlow(const Context& context, const FlowShape& shape)
-      : kernels_(tile_kernels(context.code.name)),
-        team_(context.pool, kernels_),
+      : kernels_(*context.code.flow),
+        team_(context.pool, kernels_, shape),
         dim_(shape.dim),
         max_rows_(shape.max_rows),
         unrotated_(aligned_array<float>(batch_size(dim_))),
@@ -181,23 +145,14 @@ class CpuFlow final : public FlowKernels {
 
     std::array<Product, 3> products;
     std::array<LayerGradient, 3> sums;
-    std::array<Index, 4> first_piece = {};
-    Index work = 0;
     for (int k = 0, i = layers - 1; i >= 0; ++k, --i) {
       products[k] = transposed(layer_product(block, i, read_only(by[i + 1]), by[i]));
       products[k].finish = i == 0 ? Finish::kAdd : Finish::kGate;
       products[k].gate = read_only(values[i]);
-      sums[k] = {shape.layer(i),       shape.side,           block.rows,
-                 read_only(values[i]), read_only(by[i + 1]), gradients.parameters.data};
-      first_piece[k + 1] = first_piece[k] + sums[k].pieces();
-      work += tiles_of(block.rows) * products[k].multiply_adds();
+      sums[k] = {shape.layer(i), shape.side, block.rows, read_only(values[i]), read_only(by[i + 1])};
     }
     team_.chain(block.rows, 0, kNothing, std::span(products).first(layers - (gradients.x.empty() ? 1 : 0)), kNothing);
-    team_.for_each(first_piece[layers], work, [&](Index piece) {
-      int k = 0;
-      while (piece >= first_piece[k + 1]) ++k;
-      kernels_.sum_gradient(sums[k], piece - first_piece[k]);
-    });
+    team_.sum_gradients(std::span(sums).first(layers), gradients.parameters.first(shape.gammas()));
   }
 
   void adam(const AdamArgs& args) override {
@@ -205,7 +160,8 @@ class CpuFlow final : public FlowKernels {
     const Index step = (*args.step.data)++;
     const AdamStep constants(args.schedule, step, args.scale);
     const Index count = args.parameters.size;
-    team_.for_each(ceil_div(count, kPiece), 2 * count, [&](Index piece) {
+    // The work is understated, because few parameters take longer to move between cores than to update.
+    team_.for_each(ceil_div(count, kPiece), count / 4, [&](Index piece) {
       const FlushDenormals flush;
       kernels_.adam(args, constants, {piece * kPiece, std::min((piece + 1) * kPiece, count)});
     });
@@ -251,15 +207,13 @@ class CpuFlow final : public FlowKernels {
             gains_.data(), block.parameters.data + block.shape.offsets()};
   }
 
-  template <class Body>
-  void for_tiles(Index rows, Index work_per_feature, const Body& body) const {
+  void for_tiles(Index rows, Index work_per_feature, Task body) {
     team_.for_each(tiles_of(rows), tiles_of(rows) * dim_ * work_per_feature, body);
   }
 
   /// Writes Q^T `from` to a tile of `to`, and then calls body(tile).
-  template <class Body>
   void unrotate_then(const BlockArgs& block, View<const float> from, View<float> to, Index work_per_feature,
-                     const Body& body) const {
+                     Task body) {
     if (block.rotation.empty()) {
       return for_tiles(block.rows, work_per_feature, [&](Index tile) {
         std::copy_n(batch(from.data)[tile], dim_ * kTileRows, batch(to.data)[tile]);
@@ -281,14 +235,6 @@ class CpuFlow final : public FlowKernels {
         log_gains_[channel] = std::log(gains_[channel].value);
       }
     });
-  }
-
-  static void clear_spare_lanes(Index rows, Tiles<float> tiles) {
-    const Index used = rows % kTileRows;
-    if (used == 0) return;
-    for (Index j = 0; j < tiles.features; ++j) {
-      std::fill_n(tiles[rows / kTileRows] + j * kTileRows + used, kTileRows - used, 0.0F);
-    }
   }
 
   const TileKernels& kernels_;

@@ -50,12 +50,11 @@ inline void transpose(const float* from, float* to) {
 
 /// Some tiles' part of the gradient by a strip of a matrix's columns. The inputs are transposed, to lie in the lanes.
 struct StripGradient {
-  static constexpr Index kMostTiles = 16;  ///< So `samples` stays in the first-level cache.
-
   const LayerGradient& g;
   Range columns;
   Range tiles;
   const float* samples;
+  float* by_weights;
 
   template <int kRows>
   HWY_NOINLINE void run(Index output) const {
@@ -66,7 +65,7 @@ struct StripGradient {
         sums.add(g.by_out[tile] + output * kTileRows, kTileRows, 1,
                  samples + (tile - tiles.first) * kTileRows * kTileRows + lane, kTileRows, rows_in_tile(g.rows, tile));
       }
-      float* out = g.by_parameters + g.layer.weights + output * stride + columns.first + lane;
+      float* out = by_weights + output * stride + columns.first + lane;
       if (tiles.first == 0 && lane + kSpan <= columns.size()) {
         sums.write(out, stride, Keep());
         continue;
@@ -82,24 +81,24 @@ struct StripGradient {
   }
 };
 
-inline void sum_matrix_gradient(const LayerGradient& g, Index piece) {
-  const Range columns = {piece * kTileRows, std::min((piece + 1) * kTileRows, g.layer.inputs)};
+inline void sum_matrix_gradient(const LayerGradient& g, Index strip, Range outputs, float* out) {
+  const Range columns = {strip * kTileRows, std::min((strip + 1) * kTileRows, g.layer.inputs)};
   const Index count = tiles_of(g.rows);
   HWY_ALIGN float lines[kTileRows * kTileRows] = {};
-  HWY_ALIGN float samples[StripGradient::kMostTiles * kTileRows * kTileRows];
-  for (Index first = 0; first < count; first += StripGradient::kMostTiles) {
-    const Range tiles = {first, std::min(first + StripGradient::kMostTiles, count)};
+  HWY_ALIGN float samples[kTilesAtOnce * kTileRows * kTileRows];
+  for (Index first = 0; first < count; first += kTilesAtOnce) {
+    const Range tiles = {first, std::min(first + kTilesAtOnce, count)};
     for (Index tile = first; tile < tiles.end; ++tile) {
       std::copy_n(g.in[tile] + columns.first * kTileRows, columns.size() * kTileRows, lines);
       transpose(lines, samples + (tile - first) * kTileRows * kTileRows);
     }
-    for_register_tiles({0, g.layer.outputs}, StripGradient{g, columns, tiles, samples});
+    for_register_tiles(outputs, StripGradient{g, columns, tiles, samples, out + g.layer.weights});
   }
-  const Range outputs = Share{piece, g.pieces()}.of(g.layer.outputs);
-  for (Index output = outputs.first; output < outputs.end; ++output) {
+  const Range own = Share{strip, strips_of(g.layer)}.of(outputs.size());
+  for (Index output = outputs.first + own.first; output < outputs.first + own.end; ++output) {
     Vec sum = broadcast(0);
     for (Index tile = 0; tile < count; ++tile) sum = hn::Add(sum, sum_of_plane(g.by_out[tile] + output * kTileRows, 1));
-    g.by_parameters[g.layer.biases() + output] = sum_of_lanes(sum);
+    out[g.layer.biases() + output] = sum_of_lanes(sum);
   }
 }
 
@@ -127,55 +126,27 @@ HWY_INLINE void correlate_row(const float* in, const float* by_out, Vec (&taps)[
 }
 
 template <int kSide>
-HWY_NOINLINE void correlate_planes(const float* in, const float* by_out, Vec (&totals)[9]) {
+HWY_NOINLINE void correlate_planes(const float* in, const float* by_out, float* by_taps) {
   constexpr Index kRow = kSide * kTileRows;
   Vec taps[9];
   for (Vec& tap : taps) tap = broadcast(0);
   correlate_row<kSide, 1, 2>(in, by_out, taps);
   for (Index y = 1; y < kSide - 1; ++y) correlate_row<kSide, 0, 2>(in + y * kRow, by_out + y * kRow, taps);
   correlate_row<kSide, 0, 1>(in + (kSide - 1) * kRow, by_out + (kSide - 1) * kRow, taps);
-  for (int tap = 0; tap < 9; ++tap) totals[tap] = hn::Add(totals[tap], taps[tap]);
+  for (int tap = 0; tap < 9; ++tap) by_taps[tap] = sum_of_lanes(taps[tap]);
 }
 
 template <int kSide>
-void sum_convolution_gradient(const LayerGradient& g, Index piece) {
-  constexpr Index kMost = LayerGradient::kPieceChannels;
-  constexpr Index kPositions = Index{kSide} * kSide;
-  const Index across = ceil_div(g.layer.inputs, kMost);
-  const Index first_input = piece % across * kMost;
-  const Index first_output = piece / across * kMost;
-  const Index inputs = std::min(kMost, g.layer.inputs - first_input);
-  const Index outputs = std::min(kMost, g.layer.outputs - first_output);
-  Vec weights[kMost][kMost][9];
-  Vec biases[kMost];
-  for (Vec& bias : biases) bias = broadcast(0);
-  for (auto& row : weights) {
-    for (auto& taps : row) {
-      for (Vec& tap : taps) tap = broadcast(0);
+void sum_convolution_gradient(const LayerGradient& g, Index tile, Range outputs, float* out) {
+  constexpr Index kPlane = kTileRows * kSide * kSide;
+  for (Index output = outputs.first; output < outputs.end; ++output) {
+    const float* by_out = g.by_out[tile] + output * kPlane;
+    float* by_weights = out + g.layer.weights + output * g.layer.inputs * 9;
+    for (Index input = 0; input < g.layer.inputs; ++input) {
+      correlate_planes<kSide>(g.in[tile] + input * kPlane, by_out, by_weights + input * 9);
     }
+    out[g.layer.biases() + output] = sum_of_lanes(sum_of_plane(by_out, kPlane / kTileRows));
   }
-  for (Index tile = 0; tile < tiles_of(g.rows); ++tile) {
-    for (Index o = 0; o < outputs; ++o) {
-      const float* by_out = g.by_out[tile] + (first_output + o) * kPositions * kTileRows;
-      for (Index i = 0; i < inputs; ++i) {
-        correlate_planes<kSide>(g.in[tile] + (first_input + i) * kPositions * kTileRows, by_out, weights[o][i]);
-      }
-      if (first_input == 0) biases[o] = hn::Add(biases[o], sum_of_plane(by_out, kPositions));
-    }
-  }
-  for (Index o = 0; o < outputs; ++o) {
-    float* out = g.by_parameters + g.layer.weights + ((first_output + o) * g.layer.inputs + first_input) * 9;
-    for (Index i = 0; i < inputs; ++i) {
-      for (const Vec tap : weights[o][i]) *out++ = sum_of_lanes(tap);
-    }
-    if (first_input == 0) g.by_parameters[g.layer.biases() + first_output + o] = sum_of_lanes(biases[o]);
-  }
-}
-
-inline void sum_gradient(const LayerGradient& g, Index piece) {
-  if (g.side == kWideBlock.side) return sum_convolution_gradient<kWideBlock.side>(g, piece);
-  if (g.side == kNarrowBlock.side) return sum_convolution_gradient<kNarrowBlock.side>(g, piece);
-  sum_matrix_gradient(g, piece);
 }
 
 }  // namespace haarflow::cpu::HWY_NAMESPACE::tiles

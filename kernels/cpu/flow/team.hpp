@@ -1,73 +1,65 @@
 #pragma once
 
-#include <algorithm>
+#include <atomic>
 #include <span>
-#include <type_traits>
+#include <vector>
 
 #include "kernels/api/thread_pool.hpp"
 #include "kernels/cpu/flow/tiles.hpp"
 
 namespace haarflow::cpu {
 
-/// Spreads the flow's work over the threads. It decides who computes a number, and never how, so the bits are the same
-/// for any count of them. Work is measured in multiply-adds for each lane, of which a core does about one a cycle.
-class Team {
+/// Refers to a function of a task's number, or to none. Unlike std::function it never allocates.
+class Task {
  public:
-  Team(ThreadPool& pool, const TileKernels& kernels) : pool_(pool), kernels_(kernels) {}
+  constexpr Task() = default;
+  template <class Function>
+  Task(const Function& function)
+      : function_(&function), call_([](const void* f, Index task) { (*static_cast<const Function*>(f))(task); }) {}
 
-  /// Runs body(0) to body(count - 1), which together are this much work.
-  template <class Body>
-  void for_each(Index count, Index work, const Body& body) const {
-    if (work < kLeastShared) {
-      for (Index task = 0; task < count; ++task) body(task);
-    } else {
-      pool_.parallel_for(count, [&](Index task, int /*worker*/) { body(task); });
-    }
+  bool empty() const { return call_ == nullptr; }
+  void operator()(Index task) const {
+    if (!empty()) call_(function_, task);
   }
-
-  /// Runs before(tile), the products in their order, and after(tile), for each tile. `work` is that of the two
-  /// functions for one tile. One thread takes a small tile all the way; a large one's products are shared.
-  template <class Before, class After>
-  void chain(Index rows, Index work, const Before& before, std::span<const Product> products,
-             const After& after) const {
-    const Index tiles = tiles_of(rows);
-    if (std::ranges::all_of(products, [&](const Product& p) { return parts_of(p, tiles) == 1; })) {
-      for (const Product& product : products) work += product.multiply_adds();
-      return for_each(tiles, tiles * work, [&](Index tile) {
-        before(tile);
-        for (const Product& product : products) kernels_.multiply(product, tile, {});
-        after(tile);
-      });
-    }
-    if constexpr (!std::is_same_v<Before, Nothing>) for_each(tiles, tiles * work, before);
-    for (const Product& product : products) {
-      const Index parts = parts_of(product, tiles);
-      for_each(tiles * parts, tiles * product.multiply_adds(),
-               [&](Index task) { kernels_.multiply(product, task % tiles, {task / tiles, parts}); });
-    }
-    if constexpr (!std::is_same_v<After, Nothing>) for_each(tiles, tiles * work, after);
-  }
-
-  struct Nothing {
-    void operator()(Index /*tile*/) const {}
-  };
 
  private:
-  /// Less than this is done sooner than another thread could fetch its data.
-  static constexpr Index kLeastShared = 30'000;
-  static constexpr Index kLeastPart = 20'000;
-  /// A part's weights stay in the second-level cache for all the tiles.
-  static constexpr Index kMostWeights = 40'000;
-  static constexpr Index kTasksPerThread = 8;
+  const void* function_ = nullptr;
+  void (*call_)(const void*, Index) = nullptr;
+};
 
-  Index parts_of(const Product& product, Index tiles) const {
-    const Index for_cache = ceil_div(product.outputs * product.inputs, kMostWeights);
-    const Index for_balance = pool_.size() == 1 ? 1 : ceil_div(kTasksPerThread * pool_.size(), tiles);
-    return std::max(for_cache, std::min(for_balance, product.multiply_adds() / kLeastPart));
-  }
+/// Spreads the flow's work over the threads. It decides who computes a number, and never how, so the bits are the same
+/// for any count of them. Work is measured in multiply-adds of a line of lanes, each of which takes about a cycle.
+class Team {
+ public:
+  Team(ThreadPool& pool, const TileKernels& kernels, const FlowShape& shape);
+
+  /// Runs tasks 0 to count - 1, which together are this much work. Each thread starts on its own stretch of them, so
+  /// that a tile stays in one core's cache from call to call, and then helps the others.
+  void for_each(Index count, Index work, Task body);
+
+  /// For each tile: before(tile), the products in their order, and after(tile). `work` is that of the two functions
+  /// for one tile. One thread takes a small tile all the way; several share each product of a large one.
+  void chain(Index rows, Index work, Task before, std::span<const Product> products, Task after);
+
+  /// Writes the gradient by the weights and biases of these layers, which are all of `out`.
+  void sum_gradients(std::span<const LayerGradient> layers, View<float> out);
+
+ private:
+  struct alignas(64) Stretch {
+    std::atomic<Index> next;
+    Index end;
+  };
+
+  /// How many parts to cut each of `count` tasks of this much work into, so that the threads finish together.
+  Index balanced_parts(Index count, Index work) const;
+  Index parts_of(const Product& product, Index tiles) const;
+  void sum_matrix_gradients(std::span<const LayerGradient> layers, Index work, View<float> out);
+  void sum_convolution_gradients(std::span<const LayerGradient> layers, Index work, View<float> out);
 
   ThreadPool& pool_;
   const TileKernels& kernels_;
+  std::vector<Stretch> stretches_;
+  std::vector<float> tile_gradients_;  ///< (tiles, a convolutional subnet's parameters).
 };
 
 }  // namespace haarflow::cpu

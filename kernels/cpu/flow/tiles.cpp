@@ -2,12 +2,8 @@
 #include "kernels/cpu/flow/tiles.hpp"
 
 #include "kernels/common/flow/affine.hpp"
-#include "kernels/cpu/engine.hpp"
+#include "kernels/cpu/targets.hpp"
 
-#ifndef HAARFLOW_SIMD_TARGETS
-#define HAARFLOW_SIMD_TARGETS (HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON)
-#endif
-#define HWY_DISABLED_TARGETS (~(HAARFLOW_SIMD_TARGETS | HWY_EMU128 | HWY_SCALAR))
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/flow/tiles.cpp"
 #include <hwy/foreach_target.h>
@@ -23,7 +19,14 @@ class VectorTileKernels final : public TileKernels {
   void multiply(const Product& product, Index tile, Share share) const override {
     tiles::multiply(product, tile, share);
   }
-  void sum_gradient(const LayerGradient& gradient, Index piece) const override { tiles::sum_gradient(gradient, piece); }
+  void sum_matrix_gradient(const LayerGradient& gradient, Index strip, Range outputs, float* out) const override {
+    tiles::sum_matrix_gradient(gradient, strip, outputs, out);
+  }
+  void sum_convolution_gradient(const LayerGradient& gradient, Index tile, Range outputs, float* out) const override {
+    if (gradient.side == kWideBlock.side)
+      return tiles::sum_convolution_gradient<kWideBlock.side>(gradient, tile, outputs, out);
+    tiles::sum_convolution_gradient<kNarrowBlock.side>(gradient, tile, outputs, out);
+  }
 
   void couple(const BlockTile& block, const float* x, double log_gains, float* v, float* log_dets) const override {
     tiles::couple<Affine>(block, x, log_gains, v, log_dets);
@@ -42,27 +45,10 @@ class VectorTileKernels final : public TileKernels {
   }
 };
 
-const TileKernels* vector_tile_kernels() {
+const TileKernels* tile_kernels() {
   static const VectorTileKernels kKernels;
   return &kKernels;
 }
 
 }  // namespace haarflow::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-namespace haarflow::cpu {
-
-HWY_EXPORT(vector_tile_kernels);
-
-const TileKernels& tile_kernels(std::string_view instruction_set) {
-  if constexpr ((HWY_TARGETS & (HWY_TARGETS - 1)) == 0) return *HWY_STATIC_DISPATCH(vector_tile_kernels)();
-  const std::vector<VectorCode> codes = vector_codes();
-  const auto index = std::ranges::find(codes, instruction_set, &VectorCode::name) - codes.begin();
-  hwy::ChosenTarget choice;
-  choice.Update(hwy::SupportedAndGeneratedTargets().at(index));
-  return *HWY_DISPATCH_TABLE(vector_tile_kernels)[choice.GetIndex()]();
-}
-
-}  // namespace haarflow::cpu
-#endif

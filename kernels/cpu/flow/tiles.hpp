@@ -6,7 +6,6 @@
 #pragma once
 
 #include <algorithm>
-#include <string_view>
 
 #include "kernels/api/flow.hpp"
 #include "kernels/common/flow/actnorm.hpp"
@@ -15,9 +14,12 @@ namespace haarflow::cpu {
 
 /// A feature of a tile is one cache line.
 inline constexpr Index kTileRows = 16;
+/// A matrix's gradient takes so many tiles at a time, whose strips stay in the first-level cache.
+inline constexpr Index kTilesAtOnce = 16;
 
 constexpr Index tiles_of(Index rows) { return ceil_div(rows, kTileRows); }
 constexpr Index rows_in_tile(Index rows, Index tile) { return std::min(kTileRows, rows - tile * kTileRows); }
+constexpr Index strips_of(const LayerShape& layer) { return ceil_div(layer.inputs, kTileRows); }
 
 template <class T>
 struct Tiles {
@@ -49,7 +51,7 @@ struct Product {
   const float* weights;  ///< Of the centre tap, from input 0 to output 0.
   Index outputs;
   Index inputs;
-  Index output_step;  ///< Among the weights, as are the next two.
+  Index output_step;  ///< The steps are among the weights.
   Index input_step;
   Index tap_step = 0;  ///< 0 for a matrix.
   Index side = 1;
@@ -62,23 +64,15 @@ struct Product {
   Index multiply_adds() const { return outputs * inputs * (tap_step == 0 ? 1 : 9) * side * side; }
 };
 
-/// The gradient by a layer's weights and biases, summed over a batch. It is cut into pieces, of which each sums over
-/// all the tiles in their order.
+/// What the gradient by a layer's weights and biases is made of.
 struct LayerGradient {
-  /// The channels of a convolution's piece, both in and out. A matrix's has kTileRows inputs, and every output.
-  static constexpr Index kPieceChannels = 4;
+  LayerShape layer;
+  Index side;
+  Index rows;
+  Tiles<const float> in;
+  Tiles<const float> by_out;
 
-  LayerShape layer = {};
-  Index side = 1;
-  Index rows = 0;
-  Tiles<const float> in = {};
-  Tiles<const float> by_out = {};
-  float* by_parameters = nullptr;  ///< The block's.
-
-  Index pieces() const {
-    if (side == 1) return ceil_div(layer.inputs, kTileRows);
-    return ceil_div(layer.inputs, kPieceChannels) * ceil_div(layer.outputs, kPieceChannels);
-  }
+  Index multiply_adds() const { return layer.outputs * layer.inputs * layer.taps * side * side; }
 };
 
 /// One tile of a block, with what its coupling and its ActNorm read.
@@ -98,7 +92,11 @@ class TileKernels {
   virtual void draw(const DrawArgs& args, Index dim, Index tile, float* x) const = 0;
   /// Each output is one sum in one order, whatever the share.
   virtual void multiply(const Product& product, Index tile, Share share) const = 0;
-  virtual void sum_gradient(const LayerGradient& gradient, Index piece) const = 0;
+  /// Sums over all the tiles, for the weights from a strip of kTileRows inputs to these outputs, and for that strip's
+  /// share of their biases. `out` is laid out as the block's parameters are.
+  virtual void sum_matrix_gradient(const LayerGradient& gradient, Index strip, Range outputs, float* out) const = 0;
+  /// Sums over one tile, for the weights and biases of these outputs.
+  virtual void sum_convolution_gradient(const LayerGradient& gradient, Index tile, Range outputs, float* out) const = 0;
 
   /// Writes v = g (p, c(a)) + o, and for each row `log_gains` plus the sum of its log-slopes.
   virtual void couple(const BlockTile& block, const float* x, double log_gains, float* v, float* log_dets) const = 0;
@@ -110,8 +108,5 @@ class TileKernels {
 
   virtual void adam(const AdamArgs& args, const AdamStep& step, Range parameters) const = 0;
 };
-
-/// Those for the VectorCode of this name.
-const TileKernels& tile_kernels(std::string_view instruction_set);
 
 }  // namespace haarflow::cpu

@@ -4,11 +4,8 @@
 #include <cmath>
 #include <limits>
 
-// SVE and RVV allow no arrays of vectors, and the other x86 targets would add only build time.
-#ifndef HAARFLOW_SIMD_TARGETS
-#define HAARFLOW_SIMD_TARGETS (HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON)
-#endif
-#define HWY_DISABLED_TARGETS (~(HAARFLOW_SIMD_TARGETS | HWY_EMU128 | HWY_SCALAR))
+#include "kernels/cpu/targets.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/lanes/engine.cpp"
 #include <hwy/foreach_target.h>
@@ -162,10 +159,12 @@ std::unique_ptr<Interface> make(Index dim) {
 template <class T>
 constexpr Makers<T> kMakers = {make<Engine<T>, LaneEngine<T>>, make<StripKernels<T>, VectorStripKernels<T>>};
 
+const TileKernels* tile_kernels();  // In flow/tiles.cpp.
+
 VectorCode vector_code() {
   constexpr bool kPortable = HWY_TARGET == HWY_EMU128 || HWY_TARGET == HWY_SCALAR;
   const char* name = HWY_TARGET == HWY_AVX3 ? "AVX512" : hwy::TargetName(HWY_TARGET);
-  return {kPortable ? "portable" : name, kLanes, kTile<double>, {kMakers<double>, kMakers<Complex>}};
+  return {kPortable ? "portable" : name, kLanes, kTile<double>, {kMakers<double>, kMakers<Complex>}, tile_kernels()};
 }
 
 }  // namespace haarflow::cpu::HWY_NAMESPACE
