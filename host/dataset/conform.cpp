@@ -13,10 +13,17 @@
 namespace haarflow {
 namespace {
 
+/// Without what writing it to CSV may have added: doubled quotes, and an apostrophe that disarms a formula.
+std::string bare(std::string name) {
+  std::erase(name, '"');
+  if (name.starts_with('\'') && name.find_first_of("=+-@") == 1) name.erase(0, 1);
+  return name;
+}
+
 std::vector<std::string> held_names(const Columns& columns) {
   std::vector<std::string> names;
   names.reserve(columns.places.size());
-  for (const Index place : columns.places) names.push_back(columns.names[place]);
+  for (const Index place : columns.places) names.push_back(bare(columns.names[place]));
   return names;
 }
 

@@ -116,7 +116,21 @@ class DatasetReader {
     return places;
   }
 
+  /// Names that are numbers, such as years, pass for a row of data unless they are known.
+  bool starts_with_fitted_names(ByteStream& stream) const {
+    if (!wants_table() || fitted_->names.empty()) return false;
+    std::string kept;
+    for (const Index place : fitted_->places) kept += fitted_->names[place] + ',';
+    kept.pop_back();
+    const auto is_first_line = [&](const std::string& line) {
+      const std::string_view start = stream.peek(std::ssize(line) + 1);
+      return start == line + '\n' || start == line + '\r';
+    };
+    return is_first_line(kept) || is_first_line(fmt::format("{}", fmt::join(fitted_->names, ",")));
+  }
+
   void read_text(std::unique_ptr<ByteStream> stream) {
+    if (!read_options_.header && starts_with_fitted_names(*stream)) read_options_.header = true;
     const std::unique_ptr<ArrayReader> reader = make_text_reader(std::move(stream), read_options_);
     const std::vector<Index>& columns = reader->layout().columns;
     const Index dim = std::ssize(columns);

@@ -56,7 +56,7 @@ struct ReadOptions {
   // For samples.
   /// Given the layout that would be read, returns those of its `columns` that are to be, in the same order.
   std::function<std::vector<Index>(const ArrayLayout&)> narrow = {};
-  /// Hears of each missing value, before its row is left out.
+  /// Hears of each missing value, before its row is left out. With it, a column of NaN is read like any other.
   std::function<void(const Gap&)> on_gap = {};
 };
 

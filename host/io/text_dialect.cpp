@@ -16,6 +16,7 @@ struct Census {
   Index numbers = 0;  ///< Also those in a form that is not read, so that they are refused rather than left out.
   Index texts = 0;
   bool blank = true;
+  bool has_nan = false;
   std::string_view example = {};  ///< The first text.
 
   Census(std::span<const SampleRow> rows, Index column) {
@@ -23,6 +24,7 @@ struct Census {
       if (column >= row.size() || row.fields[column].text.empty()) continue;
       blank = false;
       const CellKind kind = row.kinds[column];
+      if (kind == CellKind::kMissing && parse_number(row.fields[column].text, '.')) has_nan = true;
       if (kind == CellKind::kNumber || kind == CellKind::kFormatted) ++numbers;
       if ((kind == CellKind::kWord || kind == CellKind::kCode) && texts++ == 0) example = row.fields[column].text;
     }
@@ -58,7 +60,7 @@ void sort_columns(std::span<const Index> chosen, std::span<const SampleRow> rows
       leave_out(census.texts > 0 ? "row labels: " + census.describe_text() : "row labels, as pandas and R write them");
     } else if (samples && census.texts > census.numbers) {
       leave_out(census.describe_text());
-    } else if (samples && census.texts + census.numbers == 0) {
+    } else if (samples && census.texts + census.numbers == 0 && !(census.has_nan && context.options.on_gap)) {
       empty.push_back(column);
     } else {
       dialect.columns.push_back(column);
