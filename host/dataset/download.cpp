@@ -47,7 +47,12 @@ class Download {
     }
     // An archive beside the unpacked files may be broken without harm.
     for (const fs::path& archive : archives_) {
-      if (matches().empty() || !has_emnist()) add_archive(archive);
+      if (!matches().empty() && has_emnist()) break;
+      if (is_zip(archive)) {
+        for (const std::string& member : list_zip(archive)) add_file(archive, member);
+      } else {
+        false_archive_ = archive;
+      }
     }
   }
 
@@ -69,6 +74,10 @@ class Download {
       return found[0];
     }
     if (!files_.empty()) refuse_absent();
+    if (!false_archive_.empty()) {
+      refuse(false_archive_, fmt::format("is not a zip archive, but perhaps the HTML page of a failed download; {}",
+                                         kWhereToGetEmnist));
+    }
     if (has_matlab_) {
       refuse(path_,
              fmt::format("holds MATLAB .mat files, which haarflow does not read; for EMNIST, {}", kWhereToGetEmnist));
@@ -90,10 +99,6 @@ class Download {
     const std::string name = (member.empty() ? path : fs::path(member)).filename().string();
     if (const std::optional<ImagesName> parsed = parse_images_name(name)) files_.push_back({path, member, *parsed});
     has_matlab_ = has_matlab_ || name.ends_with(".mat") || name == "matlab.zip";
-  }
-
-  void add_archive(const fs::path& archive) {
-    for (const std::string& member : list_zip(archive)) add_file(archive, member);
   }
 
   void add_folder(const fs::path& folder, int depth) {
@@ -152,6 +157,7 @@ class Download {
   bool test_;
   std::vector<ImagesFile> files_;
   std::vector<fs::path> archives_;
+  fs::path false_archive_;
   bool has_matlab_ = false;
 };
 

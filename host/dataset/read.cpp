@@ -147,7 +147,7 @@ class DatasetReader {
     read_samples(*reader, !may_be_images   ? RowKind::kTable
                           : must_be_images ? RowKind::kBytesOrFloats
                                            : RowKind::kBytesOrTable);
-    if (data_.is_images() && has_label) drop_labels(data_, data_.columns, monitor_);
+    if (data_.is_images()) drop_labels(data_, data_.columns, monitor_);
   }
 
   void read_binary(std::unique_ptr<ByteStream> stream, FileFormat format) {

@@ -78,9 +78,9 @@ bool names_labels(const Columns& columns, Index place) {
 }
 
 template <class T>
-bool is_constant(const std::vector<T>& values, Index column, Index dim) {
+bool is_blank(const std::vector<T>& values, Index column, Index dim) {
   for (Index at = column; at < std::ssize(values); at += dim) {
-    if (values[at] != values[column]) return false;
+    if (values[at] != 0) return false;
   }
   return true;
 }
@@ -129,15 +129,23 @@ void read_byte_images(StoredArrayReader& bytes, Dataset::Parts& data) {
 
 void drop_labels(Dataset::Parts& images, const Columns& columns, const Monitor& monitor) {
   const Index dim = images.dim;
+  if (dim == kImageDim) {
+    for (const Index place : {columns.places[0], columns.places.back()}) {
+      if (!names_labels(columns, place)) continue;
+      refuse_data(images.name,
+                  fmt::format("has 783 pixels beside its label in {}, but an image has 784; check the file",
+                              describe_column(place, columns.names)));
+    }
+    return;
+  }
   const auto drop = [&](auto& values) {
     const bool last = names_labels(columns, columns.places.back());
-    // A corner of the image is nearly always blank, and labels vary.
-    if (!last && !names_labels(columns, columns.places[0]) && is_constant(values, 0, dim) &&
-        !is_constant(values, dim - 1, dim)) {
-      warn(monitor,
-           fmt::format("{}: the first column is taken as the label, though it is constant and the last is not; "
-                       "if the label is last, give --drop {}",
-                       images.name, columns.places.back() + 1));
+    // A corner of the image is nearly always blank, and labels seldom all are.
+    if (!last && !names_labels(columns, columns.places[0]) && is_blank(values, 0, dim) &&
+        !is_blank(values, dim - 1, dim)) {
+      warn(monitor, fmt::format("{}: the first column is taken as the label, though it is all 0 and the last is not; "
+                                "if the label is last, give --drop {}",
+                                images.name, columns.places.back() + 1));
     }
     for (Index row = last ? 1 : 0; row < images.count; ++row) {
       const auto pixels = values.begin() + row * dim + (last ? 0 : 1);

@@ -18,7 +18,7 @@ enum class RowKind {
 void read_rows(ArrayReader& samples, RowKind kind, Dataset::Parts& data, const Monitor& monitor);
 void read_byte_images(StoredArrayReader& bytes, Dataset::Parts& data);
 
-/// Makes images of 784 pixels out of rows that also have a label, first or last. `columns` says where they came from.
+/// Leaves 784 pixels of rows of text that may also have a label, first or last. `columns` says where they came from.
 void drop_labels(Dataset::Parts& images, const Columns& columns, const Monitor& monitor);
 
 }  // namespace haarflow

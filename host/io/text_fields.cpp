@@ -57,6 +57,21 @@ bool split_fields(std::string_view line, char delimiter, std::vector<Field>& fie
   }
 }
 
+bool split_small_integers(std::string_view line, char delimiter, std::vector<Field>& fields, std::span<double> values) {
+  constexpr std::size_t kMostDigits = 6;
+  fields.resize(values.size());
+  std::size_t at = 0;
+  for (std::size_t column = 0; column < values.size(); ++column, ++at) {
+    const std::size_t start = at;
+    unsigned value = 0;
+    for (; at < line.size() && line[at] >= '0' && line[at] <= '9'; ++at) value = 10 * value + (line[at] - '0');
+    if (at == start || at - start > kMostDigits || (at < line.size() && line[at] != delimiter)) return false;
+    fields[column] = {{&line[start], at - start}};
+    values[column] = value;
+  }
+  return at == line.size() + 1;
+}
+
 Index filled_width(std::span<const Field> fields) {
   Index width = std::ssize(fields);
   while (width > 0 && fields[width - 1].text.empty()) --width;

@@ -27,6 +27,10 @@ std::size_t closing_quote(std::string_view line, std::size_t open);
 /// `fields` then ends with the rest of the line.
 bool split_fields(std::string_view line, char delimiter, std::vector<Field>& fields);
 
+/// Does what split_fields() does, and parses the fields in the same pass, if the line has just `values.size()` of them
+/// and each is one to six digits. Otherwise it returns false, and leaves both in any state.
+bool split_small_integers(std::string_view line, char delimiter, std::vector<Field>& fields, std::span<double> values);
+
 /// The number of fields, less the empty ones that trailing delimiters leave.
 Index filled_width(std::span<const Field> fields);
 

@@ -31,7 +31,8 @@ class TextReader final : public RowReader {
                 .column_names = dialect_.header.names,
                 .width = dialect_.header.width},
         doubts_(dialect_, context_),
-        row_(dialect_.columns.size()) {
+        row_(dialect_.columns.size()),
+        integers_(dialect_.header.width) {
     // A fault in the first row says more than the number of columns that came of it.
     advance();
   }
@@ -63,7 +64,9 @@ class TextReader final : public RowReader {
  private:
   std::span<const double> next_row() override {
     for (Index tried = 1; lines_.take(line_); ++tried) {
-      if (!split_fields(line_.text, dialect_.delimiter, fields_)) {
+      // Pixels are such rows, and come by the hundred million. So few digits do not change rounding().
+      const bool is_plain = split_small_integers(line_.text, dialect_.delimiter, fields_, integers_);
+      if (!is_plain && !split_fields(line_.text, dialect_.delimiter, fields_)) {
         context_.refuse(fmt::format("line {}, column {}: {} has unbalanced quotes; quote whole fields", line_.number,
                                     fields_.size(), quote(fields_.back().text)));
       }
@@ -71,7 +74,8 @@ class TextReader final : public RowReader {
       check_width();
       ++rows_seen_;
       doubts_.see(line_, fields_);
-      if (parse_row()) {
+      if (is_plain) std::ranges::transform(dialect_.columns, row_.begin(), [&](Index at) { return integers_[at]; });
+      if (is_plain || parse_row()) {
         doubts_.see_values(row_);
         return row_;
       }
@@ -163,8 +167,9 @@ class TextReader final : public RowReader {
   Line line_;
   std::vector<Field> fields_;
   std::vector<double> row_;
-  Index rows_seen_ = 0;  ///< Complete or not.
-  int digits_ = 0;       ///< The most significant digits of any number so far.
+  std::vector<double> integers_;  ///< Of all the line's fields.
+  Index rows_seen_ = 0;           ///< Complete or not.
+  int digits_ = 0;                ///< The most significant digits of any number so far.
 };
 
 }  // namespace

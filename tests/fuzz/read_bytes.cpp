@@ -12,16 +12,6 @@
 namespace haarflow::test {
 namespace {
 
-void require(bool holds, std::string_view promise) {
-  if (holds) return;
-  fmt::print(stderr, "broken: {}\n", promise);
-  std::abort();
-}
-
-void check_message(std::string_view message) {
-  require(std::ranges::none_of(message, [](unsigned char c) { return c < ' '; }), "a message has no control character");
-}
-
 void read_to_end(const std::string& path, const ReadOptions& options) {
   const Monitor monitor = {.progress = {}, .warning = check_message};
   const std::unique_ptr<ArrayReader> reader = open_array(path, monitor, options);
@@ -41,15 +31,30 @@ void read_to_end(const std::string& path, const ReadOptions& options) {
 
 }  // namespace
 
-void read_bytes(std::string_view bytes, ReadOptions options) {
+void require(bool holds, std::string_view promise) {
+  if (holds) return;
+  fmt::print(stderr, "broken: {}\n", promise);
+  std::abort();
+}
+
+void check_message(std::string_view message) {
+  require(std::ranges::none_of(message, [](unsigned char c) { return c < ' '; }), "a message has no control character");
+}
+
+std::string file_with(std::string_view bytes) {
   static const int descriptor = ::memfd_create("input", 0);
   require(::ftruncate(descriptor, 0) == 0 && ::pwrite(descriptor, bytes.data(), bytes.size(), 0) == std::ssize(bytes),
           "the input can be written");
+  return fmt::format("/proc/self/fd/{}", descriptor);
+}
+
+void read_bytes(std::string_view bytes, ReadOptions options) {
+  const std::string path = file_with(bytes);
   for (const bool samples : {false, true}) {
     options.samples = samples;
     options.may_be_one_column = !samples;
     try {
-      read_to_end(fmt::format("/proc/self/fd/{}", descriptor), options);
+      read_to_end(path, options);
     } catch (const InvalidArgument& refusal) {
       check_message(refusal.what());
     }
