@@ -1,7 +1,7 @@
 #include "haarflow/error.hpp"
 #include "kernels/api/factories.hpp"
-#include "kernels/api/flow.hpp"
 #include "kernels/cuda/card.hpp"
+#include "kernels/cuda/flow/flow.hpp"
 #include "kernels/cuda/probe.hpp"
 #include "kernels/cuda/whitening.hpp"
 
@@ -15,9 +15,7 @@ class CudaBackend final : public Card {
     if (options.plain) Card::fall_back();
   }
 
-  std::unique_ptr<FlowKernels> make_flow(const FlowShape& /*shape*/) override {
-    throw RuntimeFailure("this back end has no flow kernels");
-  }
+  std::unique_ptr<FlowKernels> make_flow(const FlowShape& shape) override { return make_flow_kernels(*this, shape); }
 
  private:
   WhiteningKernels<double>& real_whitening() override { return *real_whitening_; }

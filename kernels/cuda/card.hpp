@@ -46,6 +46,8 @@ class Card : public Backend {
     return !force_libraries_ && shared_bytes <= properties_.max_shared_bytes;
   }
 
+  void make_current() const;
+
   /// The stream, with the card made current.
   cudaStream_t stream() const;
 
@@ -53,7 +55,6 @@ class Card : public Backend {
   Libraries& libraries();
 
  private:
-  void make_current() const;
   void copy(void* to, const void* from, Index bytes, cudaMemcpyKind kind);
   void finish_quietly() const noexcept;
 

@@ -1,22 +1,16 @@
 // The random matrices of kernels/common/random.hpp, drawn on the card.
 #pragma once
 
-#include "kernels/cuda/householder.cuh"
-
-// It needs the runtime's vector types before it.
-#include <curand_philox4x32_x.h>
-
 #include "haarflow/group.hpp"
-#include "kernels/common/random.hpp"
+#include "kernels/cuda/householder.cuh"
+#include "kernels/cuda/philox.cuh"
 
 namespace haarflow::gpu {
 
 /// Writes the entries of a Gaussian matrix that its Philox block `element` gives. Rows are `stride` apart.
 template <class T>
 __device__ void draw_normals(std::uint64_t seed, StreamId id, int element, int dim, T* matrix, Index stride) {
-  const Words counter = counter_of(Purpose::kRotation, id, element);
-  const uint4 words = curand_Philox4x32_10({counter.x, counter.y, counter.z, counter.w},
-                                           {static_cast<unsigned>(seed), static_cast<unsigned>(seed >> 32)});
+  const uint4 words = philox_block(counter_of(Purpose::kRotation, id, element), seed);
   const double radius = std::sqrt(-2 * std::log(uniform(words.x, words.y)));
   double sine = 0;
   double cosine = 0;

@@ -13,7 +13,7 @@ class SharedObject {
     const std::string cause = dlerror();
     handle_ = open(HAARFLOW_CUDA_LIBRARY_DIR "/" + file);
     if (handle_ != nullptr) return;
-    throw RuntimeFailure("cannot load " + file + ", which matrices of this size need on a card (" + cause +
+    throw RuntimeFailure("cannot load " + file + ", which flows and large matrices need on a card (" + cause +
                          "); install cuBLAS and cuSOLVER, add their folder to LD_LIBRARY_PATH, or use --backend cpu");
   }
 
@@ -61,6 +61,8 @@ LibraryTable load_library_table(const LibraryFiles& files) {
   blas.find(table.create_blas, "cublasCreate_v2");
   blas.find(table.destroy_blas, "cublasDestroy_v2");
   blas.find(table.set_blas_stream, "cublasSetStream_v2");
+  blas.find(table.set_blas_workspace, "cublasSetWorkspace_v2");
+  blas.find(table.sgemm, "cublasSgemm_v2");
   solver.find(table.create_solver, "cusolverDnCreate");
   solver.find(table.destroy_solver, "cusolverDnDestroy");
   solver.find(table.set_solver_stream, "cusolverDnSetStream");

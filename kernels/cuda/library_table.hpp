@@ -36,6 +36,8 @@ struct LibraryTable {
   decltype(&cublasCreate_v2) create_blas;
   decltype(&cublasDestroy_v2) destroy_blas;
   decltype(&cublasSetStream_v2) set_blas_stream;
+  decltype(&cublasSetWorkspace_v2) set_blas_workspace;
+  decltype(&cublasSgemm_v2) sgemm;
   decltype(&cusolverDnCreate) create_solver;
   decltype(&cusolverDnDestroy) destroy_solver;
   decltype(&cusolverDnSetStream) set_solver_stream;

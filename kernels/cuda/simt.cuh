@@ -23,6 +23,23 @@ __device__ inline void* shared_memory() {
   return memory;
 }
 
+/// Starts to copy a float from global to shared memory. It has arrived after this thread's wait_for_copies().
+__device__ __forceinline__ void copy_async(float* to, const float* from) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(static_cast<unsigned>(__cvta_generic_to_shared(to))),
+               "l"(__cvta_generic_to_global(from))
+               : "memory");
+#else
+  *to = *from;
+#endif
+}
+
+__device__ __forceinline__ void wait_for_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
 // The FP64 tensor cores, for a whole warp: C += A B. With g = lane / 4 and t = lane % 4, a lane holds C(g, 2 t) and
 // C(g, 2 t + 1), and for a step of 4 in the inner index A(g, t) and B(t, g).
 

@@ -10,7 +10,8 @@ target_compile_options(haarflow_cuda_headers INTERFACE -Wno-unknown-pragmas) # F
 
 # The layer is never instrumented: it changes stacks, and calls the sanitizers' hooks itself.
 haarflow_component(simt
-  SOURCES cublas.cpp cusolver.cpp device_memory.cpp launch.cpp library_table.cpp machine.cpp runtime.cpp scheduler.cpp
+  SOURCES cublas.cpp cusolver.cpp device_memory.cpp graphs.cpp launch.cpp library_table.cpp machine.cpp runtime.cpp
+          scheduler.cpp
   LIBRARIES haarflow_cuda_headers Boost::context PkgConfig::OpenBLAS)
 target_include_directories(haarflow_simt SYSTEM PRIVATE ${HAARFLOW_LAPACK_INCLUDE_DIR})
 
@@ -45,7 +46,8 @@ haarflow_component(simt_tests
           self_check_test.cpp spectra_test.cpp vendor_peer_test.cpp
   LIBRARIES haarflow_cuda_headers GTest::gmock)
 
-set(everywhere bounds_cases kernel_tests sweep_tests simt_tests simt cpu readers inputs writers bounds report)
+set(everywhere bounds_cases kernel_tests network_cases sweep_tests simt_tests simt cpu readers inputs writers bounds
+               network report)
 set(instrumented emulated_cuda planted_faults api core whitening)
 haarflow_test(emulated_tests ${instrumented} ${everywhere})
 foreach(sanitizer asan tsan)

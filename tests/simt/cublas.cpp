@@ -20,6 +20,16 @@ cublasStatus_t destroy(cublasHandle_t handle) {
 cublasStatus_t set_stream(cublasHandle_t handle, cudaStream_t stream) {
   if (LibraryCall(*handle, "cublasSetStream").must_fail()) return CUBLAS_STATUS_NOT_INITIALIZED;
   handle->stream = stream;
+  handle->has_workspace = false;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t set_workspace(cublasHandle_t handle, void* workspace, std::size_t bytes) {
+  const LibraryCall call(*handle, "cublasSetWorkspace");
+  if (call.must_fail()) return CUBLAS_STATUS_NOT_INITIALIZED;
+  if (reinterpret_cast<std::uintptr_t>(workspace) % 256 != 0) return CUBLAS_STATUS_INVALID_VALUE;
+  call.require_device(workspace, static_cast<Index>(bytes), "cuBLAS's workspace");
+  handle->has_workspace = true;
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -37,7 +47,7 @@ template <class V>
 cublasStatus_t gemm_batched(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k,
                             const V* alpha, const V* a, int lda, long long stride_a, const V* b, int ldb,
                             long long stride_b, const V* beta, V* c, int ldc, long long stride_c, int count) {
-  const LibraryCall call(*handle, "gemmStridedBatched");
+  const LibraryCall call(*handle, std::is_same_v<V, float> ? "cublasSgemm" : "gemmStridedBatched");
   if (call.must_fail()) return CUBLAS_STATUS_EXECUTION_FAILED;
   const auto [a_rows, a_cols] = op_a == CUBLAS_OP_N ? std::pair(m, k) : std::pair(k, m);
   const auto [b_rows, b_cols] = op_b == CUBLAS_OP_N ? std::pair(k, n) : std::pair(n, k);
@@ -54,11 +64,13 @@ cublasStatus_t gemm_batched(cublasHandle_t handle, cublasOperation_t op_a, cubla
   call.require_host(beta, "beta");
   if (overlap<V>(c, c_size, a, a_size) || overlap<V>(c, c_size, b, b_size) ||
       (count > 1 && stride_c < extent(m, n, ldc))) {
-    fault("C of gemmStridedBatched overlaps A, B or itself");
+    fault("C of a product overlaps A, B or itself");
   }
   call.queue([=, scale = *alpha, keep = *beta] {
     for (Index item = 0; item < count; ++item) {
-      if constexpr (std::is_same_v<V, double>) {
+      if constexpr (std::is_same_v<V, float>) {
+        cblas_sgemm(CblasColMajor, transposition(op_a), transposition(op_b), m, n, k, scale, a, lda, b, ldb, keep, c, ldc);
+      } else if constexpr (std::is_same_v<V, double>) {
         cblas_dgemm(CblasColMajor, transposition(op_a), transposition(op_b), m, n, k, scale, a + item * stride_a, lda,
                     b + item * stride_b, ldb, keep, c + item * stride_c, ldc);
       } else {
@@ -68,6 +80,12 @@ cublasStatus_t gemm_batched(cublasHandle_t handle, cublasOperation_t op_a, cubla
     }
   });
   return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t sgemm(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k,
+                     const float* alpha, const float* a, int lda, const float* b, int ldb, const float* beta, float* c,
+                     int ldc) {
+  return gemm_batched(handle, op_a, op_b, m, n, k, alpha, a, lda, 0, b, ldb, 0, beta, c, ldc, 0, 1);
 }
 
 template <class V>
@@ -105,6 +123,8 @@ void add_cublas(gpu::LibraryTable& table) {
   table.create_blas = create;
   table.destroy_blas = destroy;
   table.set_blas_stream = set_stream;
+  table.set_blas_workspace = set_workspace;
+  table.sgemm = sgemm;
   table.for_real.gemm_batched = gemm_batched<double>;
   table.for_complex.gemm_batched = gemm_batched<cuDoubleComplex>;
   table.for_real.trsm_batched = trsm_batched<double>;

@@ -61,6 +61,16 @@ inline constexpr int kArchitectures[] = {800, 900};
 
 inline void* shared_memory() { return simt::place().shared; }
 
+// The copy may land at any time until it is waited for: so the old value goes at once, and the new one comes last.
+inline void copy_async(float* to, const float* from) {
+  *to = NAN;
+  simt::defer_copy({to, from});
+}
+
+inline void wait_for_copies() {
+  for (simt::Copy copy = simt::take_copy(); copy.to != nullptr; copy = simt::take_copy()) *copy.to = *copy.from;
+}
+
 template <class... Params>
 cudaError_t queue_kernel(void (*kernel)(Params...), unsigned blocks, unsigned threads, std::size_t shared_bytes,
                          cudaStream_t stream, Params... args) {

@@ -39,6 +39,10 @@ cudaError_t queue_grid(const void* kernel, GridShape shape, cudaStream_t stream,
                        std::shared_ptr<const void> closure) {
   const Call call;
   if (const cudaError_t status = record(check_limits(call.card(), kernel, shape))) return status;
+  if (!call.card().loaded_kernels.contains(kernel)) {
+    if (const cudaError_t status = refuse_unsafe_call()) return status;
+    call.card().loaded_kernels.insert(kernel);
+  }
   const CardSpec& spec = call.card().spec;
   call->usage.blocks += shape.blocks;
   return queue_work("cudaLaunchKernel", stream, [&spec, shape, body, closure = std::move(closure)] {
@@ -61,8 +65,7 @@ cudaError_t queue_work(const char* function, cudaStream_t stream, std::function<
   const Call call;
   call.require_stream(stream, function);
   if (call->must_fail(function)) return record(cudaErrorLaunchOutOfResources);
-  stream->queue.push_back(std::move(work));
-  return cudaSuccess;
+  return enqueue(stream, std::move(work));
 }
 
 }  // namespace haarflow::simt

@@ -21,6 +21,7 @@ struct LibraryHandle {
 
   int card = 0;
   cudaStream_t stream = nullptr;
+  bool has_workspace = false;  ///< Of the caller's.
 };
 
 /// A call on a handle, which must belong to the current card.
@@ -41,7 +42,8 @@ class LibraryCall : public Call {
 
   void queue(std::function<void()> work) const {
     require_stream(handle_.stream, routine_);
-    handle_.stream->queue.push_back(std::move(work));
+    if (handle_.stream->capture && !handle_.has_workspace) fault(routine_ + " would allocate in a graph");
+    enqueue(handle_.stream, std::move(work));
   }
 
  private:
@@ -61,6 +63,7 @@ void trash(V* values, Index size) {
 template <class Handle>
 bool create_handle(Handle** handle, const char* routine) {
   const Call call;
+  if (refuse_unsafe_call() != cudaSuccess) return false;
   if (call->must_fail(routine) || !call->charge(call.ordinal(), LibraryHandle::kBytes)) return false;
   openblas_set_num_threads(1);  // Its own threads would change bits, and confuse ThreadSanitizer.
   *handle = new Handle{{.card = call.ordinal()}};

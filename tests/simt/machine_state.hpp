@@ -6,14 +6,21 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string_view>
 
 #include "tests/simt/machine.hpp"
+
+struct CUgraph_st {  // NOLINT(readability-identifier-naming): the runtime's header names it.
+  std::vector<std::function<void()>> nodes;
+  bool is_spoilt = false;  ///< By a call that a capture forbids.
+};
 
 /// A stream. Its work runs only when it is waited for, which is the latest that a real card may run it.
 struct CUstream_st {  // NOLINT(readability-identifier-naming): the runtime's header names it.
   int card;
   std::deque<std::function<void()>> queue;
+  std::unique_ptr<CUgraph_st> capture = {};  ///< While there is one, it takes the work.
 };
 
 namespace haarflow::simt {
@@ -38,6 +45,7 @@ struct EmulatedCard {
   Index used_bytes = 0;
   bool has_context = false;
   std::map<const void*, Index> shared_limits = {};  ///< Of the kernels that have opted in.
+  std::set<const void*> loaded_kernels = {};
 };
 
 struct Machine {
@@ -84,5 +92,12 @@ class Call {
 
 /// Keeps a failure for cudaGetLastError(), and returns it.
 cudaError_t record(cudaError_t status);
+
+/// Gives work to a stream, or to its capture. It fails only in a capture that is spoilt.
+cudaError_t enqueue(cudaStream_t stream, std::function<void()> work);
+/// For a call that the stream's capture forbids: if there is one, spoils it and fails.
+cudaError_t refuse_in_capture(cudaStream_t stream);
+/// The same for a call that allocates, frees or loads, which only a relaxed capture allows its thread.
+cudaError_t refuse_unsafe_call();
 
 }  // namespace haarflow::simt

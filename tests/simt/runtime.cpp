@@ -10,6 +10,8 @@ using haarflow::Index;
 using haarflow::simt::Call;
 using haarflow::simt::fault;
 using haarflow::simt::record;
+using haarflow::simt::refuse_in_capture;
+using haarflow::simt::refuse_unsafe_call;
 
 namespace {
 
@@ -43,6 +45,8 @@ const char* cudaGetErrorName(cudaError_t status) {
       return "cudaErrorLaunchOutOfResources";
     case cudaErrorIllegalAddress:
       return "cudaErrorIllegalAddress";
+    case cudaErrorStreamCaptureUnsupported:
+      return "cudaErrorStreamCaptureUnsupported";
     default:
       return "cudaErrorUnknown";
   }
@@ -114,6 +118,7 @@ cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
 cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
   const Call call;
   if (const cudaError_t status = admit(call, __func__, cudaErrorMemoryAllocation)) return status;
+  if (const cudaError_t status = refuse_unsafe_call()) return status;
   if (static_cast<Index>(bytes) <= 0) fault("cudaMalloc of no bytes, or of a negative number");
   if (!call->charge(call.ordinal(), static_cast<Index>(bytes))) return record(cudaErrorMemoryAllocation);
   ++call->usage.allocations;
@@ -125,6 +130,7 @@ cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
 cudaError_t cudaFree(void* memory) {
   if (memory == nullptr) return cudaSuccess;
   const Call call;
+  if (const cudaError_t status = refuse_unsafe_call()) return status;
   const Index bytes = call.card().memory.release(memory);
   if (bytes == 0) fault("cudaFree of what is not an allocation of the current card");
   call->charge(call.ordinal(), -bytes);
@@ -134,6 +140,7 @@ cudaError_t cudaFree(void* memory) {
 cudaError_t cudaMallocHost(void** memory, std::size_t bytes) {
   const Call call;
   if (const cudaError_t status = admit(call, __func__, cudaErrorMemoryAllocation)) return status;
+  if (const cudaError_t status = refuse_unsafe_call()) return status;
   *memory = std::memset(::operator new(bytes), haarflow::simt::kNaNFill, bytes);
   ++call->usage.open_handles;
   return cudaSuccess;
@@ -153,8 +160,8 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaM
   call.require_stream(stream, "a copy");
   call.require_device(inward ? to : from, static_cast<Index>(bytes), "the card's side of a copy");
   call.require_host(inward ? from : to, "the host's side of a copy");
-  stream->queue.emplace_back([=] { std::memcpy(to, from, bytes); });
-  return cudaSuccess;
+  if (stream->capture) fault("a captured copy would use the host's memory at every launch of its graph");
+  return haarflow::simt::enqueue(stream, [=] { std::memcpy(to, from, bytes); });
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
@@ -168,6 +175,8 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   const Call call;
   call.require_stream(stream, "a wait");
+  if (const cudaError_t status = refuse_in_capture(stream)) return status;
+  ++call->usage.waits;
   const auto work = std::exchange(stream->queue, {});
   if (const cudaError_t status = admit(call, __func__, cudaErrorIllegalAddress)) return status;
   if (work.empty()) return cudaSuccess;
@@ -180,6 +189,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   const Call call;
   if (!stream->queue.empty()) fault("a stream was destroyed with work that nobody waited for");
+  if (stream->capture) fault("a stream was destroyed during its capture");
   delete stream;
   --call->usage.open_handles;
   return cudaSuccess;

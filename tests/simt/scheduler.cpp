@@ -38,6 +38,8 @@ struct Mailboxes {
   alignas(std::max_align_t) unsigned turn[2][kWarpSize * kMaxExchangeBytes / sizeof(unsigned)];
 };
 
+constexpr unsigned kMaxCopies = 128;
+
 void thread_main(void* argument);
 
 struct Thread {
@@ -47,6 +49,8 @@ struct Thread {
   unsigned block_barriers = 0;
   unsigned warp_barriers = 0;
   unsigned exchanges = 0;
+  unsigned pending_copies = 0;
+  Copy copies[kMaxCopies] = {};
 };
 
 /// The one grid that runs at a time. Plain data, as fibers must not reach instrumented library code through it.
@@ -73,6 +77,7 @@ void thread_main(void* argument) {
     self.warp_barriers = 0;
     self.exchanges = 0;
     running.body(running.closure);
+    if (self.pending_copies > 0) fault("a thread returned with copies that it never waited for");
     release(&running.end_clock);
     self.stop = Stop::kExited;
     self.fiber.suspend();
@@ -200,6 +205,17 @@ const void* exchange_bytes(Site site, const void* mine, std::size_t bytes) {
   self.site = site;
   self.fiber.suspend();
   return mailbox;
+}
+
+void defer_copy(Copy copy) {
+  Thread& self = *running.threads[running.place.thread.x];
+  if (self.pending_copies == kMaxCopies) fault("so many copies of one thread are not emulated");
+  self.copies[self.pending_copies++] = copy;
+}
+
+Copy take_copy() {
+  Thread& self = *running.threads[running.place.thread.x];
+  return self.pending_copies > 0 ? self.copies[--self.pending_copies] : Copy{nullptr, nullptr};
 }
 
 void require_whole_warp(Site site, unsigned mask, int width) {

@@ -51,6 +51,16 @@ inline constexpr std::size_t kMaxExchangeBytes = 128;
 /// Waits for the whole warp without ordering memory, and returns every lane's `bytes` (whole words), end to end.
 const void* exchange_bytes(Site site, const void* mine, std::size_t bytes);
 
+struct Copy {
+  float* to;
+  const float* from;
+};
+
+/// Keeps a copy for the running thread, which must take it back before it returns.
+void defer_copy(Copy copy);
+/// One of its copies; null pointers if none is left.
+Copy take_copy();
+
 /// Faults unless `mask` is full and `width` is a power of 2 up to 32.
 void require_whole_warp(Site site, unsigned mask, int width);
 

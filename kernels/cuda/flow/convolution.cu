@@ -1,0 +1,269 @@
+// A convolutional subnet as one kernel forward and one backward, with one thread block for each sample.
+#include "haarflow/error.hpp"
+#include "kernels/cuda/flow/column_sums.cuh"
+#include "kernels/cuda/flow/layer.cuh"
+#include "kernels/cuda/flow/parts.hpp"
+
+namespace haarflow::gpu {
+namespace {
+
+template <int Channels, int Side, int Hidden>
+struct Subnet {
+  static constexpr int kHalf = Channels / 2;
+  static constexpr int kHidden = Hidden;
+  static constexpr int kSlice = Channels;  ///< Outputs of the last layer at a time: all of the affine coupling's.
+  static constexpr int kPositions = Side * Side;
+  static constexpr int kFeatures = Channels * kPositions;
+  static constexpr int kHiddenFeatures = Hidden * kPositions;
+
+  using Patches = Image<Side>;
+  using First = Layer<Side, kHalf, Hidden>;
+  using Middle = Layer<Side, Hidden, Hidden>;
+  using Last = Layer<Side, Hidden, kSlice>;
+
+  static constexpr int kPatchFloats = Hidden * Patches::kTiles * Patches::kPatch;
+  static constexpr int kSmallRoom = std::max(First::kRoom, Last::kRoom);
+  static constexpr int kLargeRoom = std::max(kSmallRoom, Middle::kRoom);
+
+  static Index shared_bytes(bool two_rooms) {
+    return (kPatchFloats + kLargeRoom + (two_rooms ? kSmallRoom : 0)) * Index{sizeof(float)};
+  }
+
+  /// Only where a multiprocessor can still hold two blocks.
+  static bool has_two_rooms(const Card& card) { return card.fits_on_chip(2 * shared_bytes(true)); }
+
+  __device__ static LayerShape layer(int index, int outputs) {
+    return BlockShape{Channels, Side, Hidden, outputs}.layer(index);
+  }
+};
+
+/// Runs a kernel's stages, each a layer or a slice of one. With two rooms, they take turns, and a stage's weights
+/// arrive while the stage before it computes.
+template <class Net>
+class Stages {
+ public:
+  /// The middle layer must come to the large room.
+  __device__ Stages(bool two_rooms, int stages_before_middle)
+      : two_rooms_(two_rooms), is_small_(two_rooms && stages_before_middle % 2 == 1) {}
+
+  __device__ static float* patches() { return static_cast<float*>(shared_memory()); }
+  __device__ float* room() const { return room(is_small_); }
+
+  template <class Work, class Load>
+  __device__ __forceinline__ void run(Work work, Load load_next) {
+    wait_for_copies();
+    __syncthreads();
+    if (two_rooms_) load_next(room(!is_small_));
+    work(room());
+    if (two_rooms_) {
+      is_small_ = !is_small_;
+    } else {
+      __syncthreads();
+      load_next(room());
+    }
+  }
+
+ private:
+  __device__ static float* room(bool small) { return patches() + Net::kPatchFloats + (small ? Net::kLargeRoom : 0); }
+
+  bool two_rooms_;
+  bool is_small_;
+};
+
+/// Starts to copy `count` channels, at most Channels, to the patches.
+template <class Net, int Channels>
+__device__ __forceinline__ void load_patches(const float* from, int count = Channels) {
+  Net::Patches::template fill_patches<Channels>(
+      Stages<Net>::patches(), count, [&](float& cell, int at, bool /*is_own*/) { copy_async(&cell, from + at); });
+}
+
+struct SubnetArgs {
+  const float* parameters;
+  const float* x;
+  float* hidden;  ///< May be null on the way forward.
+  float* raw;     ///< On the way back, the gradient by it.
+  int outputs;    ///< BlockShape's.
+  bool two_rooms;
+};
+
+template <class Net>
+__global__ void __launch_bounds__(kSubnetThreads, 2) subnet_kernel(SubnetArgs args) {
+  const Index sample = blockIdx.x;
+  const Slice first(Net::layer(0, args.outputs), 0, Net::kHidden);
+  const Slice middle(Net::layer(1, args.outputs), 0, Net::kHidden);
+  const auto last = [&](int from) { return Slice(Net::layer(2, args.outputs), from, Net::kSlice); };
+  const int raw_channels = args.outputs * Net::kHalf;
+  Stages<Net> stages(args.two_rooms, 1);
+  float* const patches = stages.patches();
+
+  const auto activate = [&](const float* room, int layer) {
+    const bool keeps = args.hidden != nullptr;
+    float* tape = args.hidden + (keeps ? (2 * sample + layer) * Net::kHiddenFeatures : 0);
+    Net::Patches::template fill_patches<Net::kHidden>(patches, Net::kHidden, [&](float& cell, int at, bool is_own) {
+      const float sum = Net::Middle::OutputRole::total(room, at);
+      const float value = sum < 0 ? 0 : sum;
+      cell = value;
+      if (is_own && keeps) tape[at] = value;
+    });
+  };
+
+  load_patches<Net, Net::kHalf>(args.x + sample * Net::kFeatures);
+  Net::First::load_forward(stages.room(), args.parameters, first);
+  stages.run(
+      [&](float* room) {
+        Net::First::forward(room, patches);
+        activate(room, 0);
+      },
+      [&](float* room) { Net::Middle::load_forward(room, args.parameters, middle); });
+  stages.run(
+      [&](float* room) {
+        Net::Middle::forward(room, patches);
+        activate(room, 1);
+      },
+      [&](float* room) { Net::Last::load_forward(room, args.parameters, last(0)); });
+  for (int from = 0; from < raw_channels; from += Net::kSlice) {
+    stages.run(
+        [&](float* room) {
+          Net::Last::forward(room, patches);
+          float* raw = args.raw + (sample * raw_channels + from) * Net::kPositions;
+          for (int at = own_thread(); at < last(from).count * Net::kPositions; at += kSubnetThreads) {
+            raw[at] = Net::Last::OutputRole::total(room, at);
+          }
+        },
+        [&](float* room) {
+          if (from + Net::kSlice < raw_channels) Net::Last::load_forward(room, args.parameters, last(from + Net::kSlice));
+        });
+  }
+}
+
+/// Each sample's gradient by the parameters goes to a row of `partials`. `by_x` may be null.
+template <class Net>
+__global__ void __launch_bounds__(kSubnetThreads, 2)
+    subnet_backward_kernel(SubnetArgs args, float* by_x, float* partials, Index stride) {
+  const Index sample = blockIdx.x;
+  const Slice first(Net::layer(0, args.outputs), 0, Net::kHidden);
+  const Slice middle(Net::layer(1, args.outputs), 0, Net::kHidden);
+  const auto last = [&](int from) { return Slice(Net::layer(2, args.outputs), from, Net::kSlice); };
+  const int raw_channels = args.outputs * Net::kHalf;
+  const float* hidden = args.hidden + 2 * sample * Net::kHiddenFeatures;
+  const float* by_raw = args.raw + sample * raw_channels * Net::kPositions;
+  float* by_parameters = partials + sample * stride;
+  Stages<Net> stages(args.two_rooms, (raw_channels + Net::kSlice - 1) / Net::kSlice);
+  float* const patches = stages.patches();
+
+  const auto pass_on = [&](const RegisterTile& by_hidden, float* room) {
+    using HiddenRole = typename Net::Middle::InputRole;
+    HiddenRole().publish(by_hidden, room);
+    Net::Patches::template fill_patches<Net::kHidden>(
+        patches, Net::kHidden, [&](float& cell, int at, bool /*is_own*/) { cell = HiddenRole::total(room, at); });
+  };
+
+  load_patches<Net, Net::kSlice>(by_raw, last(0).count);
+  Net::Last::load_backward(stages.room(), args.parameters, last(0), hidden + Net::kHiddenFeatures);
+  RegisterTile by_second = {};
+  for (int from = 0; from < raw_channels; from += Net::kSlice) {
+    const int next = from + Net::kSlice;
+    stages.run(
+        [&](float* room) {
+          Net::Last::template backward<true>(room, patches, last(from), by_second, by_parameters);
+          if (next >= raw_channels) return pass_on(by_second, room);
+          __syncthreads();
+          load_patches<Net, Net::kSlice>(by_raw + next * Net::kPositions, last(next).count);
+        },
+        [&](float* room) {
+          if (next >= raw_channels) return Net::Middle::load_backward(room, args.parameters, middle, hidden);
+          Net::Last::load_backward(room, args.parameters, last(next), hidden + Net::kHiddenFeatures);
+        });
+  }
+  stages.run(
+      [&](float* room) {
+        RegisterTile by_first = {};
+        Net::Middle::template backward<true>(room, patches, middle, by_first, by_parameters);
+        pass_on(by_first, room);
+      },
+      [&](float* room) { Net::First::load_backward(room, args.parameters, first, args.x + sample * Net::kFeatures); });
+  stages.run(
+      [&](float* room) {
+        using PassiveRole = typename Net::First::InputRole;
+        RegisterTile by_passive = {};
+        Net::First::template backward<false>(room, patches, first, by_passive, by_parameters);
+        if (by_x == nullptr) return;
+        PassiveRole().publish(by_passive, room);
+        for (int at = own_thread(); at < PassiveRole::kFeatures; at += kSubnetThreads) {
+          by_x[sample * Net::kFeatures + at] += PassiveRole::total(room, at);
+        }
+      },
+      [](float* /*room*/) {});
+}
+
+/// Takes a column of the partial sums to its parameter.
+struct StoreGradient {
+  __device__ void operator()(Index col, float sum) const {
+    Index at = col;
+#pragma unroll
+    for (const LayerShape& layer : layers) {
+      if (col < layer.weights || col >= layer.biases()) continue;
+      const auto inputs = static_cast<unsigned>(layer.inputs);
+      const unsigned within = static_cast<unsigned>(col - layer.weights) % (inputs * kTaps);
+      at = col - within + within % inputs * kTaps + within / inputs;
+    }
+    gradients[at] = adds ? gradients[at] + sum : sum;
+  }
+
+  LayerShape layers[3];
+  float* gradients;
+  bool adds;
+};
+
+template <class Use>
+void with_subnet(const BlockShape& shape, Use use) {
+  const auto is = [&](const BlockShape& known) {
+    return shape.channels == known.channels && shape.side == known.side && shape.hidden == known.hidden;
+  };
+  if (is(kWideBlock)) return use(Subnet<kWideBlock.channels, kWideBlock.side, kWideBlock.hidden>());
+  if (is(kNarrowBlock)) return use(Subnet<kNarrowBlock.channels, kNarrowBlock.side, kNarrowBlock.hidden>());
+  throw InvalidArgument("the CUDA back end has no convolution for a block of this shape");
+}
+
+/// The rows that go back at a time, and so the rows of partial sums: enough to fill the card twice.
+Index group_rows(const Card& card) { return Index{4} * card.properties().multiprocessors; }
+
+Index partials_stride(const BlockShape& shape) { return round_up(shape.gammas(), kWarp); }
+
+}  // namespace
+
+Index convolution_scratch(const Card& card, const BlockShape& shape, Index rows) {
+  with_subnet(shape, [](auto /*net*/) {});
+  return std::min(rows, group_rows(card)) * partials_stride(shape);
+}
+
+void convolution_forward(Card& card, const BlockArgs& block, const BlockTape& tape) {
+  with_subnet(block.shape, [&]<class Net>(Net) {
+    const bool two_rooms = Net::has_two_rooms(card);
+    launch(card, subnet_kernel<Net>, {block.rows, kSubnetThreads, Net::shared_bytes(two_rooms)},
+           {block.parameters.data, tape.x.data, tape.hidden.empty() ? nullptr : tape.hidden.data, tape.raw.data,
+            static_cast<int>(block.shape.outputs), two_rooms});
+  });
+}
+
+void convolution_backward(const FlowContext& context, const BlockArgs& block, const BlockTape& tape,
+                          const BlockGradients& gradients) {
+  Card& card = context.card;
+  const BlockShape& shape = block.shape;
+  for (Index first = 0; first < block.rows; first += group_rows(card)) {
+    const Index rows = std::min(group_rows(card), block.rows - first);
+    with_subnet(shape, [&]<class Net>(Net) {
+      const bool two_rooms = Net::has_two_rooms(card);
+      launch(card, subnet_backward_kernel<Net>, {rows, kSubnetThreads, Net::shared_bytes(two_rooms)},
+             {block.parameters.data, tape.x.data + first * shape.features(),
+              tape.hidden.data + hidden_floats(shape, first), gradients.raw.data + first * shape.raw_features(),
+              static_cast<int>(shape.outputs), two_rooms},
+             gradients.x.empty() ? nullptr : gradients.x.data + first * shape.features(), context.scratch,
+             partials_stride(shape));
+    });
+    sum_columns(card, rows, shape.gammas(), MatrixEntries{context.scratch, partials_stride(shape)},
+                StoreGradient{{shape.layer(0), shape.layer(1), shape.layer(2)}, gradients.parameters.data, first > 0});
+  }
+}
+
+}  // namespace haarflow::gpu

@@ -1,0 +1,42 @@
+#include "kernels/cuda/flow/graph.hpp"
+
+#include <memory>
+
+#include "kernels/cuda/status.hpp"
+
+namespace haarflow::gpu {
+namespace {
+
+using Graph = std::unique_ptr<CUgraph_st, decltype(&cudaGraphDestroy)>;
+
+Graph capture(Card& card, cudaStreamCaptureMode mode, const std::function<void()>& calls) {
+  cudaStream_t stream = card.stream();
+  check(cudaStreamBeginCapture(stream, mode), "start to record a CUDA graph");
+  cudaGraph_t graph = nullptr;
+  try {
+    calls();
+  } catch (...) {
+    if (cudaStreamEndCapture(stream, &graph) == cudaSuccess) cudaGraphDestroy(graph);
+    forget_last_error();
+    throw;
+  }
+  check(cudaStreamEndCapture(stream, &graph), "record a CUDA graph");
+  return {graph, cudaGraphDestroy};
+}
+
+}  // namespace
+
+std::function<void()> record_graph(Card& card, const std::function<void()>& calls) {
+  // The runtime and cuBLAS load each kernel at its first launch. They do so in a rehearsal that runs nothing, in the
+  // mode that lets them allocate.
+  capture(card, cudaStreamCaptureModeRelaxed, calls);
+  // This mode binds only our own thread: others in the process may go on using their cards.
+  const Graph graph = capture(card, cudaStreamCaptureModeThreadLocal, calls);
+  cudaGraphExec_t made = nullptr;
+  check(cudaGraphInstantiate(&made, graph.get(), 0), "prepare a CUDA graph");
+  // The runtime keeps a destroyed graph until its launches have run.
+  const std::shared_ptr<CUgraphExec_st> executable(made, cudaGraphExecDestroy);
+  return [&card, executable] { check(cudaGraphLaunch(executable.get(), card.stream()), "launch a CUDA graph"); };
+}
+
+}  // namespace haarflow::gpu

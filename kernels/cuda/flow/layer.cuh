@@ -1,0 +1,143 @@
+// One convolutional layer of one sample, forward and backward, mapped to threads as in tiles.cuh.
+#pragma once
+
+#include "kernels/common/flow/block_shape.hpp"
+#include "kernels/cuda/flow/tiles.cuh"
+
+namespace haarflow::gpu {
+
+/// Starts to copy `count` floats, at most Most, to shared memory.
+template <int Most>
+__device__ __forceinline__ void start_copy(float* to, const float* from, int count = Most) {
+  repeat<ceil_div(Most, kSubnetThreads)>([&](int round) {
+    const int at = round * kSubnetThreads + own_thread();
+    if (at < count) copy_async(to + at, from + at);
+  });
+}
+
+/// Some output channels of a layer.
+struct Slice {
+  __device__ Slice(const LayerShape& layer, int first, int most)
+      : weights(static_cast<int>(layer.weights + first * layer.inputs * kTaps)),
+        biases(static_cast<int>(layer.biases()) + first),
+        count(layer.outputs - first < most ? static_cast<int>(layer.outputs) - first : most) {}
+
+  int weights;  ///< Where they start among the block's parameters.
+  int biases;
+  int count;
+};
+
+/// A slice of at most `Outputs` channels. Each pass has a *room* in shared memory, which its load function fills.
+template <int Side, int Inputs, int Outputs>
+struct Layer {
+  using Patches = Image<Side>;
+  using OutputRole = Role<Side, Outputs>;
+  using InputRole = Role<Side, Inputs>;
+
+  static constexpr int kRow = Inputs * kTaps;
+  static constexpr int kPaddedRow = kRow + 3;  ///< Odd, to spread output channels over the banks; it holds the bias too.
+  static constexpr int kRoom = std::max(kPublishedFloats, Outputs* kPaddedRow + InputRole::kFeatures);
+
+  __device__ __forceinline__ static void load_forward(float* room, const float* parameters, Slice slice) {
+    constexpr int kWarps = kSubnetThreads / kWarp;
+    repeat<Outputs / kWarps>([&](int turn) {
+      const int output = turn * kWarps + own_thread() / kWarp;
+      if (output >= slice.count) return;
+      const float* from = parameters + slice.weights + output * kRow;
+      repeat<ceil_div(kRow, kWarp)>([&](int round) {
+        const int at = round * kWarp + own_thread() % kWarp;
+        if (at < kRow) copy_async(room + output * kPaddedRow + at, from + at);
+      });
+    });
+    const int output = own_thread();
+    if (output < slice.count) copy_async(room + output * kPaddedRow + kRow, parameters + slice.biases + output);
+  }
+
+  /// Publishes the outputs in the room. Those past the slice's end mean nothing.
+  __device__ __forceinline__ static void forward(float* room, const float* patches) {
+    static_assert(Inputs % OutputRole::kSplits == 0);
+    const OutputRole role;
+    const float* weights = room + role.channel * kPaddedRow;
+    const float bias = role.split == 0 ? weights[kRow] : 0;
+    RegisterTile sums;
+    role.for_each_cell([&](int row, int col, int /*at*/) { sums[row][col] = bias; });
+#pragma unroll 1
+    for (int input = role.split; input < Inputs; input += OutputRole::kSplits) {
+      float taps[kTaps];
+      role.read_taps(weights + input * kTaps, taps);
+      Patches::read_patch(patches, input, role.tile, [&](float value, int row, int col) {
+        for_each_tap<-1>(row, col, [&](int tap, int y, int x) { sums[y][x] += taps[tap] * value; });
+      });
+    }
+    role.publish(sums, room);
+  }
+
+  __device__ __forceinline__ static void load_backward(float* room, const float* parameters, Slice slice,
+                                                       const float* inputs) {
+    start_copy<Outputs * kRow>(room, parameters + slice.weights, slice.count * kRow);
+    start_copy<InputRole::kFeatures>(room + Outputs * kRow, inputs);
+  }
+
+  /// From the gradient by the outputs, in `patches`: adds this thread's share of that by the inputs to `by_inputs`,
+  /// and writes the sample's gradient by the parameters. Its weights go in the order (output, tap, input), so that a
+  /// warp writes whole sectors. If the inputs came from a ReLU, `by_inputs` passes through that too.
+  template <bool AfterRelu>
+  __device__ __forceinline__ static void backward(const float* room, const float* patches, Slice slice,
+                                                  RegisterTile& by_inputs, float* by_parameters) {
+    const InputRole role;
+    RegisterTile inputs;
+    role.for_each_cell([&](int row, int col, int at) { inputs[row][col] = room[Outputs * kRow + at]; });
+    // Where a warp shuffles, it has one split, or the slice is whole and gives each split as much.
+#pragma unroll 1
+    for (int output = role.split; output < slice.count; output += InputRole::kSplits) {
+      float taps[kTaps];
+      float by_taps[kTaps] = {};
+      role.read_taps(room + output * kRow + role.channel * kTaps, taps);
+      Patches::read_patch(patches, output, role.tile, [&](float by_output, int row, int col) {
+        for_each_tap<1>(row, col, [&](int tap, int y, int x) {
+          by_inputs[y][x] += taps[tap] * by_output;
+          by_taps[tap] += inputs[y][x] * by_output;
+        });
+      });
+      if constexpr (Patches::kTiles > 1) {
+        add_mirrored(by_taps, 2, [](int tap) { return tap / 3 * 3 + 2 - tap % 3; });
+        add_mirrored(by_taps, 4, [](int tap) { return (2 - tap / 3) * 3 + tap % 3; });
+      }
+      float* by_weights = by_parameters + slice.weights + output * kRow + role.channel;
+      if (role.tile == 0) repeat<kTaps>([&](int tap) { by_weights[tap * Inputs] = by_taps[tap]; });
+    }
+    if constexpr (AfterRelu) {
+      role.for_each_cell([&](int row, int col, int /*at*/) {
+        by_inputs[row][col] = inputs[row][col] > 0 ? by_inputs[row][col] : 0;
+      });
+    }
+    write_by_biases(patches, slice, by_parameters);
+  }
+
+ private:
+  template <class Mirror>
+  __device__ __forceinline__ static void add_mirrored(float (&sums)[kTaps], int lanes_apart, Mirror mirror) {
+    float others[kTaps];
+    repeat<kTaps>([&](int tap) { others[tap] = __shfl_xor_sync(kAllLanes, sums[mirror(tap)], lanes_apart); });
+    repeat<kTaps>([&](int tap) { sums[tap] += others[tap]; });
+  }
+
+  __device__ __forceinline__ static void write_by_biases(const float* patches, Slice slice, float* by_parameters) {
+    const OutputRole role;
+    const bool has_work = role.split == 0 && role.channel < slice.count;
+    float sum = 0;
+    if (has_work) {
+      float columns[kTileSide] = {};
+      Patches::template read_patch<kTileSide>(patches, role.channel, role.tile,
+                                              [&](float value, int /*row*/, int col) { columns[col] += value; });
+      repeat<kTileSide>([&](int col) { sum += columns[col]; });
+    }
+    if constexpr (Patches::kTiles > 1) {
+      sum += __shfl_xor_sync(kAllLanes, sum, 2);
+      sum += __shfl_xor_sync(kAllLanes, sum, 4);
+    }
+    if (has_work && role.tile == 0) by_parameters[slice.biases + role.channel] = sum;
+  }
+};
+
+}  // namespace haarflow::gpu
