@@ -5,7 +5,7 @@ find_package(Boost REQUIRED CONFIG)
 
 haarflow_component(kernel_tests
   SOURCES kernels/blas_test.cpp kernels/cholesky_test.cpp kernels/haar_test.cpp kernels/math_test.cpp
-          kernels/step_test.cpp reference/exact.cpp reference/whitening.cpp
+          kernels/step_test.cpp reference/exact.cpp
   LIBRARIES GTest::gtest Boost::headers)
 # The reference meets no infinities, and is several times as fast without checks for them.
 set_source_files_properties(reference/whitening.cpp PROPERTIES COMPILE_OPTIONS
@@ -14,16 +14,16 @@ haarflow_component(references SOURCES reference/bounds.cpp reference/whitening.c
 haarflow_component(native_backends SOURCES support/native_backends.cpp LIBRARIES GTest::gtest)
 haarflow_component(sweep_tests SOURCES whitening/sweep_test.cpp LIBRARIES GTest::gtest)
 haarflow_component(statistics_tests SOURCES whitening/statistics_test.cpp LIBRARIES GTest::gtest)
-haarflow_test(engine_tests kernel_tests sweep_tests statistics_tests native_backends
+haarflow_test(engine_tests kernel_tests references sweep_tests statistics_tests native_backends
               api cpu cuda core readers inputs writers whitening bounds report FILTER -*/gpu*)
-haarflow_gpu_test(engine_tests */gpu*)
+haarflow_gpu_test(engine_tests)
 
 # The CPU back end under AddressSanitizer, with the tiles of 16 registers and of 32.
 haarflow_sanitized(asan api cpu)
 target_compile_definitions(haarflow_cpu_asan PRIVATE "HAARFLOW_SIMD_TARGETS=HWY_AVX2")
 haarflow_component(no_cuda SOURCES ${PROJECT_SOURCE_DIR}/kernels/cuda/absent.cpp)
-haarflow_test(cpu_tests_asan kernel_tests network_cases native_backends api_asan cpu_asan no_cuda core network
-              FILTER -*/gpu*:*AtScale*)
+haarflow_test(cpu_tests_asan kernel_tests network_cases references native_backends
+              api_asan cpu_asan no_cuda core network FILTER -*/gpu*:*AtScale*)
 
 haarflow_component(pool_tests SOURCES kernels/thread_pool_test.cpp LIBRARIES GTest::gtest)
 set_target_properties(haarflow_pool_tests PROPERTIES EXCLUDE_FROM_ALL ON)

@@ -41,12 +41,14 @@ function(haarflow_test name)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1 --gtest_filter=${arg_FILTER})
 endfunction()
 
-# haarflow_gpu_test(PROGRAM GTEST-FILTER) adds those tests to CTest under the label gpu, where a missing card is a skip,
-# and to the list that scripts/gpu-check runs, where it is a failure.
-file(WRITE ${PROJECT_BINARY_DIR}/tests/gpu-tests.txt "")
-function(haarflow_gpu_test program filter)
-  add_test(NAME ${program}_gpu COMMAND ${program} --gtest_brief=1 --gtest_filter=${filter})
-  set_tests_properties(${program}_gpu PROPERTIES LABELS gpu)
-  file(APPEND ${PROJECT_BINARY_DIR}/tests/gpu-tests.txt "${program} ${filter}\n")
-  set_property(GLOBAL APPEND PROPERTY HAARFLOW_GPU_TEST_PROGRAMS ${program})
+# The one program that runs on a card, as each program would bring the kernels into the bundle again. Under CTest's
+# label gpu a missing card is a skip, and in scripts/gpu-check a failure.
+haarflow_test(gpu_tests FILTER */gpu*)
+set_tests_properties(gpu_tests PROPERTIES LABELS gpu)
+
+# haarflow_gpu_test(PROGRAM) adds the components of a haarflow_test to gpu_tests. So no source may be in two components
+# of such programs, and no two of their suites may share a name.
+function(haarflow_gpu_test program)
+  get_target_property(components ${program} LINK_LIBRARIES)
+  target_link_libraries(gpu_tests PRIVATE ${components})
 endfunction()

@@ -53,7 +53,15 @@ void Card::copy_in(void* to, const void* from, Index bytes) { copy(to, from, byt
 
 void Card::copy_out(void* to, const void* from, Index bytes) { copy(to, from, bytes, cudaMemcpyDeviceToHost); }
 
-void Card::wait() { check(cudaStreamSynchronize(stream()), "finish the work queued on the card"); }
+void Card::wait() {
+  try {
+    make_current();
+  } catch (...) {
+    finish_quietly();  // A queued copy must not outlive the caller's array.
+    throw;
+  }
+  check(cudaStreamSynchronize(stream_), "finish the work queued on the card");
+}
 
 void Card::square(Products shape, const double* a, double* products) {
   const auto side = static_cast<int>(shape.side);

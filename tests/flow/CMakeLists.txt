@@ -5,3 +5,4 @@ foreach(component training_cases density_cases)
 endforeach()
 haarflow_test(flow_tests training_cases density_cases references test_files native_backends
               api bounds core cpu cuda dataset flow inputs network readers report writers FILTER -*/gpu*)
+haarflow_gpu_test(flow_tests)

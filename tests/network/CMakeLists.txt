@@ -6,4 +6,4 @@ haarflow_component(network_cases
 set_source_files_properties(${cases} PROPERTIES COMPILE_OPTIONS -O1) # They build sooner.
 
 haarflow_test(network_tests network_cases native_backends api cpu cuda core network FILTER -*/gpu*)
-haarflow_gpu_test(network_tests */gpu*)
+haarflow_gpu_test(network_tests)

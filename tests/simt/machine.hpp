@@ -43,10 +43,10 @@ struct Usage {
   Index allocations = 0;
   Index bytes = 0;  ///< Held now, by allocations and by library handles.
   Index peak_bytes = 0;
-  Index blocks = 0;         ///< Launched.
+  Index blocks = 0;       ///< Launched.
   Index submissions = 0;  ///< Kernels, copies, library calls and whole graphs that were given to a stream.
   Index waits = 0;
-  Index graph_nodes = 0;  ///< Of the graphs that were made ready to launch.
+  Index graph_nodes = 0;    ///< Of the graphs that were made ready to launch.
   Index library_calls = 0;  ///< Of cuBLAS and cuSOLVER.
   Index contexts = 0;       ///< Cards that have been made current.
   Index open_handles = 0;   ///< Streams, graphs, library handles and locked host memory.

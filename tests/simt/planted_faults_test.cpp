@@ -43,6 +43,19 @@ __global__ void warp_barrier_kernel(double* out, bool planted) {
   out[threadIdx.x] = shared_values()[threadIdx.x ^ 1];
 }
 
+// Thread t takes its number back from global memory, by a copy that a barrier does not wait for.
+__global__ void async_copy_kernel(double* out, bool planted) {
+  auto* number = reinterpret_cast<float*>(out + threadIdx.x);
+  auto* copy = reinterpret_cast<float*>(shared_values() + threadIdx.x);
+  *number = static_cast<float>(threadIdx.x);
+  gpu::copy_async(copy, number);
+  if (!planted) gpu::wait_for_copies();
+  __syncthreads();
+  const float early = *copy;
+  gpu::wait_for_copies();
+  out[threadIdx.x] = early;
+}
+
 // The fault changes no value: every thread writes the same one.
 __global__ void same_value_kernel(double* out, bool planted) {
   if (planted || threadIdx.x == 0) shared_values()[0] = 0;
@@ -167,6 +180,11 @@ TEST_F(PlantedFault, AMissingBarrierIsWrongInEveryOrderAndIsARace) {
       for (const int card : kEveryCard) EXPECT_FALSE(is_right(kernel, true, card)) << "card " << card;
     }
   }
+}
+
+TEST_F(PlantedFault, ACopyThatIsNotWaitedForHasNotArrived) {
+  expect_right_twin(async_copy_kernel);
+  for (const int card : kEveryCard) EXPECT_FALSE(is_right(async_copy_kernel, true, card)) << "card " << card;
 }
 
 TEST_F(PlantedFault, ThreadSanitizerSeesARaceThatChangesNoValue) {

@@ -2,5 +2,5 @@ haarflow_component(study_cases SOURCES linear_test.cpp pages_test.cpp study_test
 target_compile_options(haarflow_study_cases PRIVATE -O1) # They build sooner.
 haarflow_test(study_tests study_cases test_files native_backends
               api bounds core cpu cuda dataset flow inputs network readers report study writers FILTER -*/gpu*)
-haarflow_gpu_test(study_tests */gpu*)
+haarflow_gpu_test(study_tests)
 target_sources(haarflow_command_cases PRIVATE command_test.cpp)

@@ -7,7 +7,8 @@ namespace {
 
 // One warp.
 __global__ void count_step_kernel(AdamArgs args, AdamStep* constants) {
-  const double loss = sum_in_warp(0, static_cast<int>(args.row_losses.size), [&](int row) { return args.row_losses.data[row]; });
+  const double loss =
+      sum_in_warp(0, static_cast<int>(args.row_losses.size), [&](int row) { return args.row_losses.data[row]; });
   if (own_lane() != 0) return;
   const Index step = args.step.data[0]++;
   args.losses.data[step % args.losses.size] = args.scale * loss;

@@ -39,7 +39,8 @@ __global__ void draw_kernel(Index quads, Index dim, DrawArgs args) {
       if (source.floats.size > 0) values[k] = source.floats.data[row * dim + j];
       if (source.scale.size > 0) values[k] *= source.scale.data[j];
       if (source.offset.size > 0) values[k] += source.offset.data[j];
-      if (source.noise.size > 0) values[k] += source.noise.data[j] * (k % 2 == 0 ? pairs[k / 2].first : pairs[k / 2].second);
+      if (source.noise.size > 0)
+        values[k] += source.noise.data[j] * (k % 2 == 0 ? pairs[k / 2].first : pairs[k / 2].second);
     }
 #pragma unroll
     for (int k = 0; k < kQuad; ++k) {

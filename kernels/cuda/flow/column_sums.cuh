@@ -54,7 +54,8 @@ __global__ void column_sums_kernel(Index rows, Index cols, int width, Term term,
   }
 }
 
-/// Calls store(col, the sum of term(row, col)) for each column. A term that has keep(row, col, value) is told each value.
+/// Calls store(col, the sum of term(row, col)) for each column. A term that has keep(row, col, value) is told each
+/// value.
 template <class Term, class Store>
 void sum_columns(Card& card, Index rows, Index cols, Term term, Store store) {
   constexpr Index kRowsPerLine = 8;

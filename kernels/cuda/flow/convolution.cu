@@ -21,6 +21,8 @@ struct Subnet {
   using Middle = Layer<Side, Hidden, Hidden>;
   using Last = Layer<Side, Hidden, kSlice>;
 
+  static_assert(kHalf % Last::InputRole::kSplits == 0, "the last slice may be half of one");
+
   static constexpr int kPatchFloats = Hidden * Patches::kTiles * Patches::kPatch;
   static constexpr int kSmallRoom = std::max(First::kRoom, Last::kRoom);
   static constexpr int kLargeRoom = std::max(kSmallRoom, Middle::kRoom);
@@ -70,17 +72,10 @@ class Stages {
   bool is_small_;
 };
 
-/// Starts to copy `count` channels, at most Channels, to the patches.
-template <class Net, int Channels>
-__device__ __forceinline__ void load_patches(const float* from, int count = Channels) {
-  Net::Patches::template fill_patches<Channels>(
-      Stages<Net>::patches(), count, [&](float& cell, int at, bool /*is_own*/) { copy_async(&cell, from + at); });
-}
-
 struct SubnetArgs {
   const float* parameters;
   const float* x;
-  float* hidden;  ///< May be null on the way forward.
+  float* hidden;  ///< In tile order. It may be null on the way forward.
   float* raw;     ///< On the way back, the gradient by it.
   int outputs;    ///< BlockShape's.
   bool two_rooms;
@@ -99,15 +94,15 @@ __global__ void __launch_bounds__(kSubnetThreads, 2) subnet_kernel(SubnetArgs ar
   const auto activate = [&](const float* room, int layer) {
     const bool keeps = args.hidden != nullptr;
     float* tape = args.hidden + (keeps ? (2 * sample + layer) * Net::kHiddenFeatures : 0);
-    Net::Patches::template fill_patches<Net::kHidden>(patches, Net::kHidden, [&](float& cell, int at, bool is_own) {
-      const float sum = Net::Middle::OutputRole::total(room, at);
+    Net::Patches::template compute_patches<Net::kHidden>(patches, [&](Place place, int offset) {
+      const float sum = Net::Middle::OutputRole::total(room + place.tiled + offset);
       const float value = sum < 0 ? 0 : sum;
-      cell = value;
-      if (is_own && keeps) tape[at] = value;
+      if (place.is_own && keeps) (tape + place.tiled)[offset] = value;
+      return value;
     });
   };
 
-  load_patches<Net, Net::kHalf>(args.x + sample * Net::kFeatures);
+  Net::Patches::template load_patches<Net::kHalf>(patches, args.x + sample * Net::kFeatures);
   Net::First::load_forward(stages.room(), args.parameters, first);
   stages.run(
       [&](float* room) {
@@ -126,12 +121,14 @@ __global__ void __launch_bounds__(kSubnetThreads, 2) subnet_kernel(SubnetArgs ar
         [&](float* room) {
           Net::Last::forward(room, patches);
           float* raw = args.raw + (sample * raw_channels + from) * Net::kPositions;
-          for (int at = own_thread(); at < last(from).count * Net::kPositions; at += kSubnetThreads) {
-            raw[at] = Net::Last::OutputRole::total(room, at);
-          }
+          spread<Net::kSlice * Net::kPositions>([&](int /*round*/, int at) {
+            if (at >= last(from).count * Net::kPositions) return;
+            raw[Net::Patches::untiled(at)] = Net::Last::OutputRole::total(room + at);
+          });
         },
         [&](float* room) {
-          if (from + Net::kSlice < raw_channels) Net::Last::load_forward(room, args.parameters, last(from + Net::kSlice));
+          if (from + Net::kSlice < raw_channels)
+            Net::Last::load_forward(room, args.parameters, last(from + Net::kSlice));
         });
   }
 }
@@ -154,12 +151,12 @@ __global__ void __launch_bounds__(kSubnetThreads, 2)
   const auto pass_on = [&](const RegisterTile& by_hidden, float* room) {
     using HiddenRole = typename Net::Middle::InputRole;
     HiddenRole().publish(by_hidden, room);
-    Net::Patches::template fill_patches<Net::kHidden>(
-        patches, Net::kHidden, [&](float& cell, int at, bool /*is_own*/) { cell = HiddenRole::total(room, at); });
+    Net::Patches::template compute_patches<Net::kHidden>(
+        patches, [&](Place place, int offset) { return HiddenRole::total(room + place.tiled + offset); });
   };
 
-  load_patches<Net, Net::kSlice>(by_raw, last(0).count);
-  Net::Last::load_backward(stages.room(), args.parameters, last(0), hidden + Net::kHiddenFeatures);
+  Net::Patches::template load_patches<Net::kSlice>(patches, by_raw, last(0).count);
+  Net::Last::template load_backward<true>(stages.room(), args.parameters, last(0), hidden + Net::kHiddenFeatures);
   RegisterTile by_second = {};
   for (int from = 0; from < raw_channels; from += Net::kSlice) {
     const int next = from + Net::kSlice;
@@ -168,11 +165,12 @@ __global__ void __launch_bounds__(kSubnetThreads, 2)
           Net::Last::template backward<true>(room, patches, last(from), by_second, by_parameters);
           if (next >= raw_channels) return pass_on(by_second, room);
           __syncthreads();
-          load_patches<Net, Net::kSlice>(by_raw + next * Net::kPositions, last(next).count);
+          Net::Patches::template load_patches<Net::kSlice>(patches, by_raw + next * Net::kPositions, last(next).count);
         },
         [&](float* room) {
-          if (next >= raw_channels) return Net::Middle::load_backward(room, args.parameters, middle, hidden);
-          Net::Last::load_backward(room, args.parameters, last(next), hidden + Net::kHiddenFeatures);
+          if (next >= raw_channels)
+            return Net::Middle::template load_backward<true>(room, args.parameters, middle, hidden);
+          Net::Last::template load_backward<true>(room, args.parameters, last(next), hidden + Net::kHiddenFeatures);
         });
   }
   stages.run(
@@ -181,17 +179,24 @@ __global__ void __launch_bounds__(kSubnetThreads, 2)
         Net::Middle::template backward<true>(room, patches, middle, by_first, by_parameters);
         pass_on(by_first, room);
       },
-      [&](float* room) { Net::First::load_backward(room, args.parameters, first, args.x + sample * Net::kFeatures); });
+      [&](float* room) {
+        Net::First::template load_backward<false>(room, args.parameters, first, args.x + sample * Net::kFeatures);
+      });
+  float* const by_passive = by_x != nullptr ? by_x + sample * Net::kFeatures : nullptr;
   stages.run(
       [&](float* room) {
         using PassiveRole = typename Net::First::InputRole;
-        RegisterTile by_passive = {};
-        Net::First::template backward<false>(room, patches, first, by_passive, by_parameters);
-        if (by_x == nullptr) return;
-        PassiveRole().publish(by_passive, room);
-        for (int at = own_thread(); at < PassiveRole::kFeatures; at += kSubnetThreads) {
-          by_x[sample * Net::kFeatures + at] += PassiveRole::total(room, at);
-        }
+        RegisterTile by_inputs = {};
+        Net::First::template backward<false>(room, patches, first, by_inputs, by_parameters);
+        if (by_passive == nullptr) return;
+        // The loads start before the barriers, and all at once.
+        float before[ceil_div(PassiveRole::kFeatures, kSubnetThreads)] = {};
+        spread<PassiveRole::kFeatures>(
+            [&](int round, int at) { before[round] = by_passive[Net::Patches::untiled(at)]; });
+        PassiveRole().publish(by_inputs, room);
+        spread<PassiveRole::kFeatures>([&](int round, int at) {
+          by_passive[Net::Patches::untiled(at)] = before[round] + PassiveRole::total(room + at);
+        });
       },
       [](float* /*room*/) {});
 }
@@ -207,12 +212,12 @@ struct StoreGradient {
       const unsigned within = static_cast<unsigned>(col - layer.weights) % (inputs * kTaps);
       at = col - within + within % inputs * kTaps + within / inputs;
     }
-    gradients[at] = adds ? gradients[at] + sum : sum;
+    gradients[at] = earlier_rows > 0 ? gradients[at] + sum : sum;
   }
 
   LayerShape layers[3];
   float* gradients;
-  bool adds;
+  Index earlier_rows;  ///< Whose sums are there already.
 };
 
 template <class Use>
@@ -262,7 +267,7 @@ void convolution_backward(const FlowContext& context, const BlockArgs& block, co
              partials_stride(shape));
     });
     sum_columns(card, rows, shape.gammas(), MatrixEntries{context.scratch, partials_stride(shape)},
-                StoreGradient{{shape.layer(0), shape.layer(1), shape.layer(2)}, gradients.parameters.data, first > 0});
+                StoreGradient{{shape.layer(0), shape.layer(1), shape.layer(2)}, gradients.parameters.data, first});
   }
 }
 

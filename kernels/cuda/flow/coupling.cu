@@ -1,4 +1,5 @@
-// The coupling, the ActNorm and the rotation. A rotation of few channels is part of the kernel, and any other is cuBLAS's.
+// The coupling, the ActNorm and the rotation. A rotation of few channels is part of the kernel, and any other is
+// cuBLAS's.
 #include "kernels/common/flow/actnorm.hpp"
 #include "kernels/common/flow/affine.hpp"
 #include "kernels/cuda/flow/column_sums.cuh"
@@ -15,8 +16,7 @@ bool rotates_by_library(const BlockArgs& block) {
   return !block.rotation.empty() && block.shape.channels > kLargestOwnRotation;
 }
 
-/// A block as its kernels see it. Thread k of a sample takes passive feature k and active feature k, which are at the
-/// same position.
+/// A block as its kernels see it.
 struct Mixer {
   explicit Mixer(const BlockArgs& block)
       : channels(static_cast<int>(block.shape.channels)),
@@ -28,7 +28,7 @@ struct Mixer {
 
   __host__ __device__ int features() const { return passive + active; }
   __host__ __device__ int rotation_floats() const { return rotation != nullptr ? channels * channels : 0; }
-  __device__ Gain gain(int feature) const { return Gain(gammas[feature / positions]); }
+  __device__ float gamma(int feature) const { return gammas[feature / positions]; }
   __device__ float offset(int feature) const { return gammas[channels + feature / positions]; }
 
   /// A feature of Q v, or of Q^T v.
@@ -60,10 +60,38 @@ struct Mixer {
   const float* rotation;  ///< Null unless the kernel rotates.
 };
 
+/// Calls visit(k) for k from 0 to count - 1, spread over the block's threads.
 template <class Visit>
 __device__ void for_each_index(int count, Visit visit) {
   for (auto k = static_cast<int>(threadIdx.x); k < count; k += static_cast<int>(blockDim.x)) visit(k);
 }
+
+__device__ void start_copy(float* to, const float* from, int count) {
+  for_each_index(count, [&](int at) { copy_async(to + at, from + at); });
+}
+
+/// What a thread reads for passive feature k of a row and its active partner: all before any of it is used, so that the
+/// thread waits for memory once. With an odd count of features, the last passive one has no partner.
+template <class Coupling>
+struct Pair {
+  __device__ Pair(const Mixer& mixer, const float* x, const float* raw, Index row, int k)
+      : has_partner(k < mixer.active), features{k, has_partner ? mixer.passive + k : k} {
+    mixer.read_raw(raw, row, has_partner ? k : 0, r);
+#pragma unroll
+    for (int side = 0; side < 2; ++side) {
+      values[side] = x[row * mixer.features() + features[side]];
+      gammas[side] = mixer.gamma(features[side]);
+      offsets[side] = mixer.offset(features[side]);
+    }
+  }
+
+  bool has_partner;
+  int features[2];
+  float values[2];
+  float gammas[2];
+  float offsets[2];
+  float r[Coupling::kOutputs];
+};
 
 constexpr int kMaxWarps = kMaxThreads / kWarp;
 
@@ -71,7 +99,6 @@ constexpr int kMaxWarps = kMaxThreads / kWarp;
 template <class Coupling>
 __global__ void couple_kernel(Mixer mixer, const float* x, const float* raw, float* y, float* log_dets) {
   const Index row = blockIdx.x;
-  x += row * mixer.features();
   y += row * mixer.features();
   const bool rotates = mixer.rotation != nullptr;
   SharedArrays shared;
@@ -79,26 +106,22 @@ __global__ void couple_kernel(Mixer mixer, const float* x, const float* raw, flo
   auto* q = shared.take<float>(mixer.rotation_floats());
   auto* v = shared.take<float>(rotates ? mixer.features() : 0);
 
+  start_copy(q, mixer.rotation, mixer.rotation_floats());
   float log_det = 0;
-  const auto normalise = [&](int feature, float u) {
-    const float g = mixer.gain(feature).value;
-    log_det += std::log(g);
-    return g * u + mixer.offset(feature);
-  };
   for_each_index(mixer.passive, [&](int k) {
-    const float passive = normalise(k, x[k]);
-    if (k < mixer.active) {
-      float r[Coupling::kOutputs];
-      mixer.read_raw(raw, row, k, r);
-      const Coupled coupled = Coupling::forward(x[mixer.passive + k], r);
-      log_det += coupled.log_slope;
-      (rotates ? v : y)[mixer.passive + k] = normalise(mixer.passive + k, coupled.value);
-    }
-    (rotates ? v : y)[k] = passive;
+    const Pair<Coupling> pair(mixer, x, raw, row, k);
+    const auto write = [&](int side, Coupled u) {
+      const float g = Gain(pair.gammas[side]).value;
+      log_det += u.log_slope + std::log(g);
+      (rotates ? v : y)[pair.features[side]] = g * u.value + pair.offsets[side];
+    };
+    const Coupled coupled = Coupling::forward(pair.values[1], pair.r);
+    write(0, {pair.values[0], 0});
+    if (pair.has_partner) write(1, coupled);
   });
-  for_each_index(mixer.rotation_floats(), [&](int at) { q[at] = mixer.rotation[at]; });
   const double warp_sum = sum_over_lanes(log_det);
   if (own_lane() == 0) warp_sums[threadIdx.x / kWarp] = warp_sum;
+  wait_for_copies();
   __syncthreads();
   if (rotates) for_each_index(mixer.features(), [&](int feature) { y[feature] = mixer.rotated<false>(q, v, feature); });
   if (threadIdx.x != 0) return;
@@ -114,7 +137,6 @@ __global__ void couple_backward_kernel(Mixer mixer, const float* x, const float*
                                        float* by_raw, float* partials) {
   constexpr int kOutputs = Coupling::kOutputs;
   const Index row = blockIdx.x;
-  x += row * mixer.features();
   by_y += row * mixer.features();
   by_x += row * mixer.features();
   partials += row * 2 * mixer.channels;
@@ -126,38 +148,30 @@ __global__ void couple_backward_kernel(Mixer mixer, const float* x, const float*
   auto* terms = shared.take<float>(is_dense ? 0 : 2 * mixer.features());
 
   if (rotates) {
-    for_each_index(mixer.passive, [&](int k) {
-      const float passive = by_y[k];
-      if (k < mixer.active) staged[mixer.passive + k] = by_y[mixer.passive + k];
-      staged[k] = passive;
-    });
-    for_each_index(mixer.rotation_floats(), [&](int at) { q[at] = mixer.rotation[at]; });
+    start_copy(q, mixer.rotation, mixer.rotation_floats());
+    start_copy(staged, by_y, mixer.features());
+    wait_for_copies();
     __syncthreads();
   }
-  const auto by_u = [&](int feature, float u, float g) {
-    const float by_v = rotates ? mixer.rotated<true>(q, staged, feature) : by_y[feature];
-    float* to = is_dense ? partials : terms;
-    to[feature] = u * by_v;
-    to[mixer.features() + feature] = by_v;
-    return g * by_v;
-  };
+  float* const to = is_dense ? partials : terms;
   for_each_index(mixer.passive, [&](int k) {
-    const float passive = x[k];
-    const float passive_gain = mixer.gain(k).value;
-    if (k < mixer.active) {
-      const int feature = mixer.passive + k;
-      float r[kOutputs];
-      float by_r[kOutputs];
-      mixer.read_raw(raw, row, k, r);
-      const float a = x[feature];
-      const float by_value = by_u(feature, Coupling::forward(a, r).value, mixer.gain(feature).value);
-      by_x[feature] = Coupling::backward(a, r, by_value, by_r);
+    const Pair<Coupling> pair(mixer, x, raw, row, k);
+    const auto read = [&](int feature) { return rotates ? mixer.rotated<true>(q, staged, feature) : by_y[feature]; };
+    const float by_v[2] = {read(pair.features[0]), read(pair.features[1])};
+    const auto by_u = [&](int side, float u) {
+      to[pair.features[side]] = u * by_v[side];
+      to[mixer.features() + pair.features[side]] = by_v[side];
+      return Gain(pair.gammas[side]).value * by_v[side];
+    };
+    const float coupled = Coupling::forward(pair.values[1], pair.r).value;
+    by_x[k] = by_u(0, pair.values[0]);
+    if (!pair.has_partner) return;
+    float by_r[kOutputs];
+    by_x[pair.features[1]] = Coupling::backward(pair.values[1], pair.r, by_u(1, coupled), by_r);
 #pragma unroll
-      for (int output = 0; output < kOutputs; ++output) {
-        by_raw[(row * kOutputs + output) * mixer.active + k] = kRawScale * by_r[output];
-      }
+    for (int output = 0; output < kOutputs; ++output) {
+      by_raw[(row * kOutputs + output) * mixer.active + k] = kRawScale * by_r[output];
     }
-    by_x[k] = by_u(k, passive, passive_gain);
   });
   if (is_dense) return;
   __syncthreads();
@@ -187,7 +201,7 @@ __global__ void unrotate_kernel(Index elements, Mixer mixer, const float* y, flo
   for (Index n = first_element(); n < elements; n += element_step()) {
     const auto feature = static_cast<int>(n % mixer.features());
     const float v = mixer.rotation != nullptr ? mixer.rotated<true>(mixer.rotation, y + (n - feature), feature) : y[n];
-    u[n] = (v - mixer.offset(feature)) / mixer.gain(feature).value;
+    u[n] = (v - mixer.offset(feature)) / Gain(mixer.gamma(feature)).value;
   }
 }
 
@@ -239,8 +253,9 @@ void couple_backward(const FlowContext& context, const BlockArgs& block, const B
   }
   float* partials = context.scratch + block.rows * shape.features();
   const Index shared_floats = staged_floats(mixer) + (shape.is_dense() ? 0 : 2 * shape.features());
-  launch(context.card, couple_backward_kernel<Affine>, {block.rows, mixer.threads(), shared_floats * Index{sizeof(float)}},
-         mixer, tape.x.data, tape.raw.data, by_y, gradients.x.data, gradients.raw.data, partials);
+  launch(context.card, couple_backward_kernel<Affine>,
+         {block.rows, mixer.threads(), shared_floats * Index{sizeof(float)}}, mixer, tape.x.data, tape.raw.data, by_y,
+         gradients.x.data, gradients.raw.data, partials);
   sum_columns(context.card, block.rows, 2 * shape.channels, MatrixEntries{partials, 2 * shape.channels},
               StoreActNormGradient{mixer.gammas, gradients.parameters.data + shape.gammas(), shape.channels,
                                    block.rows * shape.positions()});

@@ -9,10 +9,15 @@ namespace haarflow::gpu {
 /// Starts to copy `count` floats, at most Most, to shared memory.
 template <int Most>
 __device__ __forceinline__ void start_copy(float* to, const float* from, int count = Most) {
-  repeat<ceil_div(Most, kSubnetThreads)>([&](int round) {
-    const int at = round * kSubnetThreads + own_thread();
-    if (at < count) copy_async(to + at, from + at);
+  to += own_thread();
+  from += own_thread();
+  const int left = count - own_thread();
+  repeat<Most / kSubnetThreads>([&](int round) {
+    if (count == Most || round * kSubnetThreads < left)
+      copy_async(to + round * kSubnetThreads, from + round * kSubnetThreads);
   });
+  constexpr int kDone = Most / kSubnetThreads * kSubnetThreads;
+  if (kDone < Most && kDone < left) copy_async(to + kDone, from + kDone);
 }
 
 /// Some output channels of a layer.
@@ -35,18 +40,21 @@ struct Layer {
   using InputRole = Role<Side, Inputs>;
 
   static constexpr int kRow = Inputs * kTaps;
-  static constexpr int kPaddedRow = kRow + 3;  ///< Odd, to spread output channels over the banks; it holds the bias too.
+  static constexpr int kPaddedRow =
+      kRow + 3;  ///< Odd, to spread output channels over the banks; it holds the bias too.
   static constexpr int kRoom = std::max(kPublishedFloats, Outputs* kPaddedRow + InputRole::kFeatures);
 
   __device__ __forceinline__ static void load_forward(float* room, const float* parameters, Slice slice) {
     constexpr int kWarps = kSubnetThreads / kWarp;
+    const int warp = own_thread() / kWarp;
+    const int lane = own_thread() % kWarp;
+    const float* from = parameters + (slice.weights + warp * kRow + lane);
+    float* to = room + (warp * kPaddedRow + lane);
     repeat<Outputs / kWarps>([&](int turn) {
-      const int output = turn * kWarps + own_thread() / kWarp;
-      if (output >= slice.count) return;
-      const float* from = parameters + slice.weights + output * kRow;
+      if (slice.count < Outputs && turn * kWarps + warp >= slice.count) return;
       repeat<ceil_div(kRow, kWarp)>([&](int round) {
-        const int at = round * kWarp + own_thread() % kWarp;
-        if (at < kRow) copy_async(room + output * kPaddedRow + at, from + at);
+        if ((round + 1) * kWarp > kRow && lane >= kRow % kWarp) return;
+        copy_async(to + (turn * kWarps * kPaddedRow + round * kWarp), from + (turn * kWarps * kRow + round * kWarp));
       });
     });
     const int output = own_thread();
@@ -60,56 +68,64 @@ struct Layer {
     const float* weights = room + role.channel * kPaddedRow;
     const float bias = role.split == 0 ? weights[kRow] : 0;
     RegisterTile sums;
-    role.for_each_cell([&](int row, int col, int /*at*/) { sums[row][col] = bias; });
+    repeat<kTileCells>([&](int cell) { sums[cell] = bias; });
 #pragma unroll 1
-    for (int input = role.split; input < Inputs; input += OutputRole::kSplits) {
+    for (int first = 0; first < Inputs; first += OutputRole::kSplits) {
+      const int input = first + role.split;
       float taps[kTaps];
       role.read_taps(weights + input * kTaps, taps);
       Patches::read_patch(patches, input, role.tile, [&](float value, int row, int col) {
-        for_each_tap<-1>(row, col, [&](int tap, int y, int x) { sums[y][x] += taps[tap] * value; });
+        for_each_tap<-1>(row, col, [&](int tap, int cell) { sums[cell] += taps[tap] * value; });
       });
     }
     role.publish(sums, room);
   }
 
+  /// The inputs are in tile order if they came from a ReLU.
+  template <bool AfterRelu>
   __device__ __forceinline__ static void load_backward(float* room, const float* parameters, Slice slice,
                                                        const float* inputs) {
     start_copy<Outputs * kRow>(room, parameters + slice.weights, slice.count * kRow);
-    start_copy<InputRole::kFeatures>(room + Outputs * kRow, inputs);
+    if constexpr (AfterRelu) {
+      start_copy<InputRole::kFeatures>(room + Outputs * kRow, inputs);
+    } else {
+      spread<InputRole::kFeatures>(
+          [&](int /*round*/, int at) { copy_async(room + Outputs * kRow + at, inputs + Patches::untiled(at)); });
+    }
   }
 
   /// From the gradient by the outputs, in `patches`: adds this thread's share of that by the inputs to `by_inputs`,
   /// and writes the sample's gradient by the parameters. Its weights go in the order (output, tap, input), so that a
-  /// warp writes whole sectors. If the inputs came from a ReLU, `by_inputs` passes through that too.
+  /// warp writes whole sectors. If the inputs came from a ReLU, `by_inputs` passes through that too. The splits must
+  /// divide the slice.
   template <bool AfterRelu>
   __device__ __forceinline__ static void backward(const float* room, const float* patches, Slice slice,
                                                   RegisterTile& by_inputs, float* by_parameters) {
     const InputRole role;
     RegisterTile inputs;
-    role.for_each_cell([&](int row, int col, int at) { inputs[row][col] = room[Outputs * kRow + at]; });
-    // Where a warp shuffles, it has one split, or the slice is whole and gives each split as much.
+    const float* cells = room + (Outputs * kRow + role.first_cell());
+    repeat<kTileCells>([&](int cell) { inputs[cell] = cells[cell]; });
 #pragma unroll 1
-    for (int output = role.split; output < slice.count; output += InputRole::kSplits) {
+    for (int first = 0; first < slice.count; first += InputRole::kSplits) {
+      const int output = first + role.split;
       float taps[kTaps];
       float by_taps[kTaps] = {};
       role.read_taps(room + output * kRow + role.channel * kTaps, taps);
       Patches::read_patch(patches, output, role.tile, [&](float by_output, int row, int col) {
-        for_each_tap<1>(row, col, [&](int tap, int y, int x) {
-          by_inputs[y][x] += taps[tap] * by_output;
-          by_taps[tap] += inputs[y][x] * by_output;
+        for_each_tap<1>(row, col, [&](int tap, int cell) {
+          by_inputs[cell] += taps[tap] * by_output;
+          by_taps[tap] += inputs[cell] * by_output;
         });
       });
       if constexpr (Patches::kTiles > 1) {
         add_mirrored(by_taps, 2, [](int tap) { return tap / 3 * 3 + 2 - tap % 3; });
         add_mirrored(by_taps, 4, [](int tap) { return (2 - tap / 3) * 3 + tap % 3; });
       }
-      float* by_weights = by_parameters + slice.weights + output * kRow + role.channel;
+      float* by_weights = by_parameters + (slice.weights + output * kRow + role.channel);
       if (role.tile == 0) repeat<kTaps>([&](int tap) { by_weights[tap * Inputs] = by_taps[tap]; });
     }
     if constexpr (AfterRelu) {
-      role.for_each_cell([&](int row, int col, int /*at*/) {
-        by_inputs[row][col] = inputs[row][col] > 0 ? by_inputs[row][col] : 0;
-      });
+      repeat<kTileCells>([&](int cell) { by_inputs[cell] = inputs[cell] > 0 ? by_inputs[cell] : 0; });
     }
     write_by_biases(patches, slice, by_parameters);
   }

@@ -7,14 +7,21 @@
 namespace haarflow::gpu {
 namespace {
 
+constexpr Index kTrialSide = 8;
+
 /// What cuBLAS's manual asks for: 32 MiB from Hopper on, and 4 before. Small matrices have no use for the difference.
-Index workspace_bytes(const Card& card, Index dim) { return (card.properties().major >= 9 && dim >= 256 ? 32 : 4) << 20; }
+Index workspace_bytes(const Card& card, Index dim) {
+  return (card.properties().major >= 9 && dim >= 256 ? 32 : 4) << 20;
+}
 
 cublasOperation_t operation(const Factor& factor) { return factor.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; }
 
 }  // namespace
 
-Sgemm::Sgemm(Card& card, Index dim) : card_(card), workspace_(card, workspace_bytes(card, dim)) {
+Sgemm::Sgemm(Card& card, Index dim)
+    : card_(card),
+      trial_(card, std::vector<float>(2 * kTrialSide * kTrialSide)),
+      workspace_(card, workspace_bytes(card, dim)) {
   const LibraryTable& table = library_table();
   cublasHandle_t handle = nullptr;
   check(table.create_blas(&handle), "cublasCreate");
@@ -23,9 +30,8 @@ Sgemm::Sgemm(Card& card, Index dim) : card_(card), workspace_(card, workspace_by
   check(table.set_blas_workspace(handle, workspace_.data(), workspace_.size()), "cublasSetWorkspace");
 
   // Whatever cuBLAS sets up at its first product must not fall into a capture.
-  constexpr Index kSide = 8;
-  const Buffer<float> zeros(card, std::vector<float>(2 * kSide * kSide));
-  multiply({kSide, kSide, kSide}, {zeros.data(), kSide}, {zeros.data(), kSide}, zeros.data() + kSide * kSide, kSide);
+  const Factor zeros = {trial_.data(), kTrialSide};
+  multiply({kTrialSide, kTrialSide, kTrialSide}, zeros, zeros, trial_.data() + trial_.size() / 2, kTrialSide);
 }
 
 // cuBLAS is column-major, so it sees each matrix transposed, and forms C^T = B^T A^T.
@@ -34,8 +40,8 @@ void Sgemm::multiply(ProductShape shape, Factor a, Factor b, float* c, Index c_s
   const auto narrow = [](Index size) { return static_cast<int>(size); };
   card_.make_current();
   check(library_table().sgemm(handle_.get(), operation(b), operation(a), narrow(shape.cols), narrow(shape.rows),
-                              narrow(shape.inner), &one, b.values, narrow(b.stride), a.values, narrow(a.stride), &keep, c,
-                              narrow(c_stride)),
+                              narrow(shape.inner), &one, b.values, narrow(b.stride), a.values, narrow(a.stride), &keep,
+                              c, narrow(c_stride)),
         "cublasSgemm");
 }
 

@@ -41,6 +41,7 @@ class Sgemm {
 
   Card& card_;
   std::unique_ptr<cublasContext, Destroy> handle_;
+  Buffer<float> trial_;          ///< The matrices of a first product.
   Buffer<std::byte> workspace_;  ///< Released first, which makes the card current and waits for the stream.
 };
 
