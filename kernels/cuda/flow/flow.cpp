@@ -18,6 +18,12 @@ Index scratch_floats(const Card& card, const FlowShape& shape) {
   return floats;
 }
 
+Index widest_layer(const FlowShape& shape) {
+  Index width = shape.dim;
+  for (const BlockShape& block : shape.blocks) width = std::max({width, block.hidden, block.raw_features()});
+  return width;
+}
+
 class CudaFlow final : public FlowKernels {
  public:
   CudaFlow(Card& card, const FlowShape& shape)
@@ -26,7 +32,7 @@ class CudaFlow final : public FlowKernels {
         max_rows_(shape.max_rows),
         scratch_(card, scratch_floats(card, shape)),
         adam_constants_(card, 1),
-        sgemm_(card, shape.dim) {}
+        sgemm_(card, shape.max_rows * widest_layer(shape)) {}
 
   bool reads_host_memory() const override { return false; }
   Index batch_size(Index features) const override { return max_rows_ * features; }

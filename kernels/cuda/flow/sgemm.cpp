@@ -1,5 +1,6 @@
 #include "kernels/cuda/flow/sgemm.hpp"
 
+#include <algorithm>
 #include <vector>
 
 #include "kernels/cuda/libraries.hpp"
@@ -9,19 +10,22 @@ namespace {
 
 constexpr Index kTrialSide = 8;
 
-/// What cuBLAS's manual asks for: 32 MiB from Hopper on, and 4 before. Small matrices have no use for the difference.
-Index workspace_bytes(const Card& card, Index dim) {
-  return (card.properties().major >= 9 && dim >= 256 ? 32 : 4) << 20;
+/// cuBLAS splits a product's sum over copies of its result, as far as the workspace allows. Its manual asks for 32 MiB
+/// at most, which small matrices have no use for.
+Index workspace_bytes(Index batch_floats) {
+  constexpr Index kCopies = 64;
+  constexpr Index kLeast = Index{256} << 10;
+  return std::min(round_up(kCopies * batch_floats * Index{sizeof(float)}, kLeast), Index{32} << 20);
 }
 
 cublasOperation_t operation(const Factor& factor) { return factor.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; }
 
 }  // namespace
 
-Sgemm::Sgemm(Card& card, Index dim)
+Sgemm::Sgemm(Card& card, Index batch_floats)
     : card_(card),
       trial_(card, std::vector<float>(2 * kTrialSide * kTrialSide)),
-      workspace_(card, workspace_bytes(card, dim)) {
+      workspace_(card, workspace_bytes(batch_floats)) {
   const LibraryTable& table = library_table();
   cublasHandle_t handle = nullptr;
   check(table.create_blas(&handle), "cublasCreate");

@@ -28,8 +28,8 @@ struct Factor {
 /// workspace of its own: so a product allocates nothing, and has the same bits inside a graph and outside.
 class Sgemm {
  public:
-  /// `dim` is the size of the matrices to come, and only chooses the workspace's.
-  Sgemm(Card& card, Index dim);
+  /// `batch_floats`, at least 1, is the size of the largest batch to come, and only chooses the workspace's.
+  Sgemm(Card& card, Index batch_floats);
 
   /// Queues C = A B + keep C. With a `keep` of 0, C is not read.
   void multiply(ProductShape shape, Factor a, Factor b, float* c, Index c_stride, float keep = 0) const;
