@@ -53,10 +53,11 @@ set(everywhere bounds_cases flow_agreement kernel_tests network_cases references
                readers inputs writers bounds network report)
 set(instrumented emulated_cuda planted_faults api core whitening)
 haarflow_test(emulated_tests ${instrumented} ${everywhere})
+set(skipped_tsan :*/Flow*_plain:*/Flow*_reverse) # The same flow kernels again, and a race shows in any order.
 foreach(sanitizer asan tsan)
   haarflow_sanitized(${sanitizer} ${instrumented})
   list(TRANSFORM instrumented APPEND _${sanitizer} OUTPUT_VARIABLE variants)
-  haarflow_test(emulated_tests_${sanitizer} ${variants} ${everywhere} FILTER -RealLibraries.*)
+  haarflow_test(emulated_tests_${sanitizer} ${variants} ${everywhere} FILTER -RealLibraries.*${skipped_${sanitizer}})
 endforeach()
 
 # Older sanitizer runtimes fail at random to start where vm.mmap_rnd_bits is above 28. CTest runs them without address
