@@ -1,10 +1,21 @@
 cmake_minimum_required(VERSION 3.22)
+include(cmake/Packages.cmake)
+haarflow_expect_compiler()
+
+set(outer_version "${CMAKE_PROJECT_VERSION}")
 project(haarflow VERSION 0.1.0 DESCRIPTION "Batched linear algebra for whitening by coupling flows" LANGUAGES CXX)
+if(NOT PROJECT_IS_TOP_LEVEL AND outer_version STREQUAL "")
+  # project() gives its version to a parent that has none, whose own packages would then carry it.
+  foreach(part "" _MAJOR _MINOR _PATCH _TWEAK)
+    unset(CMAKE_PROJECT_VERSION${part} CACHE)
+  endforeach()
+endif()
 
 set(HAARFLOW_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for when nvcc is found")
 option(HAARFLOW_TESTS "Build the tests" OFF)
 option(HAARFLOW_BENCHMARKS "Build the benchmarks" OFF)
 option(HAARFLOW_WERROR "Treat compiler warnings as errors" OFF)
+option(HAARFLOW_INSTALL "Install the library, its headers and the command" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
@@ -12,10 +23,17 @@ endif()
 
 include(cmake/Cuda.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/InheritedFlags.cmake)
 include(cmake/Components.cmake)
 
 add_subdirectory(kernels)
 add_subdirectory(host)
+if(HAARFLOW_INSTALL AND NOT SKBUILD) # A wheel has its own layout.
+  include(cmake/Install.cmake)
+  if(PROJECT_IS_TOP_LEVEL)
+    include(cmake/Archives.cmake)
+  endif()
+endif()
 if(HAARFLOW_TESTS)
   enable_testing()
   add_subdirectory(tests)

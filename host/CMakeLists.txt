@@ -26,10 +26,12 @@ list(TRANSFORM components PREPEND haarflow_)
 add_library(haarflow SHARED)
 add_library(haarflow::haarflow ALIAS haarflow)
 target_link_libraries(haarflow PRIVATE ${components})
-target_link_options(haarflow PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
-target_include_directories(haarflow INTERFACE ${PROJECT_SOURCE_DIR}/include)
+set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+target_link_options(haarflow PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
+target_include_directories(haarflow INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(haarflow INTERFACE cxx_std_20)
+# Raise SOVERSION in a release that changes the layout of a public struct, as a new option does.
 set_target_properties(haarflow PROPERTIES
-  LINKER_LANGUAGE CXX LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} SOVERSION ${PROJECT_VERSION_MAJOR})
+  LINKER_LANGUAGE CXX LINK_DEPENDS ${exports} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} SOVERSION 0)
 
 add_subdirectory(cli)

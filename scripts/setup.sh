@@ -4,9 +4,8 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
-build_packages=(g++ cmake ninja-build pkg-config libhwy-dev libopenblas-pthread-dev liblapacke-dev libcli11-dev
-  libtomlplusplus-dev libfmt-dev nlohmann-json3-dev libfast-float-dev zlib1g-dev libssl-dev libminizip-dev libpng-dev
-  fonts-liberation)
+mapfile -t build_packages < <(grep '^[^#]' "$root/cmake/debian-packages.txt")
+build_packages+=(fonts-liberation)
 # Any gnuplot draws the figures, and apt would remove one with a window to install this one.
 command -v gnuplot >/dev/null || build_packages+=(gnuplot-nox)
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev libboost-context-dev dataset-fashion-mnist)

@@ -1,0 +1,45 @@
+# What `cmake --install` copies. Every path in the tree is relative, so it can be moved.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+# haarflow_path_between(VARIABLE FROM TO): the way between two installed folders.
+function(haarflow_path_between variable from to)
+  cmake_path(ABSOLUTE_PATH from BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX} NORMALIZE)
+  cmake_path(ABSOLUTE_PATH to BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX} NORMALIZE)
+  cmake_path(RELATIVE_PATH to BASE_DIRECTORY ${from} OUTPUT_VARIABLE path)
+  set(${variable} ${path} PARENT_SCOPE)
+endfunction()
+
+set_target_properties(haarflow PROPERTIES VERSION ${PROJECT_VERSION})
+haarflow_path_between(to_library ${CMAKE_INSTALL_BINDIR} ${CMAKE_INSTALL_LIBDIR})
+set_property(TARGET haarflow_command APPEND PROPERTY INSTALL_RPATH $ORIGIN/${to_library})
+install(TARGETS haarflow EXPORT haarflow INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS haarflow_command)
+install(DIRECTORY include/haarflow TYPE INCLUDE FILES_MATCHING PATTERN *.hpp)
+
+# The library hides its dependencies, so the exported target is the whole package.
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/haarflow)
+install(EXPORT haarflow NAMESPACE haarflow:: FILE haarflow-targets.cmake DESTINATION ${package_folder})
+configure_package_config_file(cmake/haarflow-config.cmake.in haarflow-config.cmake
+  INSTALL_DESTINATION ${package_folder} NO_SET_AND_CHECK_MACRO)
+# The API is kept for ever, so any later release will do.
+write_basic_package_version_file(haarflow-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/haarflow-config.cmake ${PROJECT_BINARY_DIR}/haarflow-config-version.cmake
+  DESTINATION ${package_folder})
+
+haarflow_path_between(to_headers ${CMAKE_INSTALL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_INCLUDEDIR})
+configure_file(cmake/haarflow.pc.in haarflow.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/haarflow.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+# CMAKE_INSTALL_DOCDIR bears the name of the first project to ask for it, which may be a parent.
+set(doc_folder ${CMAKE_INSTALL_DATAROOTDIR}/doc/haarflow)
+if(PROJECT_IS_TOP_LEVEL)
+  set(doc_folder ${CMAKE_INSTALL_DOCDIR})
+endif()
+install(FILES README.md DESTINATION ${doc_folder})
+install(FILES LICENSE DESTINATION ${doc_folder} RENAME copyright)
+install(DIRECTORY docs DESTINATION ${doc_folder})
+# Code from these packages' headers is compiled in, and their licences ask for a notice.
+foreach(package libcli11-dev libfast-float-dev libfmt-dev libhwy-dev libtomlplusplus-dev nlohmann-json3-dev)
+  install(FILES /usr/share/doc/${package}/copyright DESTINATION ${doc_folder}/licences RENAME ${package} OPTIONAL)
+endforeach()

@@ -1,0 +1,35 @@
+# CPack runs this on the tree that it is about to pack. A .tar.gz has no Depends, so it gets them as README.txt.
+if(NOT CPACK_GENERATOR STREQUAL "TGZ")
+  return()
+endif()
+
+set(tree ${CPACK_TEMPORARY_INSTALL_DIRECTORY})
+file(GLOB_RECURSE programs ${tree}/*haarflow ${tree}/*libhaarflow.so)
+execute_process(COMMAND ${CPACK_OBJDUMP_EXECUTABLE} -p ${programs} OUTPUT_VARIABLE headers COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "NEEDED +lib[^\n]+" libraries "${headers}")
+list(TRANSFORM libraries REPLACE "NEEDED +" "")
+list(FILTER libraries EXCLUDE REGEX "^libhaarflow")
+list(REMOVE_DUPLICATES libraries)
+list(SORT libraries)
+list(JOIN libraries "\n  " libraries)
+set(text "haarflow ${CPACK_PACKAGE_VERSION}
+
+This folder works wherever it lies: run bin/haarflow, or name the folder in CMAKE_PREFIX_PATH. The manual is under
+share/doc/haarflow. Figures need gnuplot. CUDA and a GPU driver are optional. These libraries are needed:
+
+  ${libraries}
+")
+
+find_program(shlibdeps dpkg-shlibdeps)
+if(shlibdeps)
+  set(scratch ${CPACK_TOPLEVEL_DIRECTORY}/shlibdeps)
+  file(WRITE ${scratch}/debian/control "")
+  execute_process(COMMAND ${shlibdeps} -O --ignore-missing-info ${programs} WORKING_DIRECTORY ${scratch}
+    OUTPUT_VARIABLE depends ERROR_QUIET)
+  if(depends MATCHES "shlibs:Depends=([^\n]+)")
+    cmake_host_system_information(RESULT system QUERY DISTRIB_PRETTY_NAME)
+    string(APPEND text "\nIt was built on ${system}, where this installs them:\n\n"
+      "  sudo apt-get satisfy '${CMAKE_MATCH_1}, ${CPACK_DEBIAN_PACKAGE_RECOMMENDS}'\n")
+  endif()
+endif()
+file(WRITE ${tree}/README.txt "${text}")
