@@ -13,8 +13,9 @@ __device__ __forceinline__ void start_copy(float* to, const float* from, int cou
   from += own_thread();
   const int left = count - own_thread();
   repeat<Most / kSubnetThreads>([&](int round) {
-    if (count == Most || round * kSubnetThreads < left)
+    if (count == Most || round * kSubnetThreads < left) {
       copy_async(to + round * kSubnetThreads, from + round * kSubnetThreads);
+    }
   });
   constexpr int kDone = Most / kSubnetThreads * kSubnetThreads;
   if (kDone < Most && kDone < left) copy_async(to + kDone, from + kDone);
@@ -40,9 +41,9 @@ struct Layer {
   using InputRole = Role<Side, Inputs>;
 
   static constexpr int kRow = Inputs * kTaps;
-  static constexpr int kPaddedRow =
-      kRow + 3;  ///< Odd, to spread output channels over the banks; it holds the bias too.
-  static constexpr int kRoom = std::max(kPublishedFloats, Outputs* kPaddedRow + InputRole::kFeatures);
+  /// Odd, to spread output channels over the banks. The padding holds the bias.
+  static constexpr int kPaddedRow = kRow + 3;
+  static constexpr int kRoom = std::max(kPublishedFloats, InputRole::kFeatures + Outputs * kPaddedRow);
 
   __device__ __forceinline__ static void load_forward(float* room, const float* parameters, Slice slice) {
     constexpr int kWarps = kSubnetThreads / kWarp;
