@@ -1,0 +1,114 @@
+#include "host/python/call.hpp"
+
+#include <unistd.h>
+
+#include <memory>
+
+#include "haarflow/error.hpp"
+#include "host/python/options.hpp"
+
+namespace haarflow::python {
+namespace {
+
+/// Taking the GIL from a busy thread costs 5 ms.
+constexpr std::chrono::milliseconds kReportPeriod(100);
+
+/// A Device that a forked child can drop. Its threads are not there to be joined, so the child leaves it be.
+class OwnedDevice {
+ public:
+  explicit OwnedDevice(const DeviceOptions& options) : device_(std::make_unique<Device>(options)) {}
+  OwnedDevice(OwnedDevice&&) = default;
+  ~OwnedDevice() {
+    if (getpid() != owner_) [[maybe_unused]]
+      const Device* left = device_.release();
+  }
+
+  Device& get() const { return *device_; }
+
+ private:
+  std::unique_ptr<Device> device_;
+  pid_t owner_ = getpid();
+};
+
+void raise_as(const char* type, const std::exception& error) {
+  PyErr_SetObject(nb::module_::import_("haarflow._errors").attr(type).ptr(), to_python(error.what()).ptr());
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const InvalidArgument& error) {
+    raise_as("InvalidArgument", error);
+  } catch (const Error& error) {
+    raise_as("RuntimeFailure", error);
+  }
+}
+
+}  // namespace
+
+Call::Call(nb::handle call)
+    : call_(call),
+      has_callback_(!call.attr("callback").is_none()),
+      next_report_(std::chrono::steady_clock::now() + kReportPeriod) {
+  if (const nb::object device = call.attr("device"); !device.is_none()) device_ = &nb::cast<OwnedDevice&>(device).get();
+  monitor_.progress = [this](const Progress& progress) {
+    if (is_due(progress)) {
+      with_gil([&] {
+        if (PyErr_CheckSignals() != 0) throw nb::python_error();
+        call_.attr("report")(to_python(progress.unit), progress.done, progress.total, progress.resumed,
+                             to_python(progress.loss));
+      });
+    }
+    return !raised_;
+  };
+  monitor_.warning = [this](const std::string& text) { with_gil([&] { call_.attr("warn")(to_python(text)); }); };
+  monitor_.note = [this](const std::string& text) { with_gil([&] { call_.attr("note")(to_python(text)); }); };
+}
+
+Device& Call::device() const {
+  if (device_ == nullptr) throw InvalidArgument("this call has no device");
+  return *device_;
+}
+
+bool Call::is_due(const Progress& progress) {
+  const auto now = std::chrono::steady_clock::now();
+  const bool begins_or_ends = has_callback_ && (progress.unit != unit_ || progress.done == progress.total);
+  if (now < next_report_ && !begins_or_ends) return false;
+  unit_ = progress.unit;
+  next_report_ = now + kReportPeriod;
+  return true;
+}
+
+void Call::with_gil(const std::function<void()>& action) {
+  if (raised_) return;
+  const nb::gil_scoped_acquire gil;
+  try {
+    action();
+  } catch (const std::exception&) {
+    raised_ = std::current_exception();
+  }
+}
+
+void Call::perform(const std::function<void()>& work) {
+  try {
+    const nb::gil_scoped_release released;
+    work();
+  } catch (const std::exception&) {
+    if (!raised_) throw;
+  }
+  if (raised_) std::rethrow_exception(raised_);
+}
+
+void bind_call(nb::module_& module) {
+  nb::register_exception_translator(translate);
+  nb::class_<OwnedDevice>(module, "Device").def_prop_ro("backend", [](const OwnedDevice& device) {
+    return to_python(device.get().backend());
+  });
+  module.def("open_device", [](const nb::dict& given) {
+    const auto options = read_options<DeviceOptions>(given);
+    const nb::gil_scoped_release released;
+    return OwnedDevice(options);
+  });
+}
+
+}  // namespace haarflow::python

@@ -1,0 +1,70 @@
+"""Batched linear algebra for whitening by coupling flows.
+
+Each command of `haarflow` is a function here, with the command's options as keyword arguments: `sweep`, `haar`,
+`bounds`, `scan`, `analyze`, `report`, `bench`, `devices`, and those of `haarflow.flow`. `cholesky`, `logdet`,
+`schur_complement`, `whiten`, `eigenvalues` and `non_standardness` work on batches of matrices.
+
+Arguments that the functions share:
+    backend: "auto", "cpu", "cuda" or "cuda:N". Only "auto" falls back to the CPU.
+    threads: Host threads; 0 for the cores that this process may use. No result depends on it.
+    progress: Is called with a `Progress` about ten times a second. What it raises ends the call.
+    seed: Fixes every random number.
+    out: Where the command's files are written. Without it there are none.
+    force: Replace an earlier result at `out`.
+    no_figures: Leave the figures and report.html out of the folder `out`.
+"""
+
+from . import _core, flow
+from ._analysis import analyze, bounds, scan
+from ._batched import (
+    cholesky,
+    describe_status,
+    eigenvalues,
+    logdet,
+    non_standardness,
+    schur_complement,
+    status,
+    whiten,
+)
+from ._call import Progress
+from ._errors import Error, HaarflowWarning, InvalidArgument, RuntimeFailure
+from ._haar import haar
+from ._inputs import InputOptions
+from ._results import Analysis, BenchResult, BlockCounts, DeviceInfo, ScanResult, SweepResult, Table
+from ._sweep import sweep
+from ._tools import bench, devices, report
+
+__version__ = _core.version()
+
+__all__ = [
+    "Analysis",
+    "BenchResult",
+    "BlockCounts",
+    "DeviceInfo",
+    "Error",
+    "HaarflowWarning",
+    "InputOptions",
+    "InvalidArgument",
+    "Progress",
+    "RuntimeFailure",
+    "ScanResult",
+    "SweepResult",
+    "Table",
+    "analyze",
+    "bench",
+    "bounds",
+    "cholesky",
+    "describe_status",
+    "devices",
+    "eigenvalues",
+    "flow",
+    "haar",
+    "logdet",
+    "non_standardness",
+    "report",
+    "scan",
+    "schur_complement",
+    "status",
+    "sweep",
+    "whiten",
+]

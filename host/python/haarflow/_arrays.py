@@ -1,0 +1,102 @@
+"""Arrays of any kind as NumPy arrays on the host, and what is known of the frameworks without importing them."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import InvalidArgument
+
+Floats = NDArray[np.float64]
+
+
+def is_instance(value: object, module: str, kind: str) -> bool:
+    """Nothing is of a class whose module was never imported."""
+    found = getattr(sys.modules.get(module), kind, None)
+    return isinstance(found, type) and isinstance(value, found)
+
+
+def plain_tensor(name: str, tensor: Any) -> Any:
+    """A PyTorch tensor whose memory holds its values."""
+    torch = sys.modules["torch"]
+    if tensor.requires_grad and torch.is_grad_enabled():
+        raise InvalidArgument(
+            f"`{name}` requires grad, but haarflow computes no gradients; "
+            f"give `{name}.detach()`, or make the call under `torch.no_grad()`"
+        )
+    if (
+        tensor.layout != torch.strided
+        or tensor.is_nested
+        or tensor.is_quantized
+        or type(tensor).__name__ == "MaskedTensor"
+    ):
+        raise InvalidArgument(f"`{name}` is a sparse, nested, quantized or masked tensor; give a plain dense one")
+    if tensor.device.type not in ("cpu", "cuda"):
+        raise InvalidArgument(f"`{name}` is on the device {tensor.device}; move it to the CPU or to a CUDA card")
+    return tensor.detach().resolve_conj().resolve_neg()
+
+
+def check_concrete(name: str, array: object) -> None:
+    """Refuses what stands for a JAX array while a function is traced."""
+    if is_instance(array, "jax.core", "Tracer"):
+        raise InvalidArgument(
+            f"`{name}` is being traced by jax.jit, grad or vmap, but haarflow needs its values; "
+            "make the call outside, or through jax.pure_callback"
+        )
+
+
+def _convert(name: str, value: Any) -> Any:
+    check_concrete(name, value)
+    if is_instance(value, "torch", "Tensor"):
+        tensor = plain_tensor(name, value).cpu()
+        return np.from_dlpack(tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor)
+    if is_instance(value, "cupy", "ndarray"):
+        return value.get()
+    if is_instance(value, "jax", "Array") and value.dtype.kind == "V":  # Such as bfloat16.
+        return value.astype("float32")
+    if is_instance(value, "pandas", "DataFrame") and all(dtype.kind in "biuf" for dtype in value.dtypes):
+        return value.to_numpy(
+            None if all(isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in value.dtypes) else np.float64
+        )
+    if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+        return np.from_dlpack(value)
+    return value
+
+
+def on_host(name: str, value: object) -> NDArray[Any]:
+    """`value` as a NumPy array of numbers, without a copy where that can be."""
+    items = value if isinstance(value, list | tuple) else (value,)
+    if any(is_instance(item, "numpy.ma", "MaskedArray") for item in items):
+        raise InvalidArgument(f"`{name}` is masked, and its mask would be lost; give `{name}.filled(numpy.nan)`")
+    try:
+        array = np.asarray(value if isinstance(value, np.ndarray) else _convert(name, value))
+    except InvalidArgument:
+        raise
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        raise InvalidArgument(f"`{name}` is not an array of numbers that NumPy can read: {error}") from error
+    if array.dtype.kind not in "biufc":
+        held = {"U": "text", "S": "text", "O": "Python objects"}.get(array.dtype.kind, str(array.dtype))
+        raise InvalidArgument(
+            f"`{name}` ({type(value).__name__}) holds {held}, but must be a dense array of real or complex numbers"
+        )
+    return array
+
+
+def whole_number(name: str, value: Any, lowest: int, highest: int) -> int:
+    """Checks an option that sizes a result, before that is allocated."""
+    try:
+        number = int(value) if isinstance(value, float) and value.is_integer() else operator.index(value)
+    except TypeError:
+        number = None
+    if number is None or isinstance(value, bool) or not lowest <= number <= highest:
+        raise InvalidArgument(f"`{name}` is {value!r}, but must be a whole number from {lowest} to {highest}")
+    return number
+
+
+def mapped(path: Any) -> NDArray[Any]:
+    """A .npy file that may be larger than memory. Changing the array does not change the file."""
+    return np.asarray(np.load(path, mmap_mode="c"))

@@ -1,0 +1,204 @@
+"""Linear algebra on batches of Hermitian matrices."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import _core
+from ._arrays import whole_number
+from ._call import DEFAULTS, Call, Callback
+from ._errors import InvalidArgument
+from ._places import place_of
+
+Array: TypeAlias = Any
+"""A NumPy, PyTorch, CuPy or JAX array; a result is of its input's kind."""
+
+_SINGLE = 2.0**-23
+_ROUNDING = {"float32": _SINGLE, "complex64": _SINGLE, "float16": 2.0**-10, "complex32": 2.0**-10, "bfloat16": 2.0**-7}
+
+
+def _tolerance(a: Any, dim: int) -> Any:
+    """Allows for storing a matrix in its own precision, and for sums of `dim` terms in single precision."""
+    dtype = getattr(a, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.itemsize >= 8 and dtype.char != "F":
+        return DEFAULTS["batch"]["tolerance"]  # A dtype's name takes microseconds.
+    rounding = _ROUNDING.get(getattr(dtype, "name", str(dtype).removeprefix("torch.")))
+    return rounding + 8 * math.sqrt(dim) * _SINGLE if rounding else DEFAULTS["batch"]["tolerance"]
+
+
+def _outputs(operation: str, dim: int, active: int, dtype: str) -> list[tuple[tuple[int, ...], str]]:
+    """The shape and the type of each result for one item."""
+    matrix = ((dim, dim), dtype)
+    outputs: dict[str, list[tuple[tuple[int, ...], str]]] = {
+        "cholesky": [matrix],
+        "schur_complement": [((active, active), dtype)],
+        "whiten": [matrix, matrix],
+        "eigenvalues": [((dim,), "float64")],
+    }
+    return outputs.get(operation, [((), "float64")])
+
+
+def _apply(operation: str, given: dict[str, Any], *, gives_status: bool = False) -> list[Any]:
+    place = place_of("a", given["a"])
+    with place.entered():
+        a = place.prepared()
+        shape = tuple(a.shape)
+        if len(shape) not in (2, 3) or shape[-1] != shape[-2] or not 2 <= shape[-1] <= 8192:
+            raise InvalidArgument(f"`a` has shape {shape}, but must be (N, D, D) or (D, D), with D from 2 to 8192")
+        items, dim = shape[:-2], shape[-1]
+        active = dim // 2 if given.get("active") is None else whole_number("active", given["active"], 1, dim - 1)
+        dtype = "complex128" if a.dtype.itemsize == 16 else "float64"
+        tolerance = _tolerance(place.array, dim) if given["tolerance"] is None else given["tolerance"]
+        with Call({**given, "backend": place.backend(given["backend"])}) as call:
+            outputs = [place.empty(call, items + axes, kind) for axes, kind in _outputs(operation, dim, active, dtype)]
+            codes = None if given.get("check") else place.empty(call, items, "int32")
+            options = {"active": active, "tolerance": tolerance, "stream": place.stream}
+            options["status"] = None if codes is None else place.export(codes)
+            _core.batched(call, operation, place.export(a), [place.export(output) for output in outputs], options)
+        return [place.result(output) for output in ([codes] if gives_status else outputs)]
+
+
+def cholesky(
+    a: Array,
+    *,
+    check: bool = True,
+    tolerance: float | None = None,
+    backend: str = "auto",
+    threads: int = 0,
+    progress: Callback | None = None,
+) -> Array:
+    """The lower triangular L with A = L L*, for each positive definite A.
+
+    Args:
+        a: Shape (N, D, D) or (D, D), real or complex. The result is an array of its kind, on its device.
+        check: Raise InvalidArgument for the first bad item. With False its results are NaN, and `status` says why.
+        tolerance: The asymmetry that passes, relative to sqrt|a_ii a_jj|; 1e-10, or what suits a narrower dtype.
+    """
+    return _apply("cholesky", locals())[0]
+
+
+def logdet(
+    a: Array,
+    *,
+    check: bool = True,
+    tolerance: float | None = None,
+    backend: str = "auto",
+    threads: int = 0,
+    progress: Callback | None = None,
+) -> Array:
+    """log det A for each positive definite A: shape (N,).
+
+    Args:
+        a: Shape (N, D, D) or (D, D), real or complex. The result is an array of its kind, on its device.
+        check: Raise InvalidArgument for the first bad item. With False its results are NaN, and `status` says why.
+        tolerance: The asymmetry that passes, relative to sqrt|a_ii a_jj|; 1e-10, or what suits a narrower dtype.
+    """
+    return _apply("logdet", locals())[0]
+
+
+def schur_complement(
+    a: Array,
+    *,
+    active: int | None = None,
+    check: bool = True,
+    tolerance: float | None = None,
+    backend: str = "auto",
+    threads: int = 0,
+    progress: Callback | None = None,
+) -> Array:
+    """A_aa - A_ap A_pp^-1 A_pa for each positive definite A: shape (N, active, active).
+
+    Args:
+        a: Shape (N, D, D) or (D, D), real or complex. The result is an array of its kind, on its device.
+        active: The last coordinates, which a coupling changes; by default D // 2.
+        check: Raise InvalidArgument for the first bad item. With False its results are NaN, and `status` says why.
+        tolerance: The asymmetry that passes, relative to sqrt|a_ii a_jj|; 1e-10, or what suits a narrower dtype.
+    """
+    return _apply("schur_complement", locals())[0]
+
+
+def whiten(
+    a: Array,
+    *,
+    active: int | None = None,
+    check: bool = True,
+    tolerance: float | None = None,
+    backend: str = "auto",
+    threads: int = 0,
+    progress: Callback | None = None,
+) -> tuple[Array, Array]:
+    """The pair (C A C*, C) for each positive definite A, where C is the best linear coupling.
+
+    C = [R 0; T S_a], with R and S_a diagonal. It leaves the passive block and the Schur complement, each scaled to a
+    unit diagonal.
+
+    Args:
+        a: Shape (N, D, D) or (D, D), real or complex. The result is an array of its kind, on its device.
+        active: The last coordinates, which a coupling changes; by default D // 2.
+        check: Raise InvalidArgument for the first bad item. With False its results are NaN, and `status` says why.
+        tolerance: The asymmetry that passes, relative to sqrt|a_ii a_jj|; 1e-10, or what suits a narrower dtype.
+    """
+    covariances, couplings = _apply("whiten", locals())
+    return covariances, couplings
+
+
+def eigenvalues(
+    a: Array,
+    *,
+    check: bool = True,
+    tolerance: float | None = None,
+    backend: str = "auto",
+    threads: int = 0,
+    progress: Callback | None = None,
+) -> Array:
+    """The rising eigenvalues of each Hermitian A, to a few ulps of its norm: shape (N, D).
+
+    Args:
+        a: Shape (N, D, D) or (D, D), real or complex. The result is an array of its kind, on its device.
+        check: Raise InvalidArgument for the first bad item. With False its results are NaN, and `status` says why.
+        tolerance: The asymmetry that passes, relative to sqrt|a_ii a_jj|; 1e-10, or what suits a narrower dtype.
+    """
+    return _apply("eigenvalues", locals())[0]
+
+
+def non_standardness(
+    a: Array,
+    *,
+    check: bool = True,
+    tolerance: float | None = None,
+    backend: str = "auto",
+    threads: int = 0,
+    progress: Callback | None = None,
+) -> Array:
+    """S = (tr A - D - log det A) / 2 for each positive definite A, without cancellation near I: shape (N,).
+
+    Args:
+        a: Shape (N, D, D) or (D, D), real or complex. The result is an array of its kind, on its device.
+        check: Raise InvalidArgument for the first bad item. With False its results are NaN, and `status` says why.
+        tolerance: The asymmetry that passes, relative to sqrt|a_ii a_jj|; 1e-10, or what suits a narrower dtype.
+    """
+    return _apply("non_standardness", locals())[0]
+
+
+def status(
+    a: Array,
+    *,
+    tolerance: float | None = None,
+    backend: str = "auto",
+    threads: int = 0,
+    progress: Callback | None = None,
+) -> Array:
+    """What is wrong with each item, as int32 of shape (N,).
+
+    0 is good, -1 not finite, -2 not Hermitian, and k > 0 not positive definite at pivot k. `eigenvalues` refuses only
+    the negative ones.
+    """
+    return _apply("logdet", locals(), gives_status=True)[0]
+
+
+def describe_status(status: int) -> str:
+    """One entry of `status` in words, such as "is not positive definite: pivot 2 is not positive"."""
+    return _core.describe_status(whole_number("status", status, -2, 8192))

@@ -1,0 +1,163 @@
+"""A trained flow, and what the functions of `haarflow.flow` return. What is undefined is NaN."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import _core
+from ._arrays import Floats
+from ._call import Call
+from ._errors import InvalidArgument
+from ._files import PathLike, memory_file
+from ._results import Result, Table
+
+MODEL_FILE = "model.safetensors"
+
+
+class Flow:
+    """A trained flow with its normalisation: immutable, and tied to no device. `train` and `Flow.load` make one."""
+
+    __module__ = "haarflow.flow"
+
+    def __init__(self, model: bytes) -> None:
+        """`model` is the content of a model.safetensors."""
+        if not isinstance(model, bytes):
+            raise InvalidArgument("`model` must be the bytes of a model.safetensors; for a path use Flow.load")
+        with Call({}) as call:
+            file, path = memory_file(call, "model")
+            file.write(model)
+            file.flush()
+            self._native = _core.load_flow(call, path)
+        self._model = model
+
+    @classmethod
+    def load(cls, path: PathLike) -> Flow:
+        """Reads a folder that `train` wrote, or its model.safetensors."""
+        with Call({}) as call:
+            _core.load_flow(call, path)  # Its errors name the file, and a foreign one is not read whole.
+        path = Path(path)
+        return cls((path / MODEL_FILE if path.is_dir() else path).read_bytes())
+
+    def __bytes__(self) -> bytes:
+        """The content of its model.safetensors."""
+        return self._model
+
+    def __reduce__(self) -> tuple[type[Flow], tuple[bytes]]:
+        return type(self), (self._model,)
+
+    def __repr__(self) -> str:
+        return f"Flow(dim={self.dim}, depth={self.depth}, parameters={self.parameters}, is_images={self.is_images})"
+
+    @property
+    def dim(self) -> int:
+        """The columns that it was fitted to, or 784 for images."""
+        return self._native.dim
+
+    @property
+    def depth(self) -> int:
+        """Its coupling blocks."""
+        return self._native.depth
+
+    @property
+    def parameters(self) -> int:
+        """The count of the trained ones."""
+        return self._native.parameters
+
+    @property
+    def is_images(self) -> bool:
+        """Whether it was fitted to 28 x 28 images, and not to a table."""
+        return self._native.is_images
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Training(Result):
+    """The result of `train`. Losses are in nats a dimension."""
+
+    flow: Flow
+    history: Table
+    """A row for each step, as history.csv."""
+    steps: int
+    kept_step: int
+    """The step after which `flow` was taken: the best on held-out rows, or the last."""
+    stopped_early: bool
+    """After 30 epochs without a better validation loss."""
+    validation_loss: float
+    """Of `flow` on the held-out rows, or else the test rows."""
+    gaussian_loss: float
+    """Of a table's full-covariance Gaussian on the same rows."""
+    test_loss: float
+    samples_per_second: float
+    seconds: float
+    folder: Path | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(Result):
+    """The result of `evaluate`, in nats a row unless a field says otherwise."""
+
+    log_density: Floats
+    """Shape (N,), in the data's own units. In both arrays a row that was left out is NaN."""
+    latents: Floats | None
+    """Shape (N, D), with `keep_latents` or `latents`."""
+    count: int
+    noise: float
+    loss: float
+    """The mean of (|z|^2 / 2 - J) / D: nats a dimension."""
+    nll: float
+    """Of the normalised data."""
+    bits_per_dim: float
+    """For images, on the scale from 0 to 255."""
+    log_likelihood: float
+    """The mean of `log_density`."""
+    flow_loss: float
+    """`loss` without a table's millionth of a Gaussian."""
+    outliers: int
+    """Rows whose density comes mostly from that share."""
+    s: float
+    """The non-Standardness of the latents."""
+    s_floor: float
+    """The S that as many samples of pure noise show."""
+    g_plus_entropy: float
+    """The latents' non-Gaussianity, plus the data's entropy."""
+    next_bound: float
+    """Theorem 1's bound on the mean of S after one more block."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study(Result):
+    """The result of `study`."""
+
+    rows: Table
+    """A row for each network, as study.csv."""
+    trained: int
+    """The networks that this call worked on."""
+    diverged: int
+    test_rows: int
+    s_floor: float
+    noise: float
+    seconds: float
+    folder: Path | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LinearFit(Result):
+    """The result of `linear`. Each S and each loss is in nats a sample."""
+
+    before: Floats
+    """Shape (D, D): the covariance before the block."""
+    predicted: Floats
+    """What the best linear block makes of it (Proposition 2)."""
+    trained: Floats
+    """What the trained block does."""
+    s_before: float
+    s_predicted: float
+    s_trained: float
+    loss: float
+    loss_optimal: float
+    largest_gap: float
+    """Between an entry of `trained` and that of `predicted`."""
+    losses: Floats
+    """Of each step's batch."""
+    seconds: float
+    folder: Path | None

@@ -1,0 +1,155 @@
+"""Where a batched operation works: each kind of array, with the way to prepare one and to make its results.
+
+On a card, PyTorch and CuPy convert the input and allocate the results themselves, on their current stream, and the
+library's work is ordered on that same stream. So their caching allocators see it as one of their own operations.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._arrays import check_concrete, is_instance, on_host, plain_tensor
+from ._call import Call
+from ._errors import InvalidArgument
+
+_LEGACY_STREAM = 1  # DLPack's name for CUDA's stream 0.
+
+
+class Place:
+    """NumPy on the host, and the base of the others."""
+
+    card: int | None = None
+    stream: int | None = None
+
+    def __init__(self, name: str, array: Any) -> None:
+        self.name = name
+        self.array = array
+
+    def backend(self, asked: str) -> str:
+        """The back end that can reach the array."""
+        own = f"cuda:{self.card}"
+        if self.card is not None and asked not in ("auto", "cuda", own):
+            raise InvalidArgument(
+                f"`{self.name}` is on {own}, but `backend` is {asked!r}; move the array, or leave `backend` out"
+            )
+        return asked if self.card is None else own
+
+    def entered(self) -> contextlib.AbstractContextManager[object]:
+        """The context of all that follows."""
+        return contextlib.nullcontext()
+
+    def prepared(self) -> Any:
+        """The array as contiguous float64 or complex128."""
+        array = on_host(self.name, self.array)
+        return np.require(array, np.complex128 if array.dtype.kind == "c" else np.float64, ("C", "A"))
+
+    def empty(self, call: Call, shape: tuple[int, ...], dtype: str) -> Any:
+        try:
+            return np.empty(shape, dtype)
+        except (MemoryError, ValueError):
+            raise InvalidArgument(f"a result of shape {shape} does not fit in memory; ask for fewer items") from None
+
+    def export(self, array: Any) -> Any:
+        """What the library takes for a prepared or an empty array."""
+        return array if self.card is None else array.__dlpack__(stream=self.stream or _LEGACY_STREAM)
+
+    def result(self, array: Any) -> Any:
+        """What the caller gets for an array that the library has filled."""
+        return array
+
+
+class _TorchHost(Place):
+    def result(self, array: Any) -> Any:
+        return sys.modules["torch"].from_numpy(array)
+
+
+class _TorchCard(Place):
+    def __init__(self, name: str, array: Any) -> None:
+        super().__init__(name, array)
+        self.torch: Any = sys.modules["torch"]
+        self.card = array.device.index
+        self.stream = self.torch.cuda.current_stream(array.device).cuda_stream
+
+    def entered(self) -> Any:
+        return self.torch.cuda.device(self.card)
+
+    def prepared(self) -> Any:
+        tensor = plain_tensor(self.name, self.array)
+        return tensor.to(self.torch.complex128 if tensor.is_complex() else self.torch.float64).contiguous()
+
+    def empty(self, call: Call, shape: tuple[int, ...], dtype: str) -> Any:
+        return self.torch.empty(shape, dtype=getattr(self.torch, dtype), device=self.array.device)
+
+
+class _Cupy(Place):
+    def __init__(self, name: str, array: Any) -> None:
+        super().__init__(name, array)
+        self.cupy: Any = sys.modules["cupy"]
+        self.card = array.device.id
+        with array.device:
+            self.stream = self.cupy.cuda.get_current_stream().ptr
+
+    def entered(self) -> Any:
+        return self.array.device
+
+    def prepared(self) -> Any:
+        return self.array.astype("complex128" if self.array.dtype.kind == "c" else "float64", order="C", copy=False)
+
+    def empty(self, call: Call, shape: tuple[int, ...], dtype: str) -> Any:
+        return self.cupy.empty(shape, dtype)
+
+
+class _JaxHost(Place):
+    def result(self, array: Any) -> Any:
+        return sys.modules["jax"].device_put(array, min(self.array.devices(), key=lambda device: device.id))
+
+
+class _JaxCard(Place):
+    """JAX shows no stream and fills no array in place. So the call waits for its input, and lends JAX the results."""
+
+    def __init__(self, name: str, array: Any) -> None:
+        super().__init__(name, array)
+        self.jax: Any = sys.modules["jax"]
+        if len(array.devices()) > 1:
+            raise InvalidArgument(f"`{name}` is spread over several devices; put it on one with jax.device_put")
+        self.card = array.__dlpack_device__()[1]
+
+    @contextlib.contextmanager
+    def _in_double(self) -> Iterator[None]:
+        with (getattr(self.jax, "enable_x64", None) or self.jax.experimental.enable_x64)(True):
+            yield
+
+    def prepared(self) -> Any:
+        with self._in_double():
+            return self.array.astype("complex128" if self.array.dtype.kind == "c" else "float64").block_until_ready()
+
+    def empty(self, call: Call, shape: tuple[int, ...], dtype: str) -> Any:
+        return _core.allocate(call, shape, dtype, self.card or 0)
+
+    def export(self, array: Any) -> Any:
+        return array.__dlpack__()
+
+    def result(self, array: Any) -> Any:
+        with self._in_double():
+            wide = self.jax.dlpack.from_dlpack(array)
+        return wide.astype(self.jax.dtypes.canonicalize_dtype(wide.dtype))
+
+
+def place_of(name: str, array: Any) -> Place:
+    """The place for the argument `name`. What no framework claims is NumPy's."""
+    if isinstance(array, np.ndarray):
+        return Place(name, array)
+    if is_instance(array, "torch", "Tensor"):
+        return (_TorchCard if array.device.type == "cuda" else _TorchHost)(name, array)
+    if is_instance(array, "cupy", "ndarray"):
+        return _Cupy(name, array)
+    check_concrete(name, array)
+    if is_instance(array, "jax", "Array"):
+        return (_JaxCard if any(device.platform == "gpu" for device in array.devices()) else _JaxHost)(name, array)
+    return Place(name, array)

@@ -1,0 +1,43 @@
+"""Figures, and what this machine can do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from . import _core
+from ._call import Call, Callback
+from ._files import PathLike
+from ._results import BenchResult, DeviceInfo, table_of
+
+
+def report(folder: PathLike, *, progress: Callback | None = None) -> list[Path]:
+    """Draws the figures and report.html of a finished run again, and returns their paths. It needs gnuplot."""
+    with Call({"progress": progress}) as call:
+        return [Path(folder, name) for name in _core.report(call, folder)]
+
+
+def bench(
+    *,
+    dim: Iterable[int] | int = (),
+    seconds: float = 1,
+    seed: int = 0,
+    backend: str = "auto",
+    threads: int = 0,
+    progress: Callback | None = None,
+) -> BenchResult:
+    """Times sweeps on a device, beside its rate on large matrix products.
+
+    Args:
+        dim: Time the plain sweep at these dimensions; by default eight sweeps from D = 16 to 128.
+        seconds: About how long each sweep is timed.
+    """
+    given = dict(locals())
+    with Call(given) as call:
+        fields = _core.bench(call, given)
+        return BenchResult(call.backend, fields["dgemm_gflops"], table_of(fields["rows"]))
+
+
+def devices() -> list[DeviceInfo]:
+    """The CPU, then each CUDA card; or one unusable "cuda" entry that says why there is none."""
+    return [DeviceInfo(**fields) for fields in _core.devices()]

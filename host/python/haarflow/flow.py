@@ -1,0 +1,256 @@
+"""Coupling flows: fit a density to 28 x 28 images or to a table, score rows, and draw new ones.
+
+`data` and `test` are a path as the command takes it, a DataFrame, or an array of shape (N, D) or (N, 28, 28). Images of
+bytes count as 255ths. `**options` say how they are read: see `DataOptions`.
+"""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from . import _core
+from ._arrays import Floats, mapped
+from ._call import DEFAULTS, Call, Callback
+from ._errors import InvalidArgument
+from ._files import PathLike, Source, as_file, is_path, scratch_folder
+from ._flow_inputs import DataOptions, load_data, prepare_training
+from ._flow_results import Evaluation, Flow, LinearFit, Study, Training
+from ._results import Table, table_of
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+__all__ = [
+    "DataOptions",
+    "Evaluation",
+    "Flow",
+    "LinearFit",
+    "Study",
+    "Training",
+    "evaluate",
+    "linear",
+    "sample",
+    "study",
+    "train",
+]
+
+
+def _native(call: Call, flow: Flow | PathLike) -> _core.Flow:
+    if isinstance(flow, Flow):
+        return flow._native
+    if not is_path(flow):
+        raise InvalidArgument(
+            f"`flow` is a {type(flow).__name__}, but must be a path, or a Flow such as train(...).flow"
+        )
+    return _core.load_flow(call, flow)
+
+
+def _history(folder: Path) -> Table:
+    with (folder / "history.csv").open(newline="") as file:
+        names, *rows = csv.reader(file)
+    table = Table((name, np.array([float(row[place] or "nan") for row in rows])) for place, name in enumerate(names))
+    table.update(step=table["step"].astype(np.int64), epoch=table["epoch"].astype(np.int64))
+    return table
+
+
+def train(
+    data: Source,
+    test: Source | None = None,
+    *,
+    depth: int = 20,
+    coupling: str = "affine",
+    hidden: int | None = None,
+    epochs: int = 300,
+    steps: int | None = None,
+    batch: int = 240,
+    lr: float = 3e-3,
+    schedule: str = "thirds",
+    noise: float | None = None,
+    validation: float | None = None,
+    whiten: bool | None = None,
+    limit: int | None = None,
+    resume: bool = False,
+    checkpoint_seconds: float = 30,
+    seed: int = 0,
+    out: PathLike | None = None,
+    force: bool = False,
+    no_figures: bool = False,
+    backend: str = "auto",
+    threads: int = 0,
+    progress: Callback | None = None,
+    **options: Unpack[DataOptions],
+) -> Training:
+    """Fits a flow to `data`.
+
+    Args:
+        test: Rows that are not trained on; by default the test images of an EMNIST download.
+        depth: Coupling blocks; at most 20 for images.
+        hidden: The width of dense subnets; by default 392 for images, else max(64, D).
+        steps: In place of `epochs`.
+        schedule: "thirds" lowers `lr` tenfold after each third of the run; or "constant".
+        noise: The deviation of what is added at each use; by default 0.1 for images, else 0.
+        validation: The share of rows that choose the model; by default 0.1 for a table without `test`, else 0.
+        whiten: A fixed Cholesky layer in front; by default for tables.
+        limit: Use only the first rows.
+        resume: Go on from the checkpoint in `out`, if there is one.
+        out: A run folder. It gets a checkpoint every `checkpoint_seconds`, and when the call is interrupted.
+    """
+    given = dict(locals())
+    with Call(given) as call:
+        fields = _core.train(call, prepare_training("train", call, given), given)
+        folder = Path(given["out"])
+        fields |= {"flow": Flow.load(folder), "history": _history(folder), "folder": None if out is None else folder}
+        return Training(backend=call.backend, **fields)
+
+
+def evaluate(
+    flow: Flow | PathLike,
+    data: Source,
+    *,
+    noise: float | None = None,
+    limit: int | None = None,
+    keep_latents: bool = False,
+    latents: PathLike | None = None,
+    log_density: PathLike | None = None,
+    seed: int = 0,
+    out: PathLike | None = None,
+    force: bool = False,
+    backend: str = "auto",
+    threads: int = 0,
+    progress: Callback | None = None,
+    **options: Unpack[DataOptions],
+) -> Evaluation:
+    """Scores each row of `data`. A table's columns are found by name, or else by place.
+
+    Args:
+        flow: A `Flow`, or the folder that `train` wrote.
+        noise: The deviation of what is added to the data; by default that of the training.
+        limit: Use only the first rows.
+        keep_latents: Return each row's latent.
+        latents, log_density: .npy files for those arrays.
+        out: A .csv file for the numbers.
+    """
+    given = dict(locals())
+    with Call(given) as call:
+        native = _native(call, flow)
+        if keep_latents and latents is None and (log_density is not None or out is not None):
+            given["latents"] = scratch_folder(call) / "latents.npy"
+        fields = _core.evaluate(call, native, load_data("evaluate", call, given, native), given)
+        if given["latents"] is not None:
+            fields["latents"] = np.load(given["latents"]) if latents is None else mapped(latents)
+        return Evaluation(backend=call.backend, **fields)
+
+
+def sample(
+    flow: Flow | PathLike,
+    count: int = 64,
+    *,
+    temperature: float = 0.7,
+    latents: Source | None = None,
+    seed: int = 0,
+    out: PathLike | None = None,
+    force: bool = False,
+    backend: str = "auto",
+    threads: int = 0,
+    progress: Callback | None = None,
+) -> Floats:
+    """New rows in the data's own units: shape (count, D), or (count, 28, 28) with pixels that are not clipped.
+
+    Args:
+        flow: A `Flow`, or the folder that `train` wrote.
+        temperature: The latents' deviation; 1 draws from the fitted density itself.
+        latents: Take these instead of drawing any, and so undo `evaluate`: an array of shape (N, D), or a path.
+        out: A .npy, .csv or, for images, .png file.
+    """
+    given = dict(locals())
+    with Call(given) as call:
+        native = _native(call, flow)
+        if latents is not None:
+            for name in ("count", "temperature"):
+                if given[name] != DEFAULTS["sample"][name]:
+                    raise InvalidArgument(f"`{name}` is for drawing new latents, so it cannot go with `latents`")
+            given["latents"] = as_file(call, "latents", latents, {})[0]
+        if out is not None:
+            _core.write_samples(call, native, given)
+            if Path(out).suffix == ".npy":
+                return mapped(out)
+        if latents is None:
+            return _core.sample(call, native, given)
+        scratch = scratch_folder(call) / "rows.npy"
+        _core.write_samples(call, native, {**given, "out": scratch})
+        rows: Floats = np.load(scratch)
+        return rows
+
+
+def study(
+    data: Source,
+    test: Source | None = None,
+    *,
+    depths: Iterable[int] = (),
+    runs: int = 8,
+    coupling: str = "affine",
+    hidden: int | None = None,
+    epochs: int = 300,
+    steps: int | None = None,
+    batch: int = 240,
+    lr: float = 3e-3,
+    schedule: str = "thirds",
+    noise: float | None = None,
+    validation: float | None = None,
+    whiten: bool | None = None,
+    limit: int | None = None,
+    seed: int = 0,
+    out: PathLike | None = None,
+    force: bool = False,
+    no_figures: bool = False,
+    backend: str = "auto",
+    threads: int = 0,
+    progress: Callback | None = None,
+    **options: Unpack[DataOptions],
+) -> Study:
+    """Trains `runs` flows of each depth, and scores them on the first 10 000 rows of `test`, or else of `data`.
+
+    Args:
+        depths: Such as `range(1, 7)`; by default 1 to 20.
+        out: A run folder. The study goes on with what an earlier call left there.
+
+    The other arguments are those of `train`.
+    """
+    given = dict(locals())
+    with Call(given) as call:
+        fields = _core.study(call, prepare_training("study", call, given), given)
+        fields |= {"rows": table_of(fields["rows"]), "folder": None if out is None else Path(out)}
+        return Study(backend=call.backend, **fields)
+
+
+def linear(
+    data: Source,
+    *,
+    steps: int = 512,
+    batch: int = 2048,
+    lr: float = 0.05,
+    schedule: str = "constant",
+    seed: int = 0,
+    out: PathLike | None = None,
+    force: bool = False,
+    no_figures: bool = False,
+    backend: str = "auto",
+    threads: int = 0,
+    progress: Callback | None = None,
+    **options: Unpack[DataOptions],
+) -> LinearFit:
+    """Trains one linear coupling block on Gaussian samples with the data's covariance, beside the best such block.
+
+    Args:
+        batch: New samples for each step.
+        schedule: "constant", or "thirds" as for `train`.
+        out: A run folder.
+    """
+    given = dict(locals())
+    with Call(given) as call:
+        return LinearFit(backend=call.backend, **_core.linear(call, load_data("linear", call, given), given))
