@@ -18,7 +18,8 @@ endif()
 
 set(source ${PROJECT_SOURCE_DIR}/host/python)
 set(staged ${PROJECT_BINARY_DIR}/python)
-file(GLOB bindings CONFIGURE_DEPENDS ${source}/*.cpp)
+set(bindings batched.cpp call.cpp convert.cpp flow.cpp module.cpp whitening.cpp)
+list(TRANSFORM bindings PREPEND ${source}/)
 nanobind_add_module(haarflow_python NB_STATIC NB_SUPPRESS_WARNINGS ${bindings})
 target_link_libraries(haarflow_python PRIVATE haarflow haarflow_flags)
 set_target_properties(haarflow_python PROPERTIES
@@ -33,8 +34,8 @@ if(SKBUILD)
     RUNTIME DESTINATION haarflow COMPONENT python)
   install(FILES ${source}/_haarflow_command.py DESTINATION . COMPONENT python)
 else()
-  # Links, so that an edit needs no build.
-  file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${source} ${source}/*.py ${source}/haarflow/*.py* ${source}/haarflow/py.typed)
+  # Links, so that an edit needs no build. scripts/test configures each time, and so finds a new file.
+  file(GLOB modules RELATIVE ${source} ${source}/*.py ${source}/haarflow/*.py* ${source}/haarflow/py.typed)
   file(MAKE_DIRECTORY ${staged}/haarflow)
   foreach(module IN LISTS modules)
     file(CREATE_LINK ${source}/${module} ${staged}/${module} SYMBOLIC)

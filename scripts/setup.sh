@@ -71,6 +71,17 @@ build() {
   ) 9>"$folder/.lock" </dev/null >&2
 }
 
+# prepare_python: build/venv, with what the Python module's build, tests and linters need.
+prepare_python() {
+  local venv=$root/build/venv packages=('nanobind>=3.1,<4' mypy numpy pandas pytest ruff)
+  install_packages python3-dev python3-venv
+  [[ ! -x $venv/bin/python || $(cat "$venv/packages" 2>/dev/null) != "${packages[*]}" ]] || return 0
+  say "these packages will be installed into build/venv with pip: ${packages[*]}"
+  python3 -m venv --clear "$venv"
+  "$venv/bin/python" -m pip install -q --disable-pip-version-check "${packages[@]}" </dev/null >&2
+  echo "${packages[*]}" >"$venv/packages"
+}
+
 # prepare_command: everything that build/haarflow needs.
 prepare_command() {
   install_packages "${build_packages[@]}"

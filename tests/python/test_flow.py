@@ -73,7 +73,7 @@ def test_sample(trained):
 
 def test_an_interrupted_run_resumes_exactly(trained):
     def interrupt(progress):
-        if progress.unit == "steps":
+        if progress.loss is not None:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -92,8 +92,8 @@ def test_images():
 
 def test_study_and_linear():
     np.save("x.npy", samples())
-    command(f"flow study --data x.npy --depths 1-2 --runs 2 {FLAGS} --out study")
-    assert_is_file(flow.study(samples(), depths=range(1, 3), runs=2, **SHORT).rows, "study/study.csv")
+    command(f"flow study --data x.npy --test x.npy --depths 1-2 --runs 2 {FLAGS} --out study")
+    assert_is_file(flow.study(samples(), "x.npy", depths=range(1, 3), runs=2, **SHORT).rows, "study/study.csv")
     record = json.loads(command("flow linear --data x.npy --steps 20 --batch 64 --no-figures --json --out linear"))
     fit = flow.linear(samples(), steps=20, batch=64)
     for key in ("s_before", "s_predicted", "s_trained", "loss", "loss_optimal"):

@@ -77,7 +77,7 @@ def test_analyze():
     np.save("x.npy", x)
     record = json.loads(command("analyze --data x.npy --export theirs.npz --no-figures --out run --json"))
     for result in (haarflow.analyze(x), haarflow.analyze("x.npy", export="ours.npz")):
-        assert_is_file(result.layers, "run/layers.csv")
+        assert_is_file(result.layers, "run/depth.csv")
         for key in ("dim", "samples", "condition", "target", "s_floor", "s", "s_mean", "s_diagonal", "s_correlation"):
             assert getattr(result, key) == record[key]
         assert all(getattr(result.blocks, key) == value for key, value in record["blocks"].items())

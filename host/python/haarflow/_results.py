@@ -132,7 +132,7 @@ class Analysis(Result):
 
     blocks: BlockCounts
     layers: Table
-    """S after each number of blocks, as layers.csv."""
+    """S after each number of blocks, as depth.csv."""
     dim: int
     """The columns that were kept."""
     samples: int | None
