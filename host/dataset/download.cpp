@@ -60,10 +60,11 @@ class Download {
   std::vector<ImagesFile> matches() const {
     std::vector<ImagesFile> found;
     const std::string split = has_emnist() ? split_ : "";
-    for (const ImagesFile& file : files_) {
-      if (file.name.split == split && file.name.test == test_) found.push_back(file);
+    for (const bool is_csv : {false, true}) {
+      for (const ImagesFile& file : files_) {
+        if (file.name.split == split && file.name.test == test_ && file.name.is_csv == is_csv) found.push_back(file);
+      }
     }
-    std::ranges::stable_partition(found, [](const ImagesFile& file) { return !file.name.is_csv; });
     return found;
   }
 

@@ -128,7 +128,8 @@ TEST_F(Downloads, TheWrongFileIsNamedWithTheRightOne) {
 
 TEST_F(Downloads, ABrokenDownloadIsRefused) {
   for (const std::string& name : {std::string(kTrain) + ".gz", std::string("gzip.zip")}) {
-    const std::filesystem::path page = put(name + "-folder/" + name, "<!DOCTYPE html><title>Moved</title>");
+    const std::filesystem::path page =
+        put(std::string(name).append("-folder/").append(name), "<!DOCTYPE html><title>Moved</title>");
     EXPECT_TRUE(path_refused(page, {"HTML"}));
     EXPECT_TRUE(path_refused(page.parent_path(), {name, "HTML"}));
   }
