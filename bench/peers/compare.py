@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import torch
 from compare_flow import FLOW_CASES, compare_flow
-from harness import RUNS, Bench, Job
+from harness import RUNS, Bench
 from torch_forms import FORMS, Form, haar
 
 CASES = ["O8", "O16", "O32", "O48", "O64", "O128", "O784", "U48", "haar48", *FLOW_CASES]
@@ -95,7 +95,9 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--seconds", type=float, default=3, help="the least that a run of the command lasts [3]")
     parser.add_argument("--json", type=Path, help="also write the figures to this file")
-    parser.add_argument("--compile", action="store_true", help="for flows, also time torch.compile, which takes minutes")
+    parser.add_argument(
+        "--compile", action="store_true", help="for flows, also time torch.compile, which takes minutes"
+    )
     args = parser.parse_args()
     for case in set(args.cases) - set(FLOW_CASES):
         if case.rstrip("0123456789") not in ("O", "U", "haar") or not case[-1].isdigit():

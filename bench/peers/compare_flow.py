@@ -85,6 +85,9 @@ def compare_flow(bench: Bench, case: str, with_compiler: bool) -> dict[str, Any]
     }
     row = {"case": case, "haarflow": statistics.median(ours), "rounds": ours, "peers": peers}
     if bench.device.type == "cuda":
-        row["tf32"] = {"convolutions": torch.backends.cudnn.allow_tf32, "products": torch.backends.cuda.matmul.allow_tf32}
+        row["tf32"] = {
+            "convolutions": torch.backends.cudnn.allow_tf32,
+            "products": torch.backends.cuda.matmul.allow_tf32,
+        }
         print(f"{case:7} PyTorch's use of TF32 is left at its defaults: {row['tf32']}")
     return row

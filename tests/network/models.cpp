@@ -134,7 +134,7 @@ std::vector<BatchSize> batch_sizes(const std::string& name, bool emulated) {
   if (emulated) return {{2, 3}};
   if (name == "stages") return {{1, 1}, {17, 100}, {240, 240}};
   if (case_named(name).model.dim() == kImageDim) return {{1, 1}, {35, 37}};
-  return {{1, 1}, {17, 100}, {53, 53}, {240, 240}};
+  return {{1, 1}, {17, 100}, {53, 53}, {240, 240}, {1031, 1100}};
 }
 
 Network make_network(Backend& backend, const Model& model, Index max_rows, Network::Use use) {
