@@ -76,10 +76,8 @@ class Flow:
         self.rotations = [q.view(c, c) for q, c in zip(squares, self.channels, strict=True)]
 
     def parameters(self) -> list[Tensor]:
-        return [tensor for subnet in self.subnets for layer in subnet for tensor in layer] + [
-            self.gammas,
-            *self.offsets,
-        ]
+        layers = [tensor for subnet in self.subnets for layer in subnet for tensor in layer]
+        return [*layers, self.gammas, *self.offsets]
 
     def raw(self, h: Tensor, subnet: list[tuple[Tensor, Tensor]]) -> Tensor:
         """0.1 net(p), with the factor wherever it costs least."""
