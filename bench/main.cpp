@@ -50,6 +50,7 @@ int run(int argc, char** argv) {
   add_commands();
   add_sweeps();
   add_operations();
+  add_batched();
   add_bounds();
   add_flows();
 #ifdef HAARFLOW_VENDOR_PEER

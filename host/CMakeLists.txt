@@ -16,11 +16,11 @@ haarflow_component(whitening
           whitening/tally.cpp
   LIBRARIES fmt::fmt)
 
-foreach(folder analysis bench bounds dataset flow report scan study)
+foreach(folder analysis batched bench bounds dataset flow report scan study)
   add_subdirectory(${folder})
 endforeach()
 
-set(components api cpu cuda core readers inputs dataset writers whitening analysis bounds measure report scan
+set(components api cpu cuda core readers inputs dataset writers whitening analysis batched bounds measure report scan
                network flow study)
 list(TRANSFORM components PREPEND haarflow_)
 add_library(haarflow SHARED)

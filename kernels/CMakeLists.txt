@@ -4,7 +4,7 @@ haarflow_component(api
 target_include_directories(haarflow_api SYSTEM PUBLIC ${HAARFLOW_LAPACK_INCLUDE_DIR})
 
 haarflow_component(cpu
-  SOURCES cpu/backend.cpp cpu/chunk.cpp cpu/large_engine.cpp cpu/lanes/engine.cpp cpu/flow/flow.cpp
+  SOURCES cpu/backend.cpp cpu/batched.cpp cpu/chunk.cpp cpu/large_engine.cpp cpu/lanes/engine.cpp cpu/flow/flow.cpp
     cpu/flow/team.cpp cpu/flow/tiles.cpp
   LIBRARIES hwy::hwy)
 # It changes no value. Without it g++ keeps a formula's choices as branches, and so leaves its loop scalar.

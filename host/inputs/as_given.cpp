@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "host/inputs/spectrum.hpp"
+#include "kernels/common/non_standardness.hpp"
 
 namespace haarflow {
 namespace {

@@ -6,17 +6,9 @@
 #include <cmath>
 
 #include "host/core/limits.hpp"
+#include "kernels/common/non_standardness.hpp"
 
 namespace haarflow {
-
-double excess_over_log(double delta, double logarithm) {
-  constexpr double kSeriesBelow = 0.25;
-  constexpr int kLastPower = 30;  // 0.25^28 is below an ulp.
-  if (std::abs(delta) >= kSeriesBelow) return delta - logarithm;
-  double sum = 0;  // 1/2 - delta/3 + delta²/4 - ...
-  for (int power = kLastPower; power >= 2; --power) sum = 1.0 / power - delta * sum;
-  return delta * delta * sum;
-}
 
 double normalize_spectrum(std::span<double> values) {
   const auto count = static_cast<double>(values.size());

@@ -8,9 +8,6 @@
 
 namespace haarflow {
 
-/// delta - log1p(delta), to a few ulps. `logarithm` is that of 1 + delta, which delta itself loses near -1.
-double excess_over_log(double delta, double logarithm);
-
 /// Divides positive, finite `values` by their mean, at any magnitude, and returns S = 1/2 sum(delta - log1p delta) with
 /// delta = value - 1. S is that of the values as given, to a few ulps however small it is, and 0 if they are equal.
 double normalize_spectrum(std::span<double> values);

@@ -2,27 +2,22 @@
 
 #include "host/core/batches.hpp"
 #include "host/core/device.hpp"
-#include "host/core/limits.hpp"
 #include "host/core/monitor.hpp"
 #include "host/io/array_writer.hpp"
 #include "host/io/output_file.hpp"
+#include "host/whitening/haar_batches.hpp"
 #include "kernels/api/buffer.hpp"
 
 namespace haarflow {
 namespace {
 
 OutputLayout checked_layout(const HaarOptions& options) {
-  check_dim(options.dim, "--dim");
-  check_range(options.count, 0, kMaxRotations, "--count");
+  check_haar_options(options);
   OutputLayout layout{{options.count, options.dim, options.dim}, options.group == Group::kUnitary};
-  if (options.layers) {
-    check_range(*options.layers, 1, kMaxLayers, "--layers");
-    layout.shape.insert(layout.shape.begin(), *options.layers);
-  }
+  if (options.layers) layout.shape.insert(layout.shape.begin(), *options.layers);
   return layout;
 }
 
-/// A batch is part of one layer, or several whole layers.
 template <class T>
 void draw(Device::Parts& device, const HaarOptions& options, const ArrayWriter& writer, const Monitor& monitor) {
   constexpr Index kBatchBytes = Index{32} << 20;
@@ -36,15 +31,9 @@ void draw(Device::Parts& device, const HaarOptions& options, const ArrayWriter& 
   std::vector<T> matrices;
   for (Index done = 0, count = 0; done < total; done += count) {
     report(monitor, {"rotations", done, total});
-    const Index first = done % options.count;
-    const Index per_layer = std::min(options.count - first, capacity);
-    count = per_layer < options.count ? per_layer : std::min(total - done, capacity / per_layer * per_layer);
-    backend.whitening<T>().haar({.group = options.group,
-                                 .seed = options.seed,
-                                 .dim = options.dim,
-                                 .range = {.first_layer = done / options.count, .first = first, .per_layer = per_layer},
-                                 .count = count,
-                                 .rotations = buffer.view().first(count * size)});
+    const HaarArgs<T> args = haar_batch(options, done, capacity, buffer.data());
+    count = args.count;
+    backend.whitening<T>().haar(args);
     matrices.resize(count * size);
     buffer.read(matrices);
     writer.write<T>(done * size, matrices);

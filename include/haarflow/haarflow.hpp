@@ -2,6 +2,7 @@
 #pragma once
 
 #include "haarflow/analyze.hpp"
+#include "haarflow/batched.hpp"
 #include "haarflow/bench.hpp"
 #include "haarflow/bounds.hpp"
 #include "haarflow/dataset.hpp"

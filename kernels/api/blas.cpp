@@ -84,17 +84,29 @@ void gram(Matrix<const T> a, Op op, double beta, Matrix<T> c) {
   }
 }
 
+/// xTRMM and xTRSM take the same arguments.
 template <class T>
-void multiply_by_triangle(Matrix<T> b, Matrix<const T> l) {
+static void apply_triangle(decltype(cblas_dtrmm)& real, decltype(cblas_ztrmm)& complex, Matrix<T> b,
+                           Matrix<const T> l) {
   const Turn turn;
   if constexpr (kIsComplex<T>) {
     const Complex one = 1;
-    cblas_ztrmm(CblasRowMajor, CblasRight, CblasLower, CblasNoTrans, CblasNonUnit, b.rows, b.cols, &one, l.data,
-                l.stride, b.data, b.stride);
+    complex(CblasRowMajor, CblasRight, CblasLower, CblasNoTrans, CblasNonUnit, b.rows, b.cols, &one, l.data, l.stride,
+            b.data, b.stride);
   } else {
-    cblas_dtrmm(CblasRowMajor, CblasRight, CblasLower, CblasNoTrans, CblasNonUnit, b.rows, b.cols, 1, l.data, l.stride,
-                b.data, b.stride);
+    real(CblasRowMajor, CblasRight, CblasLower, CblasNoTrans, CblasNonUnit, b.rows, b.cols, 1, l.data, l.stride, b.data,
+         b.stride);
   }
+}
+
+template <class T>
+void multiply_by_triangle(Matrix<T> b, Matrix<const T> l) {
+  apply_triangle(cblas_dtrmm, cblas_ztrmm, b, l);
+}
+
+template <class T>
+void divide_by_triangle(Matrix<T> b, Matrix<const T> l) {
+  apply_triangle(cblas_dtrsm, cblas_ztrsm, b, l);
 }
 
 template <class T>
@@ -208,6 +220,7 @@ std::vector<double> squared_singular_values(Matrix<T> l) {
   template void gemm(double, Matrix<const T>, Op, Matrix<const T>, Op, double, Matrix<T>); \
   template void gram(Matrix<const T>, Op, double, Matrix<T>);                              \
   template void multiply_by_triangle(Matrix<T>, Matrix<const T>);                          \
+  template void divide_by_triangle(Matrix<T>, Matrix<const T>);                            \
   template Index cholesky(Matrix<T>);                                                      \
   template bool invert_triangle(Matrix<T>);                                                \
   template void lq(Matrix<T>, std::span<T>, std::vector<T>&);                              \

@@ -44,6 +44,10 @@ void gram(Matrix<const T> a, Op op, double beta, Matrix<T> c);
 template <class T>
 void multiply_by_triangle(Matrix<T> b, Matrix<const T> l);
 
+/// B = B L^-1.
+template <class T>
+void divide_by_triangle(Matrix<T> b, Matrix<const T> l);
+
 /// Overwrites the lower triangle of A with L, A = L L*. Returns 0, or the first pivot that is not positive, from 1.
 /// NaN can pass unnoticed.
 template <class T>

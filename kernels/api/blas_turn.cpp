@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "haarflow/error.hpp"
@@ -49,18 +50,29 @@ struct Turn::Buffers {
   std::mutex mutex;
   std::condition_variable returned;
   Index free = claim_buffers();
+  Index turns = 0;
+  int callers_threads = 1;  ///< What the rest of the program had set, to be restored after the last turn.
 };
 
 Turn::Turn() : buffers_(Buffers::shared()) {
   std::unique_lock lock(buffers_.mutex);
   buffers_.returned.wait(lock, [&] { return buffers_.free > 0; });
   --buffers_.free;
-  if (openblas_get_num_threads() != 1) openblas_set_num_threads(1);
+  ++buffers_.turns;
+  if (const int threads = openblas_get_num_threads(); threads != 1) {
+    buffers_.callers_threads = threads;
+    openblas_set_num_threads(1);
+  }
 }
 
 Turn::~Turn() {
   const std::lock_guard lock(buffers_.mutex);
   ++buffers_.free;
+  if (--buffers_.turns == 0) {
+    // Any other count than ours is a later choice of the program's.
+    const int threads = std::exchange(buffers_.callers_threads, 1);
+    if (threads != 1 && openblas_get_num_threads() == 1) openblas_set_num_threads(threads);
+  }
   buffers_.returned.notify_one();
 }
 

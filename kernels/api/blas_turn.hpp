@@ -2,8 +2,9 @@
 
 namespace haarflow::blas {
 
-/// Held during each call of OpenBLAS. It keeps the library on the calling thread, a setting of the whole process, and
-/// makes callers wait beyond the number of its work buffers: without one, OpenBLAS ends the process or spins for ever.
+/// Held during each call of OpenBLAS. It keeps the library on the calling thread, a setting of the whole process that
+/// the last turn restores, and makes callers wait beyond the number of its work buffers: without one, OpenBLAS ends the
+/// process or spins for ever.
 class Turn {
  public:
   /// Throws InvalidArgument if the limit on address space leaves no room for one buffer.

@@ -31,4 +31,14 @@ struct Log1pSum {
   HAARFLOW_HD double total() const { return flushed + std::log1p(t); }
 };
 
+/// delta - log1p(delta), to a few ulps. `logarithm` is that of 1 + delta, which delta itself loses near -1.
+HAARFLOW_HD double excess_over_log(double delta, double logarithm) {
+  constexpr double kSeriesBelow = 0.25;
+  constexpr int kLastPower = 30;  // 0.25^28 is below an ulp.
+  if (std::fabs(delta) >= kSeriesBelow) return delta - logarithm;
+  double sum = 0;  // 1/2 - delta/3 + delta²/4 - ...
+  for (int power = kLastPower; power >= 2; --power) sum = 1.0 / power - delta * sum;
+  return delta * delta * sum;
+}
+
 }  // namespace haarflow

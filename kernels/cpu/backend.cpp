@@ -1,11 +1,11 @@
 // The CPU back end. Its stream is the calling thread: every call is complete when it returns.
-#include <cmath>
 #include <cstring>
 #include <string_view>
 
 #include "kernels/api/blas.hpp"
 #include "kernels/api/factories.hpp"
 #include "kernels/api/host_resources.hpp"
+#include "kernels/cpu/batched.hpp"
 #include "kernels/cpu/chunk.hpp"
 #include "kernels/cpu/flow/flow.hpp"
 #include "kernels/cpu/memory.hpp"
@@ -13,36 +13,35 @@
 namespace haarflow::cpu {
 namespace {
 
-/// Sets an item's status and log det A = 2 sum log L_ii from its factor.
 template <class T>
-void judge_factor(const CholeskyArgs<T>& args, Index item) {
-  const T* matrix = args.matrices.data + item * args.dim * args.dim;
-  const T* factor = args.factors.data + item * args.dim * args.dim;
-  std::int32_t status = kFactored;
-  double log_det = 0;
-  for (Index i = 0; i < args.dim; ++i) {
-    if (!std::all_of(matrix + i * args.dim, matrix + i * args.dim + i + 1, [](T x) { return is_finite(x); })) {
-      status = kNonFinite;
-    }
-    const double root = real(factor[i * args.dim + i]);
-    if (status == kFactored && !(root > 0)) status = static_cast<std::int32_t>(i + 1);
-    log_det += 2 * std::log(root);
+bool has_finite_triangle(const T* matrix, Index dim) {
+  for (Index i = 0; i < dim; ++i) {
+    if (!std::all_of(matrix + i * dim, matrix + i * dim + i + 1, [](T x) { return is_finite(x); })) return false;
   }
-  args.status.data[item] = status;
-  args.log_det.data[item] = status == kFactored ? log_det : kNaN;
+  return true;
 }
 
 template <class T>
 class Whitening final : public WhiteningKernels<T> {
  public:
-  explicit Whitening(const Context& context) : context_(context) {}
+  explicit Whitening(const Context& context) : context_(context), workers_(context) {}
 
   void haar(const HaarArgs<T>& args) override { workers(args.dim).haar(args); }
 
   void cholesky(const CholeskyArgs<T>& args) override {
     workers(args.dim).for_each_group(args.count, [&](Engine<T>& engine, int /*worker*/, Index first, Index count) {
-      engine.cholesky(args, first, count);
-      for (Index item = first; item < first + count; ++item) judge_factor(args, item);
+      const Index size = args.dim * args.dim;
+      for (Index item = first; item < first + count; ++item) {
+        args.status.data[item] =
+            has_finite_triangle(args.matrices.data + item * size, args.dim) ? kFactored : kNonFinite;
+      }
+      engine.cholesky({.dim = args.dim,
+                       .count = count,
+                       .matrices = args.matrices.part(first * size, count * size),
+                       .factors = args.factors.empty() ? args.factors : args.factors.part(first * size, count * size),
+                       .log_det = args.log_det.part(first, count),
+                       .status = args.status.part(first, count)},
+                      nullptr);
     });
   }
 
@@ -71,19 +70,13 @@ class Whitening final : public WhiteningKernels<T> {
     return cpu::make_chunk(context_, problem, capacity);
   }
 
-  void forget_workers() { dim_ = -1; }
+  KeptWorkers<T>& kept_workers() { return workers_; }
 
  private:
-  /// Those of the last call, with their scratch memory, if it had the same size.
-  Workers<T>& workers(Index dim) {
-    if (dim != dim_) workers_ = std::make_unique<Workers<T>>(context_, dim);
-    dim_ = dim;
-    return *workers_;
-  }
+  Workers<T>& workers(Index dim) { return workers_.of_size(dim); }
 
   const Context& context_;
-  Index dim_ = -1;
-  std::unique_ptr<Workers<T>> workers_;
+  KeptWorkers<T> workers_;
 };
 
 class CpuBackend final : public Backend {
@@ -114,24 +107,27 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<FlowKernels> make_flow(const FlowShape& shape) override { return cpu::make_flow(context_, shape); }
 
+  BatchedKernels& batched() override { return *batched_; }
+
   bool fall_back() override {
     const VectorCode plainest = vector_codes().back();
     if (context_.force_blas && std::string_view(context_.code.name) == plainest.name) return false;
     context_.code = plainest;
     context_.force_blas = true;
-    real_.forget_workers();
-    complex_.forget_workers();
+    real_.kept_workers().forget();
+    complex_.kept_workers().forget();
     return true;
   }
 
  private:
   WhiteningKernels<double>& real_whitening() override { return real_; }
   WhiteningKernels<Complex>& complex_whitening() override { return complex_; }
-  BatchedKernels& batched() override { throw RuntimeFailure("this back end has no batched kernels"); }
 
   Context context_;
   Whitening<double> real_;
   Whitening<Complex> complex_;
+  std::unique_ptr<BatchedKernels> batched_ =
+      make_batched(*this, context_, real_.kept_workers(), complex_.kept_workers());
 };
 
 }  // namespace

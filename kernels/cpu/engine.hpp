@@ -40,6 +40,12 @@ struct GroupRotations {
   std::uint64_t seed = 0;
 };
 
+/// The check of both triangles that comes with the factorisation of a group.
+struct Screen {
+  double tolerance;
+  Index items_after;  ///< So many matrices follow the group in memory, and are likely to come next.
+};
+
 /// A group has from 1 to `Workers::width()` members. No member's result depends on another's.
 template <class T>
 class Engine {
@@ -47,9 +53,10 @@ class Engine {
   virtual ~Engine() = default;
   /// Writes one rotation for each stream, one after another.
   virtual void haar(Group group, std::uint64_t seed, std::span<const StreamId> ids, T* out) = 0;
-  /// Writes the factors of `count` items from `first` on. The first pivot that is not positive leaves a diagonal entry
-  /// that is not positive either; the caller derives status and log-determinant from the diagonal.
-  virtual void cholesky(const CholeskyArgs<T>& args, Index first, Index count) = 0;
+  /// Writes kNonFinite, kNotHermitian or kFactored for each of `count` matrices.
+  virtual void screen(const T* matrices, Index count, double tolerance, std::int32_t* status) = 0;
+  /// Factors a group. Without `checks`, the status must already tell the items that are not finite.
+  virtual void cholesky(const CholeskyArgs<T>& group, const Screen* checks) = 0;
   /// Writes the eigenvalues of `count` items from `first` on.
   virtual void eigenvalues(const EigenvaluesArgs<T>& args, Index first, Index count) = 0;
   /// Writes the bounds of the members whose `s` is not NaN, from their spectra, one after another.

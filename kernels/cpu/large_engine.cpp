@@ -6,6 +6,7 @@
 #include "kernels/api/blas.hpp"
 #include "kernels/common/non_standardness.hpp"
 #include "kernels/cpu/engine.hpp"
+#include "kernels/cpu/verdict.hpp"
 
 namespace haarflow::cpu {
 namespace {
@@ -70,11 +71,17 @@ class LargeEngine final : public Engine<T> {
     for (Index i = 0; i < dim_; ++i) out[i * dim_ + order_[i]] = 1;
   }
 
-  void cholesky(const CholeskyArgs<T>& args, Index first, Index /*count*/) override {
-    const Matrix<T> l = blas::dense(args.factors.data + first * size_, dim_, dim_);
-    std::fill_n(l.data, size_, T(0));
-    copy_triangle(blas::dense(args.matrices.data + first * size_, dim_, dim_), l);
+  void screen(const T* matrices, Index /*count*/, double tolerance, std::int32_t* status) override {
+    *status = screen_matrix(matrices, dim_, tolerance);
+  }
+
+  void cholesky(const CholeskyArgs<T>& group, const Screen* checks) override {
+    if (checks != nullptr) screen(group.matrices.data, 1, checks->tolerance, group.status.data);
+    const Matrix<T> l = group.factors.empty() ? room(g_, dim_, dim_) : blas::dense(group.factors.data, dim_, dim_);
+    if (!group.factors.empty()) std::fill_n(l.data, size_, T(0));
+    copy_triangle(blas::dense(group.matrices.data, dim_, dim_), l);
     if (const Index pivot = blas::cholesky(l)) l(pivot - 1, pivot - 1) = 0;
+    judge_factor(group, 0, [&](Index i) { return real(l(i, i)); });
   }
 
   void eigenvalues(const EigenvaluesArgs<T>& args, Index first, Index /*count*/) override {

@@ -46,12 +46,12 @@ class Workers {
     return padded * (squares * padded + work_per_row) * width() * Index{sizeof(T)};
   }
 
-  /// Calls `body(engine, worker, first, count)` for each group of `items` items, on all threads.
+  /// Calls `body(engine, worker, first, count)` for each group of `items` items, on all threads. The usual number of
+  /// tasks is enough to end together, and few enough that tiny groups share no cache lines.
   template <class Body>
-  void for_each_group(Index items, const Body& body) {
-    constexpr Index kTasksPerThread = 64;  // Enough to end together; few enough that tiny groups share no cache lines.
+  void for_each_group(Index items, const Body& body, Index tasks_per_thread = 64) {
     const Index groups = ceil_div(items, width());
-    const Index task_items = std::max<Index>(groups / (kTasksPerThread * context_.pool.size()), 1) * width();
+    const Index task_items = std::max<Index>(groups / (tasks_per_thread * context_.pool.size()), 1) * width();
     const auto run = [&](Index task, int worker) {
       const Index end = std::min(items, (task + 1) * task_items);
       for (Index first = task * task_items; first < end; first += width()) {
@@ -85,6 +85,26 @@ class Workers {
   Index dim_;
   bool in_lanes_;
   std::vector<std::unique_ptr<Engine<T>>> engines_;
+};
+
+/// The workers of the last call, with their scratch memory, for the next one of that size.
+template <class T>
+class KeptWorkers {
+ public:
+  explicit KeptWorkers(const Context& context) : context_(context) {}
+
+  Workers<T>& of_size(Index dim) {
+    if (dim != dim_) workers_ = std::make_unique<Workers<T>>(context_, dim);
+    dim_ = dim;
+    return *workers_;
+  }
+
+  void forget() { dim_ = -1; }
+
+ private:
+  const Context& context_;
+  Index dim_ = -1;
+  std::unique_ptr<Workers<T>> workers_;
 };
 
 }  // namespace haarflow::cpu

@@ -1,5 +1,6 @@
 #include "haarflow/error.hpp"
 #include "kernels/api/factories.hpp"
+#include "kernels/cuda/batched.hpp"
 #include "kernels/cuda/card.hpp"
 #include "kernels/cuda/flow/flow.hpp"
 #include "kernels/cuda/probe.hpp"
@@ -17,13 +18,15 @@ class CudaBackend final : public Card {
 
   std::unique_ptr<FlowKernels> make_flow(const FlowShape& shape) override { return make_flow_kernels(*this, shape); }
 
+  BatchedKernels& batched() override { return *batched_; }
+
  private:
   WhiteningKernels<double>& real_whitening() override { return *real_whitening_; }
   WhiteningKernels<Complex>& complex_whitening() override { return *complex_whitening_; }
-  BatchedKernels& batched() override { throw RuntimeFailure("this back end has no batched kernels"); }
 
   std::unique_ptr<WhiteningKernels<double>> real_whitening_ = make_whitening<double>(*this);
   std::unique_ptr<WhiteningKernels<Complex>> complex_whitening_ = make_whitening<Complex>(*this);
+  std::unique_ptr<BatchedKernels> batched_ = make_batched(*this);
 };
 
 DeviceInfo inspect_card(int ordinal) {

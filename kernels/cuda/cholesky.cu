@@ -29,8 +29,10 @@ __global__ void cholesky_kernel(CholeskyArgs<T> args) {
 
   if (const int i = own_row(); i < dim) logs[i] = status == kFactored ? 2 * std::log(real(a(i, i))) : kNaN;
   __syncthreads();
-  T* factor = args.factors.data + item * dim * dim;
-  for_each_entry(dim, [&](int i, int j, int at) { factor[at] = j <= i ? a(i, j) : T(0); });
+  if (args.factors.size > 0) {
+    T* factor = args.factors.data + item * dim * dim;
+    for_each_entry(dim, [&](int i, int j, int at) { factor[at] = j <= i ? a(i, j) : T(0); });
+  }
   if (threadIdx.x != 0) return;
   double log_det = 0;
   for (int i = 0; i < dim; ++i) log_det += logs[i];
@@ -103,6 +105,7 @@ void cholesky_with_libraries(const LibraryBatch<T>& batch, const CholeskyArgs<T>
     batch.cholesky(count);
     launch(card, verdict_kernel<T>, {count, threads_for_lines(args.dim)}, args, first, batch.matrices(),
            batch.info().data());
+    if (args.factors.empty()) continue;
     launch_elementwise(card, to_rows_kernel<T>, count * size, args.dim, batch.matrices(),
                        args.factors.data + first * size);
   }

@@ -1,10 +1,13 @@
 // The host's LAPACK, on matrices that end at a page which may not be read. No sanitizer sees inside OpenBLAS.
 #include "kernels/api/blas.hpp"
 
+#include <cblas.h>
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 
 #include <numeric>
+
+#include "kernels/api/blas_turn.hpp"
 
 namespace haarflow::blas {
 namespace {
@@ -27,6 +30,21 @@ TEST(Blas, ReadsNothingPastAComplexMatrix) {
     }
   }
   munmap(memory, 2 * kBytes);
+}
+
+TEST(Blas, GivesTheProgramItsThreadsBackAfterTheLastTurn) {
+  const int before = openblas_get_num_threads();
+  openblas_set_num_threads(2);
+  const int chosen = openblas_get_num_threads();  // A serial OpenBLAS stays at 1.
+  {
+    const Turn outer;
+    {
+      const Turn inner;
+    }
+    EXPECT_EQ(openblas_get_num_threads(), 1);
+  }
+  EXPECT_EQ(openblas_get_num_threads(), chosen);
+  openblas_set_num_threads(before);
 }
 
 }  // namespace

@@ -10,8 +10,8 @@ target_compile_options(haarflow_cuda_headers INTERFACE -Wno-unknown-pragmas) # F
 
 # The layer is never instrumented: it changes stacks, and calls the sanitizers' hooks itself.
 haarflow_component(simt
-  SOURCES cublas.cpp cusolver.cpp device_memory.cpp graphs.cpp launch.cpp library_table.cpp machine.cpp runtime.cpp
-          scheduler.cpp
+  SOURCES cublas.cpp cusolver.cpp device_memory.cpp events.cpp graphs.cpp launch.cpp library_table.cpp machine.cpp
+          runtime.cpp scheduler.cpp
   LIBRARIES haarflow_cuda_headers Boost::context PkgConfig::OpenBLAS)
 target_include_directories(haarflow_simt SYSTEM PRIVATE ${HAARFLOW_LAPACK_INCLUDE_DIR})
 
@@ -43,15 +43,16 @@ set_target_properties(haarflow_emulated_cuda PROPERTIES EXPORT_COMPILE_COMMANDS 
 haarflow_component(planted_faults SOURCES planted_faults_test.cpp LIBRARIES haarflow_cuda_headers GTest::gtest)
 haarflow_component(simt_tests
   SOURCES backends.cpp costs_test.cpp curand_test.cpp failures_test.cpp flow_test.cpp libraries_test.cpp
-          paths_test.cpp self_check_test.cpp spectra_test.cpp vendor_peer_test.cpp
+          paths_test.cpp self_check_test.cpp spectra_test.cpp streams_test.cpp vendor_peer_test.cpp
   LIBRARIES haarflow_cuda_headers GTest::gmock)
 haarflow_component(flow_agreement SOURCES flow_agreement_test.cpp LIBRARIES GTest::gtest)
-set_source_files_properties(flow_agreement_test.cpp flow_test.cpp PROPERTIES COMPILE_OPTIONS -O1) # They build sooner.
+set_source_files_properties(flow_agreement_test.cpp flow_test.cpp streams_test.cpp
+  PROPERTIES COMPILE_OPTIONS -O1) # They build sooner.
 target_link_libraries(gpu_tests PRIVATE haarflow_flow_agreement)
 
-set(everywhere bounds_cases flow_agreement kernel_tests network_cases references sweep_tests simt_tests simt cpu
-               readers inputs writers bounds network report)
-set(instrumented emulated_cuda planted_faults api core whitening)
+set(everywhere batched_cases bounds_cases flow_agreement kernel_tests network_cases references sweep_tests simt_tests
+               simt cpu readers inputs writers bounds network report)
+set(instrumented emulated_cuda planted_faults api batched core whitening)
 haarflow_test(emulated_tests ${instrumented} ${everywhere})
 set(skipped_tsan :*/Flow*_plain:*/Flow*_reverse) # The same flow kernels again, and a race shows in any order.
 foreach(sanitizer asan tsan)

@@ -44,6 +44,7 @@ struct EmulatedCard {
   DeviceMemory memory = {};
   Index used_bytes = 0;
   bool has_context = false;
+  std::vector<cudaStream_t> streams = {};
   std::map<const void*, Index> shared_limits = {};  ///< Of the kernels that have opted in.
   std::set<const void*> loaded_kernels = {};
 };

@@ -168,6 +168,7 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) 
   const Call call;
   if (const cudaError_t status = admit(call, __func__, cudaErrorMemoryAllocation)) return status;
   *stream = new CUstream_st{call.ordinal(), {}};
+  call.card().streams.push_back(*stream);
   ++call->usage.open_handles;
   return cudaSuccess;
 }
@@ -188,6 +189,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   const Call call;
+  std::erase(call->cards[stream->card].streams, stream);
   if (!stream->queue.empty()) fault("a stream was destroyed with work that nobody waited for");
   if (stream->capture) fault("a stream was destroyed during its capture");
   delete stream;

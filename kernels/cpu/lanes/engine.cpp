@@ -10,6 +10,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/lanes/engine.cpp"
 #include <hwy/foreach_target.h>
 
+#include "kernels/cpu/lanes/cholesky-inl.hpp"
 #include "kernels/cpu/lanes/haar-inl.hpp"
 #include "kernels/cpu/lanes/spectra-inl.hpp"
 #include "kernels/cpu/lanes/step-inl.hpp"
@@ -23,33 +24,21 @@ namespace haarflow::cpu::HWY_NAMESPACE {
 template <class T>
 class LaneEngine final : public Engine<T> {
  public:
-  explicit LaneEngine(Index dim) : dim_(dim), size_(dim * dim), sampler_(dim), stepper_(dim), spectra_(dim) {}
+  explicit LaneEngine(Index dim)
+      : dim_(dim), size_(dim * dim), sampler_(dim), stepper_(dim), spectra_(dim), cholesky_(dim) {}
 
   void haar(Group group, std::uint64_t seed, std::span<const StreamId> ids, T* out) override {
     sampler_.draw(group, seed, ids, room(q_, size_));
-    constexpr Index kCells = 64;  // They stay in the first-level cache for all the lanes.
-    for (Index first = 0; first < size_; first += kCells) {
-      for (Index lane = 0; lane < std::ssize(ids); ++lane) {
-        for (Index i = first; i < std::min(first + kCells, size_); ++i) out[lane * size_ + i] = q_[i].get(lane);
-      }
+    if (std::ssize(ids) == kLanes) return write_entries(q_.data(), 1, members_of(out, size_, kLanes), 0, size_);
+    for (Index lane = 0; lane < std::ssize(ids); ++lane) {
+      for (Index i = 0; i < size_; ++i) out[lane * size_ + i] = q_[i].get(lane);
     }
   }
 
-  void cholesky(const CholeskyArgs<T>& args, Index first, Index count) override {
-    const T* matrices[kLanes];
-    for (Index lane = 0; lane < kLanes; ++lane) {
-      matrices[lane] = args.matrices.data + (first + std::min(lane, count - 1)) * size_;
-    }
-    triangle_.resize(dim_);
-    triangle_.gather(matrices);
-    triangle_.factor_in_place();
-    for (Index lane = 0; lane < count; ++lane) {
-      T* out = args.factors.data + (first + lane) * size_;
-      for (Index i = 0; i < dim_; ++i) {
-        for (Index j = 0; j < dim_; ++j) *out++ = j <= i ? triangle_.at(i, j).get(lane) : T(0);
-      }
-    }
+  void screen(const T* matrices, Index count, double tolerance, std::int32_t* status) override {
+    cholesky_.screen(matrices, count, tolerance, status);
   }
+  void cholesky(const CholeskyArgs<T>& group, const Screen* checks) override { cholesky_.cholesky(group, checks); }
 
   void eigenvalues(const EigenvaluesArgs<T>& args, Index first, Index count) override {
     spectra_.eigenvalues(args, first, count);
@@ -65,7 +54,7 @@ class LaneEngine final : public Engine<T> {
     Index members[kLanes];
     for (Index lane = 0; lane < kLanes; ++lane) members[lane] = inputs[std::min(lane, std::ssize(inputs) - 1)];
     if (problem.spectra.empty()) {
-      const T* given[kLanes];
+      Members<const T> given;
       for (int lane = 0; lane < kLanes; ++lane) given[lane] = problem.factors.data + members[lane] * size_;
       return stepper_.start(factors, given);
     }
@@ -128,7 +117,7 @@ class LaneEngine final : public Engine<T> {
   HaarSampler<T> sampler_;
   Stepper<T> stepper_;
   LaneSpectra<T> spectra_;
-  Triangle<T> triangle_;
+  LaneCholesky<T> cholesky_;
   Cells<T> q_;
 };
 

@@ -46,10 +46,11 @@ class Stepper {
   }
 
   /// Starts from one dense row-major L for each lane.
-  void start(Factors factors, const T* const (&given)[kLanes]) {
+  void start(Factors factors, const Members<const T>& given) {
     auto& [factor, inverse] = passive_;
     factor.resize(dim_);
     factor.gather(given);
+    factor.take_as_factor();
     inverse.invert(factor);
     for (Cell<double>& scale : scales_) store(load(1.0), scale);
     const KeptFactors<T> kept(factors, dim_);

@@ -7,6 +7,7 @@
 #endif
 
 #include "kernels/cpu/lanes/number-inl.hpp"
+#include "kernels/cpu/lanes/transpose-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace haarflow::cpu::HWY_NAMESPACE {
@@ -72,23 +73,33 @@ class Triangle {
   Cell<T>& at(Index i, Index j) { return row(i)[j * kSide]; }
 
   /// Takes the lower triangle of one dense row-major matrix for each lane.
-  void gather(const T* const (&matrices)[kLanes]) {
-    for (Index i = 0; i < panels() * kSide; ++i) {
-      for (Index j = 0; j <= i; ++j) {
-        for (int lane = 0; lane < kLanes; ++lane) at(i, j).set(lane, i < n_ ? matrices[lane][i * n_ + j] : T(i == j));
-      }
-      store(reciprocal(real_part(load(at(i, i)))), reciprocals_[i]);
+  HWY_NOINLINE void gather(const Members<const T>& matrices) {
+    for (Index i = 0; i < n_; ++i) {
+      Cell<T>* to = row(i);
+      read_entries<T>(matrices, i * n_, i + 1,
+                      [to](Index j, Number<T> entry) HWY_ATTR { store(entry, to[j * kSide]); });
+    }
+    for (Index i = n_; i < panels() * kSide; ++i) {
+      for (Index j = 0; j <= i; ++j) store(from_real<T>(load(i == j ? 1.0 : 0.0)), at(i, j));
     }
   }
 
-  /// Replaces the Hermitian matrix whose lower triangle this holds by its Cholesky factor. From a pivot that is not
-  /// positive on, the diagonal is not positive either.
-  void factor_in_place() {
-    for (Index panel = 0; panel < panels(); ++panel) factor_panel<false>({}, panel);
+  /// Makes what gather() took a factor that invert() can be given.
+  void take_as_factor() {
+    for (Index i = 0; i < panels() * kSide; ++i) store(reciprocal(real_part(load(at(i, i)))), reciprocals_[i]);
+  }
+
+  /// Replaces the Hermitian matrix whose lower triangle this holds by its Cholesky factor, and calls `before_tile()`
+  /// once for each tile. From a pivot that is not positive on, the diagonal is not positive either.
+  template <class Action>
+  HWY_NOINLINE void factor_in_place(Action before_tile) {
+    for (Index panel = 0; panel < panels(); ++panel) factor_panel<false>({}, panel, before_tile);
   }
 
   /// Sets one panel of the Cholesky factor of G G*, after those above it.
-  HWY_INLINE void factor_gram(const Panels<T>& g, Index panel) { factor_panel<true>(g, panel); }
+  HWY_INLINE void factor_gram(const Panels<T>& g, Index panel) {
+    factor_panel<true>(g, panel, [] {});
+  }
 
   /// The sum of A_jj (A^-1)_jj for the A that was factored last, given this factor's inverse. NaN if a pivot failed.
   Vec inflation(const Triangle& inverse) const {
@@ -169,9 +180,10 @@ class Triangle {
   }
 
   // F_ij = (A_ij - sum_{k<j} F_ik conj F_jk) / F_jj. A tile of A is used as soon as it is formed, and never stored.
-  template <bool kGram>
-  HWY_INLINE void factor_panel(const Panels<T>& g, Index panel) {
+  template <bool kGram, class Action>
+  HWY_INLINE void factor_panel(const Panels<T>& g, Index panel, Action&& before_tile) {
     for (Index column = 0; column < panel; ++column) {
+      before_tile();
       Tile<T> tile;
       given_tile<kGram, false>(tile, g, panel, column);
       add_panel_product<T, -1, false>(tile, tile_at(panel, 0), tile_at(column, 0), column * kSide);
@@ -190,6 +202,7 @@ class Triangle {
         for (int r = 0; r < kSide; ++r) store(tile[r][c], out[c * kSide + r]);
       }
     }
+    before_tile();
     factor_diagonal<kGram>(g, panel);
   }
 

@@ -1,0 +1,1 @@
+haarflow_component(batched SOURCES arrays.cpp haar.cpp operations.cpp LIBRARIES fmt::fmt)
