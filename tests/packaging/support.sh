@@ -22,7 +22,7 @@ expect_paper_sweep() {
 # expect_self_contained FILE...: these programs and libraries look for no folder of this machine, nor for CUDA.
 expect_self_contained() {
   local needs
-  needs=$(readelf -d "$@")
+  needs=$(LC_ALL=C readelf -d "$@")
   refuse "a search path is not relative" grep -E 'R(UN)?PATH.*[[:][/:]' <<<"${needs//path: /}"
   refuse "CUDA is needed to start" grep -E 'NEEDED.*\[lib(cu|nv)' <<<"$needs"
 }
