@@ -12,7 +12,10 @@ endfunction()
 
 set_target_properties(haarflow PROPERTIES VERSION ${PROJECT_VERSION})
 haarflow_path_between(to_library ${CMAKE_INSTALL_BINDIR} ${CMAKE_INSTALL_LIBDIR})
-set_property(TARGET haarflow_command APPEND PROPERTY INSTALL_RPATH $ORIGIN/${to_library})
+set_target_properties(haarflow_command PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/${to_library};${CMAKE_INSTALL_RPATH}")
+# One search path serves both trees. To rewrite it as it installs, CMake would pad it with empty entries, and
+# build/haarflow would then load libraries from the working folder.
+set_target_properties(haarflow haarflow_command PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS haarflow EXPORT haarflow INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS haarflow_command)
 install(DIRECTORY include/haarflow TYPE INCLUDE FILES_MATCHING PATTERN *.hpp)
@@ -20,6 +23,7 @@ install(DIRECTORY include/haarflow TYPE INCLUDE FILES_MATCHING PATTERN *.hpp)
 # The library hides its dependencies, so the exported target is the whole package.
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/haarflow)
 install(EXPORT haarflow NAMESPACE haarflow:: FILE haarflow-targets.cmake DESTINATION ${package_folder})
+export(EXPORT haarflow NAMESPACE haarflow:: FILE haarflow-targets.cmake) # find_package takes the build folder too.
 configure_package_config_file(cmake/haarflow-config.cmake.in haarflow-config.cmake
   INSTALL_DESTINATION ${package_folder} NO_SET_AND_CHECK_MACRO)
 # The API is kept for ever, so any later release will do.

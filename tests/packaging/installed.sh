@@ -20,6 +20,8 @@ check_tarball() {
   local tree
   tree=$(moved_tree)
   expect_self_contained "$tree/bin/haarflow" "$tree"/lib*/libhaarflow.so
+  refuse "a program of build/ searches the working folder" \
+    grep -E 'R(UN)?PATH.*(\[:|::|:\])' <(readelf -d "$root"/build/{haarflow,libhaarflow.so})
   refuse "a file names the checkout" grep -rIlF -e "$root/build" -e "$root/include" "$tree"
   grep "apt-get satisfy .*libopenblas0" "$tree/README.txt"
   grep -m1 "MIT License" "$tree/share/doc/haarflow/copyright"
@@ -65,6 +67,7 @@ check_headers() {
     sed -E 's/^(typeinfo|typeinfo name|vtable) for //' >symbols
   grep -qx haarflow::sweep symbols
   refuse "a symbol is not haarflow's" grep -v '^haarflow::' symbols
+  refuse "a symbol is internal: mark it [[gnu::visibility(\"hidden\")]]" grep '::Parts::' symbols
   grep -rh HAARFLOW_API -A1 "$tree/include" >declarations
   sed -E 's/^haarflow::([A-Za-z0-9_]+).*/\1/' symbols | sort -u | while read -r name; do
     grep -qw "$name" declarations || fail "haarflow::$name is exported, and no header declares it"

@@ -23,12 +23,13 @@ expect_paper_sweep() {
 expect_self_contained() {
   local needs
   needs=$(LC_ALL=C readelf -d "$@")
-  refuse "a search path is not relative" grep -E 'R(UN)?PATH.*[[:][/:]' <<<"${needs//path: /}"
+  refuse "a search path is not relative" grep -E 'R(UN)?PATH.*[[:][^$]' <<<"${needs//path: /}"
   refuse "CUDA is needed to start" grep -E 'NEEDED.*\[lib(cu|nv)' <<<"$needs"
 }
 
 # packages: the folder of the .deb and the .tar.gz, which are built once.
 packages() {
+  [[ -z $given_packages ]] || { echo "$given_packages" && return; }
   [[ -d $scratch/packages ]] || "$root/scripts/package" "$scratch/packages" >&2
   echo "$scratch/packages"
 }

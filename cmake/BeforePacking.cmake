@@ -1,10 +1,16 @@
-# CPack runs this on the tree that it is about to pack. A .tar.gz has no Depends, so it gets them as README.txt.
+# CPack runs this on the tree that it is about to pack.
+set(tree ${CPACK_TEMPORARY_INSTALL_DIRECTORY})
+
+# Where this machine keeps the dependencies means nothing on another.
+file(GLOB_RECURSE library ${tree}/*libhaarflow.so.${CPACK_PACKAGE_VERSION})
+file(RPATH_REMOVE FILE ${library})
+
+# A .tar.gz has no Depends, so it gets them as README.txt.
 if(NOT CPACK_GENERATOR STREQUAL "TGZ")
   return()
 endif()
-
-set(tree ${CPACK_TEMPORARY_INSTALL_DIRECTORY})
-file(GLOB_RECURSE programs ${tree}/*haarflow ${tree}/*libhaarflow.so)
+file(GLOB_RECURSE programs ${tree}/*haarflow)
+list(APPEND programs ${library})
 execute_process(COMMAND ${CPACK_OBJDUMP_EXECUTABLE} -p ${programs} OUTPUT_VARIABLE headers COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCHALL "NEEDED +lib[^\n]+" libraries "${headers}")
 list(TRANSFORM libraries REPLACE "NEEDED +" "")
@@ -24,7 +30,8 @@ find_program(shlibdeps dpkg-shlibdeps)
 if(shlibdeps)
   set(scratch ${CPACK_TOPLEVEL_DIRECTORY}/shlibdeps)
   file(WRITE ${scratch}/debian/control "")
-  execute_process(COMMAND ${shlibdeps} -O --ignore-missing-info ${programs} WORKING_DIRECTORY ${scratch}
+  cmake_path(GET library PARENT_PATH folder)
+  execute_process(COMMAND ${shlibdeps} -O --ignore-missing-info -l${folder} ${programs} WORKING_DIRECTORY ${scratch}
     OUTPUT_VARIABLE depends ERROR_QUIET)
   if(depends MATCHES "shlibs:Depends=([^\n]+)")
     cmake_host_system_information(RESULT system QUERY DISTRIB_PRETTY_NAME)
