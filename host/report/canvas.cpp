@@ -30,14 +30,15 @@ void Canvas::set_frame(double left, double right, double top, double bottom) {
 }
 
 void Canvas::set_axis(char axis, double first, double last, std::span<const Tick> ticks) {
+  text_ += fmt::format("set {}range [{}:{}]\n", axis, first, last);
+  if (ticks.empty()) return add(fmt::format("unset {}tics\n", axis));
   std::vector<std::string> list;
   list.reserve(ticks.size());
   for (const auto& [place, label] : ticks) {
     list.push_back(fmt::format("{} {} {}", to_gnuplot(label), place, label.empty() ? 1 : 0));
   }
   const char* offset = axis == 'y' ? "0.4,0" : format_ == Format::kSvg ? "0,0.5" : "0,0.25";
-  text_ += fmt::format("set {0}range [{1}:{2}]\nset {0}tics offset {3} ({4})\n", axis, first, last, offset,
-                       fmt::join(list, ", "));
+  text_ += fmt::format("set {}tics offset {} ({})\n", axis, offset, fmt::join(list, ", "));
 }
 
 }  // namespace haarflow::figures

@@ -45,8 +45,8 @@ struct Runs {
     if (found.low <= 0) found.low = std::ranges::min(values);
     return found;
   }
-  std::string text(int digits, double origin = 0) const {
-    return number_text(mean() - origin, digits) + (values.size() < 2 ? "" : " ± " + number_text(deviation(), 2));
+  std::string text(int decimals, double origin = 0) const {
+    return fixed_text(mean() - origin, decimals) + (values.size() < 2 ? "" : " ± " + fixed_text(deviation(), decimals));
   }
 
   std::vector<double> values;
@@ -154,6 +154,7 @@ std::string answer(const SavedRun& run, const Depths& depths) {
   if (predictions > 0) {
     text += fmt::format(" $S$ is within Theorem 1's bound at {} of the {} with a prediction.", held,
                         counted(predictions, "depth", "depths"));
+    if (held < predictions) text += " The bound allows neither for the floor nor for training that has not converged.";
   }
   if (const double diverged = run.number("diverged"); diverged > 0) {
     text += fmt::format(" {} diverged.", counted(diverged, "network", "networks"));
@@ -161,14 +162,15 @@ std::string answer(const SavedRun& run, const Depths& depths) {
   return text;
 }
 
-Table depth_table(const Depths& depths) {
+Table depth_table(const SavedRun& run, const Depths& depths) {
+  const int decimals = run.is_set("images") ? 1 : 4;
   Table table = {
       "From study.csv: the mean over the runs, and their standard deviation. The loss is in nats a "
       "dimension, and the rest in nats a row.",
       {"depth", "runs", "loss", "$S$", "Theorem 1", "$G$, less its lowest"}};
   for (const auto& [depth, at] : depths.all) {
-    table.rows.push_back({std::to_string(depth), count_text(at.loss.count()), at.loss.text(3), at.s.text(3),
-                          depths.predicted(depth).text(3), at.g.text(3, depths.least_g)});
+    table.rows.push_back({std::to_string(depth), count_text(at.loss.count()), at.loss.text(4), at.s.text(decimals),
+                          depths.predicted(depth).text(decimals), at.g.text(decimals, depths.least_g)});
   }
   return table;
 }
@@ -186,7 +188,7 @@ Page study_page(const SavedRun& run) {
                             counted(run.number("networks"), "network", "networks"), count_text(run.number("test_rows")),
                             run.is_set("unseen") ? "test rows" : "rows of the data itself, not of a test set",
                             run.number("options.noise"))},
-               depth_table(depths),
+               depth_table(run, depths),
                {split_figure(run, depths)}};
   if (run.is_set("images")) page.figures.push_back(samples_figure(run, depths));
   return page;

@@ -80,9 +80,10 @@ Scores NetworkFolder::score(Device& device, const Flow& flow, const Monitor& mon
   const std::uint64_t seed = plan_.options.train.seed;
   const Evaluation found =
       evaluate_flow(device, flow, plan_.test.value_or(plan_.data), {.limit = plan_.test_rows, .seed = seed}, monitor);
-  // -log_likelihood is nll less the logarithm of the normalisation's determinant.
+  // The entropy of the normalised data is that of the data plus the normalisation's log-determinant.
+  const double log_det = found.nll + found.log_likelihood;
   const bool own_units = plan_.training.held_out > 0 || !flow.is_images();
-  const double g_plus_entropy = own_units ? -found.log_likelihood - found.s : found.g_plus_entropy;
+  const double g_plus_entropy = found.g_plus_entropy - (own_units ? log_det : 0);
   Scores scores = {{id_.depth, id_.run, found.loss, found.s, g_plus_entropy, found.next_bound}, flow.dim()};
   if (flow.is_images()) {
     scores.samples = sample_flow(device, flow, {kStudySamples, kStudyTemperature, seed}, monitor).values;

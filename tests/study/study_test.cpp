@@ -48,7 +48,8 @@ TEST_F(Studies, ScoreEachNetworkOfATableOnOneScale) {
     EXPECT_EQ(row.s, expected.s);
     EXPECT_EQ(row.next_bound, expected.next_bound);
     EXPECT_EQ(found.s_floor, expected.s_floor);
-    EXPECT_NEAR(row.s + row.g_plus_entropy, -expected.log_likelihood, 1e-12);
+    // S and G are of the flow alone, without the share of the Gaussian.
+    EXPECT_NEAR(row.s + row.g_plus_entropy, 4 * (expected.flow_loss - expected.loss) - expected.log_likelihood, 1e-12);
     scores.insert(row.s);
   }
   EXPECT_EQ(scores.size(), 4U);
