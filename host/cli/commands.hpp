@@ -47,7 +47,7 @@ inline constexpr std::array kCommands = {
     Command{"flow evaluate", "Score rows under a flow, and split its loss into S and G", flow_evaluate_command},
     Command{"flow sample", "Draw new rows or images from a flow", flow_sample_command},
     Command{"flow study", "Train flows of many depths, and set their S beside Theorem 1's prediction",
-            flow_study_command},
+            flow_study_command, "to go on, run the same command again"},
     Command{"flow linear", "Train one linear block, and compare it with Proposition 2", flow_linear_command},
     Command{"report", "Draw the figures and report.html of a run folder again", report_command},
     Command{"haar", "Write the rotations that `haarflow sweep` draws from a seed", haar_command},
