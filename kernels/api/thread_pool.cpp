@@ -29,7 +29,11 @@ void ThreadPool::wait(std::condition_variable& signal, const Condition& conditio
   const auto deadline = std::chrono::steady_clock::now() + kLongestSpin;
   while (spins_ && std::chrono::steady_clock::now() < deadline) {
     if (condition()) return;
-    relax();
+    if (&signal == &started_) {
+      std::this_thread::yield();  // No loop waits for an idle worker, so any other thread may have its core.
+    } else {
+      relax();
+    }
   }
   std::unique_lock lock(mutex_);
   signal.wait(lock, condition);
