@@ -84,7 +84,9 @@ void from_python(nb::handle given, const char* name, std::filesystem::path& valu
   value.clear();
   if (given.is_none()) return;
   PyObject* bytes = nullptr;
-  if (PyUnicode_FSConverter(given.ptr(), static_cast<void*>(&bytes)) == 0) refuse(given, name, "a path");
+  if (nb::isinstance<nb::bytes>(given) || PyUnicode_FSConverter(given.ptr(), static_cast<void*>(&bytes)) == 0) {
+    refuse(given, name, "a path: a str or a pathlib.Path");
+  }
   value = nb::steal<nb::bytes>(bytes).c_str();
   if (value.empty()) refuse(given, name, "a path");
 }

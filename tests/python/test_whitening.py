@@ -99,6 +99,8 @@ def test_data_frames_keep_their_names_and_their_bits():
     expected = haarflow.analyze(np.delete(x, 3, 0)[:, :4], standardize=True)
     assert (result.samples, result.s) == (len(x) - 1, expected.s)
     assert haarflow.analyze(pd.DataFrame(samples())).s == haarflow.analyze(samples()).s
+    with pytest.warns(haarflow.HaarflowWarning, match="`drop` 1 is taken as a number from 1"):
+        assert haarflow.analyze(pd.DataFrame(samples()), drop=1).s == haarflow.analyze(samples()[:, 1:]).s
     covariance = pd.DataFrame(samples(), columns=list("abcd")).cov()
     assert haarflow.analyze(covariance=covariance).s == haarflow.analyze(covariance=covariance.to_numpy()).s
 

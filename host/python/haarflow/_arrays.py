@@ -35,8 +35,6 @@ def plain_tensor(name: str, tensor: Any) -> Any:
         or type(tensor).__name__ == "MaskedTensor"
     ):
         raise InvalidArgument(f"`{name}` is a sparse, nested, quantized or masked tensor; give a plain dense one")
-    if tensor.device.type not in ("cpu", "cuda"):
-        raise InvalidArgument(f"`{name}` is on the device {tensor.device}; move it to the CPU or to a CUDA card")
     return tensor.detach().resolve_conj().resolve_neg()
 
 

@@ -70,7 +70,8 @@ class _Devices:
         """Ends the calls of daemon threads, which would crash as the interpreter and the libraries are torn down."""
         with self.lock:
             self.exiting_thread = threading.get_ident()
-            self.call_ended.wait_for(lambda: all(call.thread == self.exiting_thread for call in self.calls))
+            # A call whose callback is blocked never ends.
+            self.call_ended.wait_for(lambda: all(call.thread == self.exiting_thread for call in self.calls), timeout=10)
             self.idle.clear()
 
 

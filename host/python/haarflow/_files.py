@@ -49,7 +49,7 @@ def scratch_folder(call: Call) -> Path:
     return Path(folder)
 
 
-def _write_frame(file: IO[bytes], name: str, frame: Any) -> dict[str, Any]:
+def _write_frame(file: IO[bytes], name: str, frame: Any, options: Mapping[str, Any]) -> dict[str, Any]:
     """Only text can hold the columns' names. Returns the options that read it back with no guess."""
     if frame.empty:
         raise InvalidArgument(f"`{name}` has shape {frame.shape}, so it holds no values")
@@ -58,7 +58,8 @@ def _write_frame(file: IO[bytes], name: str, frame: Any) -> dict[str, Any]:
     numbers = [place for place, dtype in enumerate(frame.dtypes) if dtype.kind in "biuf"]
     if any(dtype.kind == "c" for dtype in frame.dtypes):
         raise InvalidArgument(f"`{name}` has complex columns, but samples must be real; give their parts as columns")
-    has_names = list(frame.columns) != list(range(frame.shape[1]))
+    # Labels 0, 1, 2 are no names. But where columns are chosen, the reader must warn that it counts from 1.
+    has_names = list(frame.columns) != list(range(frame.shape[1])) or "columns" in options or "drop" in options
     if has_names:
         header = io.StringIO()
         names = (" ".join(str(label).splitlines()).strip() or "unnamed" for label in frame.columns)
@@ -83,7 +84,7 @@ def as_file(call: Call, name: str, source: Any, options: Mapping[str, Any]) -> t
     file, path = memory_file(call, name)
     options = dict(options)
     if name in ("data", "test") and is_instance(source, "pandas", "DataFrame"):
-        options |= _write_frame(file, name, source)
+        options |= _write_frame(file, name, source, options)
     else:
         array = on_host(name, source)
         if array.ndim == 0 or array.size == 0:

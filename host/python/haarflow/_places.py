@@ -61,7 +61,7 @@ class Place:
 
     def result(self, array: Any) -> Any:
         """What the caller gets for an array that the library has filled."""
-        return array
+        return array[()] if array.ndim == 0 and self.card is None else array
 
 
 class _TorchHost(Place):
@@ -146,6 +146,8 @@ def place_of(name: str, array: Any) -> Place:
     if isinstance(array, np.ndarray):
         return Place(name, array)
     if is_instance(array, "torch", "Tensor"):
+        if array.device.type not in ("cpu", "cuda"):
+            raise InvalidArgument(f"`{name}` is on the device {array.device}; move it to the CPU or to a CUDA card")
         return (_TorchCard if array.device.type == "cuda" else _TorchHost)(name, array)
     if is_instance(array, "cupy", "ndarray"):
         return _Cupy(name, array)
