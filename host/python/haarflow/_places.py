@@ -61,7 +61,7 @@ class Place:
 
     def result(self, array: Any) -> Any:
         """What the caller gets for an array that the library has filled."""
-        return array[()] if array.ndim == 0 and self.card is None else array
+        return array[()] if self.card is None and array.ndim == 0 else array
 
 
 class _TorchHost(Place):
