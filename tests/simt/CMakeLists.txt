@@ -53,7 +53,7 @@ target_link_libraries(gpu_tests PRIVATE haarflow_flow_agreement)
 set(everywhere batched_cases bounds_cases flow_agreement kernel_tests network_cases references sweep_tests simt_tests
                simt cpu readers inputs writers bounds network report)
 set(instrumented emulated_cuda planted_faults api batched core whitening)
-haarflow_test(emulated_tests ${instrumented} ${everywhere})
+haarflow_test(emulated_tests ${instrumented} ${everywhere} training_cases test_files dataset flow)
 set(skipped_tsan :*/Flow*_plain:*/Flow*_reverse) # The same flow kernels again, and a race shows in any order.
 foreach(sanitizer asan tsan)
   haarflow_sanitized(${sanitizer} ${instrumented})
