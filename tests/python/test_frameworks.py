@@ -10,7 +10,7 @@ import pytest
 from conftest import assert_same_bits, covariances, samples
 
 import haarflow
-from haarflow import _call, _core
+from haarflow import _call, _core, _places
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.complex128])
@@ -49,6 +49,18 @@ def test_jax():
         assert_same_bits(np.asarray(haarflow.cholesky(array)), haarflow.cholesky(a))
     with pytest.raises(haarflow.InvalidArgument, match="`a` is being traced"):
         jax.jit(haarflow.logdet)(array)
+
+
+def test_jax_as_on_a_card(monkeypatch):
+    jax = pytest.importorskip("jax")
+    a = covariances(dtype=np.complex64)
+    expected = haarflow.cholesky(a).astype(np.complex64)
+    monkeypatch.setattr(_places, "_JaxHost", _places._JaxCard)
+    monkeypatch.setattr(_places._JaxCard, "backend", lambda place, asked: "cpu")
+    monkeypatch.setattr(_core, "allocate", lambda call, shape, dtype, card: np.empty(shape, dtype))
+    result = haarflow.cholesky(jax.device_put(a, jax.devices("cpu")[0]), check=False)
+    assert isinstance(result, jax.Array)
+    assert_same_bits(np.asarray(result), expected)
 
 
 def test_any_producer_of_dlpack_on_the_host():

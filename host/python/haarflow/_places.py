@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -120,10 +119,8 @@ class _JaxCard(Place):
             raise InvalidArgument(f"`{name}` is spread over several devices; put it on one with jax.device_put")
         self.card = array.__dlpack_device__()[1]
 
-    @contextlib.contextmanager
-    def _in_double(self) -> Iterator[None]:
-        with (getattr(self.jax, "enable_x64", None) or self.jax.experimental.enable_x64)(True):
-            yield
+    def _in_double(self) -> Any:
+        return (self.jax if hasattr(self.jax, "enable_x64") else self.jax.experimental).enable_x64(True)
 
     def prepared(self) -> Any:
         with self._in_double():
