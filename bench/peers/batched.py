@@ -13,12 +13,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import haarflow
 import numpy as np
 import scipy
 import torch
 from scipy.stats import ortho_group
 from threadpoolctl import threadpool_limits
+
+import haarflow
 
 Form = Callable[[Any], Any]  # From some of the matrices to their results.
 
@@ -35,7 +36,12 @@ def on_tensor(form: Form) -> Form:
     return lambda a: form(torch.from_numpy(a))
 
 
+def plain_scipy_haar(a: Any) -> Any:
+    return ortho_group.rvs(a.shape[1], size=len(a))
+
+
 def scipy_haar(a: Any) -> Any:
+    """With NumPy's newer generator, whose normal numbers come faster than the default's."""
     return ortho_group.rvs(a.shape[1], size=len(a), random_state=np.random.default_rng()).reshape(a.shape)
 
 
@@ -130,6 +136,8 @@ def compare(operation: str, a: Any, threads: int, runs: int) -> dict[str, Any]:
         time.sleep(0.2)  # A peer's threads spin for a while after their work.
         return seconds_of(ours)
 
+    if operation == "haar":
+        layouts["SciPy, untuned"] = Layout("ortho_group.rvs(dim, size)", plain_scipy_haar, 1, threads, len(a))
     timers = {peer: partial(layout.time, a) for peer, layout in layouts.items()} | {"haarflow": time_ours}
     rounds = [{name: timer() for name, timer in timers.items()} for _ in range(runs)]
     median = {name: statistics.median(times[name] for times in rounds) for name in timers}
@@ -164,8 +172,8 @@ def main() -> None:
         rows.append(compare(operation, a, args.threads, args.runs))
         for name, peer in rows[-1]["peers"].items():
             print(
-                f"{operation:12} haarflow {1e3 * rows[-1]['seconds']:7.1f} ms   {name:8}{1e3 * peer['seconds']:8.1f} ms"
-                f"{peer['ratio']:7.2f} x   (best: {peer['best']})"
+                f"{operation:12} haarflow {1e3 * rows[-1]['seconds']:7.1f} ms   {name:15}"
+                f"{1e3 * peer['seconds']:8.1f} ms{peer['ratio']:7.2f} x   (best: {peer['best']})"
             )
         sys.stdout.flush()
     if args.json:

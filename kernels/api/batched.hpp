@@ -20,7 +20,7 @@ struct BatchArgs {
   Index dim = 0;
   Index active = 0;                ///< From 1 to dim - 1.
   Index count = 0;                 ///< At least 1; count * dim² is below 2^31.
-  double tolerance = 0;            ///< Of judge_entry().
+  double tolerance = 0;            ///< Of Flaws::judge_entry().
   const T* matrices = nullptr;     ///< (count, dim, dim).
   T* results = nullptr;            ///< (count, result_size()): the factors, complements or covariances.
   T* couplings = nullptr;          ///< (count, coupling_size()).

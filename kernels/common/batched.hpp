@@ -86,16 +86,21 @@ struct Factored {
   /// Writes row i of the coupling, but with -S_a B in place of T = -S_a B L_p^-1.
   HAARFLOW_HD void begin_coupling(Index i, T* row) const {
     const double diagonal = scale(i);
-    for (Index j = 0; j < dim; ++j) row[j] = i >= passive && j < passive ? l[i * dim + j] * -diagonal : T(0);
+    const Index filled = i < passive ? 0 : passive;
+    for (Index j = 0; j < filled; ++j) row[j] = l[i * dim + j] * -diagonal;
+    for (Index j = filled; j < dim; ++j) row[j] = 0;
     row[i] = diagonal;
   }
 
-  /// Divides an active row of that by L_p.
-  HAARFLOW_HD void finish_coupling(T* row) const {
+  /// Divides `count` consecutive active rows of that by L_p. Several hide each other's latency.
+  HAARFLOW_HD void finish_coupling(T* rows, Index count) const {
     for (Index k = passive - 1; k >= 0; --k) {
-      const T x = row[k] / real(l[k * dim + k]);
-      row[k] = x;
-      for (Index j = 0; j < k; ++j) row[j] -= x * l[k * dim + j];
+      const T* __restrict__ factor_row = l + k * dim;
+      for (T* __restrict__ row = rows; row != rows + count * dim; row += dim) {
+        const T x = row[k] / real(factor_row[k]);
+        for (Index j = 0; j < k; ++j) row[j] -= x * factor_row[j];
+        row[k] = x;
+      }
     }
   }
 

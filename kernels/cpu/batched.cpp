@@ -45,7 +45,7 @@ void whiten(const Factored<T>& f, blas::Matrix<T> covariance, blas::Matrix<T> co
   write_complement(f, covariance.block(f.passive, f.passive, active, active));
   fill_hermitian(covariance, [&](Index i, Index j) { return f.whitened(i, j, coupling.data, covariance); });
   if (f.passive <= kLargestPlainBlock) {
-    for (Index i = f.passive; i < f.dim; ++i) f.finish_coupling(&coupling(i, 0));
+    f.finish_coupling(&coupling(f.passive, 0), active);
   } else {
     blas::divide_by_triangle(coupling.block(f.passive, 0, active, f.passive),
                              blas::dense(f.l, f.dim, f.dim).block(0, 0, f.passive, f.passive));

@@ -59,7 +59,7 @@ __global__ void coupling_kernel(Index elements, BatchArgs<T> args, const T* fact
     if (args.status[n / args.dim] != kFactored) continue;
     const Factored<T> f = factored(args, factors, n / args.dim);
     f.begin_coupling(n % args.dim, args.couplings + n * args.dim);
-    if (n % args.dim >= f.passive) f.finish_coupling(args.couplings + n * args.dim);
+    if (n % args.dim >= f.passive) f.finish_coupling(args.couplings + n * args.dim, 1);
   }
 }
 

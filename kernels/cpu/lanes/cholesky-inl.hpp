@@ -60,9 +60,10 @@ class LaneCholesky {
     } else {
       gather(group.matrices.data, group.count);
     }
-    const Index next_bytes = checks != nullptr ? checks->items_after * size_ * Index{sizeof(T)} : 0;
     const Index tiles = triangle_.panels() * (triangle_.panels() + 1) / 2;
-    triangle_.factor_in_place(Prefetcher(group.matrices.data + group.count * size_, next_bytes, tiles));
+    const Index next_size = checks != nullptr ? checks->items_after * size_ : 0;
+    triangle_.factor_in_place(
+        Prefetcher(group.matrices.data + group.count * size_, next_size * Index{sizeof(T)}, tiles));
     for (Index lane = 0; lane < group.count; ++lane) {
       judge_factor(group, lane, [&](Index i) { return real(triangle_.at(i, i).get(lane)); });
     }
@@ -109,11 +110,10 @@ class LaneCholesky {
   }
 
   HWY_NOINLINE void scatter(const Members<T> members) {
-    for (Index i = 0; i < dim_; ++i) {
-      write_entries(triangle_.row(i), kSide, members, i * dim_, i + 1);
-      for (Index at = i * dim_ + i + 1; at < (i + 1) * dim_; ++at) {
-        for (T* member : members) member[at] = 0;
-      }
+    const Index dim = dim_;
+    for (Index i = 0; i < dim; ++i) {
+      write_entries(triangle_.row(i), kSide, members, i * dim, i + 1);
+      for (T* member : members) std::fill_n(member + i * dim + i + 1, dim - 1 - i, T(0));
     }
   }
 

@@ -62,9 +62,9 @@ HWY_INLINE void evaluate(const std::array<double, kTerms>& coefficients, const V
   }
 }
 
-/// Writes the two uniform numbers of kBlocks / 2 blocks, which is what the registers hold, as the two parts of a pair.
+/// Writes the two uniform numbers of kBlocks blocks as the two parts of a pair.
 HWY_INLINE void draw_uniforms(const Word (&keys)[kPhiloxRounds][2], LaneCounters first, Cell<Complex>* pairs) {
-  LaneCounters counters[kBlocks / 2];
+  LaneCounters counters[kBlocks];
   for (LaneCounters& c : counters) {
     c = first;
     first.x = hn::Add(first.x, word(1));
@@ -150,9 +150,9 @@ HWY_NOINLINE inline void draw_pairs(std::uint64_t seed, LaneCounters first, Inde
     keys[round][0] = word(seed + round * kPhiloxBump0);
     keys[round][1] = word((seed >> 32) + round * kPhiloxBump1);
   }
-  for (Index k = 0; k < count; k += kBlocks / 2) {
+  for (Index k = 0; k < count; k += kBlocks) {
     draw_uniforms(keys, first, pairs + k);
-    first.x = hn::Add(first.x, word(kBlocks / 2));
+    first.x = hn::Add(first.x, word(kBlocks));
   }
   for (Index k = 0; k < count; k += kBlocks) take_radii(pairs + k);
   for (Index k = 0; k < count; k += kBlocks) turn(pairs + k);
