@@ -47,7 +47,13 @@ class Batched final : public BatchedKernels {
   }
 
   void follow(void* stream) override {
-    const cudaError_t status = cudaEventRecord(event(), static_cast<cudaStream_t>(stream));
+    cudaEvent_t mark = event();
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    cudaError_t status = cudaStreamIsCapturing(static_cast<cudaStream_t>(stream), &capture);
+    if (capture != cudaStreamCaptureStatusNone) {  // The graph would outlive the scratch memory that it names.
+      throw InvalidArgument("stream is being captured into a CUDA graph; make this call outside the capture");
+    }
+    if (status == cudaSuccess) status = cudaEventRecord(mark, static_cast<cudaStream_t>(stream));
     if (status == cudaErrorInvalidResourceHandle) {
       forget_last_error();
       throw InvalidArgument("stream is not a stream of " + card_.id() + "; pass one that was made on that card");

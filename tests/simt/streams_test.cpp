@@ -1,4 +1,6 @@
 // The caller's streams and cards, under the emulation: it runs queued work only when something waits for it.
+#include <thread>
+
 #include "tests/batched/support.hpp"
 #include "tests/simt/events.hpp"
 #include "tests/simt/machine.hpp"
@@ -104,6 +106,15 @@ TEST_F(BatchedStreams, MemoryAndStreamsOfAnotherCardAreRefused) {
   refused(there.batch(2).values, {.stream = stream_}, "stream is not a stream of cuda:1");
 }
 
+TEST_F(BatchedStreams, AStreamInACaptureIsRefused) {
+  Placed<double> rotation(device_, Memory::kDevice, 4);
+  ASSERT_EQ(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeRelaxed), cudaSuccess);
+  EXPECT_TRUE(refuses([&] { haar(device_, {.dim = 2}, rotation.span(), stream_); }, "outside the capture"));
+  cudaGraph_t graph = nullptr;
+  ASSERT_EQ(cudaStreamEndCapture(stream_, &graph), cudaSuccess);
+  EXPECT_EQ(cudaGraphDestroy(graph), cudaSuccess);
+}
+
 TEST_F(BatchedStreams, AllocationsOutliveTheirDeviceAndItsWork) {
   const Index before = machine_.usage().bytes;
   std::shared_ptr<void> kept;
@@ -139,6 +150,20 @@ TEST_F(BatchedStreams, EveryFailureIsReportedAndLeavesTheDeviceUsable) {
     if (!reported) break;
   }
   EXPECT_TRUE(all_close(read_on(stream_, values.span()), log_det_, {.relative = 1e-15}));
+}
+
+// It is here so that ThreadSanitizer runs it. Blocks of this size take turns at BLAS.
+TEST(BatchedThreads, TwoDevicesOnTheCpuWorkAtOnce) {
+  const std::vector<double> a = random_batch<double>(66, 2);
+  const auto couplings = [&] {
+    Device own({.backend = "cpu", .threads = 2});
+    return run_all(own, Memory::kHost, a, 66).couplings;
+  };
+  std::vector<double> theirs;
+  std::jthread other([&] { theirs = couplings(); });
+  const std::vector<double> ours = couplings();
+  other.join();
+  EXPECT_TRUE(same(ours, theirs));
 }
 
 }  // namespace
