@@ -27,4 +27,6 @@ haarflow_remove_fast_math(options)
 set_property(DIRECTORY PROPERTY COMPILE_OPTIONS "${options}")
 
 set(CMAKE_UNITY_BUILD OFF) # Highway compiles a file again for each instruction set.
+# Our kernels are compiled whole, and have no device link step.
 set(CMAKE_CUDA_SEPARABLE_COMPILATION OFF)
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)

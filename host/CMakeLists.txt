@@ -27,7 +27,10 @@ add_library(haarflow SHARED)
 add_library(haarflow::haarflow ALIAS haarflow)
 target_link_libraries(haarflow PRIVATE ${components})
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-target_link_options(haarflow PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
+target_link_options(haarflow PRIVATE LINKER:--version-script=${exports})
+if(PROJECT_IS_TOP_LEVEL) # A parent's sanitizer may leave its runtime to the program.
+  target_link_options(haarflow PRIVATE LINKER:--no-undefined)
+endif()
 target_include_directories(haarflow INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(haarflow INTERFACE cxx_std_20)
 # Raise SOVERSION in a release that changes the layout of a public struct, as a new option does.

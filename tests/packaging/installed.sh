@@ -49,7 +49,8 @@ check_headers() {
   tree=$(moved_tree)
   install_packages clang
   grep -rh '^ *# *include' "$tree/include" >includes
-  refuse "a header needs more than the standard library" grep -Ev '^#include (<[a-z_]+>|"haarflow/[a-z_]+\.hpp")' includes
+  refuse "a header needs more than the standard library" \
+    grep -Ev '^#include (<[a-z_]+>|"haarflow/[a-z_]+\.hpp")' includes
   for header in "$tree"/include/haarflow/*; do
     name=${header##*/}
     echo "#include <haarflow/$name>" >"${name%.hpp}.cpp"
@@ -59,7 +60,8 @@ check_headers() {
     grep -qF "/${header##*/}" reached || fail "haarflow.hpp leaves out ${header##*/}"
   done
   for compiler in g++ clang++; do
-    printf '%s\n' ./*.cpp | xargs -n1 -P "$(nproc)" "$compiler" -std=c++20 "${warnings[@]}" -I"$tree/include" -fsyntax-only
+    printf '%s\n' ./*.cpp |
+      xargs -n1 -P "$(nproc)" "$compiler" -std=c++20 "${warnings[@]}" -I"$tree/include" -fsyntax-only
   done
 
   # Without its parameters, each symbol is haarflow::NAME..., and a public header has that name.

@@ -54,7 +54,7 @@ repository() {
     git -C "$root" ls-files -z --cached --others --exclude-standard |
       tar -C "$root" --null --ignore-failed-read -T - -c | tar -C "$copy" -x
     git -C "$copy" add -A
-    git -C "$copy" -c user.name=check -c user.email=check@localhost -c commit.gpgsign=false commit -qm "The working tree"
+    git -C "$copy" -c user.name=check -c user.email=check@localhost -c commit.gpgsign=false commit -qm Snapshot
   fi
   echo "$copy"
 }
