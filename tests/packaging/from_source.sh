@@ -57,7 +57,9 @@ pip_build() {
   install_packages python3-venv python3-dev
   python3 -m venv venv
   mkdir tmp
-  TMPDIR=$PWD/tmp CCACHE_BASEDIR=$PWD venv/bin/pip "$@" --no-cache-dir --config-settings build-dir=build
+  # Left alone, pip calls the compiler g++, which ccache takes for another than CMake's c++.
+  CXX=${CXX:-c++} TMPDIR=$PWD/tmp CCACHE_BASEDIR=$PWD \
+    venv/bin/pip "$@" --no-cache-dir --config-settings build-dir=build
 }
 
 expect_python_package() {
