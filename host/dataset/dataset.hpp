@@ -36,9 +36,9 @@ struct Dataset::Parts {
 
   bool is_images() const { return !std::holds_alternative<std::vector<double>>(values); }
   /// Writes whole rows from `first` on, bytes divided by 255.
-  void copy_rows(Index first, std::span<double> out) const;
+  [[gnu::visibility("hidden")]] void copy_rows(Index first, std::span<double> out) const;
   /// A copy with other values, in rows of `row_size`.
-  std::shared_ptr<Parts> with_values(Values other, Index row_size) const;
+  [[gnu::visibility("hidden")]] std::shared_ptr<Parts> with_values(Values other, Index row_size) const;
 };
 
 /// These rows, in this order. The result has no `missing_rows`.
