@@ -123,6 +123,7 @@ std::filesystem::path to_path(nb::handle given, const char* name) {
 }
 
 nb::object to_python(std::string_view text) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is given.
   PyObject* decoded = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace");
   if (decoded == nullptr) throw nb::python_error();
   return nb::steal(decoded);

@@ -68,7 +68,7 @@ nb::bytes csv_lines(const Rows& rows, nb::handle text_columns) {
     for (std::size_t i = 0; i < rows.size(); ++i) {
       const std::size_t place = i % is_text.size();
       if (is_text[place] || std::isnan(rows.data()[i])) {
-        text += is_text[place] ? "text" : "NA";
+        text += is_text[place] ? "non-numeric" : "NA";
       } else {
         text.append(cell.begin(), std::to_chars(cell.begin(), cell.end(), rows.data()[i]).ptr);
       }
