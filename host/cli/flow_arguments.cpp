@@ -40,12 +40,9 @@ Dataset load_data(const DataArguments& arguments, const Monitor& monitor) {
   return Dataset::read(arguments.data, arguments.options, monitor);
 }
 
-std::optional<Dataset> load_test(const DataArguments& arguments, const Monitor& monitor) {
-  DatasetOptions options = arguments.options;
-  options.test = true;
-  if (!arguments.test.empty()) return Dataset::read(arguments.test, options, monitor);
-  if (Dataset::has_test_images(arguments.data, options)) return Dataset::read(arguments.data, options, monitor);
-  return std::nullopt;
+std::optional<Dataset> load_test(const DataArguments& arguments, const Dataset& data, const Monitor& monitor) {
+  if (arguments.test.empty() && !Dataset::has_test_images(arguments.data, arguments.options)) return std::nullopt;
+  return data.read_test(arguments.test.empty() ? arguments.data : arguments.test, arguments.options, monitor);
 }
 
 }  // namespace haarflow::cli

@@ -25,6 +25,6 @@ void check_training(const Parser& parser);
 
 Dataset load_data(const DataArguments& arguments, const Monitor& monitor);
 /// Those of --test, or else the test images of a download in --data, if there are any.
-std::optional<Dataset> load_test(const DataArguments& arguments, const Monitor& monitor);
+std::optional<Dataset> load_test(const DataArguments& arguments, const Dataset& data, const Monitor& monitor);
 
 }  // namespace haarflow::cli

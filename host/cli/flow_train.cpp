@@ -55,7 +55,7 @@ std::string flow_train_command(Words words) {
   Console console(common);
   Device device = console.open_device();
   const Dataset rows = load_data(data, console.monitor());
-  const std::optional<Dataset> test = load_test(data, console.monitor());
+  const std::optional<Dataset> test = load_test(data, rows, console.monitor());
   defer_signals();
   const TrainingRun run = write_flow(device, rows, test, options, common.output, checkpoints, console.monitor());
   if (common.json) return run.run_json;

@@ -28,7 +28,8 @@ struct Dataset::Parts {
   Index dim = 0;
   /// (count, dim), all finite. Images are bytes, which count as 255ths, or floats; a table is doubles.
   Values values;
-  bool transposed = false;  ///< Whether each image is the transpose of what its file holds.
+  bool transposed = false;                 ///< Whether each image is the transpose of what its file holds.
+  std::optional<bool> asked_to_transpose;  ///< The option, if it was given.
   Columns columns;
   std::vector<Index> missing_rows;   ///< The file's rows of data that were left out, from 0, ascending.
   std::optional<SourceFile> source;  ///< Empty for data from memory.

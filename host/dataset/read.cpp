@@ -213,6 +213,7 @@ class DatasetReader {
 
   void finish_images() {
     data_.columns = {};
+    data_.asked_to_transpose = options_.transpose;
     if (options_.transpose.value_or(is_emnist_)) transpose_images(data_);
     if (named_like_emnist_ && !is_emnist_ && !options_.transpose) {
       warn(monitor_, fmt::format("{}: is not one of EMNIST's own files, so its images are taken as upright; give "
@@ -247,6 +248,13 @@ class DatasetReader {
 
 Dataset Dataset::read(const std::filesystem::path& path, const DatasetOptions& options, const Monitor& monitor) {
   return DatasetReader(options, nullptr, monitor).read(path);
+}
+
+Dataset Dataset::read_test(const std::filesystem::path& path, DatasetOptions options, const Monitor& monitor) const {
+  options.test = true;
+  options.file.columns.clear();
+  options.file.drop.clear();
+  return read_for(path, options, parts_->columns, monitor);
 }
 
 Dataset read_for(const std::filesystem::path& path, const DatasetOptions& options, const Columns& columns,

@@ -146,8 +146,10 @@ Flow::Parts read_flow(const Reader& reader) {
                       read_weights(reader, design.architecture()),
                       read_normalization(reader, design),
                       design.images ? Columns() : read_columns(reader, design.dim),
+                      {},
                       reader.number<double>("noise"),
                       reader.number<double>("gaussian_share")};
+  if (reader.file().metadata().contains("transpose")) flow.asked_to_transpose = reader.text("transpose") == "true";
   if (!(flow.gaussian_share >= 0 && flow.gaussian_share < 1)) reader.refuse("its gaussian_share is not a share");
   if (!(flow.noise >= 0 && is_finite(flow.noise))) reader.refuse("its noise is not a deviation");
   return flow;
@@ -170,6 +172,7 @@ void write_checkpoint(AtomicFile& file, const Checkpoint& checkpoint, const Iden
                              {"gaussian_share", fmt::to_string(flow.gaussian_share)},
                              {"step", fmt::to_string(state.adam.step)}};
   for (const auto& [key, value] : identity) metadata[std::string(kIdentity) + key] = value;
+  if (flow.asked_to_transpose) metadata["transpose"] = fmt::to_string(*flow.asked_to_transpose);
   if (!design.images) metadata["width"] = fmt::to_string(flow.columns.width);
   for (std::size_t j = 0; j < flow.columns.names.size(); ++j)
     metadata[fmt::format("column.{}", j)] = flow.columns.names[j];

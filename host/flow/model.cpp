@@ -4,6 +4,7 @@
 
 #include "haarflow/error.hpp"
 #include "host/core/limits.hpp"
+#include "host/core/monitor.hpp"
 #include "host/io/quote.hpp"
 
 namespace haarflow {
@@ -32,7 +33,15 @@ bool Flow::is_images() const { return parts_->design.images; }
 
 Dataset Flow::read_data(const std::filesystem::path& path, const DatasetOptions& options,
                         const Monitor& monitor) const {
-  return read_for(path, options, parts_->columns, monitor);
+  Dataset data = read_for(path, options, parts_->columns, monitor);
+  const bool transposed = data.parts().transposed;
+  if (!options.transpose && parts_->asked_to_transpose == !transposed) {
+    const char* flag = transposed ? "--no-transpose" : "--transpose";
+    warn(monitor,
+         fmt::format("{}: the flow was trained with {}; if these images are stored like those, give it here too",
+                     data.parts().name, flag));
+  }
+  return data;
 }
 
 void check_deviation(double value, std::string_view option) {

@@ -26,8 +26,9 @@ struct Flow::Parts {
   Weights weights;
   Normalization normalization;
   Columns columns;
-  double noise = 0;           ///< That of the training.
-  double gaussian_share = 0;  ///< Of a table's density; see ScoredData.
+  std::optional<bool> asked_to_transpose = {};  ///< When its images were read.
+  double noise = 0;                             ///< That of the training.
+  double gaussian_share = 0;                    ///< Of a table's density; see ScoredData.
 };
 
 /// Throws InvalidArgument unless it is from 0 to a size that a float can square.

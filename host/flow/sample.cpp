@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <fstream>
+
 #include <functional>
 
 #include "host/core/device.hpp"
@@ -134,6 +134,7 @@ void write_png(AtomicFile& file, Device& device, const Flow& flow, const Latents
 void write_csv(AtomicFile& file, Device& device, const Flow& flow, const Latents& latents, const Monitor& monitor) {
   const Columns& columns = flow.parts().columns;
   CsvWriter csv(file);
+  csv.mark();
   if (!columns.names.empty()) {
     std::vector<std::string_view> names;
     for (const Index place : columns.places) names.emplace_back(columns.names[place]);
@@ -146,19 +147,9 @@ void write_csv(AtomicFile& file, Device& device, const Flow& flow, const Latents
   csv.flush();
 }
 
-/// The file has no room for a mark. But measured data seldom has all of a double's digits in every cell, as samples do.
-bool holds_samples(const std::filesystem::path& path) {
-  constexpr std::size_t kFullDigits = 13;
-  std::string text(1 << 18, '\0');
-  text.resize(std::ifstream(path, std::ios::binary).read(text.data(), std::ssize(text)).gcount());
-  const std::size_t first_end = text.find('\n');
-  if (first_end + 1 < text.size()) text.erase(0, first_end + 1);  // It may be a header.
-  const std::string line = text.substr(0, text.find('\n'));
-  const auto cells = static_cast<std::size_t>(std::ranges::count(line, ',')) + 1;
-  return line.find_first_not_of("0123456789.,e+-") == std::string::npos && line.size() >= kFullDigits * cells;
-}
-
-constexpr FileKind kCsv = {"--out", ".csv", "a table of samples", holds_samples};
+constexpr FileKind kCsv = {
+    "--out", ".csv", "a table of samples that haarflow wrote",
+    [](const std::filesystem::path& path) { return CsvWriter::is_marked(first_bytes(path, 1 << 20)); }};
 constexpr FileKind kPng = {"--out", ".png", "a sheet of samples",
                            [](const std::filesystem::path& path) { return is_our_png(path); }};
 

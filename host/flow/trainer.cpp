@@ -20,6 +20,9 @@ constexpr double kGaussianShare = 1e-6;
 
 /// The loss starts near 0.5. Past this, Adam's second moments would keep the steps near 0 for tens of thousands more.
 constexpr double kDivergedLoss = 1e8;
+/// One batch may pass this by chance; a run that stays above it has diverged as well.
+constexpr double kHighLoss = 100;
+constexpr Index kHighSteps = 20;
 
 }  // namespace
 
@@ -67,6 +70,7 @@ void Trainer::start(Device::Parts& device, SplitData& split) {
     flow.gaussian_share = kGaussianShare;
   }
   flow.columns = split.training.parts().columns;
+  flow.asked_to_transpose = split.training.parts().asked_to_transpose;
   flow.design = plan_.design(split.training.is_images(), split.training.dim());
   flow.weights = initial_weights(flow.design.architecture(), options.seed, device.pool);
   now_.state.parameters = flow.weights.parameters;
@@ -96,7 +100,14 @@ Progress Trainer::progress() const {
 void Trainer::check_loss(double loss, Index step) const {
   // An overfitted flow meets such losses by chance, and they cannot harm a better model that is kept.
   const bool has_better = plan_.keeps_best && best_epoch() > 0;
-  if (has_better ? is_finite(loss) : std::abs(loss) < kDivergedLoss) return;
+  const std::vector<double>& losses = now_.state.losses;
+  if (!has_better && loss > kHighLoss && step > kHighSteps &&
+      std::all_of(losses.end() - (kHighSteps - 1), losses.end(), [](double x) { return x > kHighLoss; })) {
+    step -= kHighSteps - 1;
+    loss = losses[step - 1];
+  } else if (has_better ? is_finite(loss) : std::abs(loss) < kDivergedLoss) {
+    return;
+  }
   throw Diverged(fmt::format("the training diverged at step {}, where the loss is {:.3g}; lower --lr from {}", step,
                              loss, plan_.options.lr));
 }
@@ -120,10 +131,11 @@ bool Trainer::validate_epoch() {
   return true;
 }
 
-void Trainer::fetch_state() {
+bool Trainer::fetch_state() {
   TrainingState& state = now_.state;
   // A step's loss is from before its update, so only the next one shows whether the update did harm.
-  check_loss(optimizer_->next_loss(), optimizer_->step() + 1);
+  const double next_loss = optimizer_->next_loss();
+  check_loss(next_loss, optimizer_->step() + 1);
   state.adam = optimizer_->state();
   state.parameters = network_->parameters().read();
   for (const std::vector<float>* values : {&state.parameters, &state.adam.second_moments}) {
@@ -132,6 +144,7 @@ void Trainer::fetch_state() {
                                optimizer_->step(), plan_.options.lr));
   }
   now_.flow.weights.parameters = plan_.keeps_best ? state.best_parameters : state.parameters;
+  return plan_.keeps_best || next_loss <= kHighLoss;
 }
 
 void Trainer::loop(const Saving& saving, std::optional<Checkpoint>& unsaved_best) {
@@ -151,8 +164,7 @@ void Trainer::loop(const Saving& saving, std::optional<Checkpoint>& unsaved_best
     if (is_finished()) return;
     if (saving.save && step > first_step_ && since_saved.seconds() >= period) {
       const Stopwatch saving_time;
-      fetch_state();
-      saving.save(now_);
+      if (fetch_state()) saving.save(now_);
       unsaved_best.reset();
       if (period > 0) period = std::max(saving.seconds, kWorkPerSave * saving_time.seconds());
       since_saved = {};
@@ -186,7 +198,9 @@ Training Trainer::run(const Saving& saving) {
 
 Training Trainer::conclude() {
   constexpr double kFloatRounding = 1e-5;
-  fetch_state();
+  if (!fetch_state())
+    warn(monitor_,
+         fmt::format("the run ends with a loss above {}, so its model is of little use; lower --lr", kHighLoss));
   const TrainingState& state = now_.state;
   const Index steps = state.adam.step;
   Index kept_step = steps;

@@ -37,8 +37,9 @@ class Trainer {
   bool validate_epoch();
   bool lost_patience() const;
   Index best_epoch() const;
-  /// Brings now_ up to the back end's state, and throws RuntimeFailure if that has diverged.
-  void fetch_state();
+  /// Brings now_ up to the back end's state, and throws RuntimeFailure if that has diverged. Returns whether its
+  /// flow is good enough to replace a checkpoint's.
+  bool fetch_state();
   void check_loss(double loss, Index step) const;
   void loop(const Saving& saving, std::optional<Checkpoint>& unsaved_best);
   Training conclude();

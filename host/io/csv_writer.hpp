@@ -27,6 +27,11 @@ class CsvWriter {
     end_row();
   }
 
+  /// Writes the next finite number with an exponent of four digits, such as 1.5e+0002. Any program reads it as usual,
+  /// and is_marked() knows by it a file that has no header of ours.
+  void mark() { marks_next_ = true; }
+  static bool is_marked(std::string_view start);
+
   /// Must follow the last row.
   void flush();
 
@@ -40,6 +45,7 @@ class CsvWriter {
 
   AtomicFile& file_;
   std::string text_;
+  bool marks_next_ = false;
 };
 
 }  // namespace haarflow

@@ -32,14 +32,21 @@ void check_free(const std::filesystem::path& path, bool force, const FileKind& k
   }
 }
 
+std::string first_bytes(const std::filesystem::path& path, std::size_t most) {
+  std::string bytes(most, '\0');
+  bytes.resize(std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes)).gcount());
+  return bytes;
+}
+
 bool starts_with(const std::filesystem::path& path, std::string_view bytes) {
-  std::string first(bytes.size(), '\0');
-  std::ifstream(path, std::ios::binary).read(first.data(), std::ssize(first));
-  return first == bytes;
+  return first_bytes(path, bytes.size()) == bytes;
 }
 
 FileKind npy_kind(std::string_view option) {
-  return {option, ".npy", "a .npy file", [](const std::filesystem::path& path) { return path.extension() == ".npy"; }};
+  return {option, ".npy", "a .npy file that haarflow wrote", [](const std::filesystem::path& path) {
+            const std::string start = first_bytes(path, 256);
+            return start.starts_with("\x93NUMPY") && start.find(",)}") < start.find('\n', 10);
+          }};
 }
 
 namespace {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -19,10 +20,11 @@ struct FileKind {
 /// Throws InvalidArgument unless `path` is free, or `force` is set and it holds an earlier file of this kind.
 void check_free(const std::filesystem::path& path, bool force, const FileKind& kind);
 
+std::string first_bytes(const std::filesystem::path& path, std::size_t most);
 /// Whether the file begins with these bytes, such as the header of one of our tables.
 bool starts_with(const std::filesystem::path& path, std::string_view bytes);
 
-/// A .npy file, which does not say who wrote it.
+/// A .npy file. Ours end their dictionary in ",)}", where NumPy has "), }".
 FileKind npy_kind(std::string_view option);
 
 /// Such a file: checked before the work, and again before it takes its name.

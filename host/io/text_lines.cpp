@@ -77,7 +77,9 @@ bool TextLines::read_content(Line& line) {
     if (line.text.starts_with('#') && !line.text.starts_with("# ") && is_comment(line.text)) last_tight_comment_ = line;
     if (!has_content_ && is_comment(line.text))
       opening_comment_ = {line.text.substr(line.text.find('#') + 1), line.number};
+    if (is_empty_row(line.text) && line.text.find_first_of(",;\t") != kNone) empty_rows_.push_back(line.number);
   } while (is_empty_row(line.text) || is_comment(line.text));
+  line.empty_rows = std::exchange(empty_rows_, {});
   has_content_ = true;
 
   for (int joined = 0; ends_in_quoted_field(line.text); ++joined) {

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "host/io/text_decoder.hpp"
@@ -9,8 +10,9 @@
 namespace haarflow {
 
 struct Line {
-  std::string text;  ///< Without its end.
-  Index number = 0;  ///< From 1, as an editor counts.
+  std::string text;                    ///< Without its end.
+  Index number = 0;                    ///< From 1, as an editor counts.
+  std::vector<Index> empty_rows = {};  ///< The lines of nothing but delimiters since the line before.
 };
 
 /// The lines of a text that are not blank, empty rows or # comments. LF, CRLF and CR each end a line, except in a
@@ -25,6 +27,8 @@ class TextLines {
   std::vector<const Line*> peek_sample();
   /// Takes the next line; false at the end.
   bool take(Line& line);
+  /// Those of Line::empty_rows that end the text, once it has ended.
+  std::vector<Index> take_last_empty_rows() { return std::exchange(empty_rows_, {}); }
   /// The last comment so far with no space after its #, which may be a row whose label starts so; or an empty line.
   const Line& last_tight_comment() const { return last_tight_comment_; }
   /// The last comment above the first line, without its #; or an empty line.
@@ -39,6 +43,7 @@ class TextLines {
   std::deque<Line> ahead_;
   Line last_tight_comment_;
   Line opening_comment_;
+  std::vector<Index> empty_rows_;
   bool has_content_ = false;
   Index lines_read_ = 0;
 };

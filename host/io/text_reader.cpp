@@ -72,6 +72,7 @@ class TextReader final : public RowReader {
       }
       if (take_footer()) break;
       check_width();
+      count_as_missing(line_.empty_rows);
       ++rows_seen_;
       doubts_.see(line_, fields_);
       if (is_plain) std::ranges::transform(dialect_.columns, row_.begin(), [&](Index at) { return integers_[at]; });
@@ -81,7 +82,18 @@ class TextReader final : public RowReader {
       }
       if (tried % kLinesPerReport == 0) stream_->report_rows(rows(), 0);
     }
+    count_as_missing(lines_.take_last_empty_rows());
     return {};
+  }
+
+  /// pandas writes a row of NaN as delimiters alone. Whoever counts the gaps needs it, to keep the other rows' places.
+  void count_as_missing(const std::vector<Index>& empty_lines) {
+    if (!options_.on_gap || dialect_.delimiter == kSpaces) return;
+    for (const Index line : empty_lines) {
+      ++rows_seen_;
+      tell_of_gap(line, dialect_.columns[0], false);
+      for (const Index column : dialect_.columns) missing_.add(line, column);
+    }
   }
 
   /// Whether a line is words alone, in too few cells to be a row. In a single column, a word may be a bad value.
@@ -123,10 +135,10 @@ class TextReader final : public RowReader {
     }
   }
 
-  void tell_of_gap(Index column, bool is_nan) const {
+  void tell_of_gap(Index line, Index column, bool is_nan) const {
     options_.on_gap({.row = rows_seen_ - 1,
                      .is_nan = is_nan,
-                     .place = fmt::format("row {} (line {}), {}", rows_seen_, line_.number,
+                     .place = fmt::format("row {} (line {}), {}", rows_seen_, line,
                                           describe_column(column, layout_.column_names))});
   }
 
@@ -142,7 +154,7 @@ class TextReader final : public RowReader {
         if (digits_ < kDoubleDigits && std::ssize(text) > digits_)
           digits_ = std::max(digits_, significant_digits(text));
       } else if (options_.samples && kind_of(text) == CellKind::kMissing) {
-        if (options_.on_gap) tell_of_gap(column, value.has_value());
+        if (options_.on_gap) tell_of_gap(line_.number, column, value.has_value());
         missing_.add(line_.number, column);
         complete = false;
       } else {

@@ -63,10 +63,9 @@ Index NetworkFolder::steps_taken() const {
 Scores NetworkFolder::finish(Device& device, const Monitor& monitor) const {
   Scores scores = {{id_.depth, id_.run, NAN, NAN, NAN, NAN}};
   try {
-    // Test images choose nothing, and scoring them after each epoch would only cost time.
-    const TrainingRun run =
-        write_flow(device, plan_.data, plan_.data.is_images() ? std::nullopt : plan_.test, plan_.options_of(id_),
-                   {.out = path_, .no_figures = true}, {.resume = true}, monitor);
+    // The test rows must choose nothing, or their scores would flatter the network.
+    const TrainingRun run = write_flow(device, plan_.data, std::nullopt, plan_.options_of(id_),
+                                       {.out = path_, .no_figures = true}, {.resume = true}, monitor);
     scores = score(device, run.result.flow, monitor);
   } catch (const Diverged& error) {
     warn(monitor, fmt::format("left empty: {}", error.what()));

@@ -48,6 +48,7 @@ StudyOptions checked(StudyOptions options, bool images) {
 Index usable_columns(Device& device, const StudyPlan& plan, const Monitor& monitor) {
   TrainOptions options = plan.options_of({1, 0});
   options.steps = 0;
+  options.validation = plan.training.options.validation;
   const Monitor cancels = {[&](const Progress&) { return report(monitor, {"trial steps"}), true; }, {}};
   return train_flow(device, plan.data, plan.test, options, cancels).flow.dim();
 }
@@ -73,7 +74,7 @@ StudyPlan::StudyPlan(Device& device, const Dataset& training_data, const std::op
     : data(training_data),
       test(test_data),
       options(checked(given, data.is_images())),
-      training(plan_training(data, test, options.train)),
+      training(plan_training(data, std::nullopt, options.train)),
       test_rows(std::min(test.value_or(data).count(), kMostTestRows)),
       settings(training.fixed_options()),
       data_id(short_hash(fingerprint(data) + (test ? fingerprint(*test) : ""))) {

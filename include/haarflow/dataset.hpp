@@ -37,6 +37,10 @@ class HAARFLOW_API Dataset {
   static Dataset from_images(std::span<const std::uint8_t> pixels);
   static Dataset from_images(std::span<const float> pixels);
 
+  /// As read(), for rows to test a flow on that is fitted to these: a download's test images, or just these columns of
+  /// a table, found by name or else by place. `options.file` chooses no columns here.
+  Dataset read_test(const std::filesystem::path& path, DatasetOptions options = {}, const Monitor& monitor = {}) const;
+
   std::int64_t count() const;
   std::int64_t dim() const;
   bool is_images() const;

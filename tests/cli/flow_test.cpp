@@ -58,13 +58,22 @@ TEST_F(FlowCommand, TrainsScoresAndSamplesATable) {
   EXPECT_THAT(row("back.csv", 2), ElementsAre("", "", ""));
   EXPECT_NEAR(std::stod(row("back.csv", 3).at(2)), -20, 1e-3);
 
+  write("gaps.csv", "a,b,c\n,,\n0.5,3,5\n\n,,\n0.25,1,-20\n,,\n");
+  EXPECT_THAT(succeed("flow evaluate m --data gaps.csv --log-density p.npy --force").err, HasSubstr("lines 2, 5, 7"));
+  const auto nan = ::testing::IsNan();
+  EXPECT_THAT(values("p.npy"), ElementsAre(nan, p[0], nan, p[2], nan));
+  write("test.csv", "note,c,a,b\n,5,0.5,3\n1,-20,0.25,1\nnan,7,0,4\n");
+  EXPECT_NEAR(json(kTrain + "--steps 3 --test test.csv --out tested").at("test_loss"),
+              json("flow evaluate tested --data test.csv").at("loss"), 1e-12);
+
   succeed("flow sample m --count 300 --out s.csv");
   succeed("flow sample m --count 300 --out s.csv --force");
   succeed("flow sample m --count 300 --out s.npy --threads 1");
   EXPECT_EQ(std::stod(row("s.csv", 300).at(1)), values("s.npy").at(898));
   EXPECT_EQ(json("flow evaluate m --data s.csv").at("loss"), json("flow evaluate m --data s.npy").at("loss"));
-  write("mine.csv", "a,b,c\n1.5,2,3\n");
-  expect_refusals({{"flow sample m --out mine.csv --force", "replaces only"},
+  write("mine.npy", npy({1, 3}, bytes_of<double>({1, 2, 3})));
+  expect_refusals({{"flow sample m --out t.csv --force", "replaces only"},
+                   {"flow sample m --out mine.npy --force", "replaces only"},
                    {"flow sample m --out s.png", "fitted to a table"},
                    {"flow sample m --out s.txt", "must end in"},
                    {"flow sample m --latents p.npy --out x.npy", "shape (N, 3)"},
@@ -87,6 +96,14 @@ TEST_F(FlowCommand, LearnsImages) {
   EXPECT_GT(scores.at("s"), scores.at("next_bound"));
   succeed("flow sample m --count 4 --out s.png");
   EXPECT_THAT(read("s.png"), ::testing::StartsWith("\x89PNG"));
+  const std::string train = "flow train --no-figures --limit 200 --batch 20 --data " + kFashion;
+  succeed(train + " --depth 1 --steps 1 --transpose --out turned");
+  EXPECT_THAT(succeed("flow evaluate turned --limit 2 --data " + kFashion).err, HasSubstr("trained with --transpose"));
+  const Finished high =
+      this->run(train + " --depth 1 --steps 60 --lr 0.5 --schedule constant --checkpoint-seconds 0 --out high");
+  EXPECT_EQ(high.status, 1);
+  EXPECT_THAT(high.err, HasSubstr("diverged at step"));
+  EXPECT_LT(json("flow evaluate high --limit 200 --data " + kFashion).at("loss"), 100);
   write("small.npy", npy({4, 8, 8}, std::string(256, 'x'), {.descr = "|u1"}));
   expect_refusals({{"flow evaluate m --data small.npy", "28"},
                    {"flow train --data small.npy", "28"},
