@@ -84,8 +84,8 @@ void Dataset::Parts::copy_rows(Index first, std::span<double> out) const {
 
 std::shared_ptr<Dataset::Parts> Dataset::Parts::with_values(Values other, Index row_size) const {
   const Index size = std::visit([](const auto& all) { return std::ssize(all); }, other);
-  return std::make_shared<Parts>(
-      Parts{name, size / row_size, row_size, std::move(other), transposed, columns, missing_rows, source, options});
+  return std::make_shared<Parts>(Parts{name, size / row_size, row_size, std::move(other), transposed,
+                                       asked_to_transpose, columns, missing_rows, source, options});
 }
 
 Dataset select_rows(const Dataset& data, std::span<const Index> rows) {

@@ -12,11 +12,18 @@ DatasetOptions dataset_options(const nb::dict& given, bool test) {
   return options;
 }
 
-Dataset read_dataset(nb::handle watcher, nb::handle file, bool test, const nb::dict& given) {
-  const std::filesystem::path path = to_path(file, test ? "test" : "data");
-  const DatasetOptions options = dataset_options(given, test);
+Dataset read_dataset(nb::handle watcher, nb::handle file, const nb::dict& given) {
+  const std::filesystem::path path = to_path(file, "data");
+  const DatasetOptions options = dataset_options(given, false);
   Call call(watcher);
   return call.run([&] { return Dataset::read(path, options, call.monitor()); });
+}
+
+Dataset read_test(nb::handle watcher, const Dataset& data, nb::handle file, const nb::dict& given) {
+  const std::filesystem::path path = to_path(file, "test");
+  const DatasetOptions options = dataset_options(given, true);
+  Call call(watcher);
+  return call.run([&] { return data.read_test(path, options, call.monitor()); });
 }
 
 bool has_test_images(nb::handle file, const nb::dict& given) {
@@ -153,6 +160,7 @@ void bind_flow(nb::module_& module) {
       .def_prop_ro("is_images", &Flow::is_images)
       .def("read_data", read_for_flow);
   module.def("read_dataset", read_dataset);
+  module.def("read_test", read_test);
   module.def("has_test_images", has_test_images);
   module.def("load_flow", load_flow);
   module.def("train", train);

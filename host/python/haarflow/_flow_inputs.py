@@ -29,7 +29,7 @@ def load_data(function: str, call: Call, given: Mapping[str, Any], flow: _core.F
     """The argument `data` of `function`; with `flow`, the columns that it was fitted to."""
     check_keywords(function, given["options"], DataOptions)
     path, options = as_file(call, "data", given["data"], given["options"])
-    return flow.read_data(call, path, options) if flow else _core.read_dataset(call, path, False, options)
+    return flow.read_data(call, path, options) if flow else _core.read_dataset(call, path, options)
 
 
 def prepare_training(function: str, call: Call, given: dict[str, Any]) -> _core.Dataset:
@@ -41,7 +41,7 @@ def prepare_training(function: str, call: Call, given: dict[str, Any]) -> _core.
         given["test"] = given["data"]
     if given["test"] is not None:
         path, options = as_file(call, "test", given["test"], given["options"])
-        given["test"] = _core.read_dataset(call, path, True, options)
+        given["test"] = _core.read_test(call, data, path, options)
     if given["out"] is None:
         if given.get("resume"):
             raise InvalidArgument("`resume` needs `out`, the folder of the run")
