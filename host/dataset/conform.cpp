@@ -60,6 +60,14 @@ std::vector<Index> match_by_name(const Columns& held, const Columns& fitted, con
   return found;
 }
 
+/// Whether there are no names, or only pandas' 0, 1, 2, ..., and the other table uses none of them.
+bool only_counts(const std::vector<std::string>& names, const std::vector<std::string>& others) {
+  for (std::size_t j = 0; j < names.size(); ++j) {
+    if (names[j] != std::to_string(j) || std::ranges::count(others, names[j]) > 0) return false;
+  }
+  return true;
+}
+
 std::vector<Index> match_by_place(const Columns& held, const Columns& fitted, const std::string& name) {
   std::vector<Index> found;
   for (const Index place : fitted.places) {
@@ -93,7 +101,7 @@ Dataset as_images(const Dataset::Parts& table) {
 }  // namespace
 
 std::vector<Index> match_columns(const Columns& held, const Columns& fitted, const std::string& name) {
-  const bool both_named = !held.names.empty() && !fitted.names.empty();
+  const bool both_named = !only_counts(held.names, fitted.names) && !only_counts(fitted.names, held.names);
   if (both_named && held.names != fitted.names) return match_by_name(held, fitted, name);
   if (held.width == fitted.width) return match_by_place(held, fitted, name);
   if (held.places.size() == fitted.places.size()) return all_of(held);

@@ -198,9 +198,9 @@ Training Trainer::run(const Saving& saving) {
 
 Training Trainer::conclude() {
   constexpr double kFloatRounding = 1e-5;
-  if (!fetch_state())
-    warn(monitor_,
-         fmt::format("the run ends with a loss above {}, so its model is of little use; lower --lr", kHighLoss));
+  if (!fetch_state() || (!plan_.keeps_best && progress().loss > 1)) {
+    warn(monitor_, "the training loss ends far above the 0.5 that it starts from; lower --lr");
+  }
   const TrainingState& state = now_.state;
   const Index steps = state.adam.step;
   Index kept_step = steps;

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "haarflow/error.hpp"
+#include "host/python/kept_context.hpp"
 #include "host/python/options.hpp"
 
 namespace haarflow::python {
@@ -19,8 +20,12 @@ class OwnedDevice {
   explicit OwnedDevice(const DeviceOptions& options) : device_(std::make_unique<Device>(options)) {}
   OwnedDevice(OwnedDevice&&) = default;
   ~OwnedDevice() {
-    if (getpid() != owner_) [[maybe_unused]]
-      const Device* left = device_.release();
+    if (getpid() != owner_) {
+      [[maybe_unused]] const Device* left = device_.release();
+    } else if (device_) {
+      const KeptContext kept;
+      device_.reset();
+    }
   }
 
   Device& get() const { return *device_; }
@@ -92,6 +97,8 @@ void Call::with_gil(const std::function<void()>& action) {
 void Call::perform(const std::function<void()>& work) {
   try {
     const nb::gil_scoped_release released;
+    std::optional<KeptContext> kept;
+    if (device_ != nullptr && device_->backend() != "cpu") kept.emplace();
     work();
   } catch (const std::exception&) {
     if (!raised_) throw;
@@ -107,6 +114,7 @@ void bind_call(nb::module_& module) {
   module.def("open_device", [](const nb::dict& given) {
     const auto options = read_options<DeviceOptions>(given);
     const nb::gil_scoped_release released;
+    const KeptContext kept;
     return OwnedDevice(options);
   });
 }

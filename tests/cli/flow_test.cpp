@@ -63,8 +63,9 @@ TEST_F(FlowCommand, TrainsScoresAndSamplesATable) {
   const auto nan = ::testing::IsNan();
   EXPECT_THAT(values("p.npy"), ElementsAre(nan, p[0], nan, p[2], nan));
   write("test.csv", "note,c,a,b\n,5,0.5,3\n1,-20,0.25,1\nnan,7,0,4\n");
-  EXPECT_NEAR(json(kTrain + "--steps 3 --test test.csv --out tested").at("test_loss"),
-              json("flow evaluate tested --data test.csv").at("loss"), 1e-12);
+  const double test_loss = json(kTrain + "--steps 3 --test test.csv --out tested").at("test_loss");
+  EXPECT_NEAR(test_loss, json("flow evaluate tested --data test.csv").at("loss"),
+              1e-6);  // One skips the last rotation.
 
   succeed("flow sample m --count 300 --out s.csv");
   succeed("flow sample m --count 300 --out s.csv --force");
@@ -99,11 +100,7 @@ TEST_F(FlowCommand, LearnsImages) {
   const std::string train = "flow train --no-figures --limit 200 --batch 20 --data " + kFashion;
   succeed(train + " --depth 1 --steps 1 --transpose --out turned");
   EXPECT_THAT(succeed("flow evaluate turned --limit 2 --data " + kFashion).err, HasSubstr("trained with --transpose"));
-  const Finished high =
-      this->run(train + " --depth 1 --steps 60 --lr 0.5 --schedule constant --checkpoint-seconds 0 --out high");
-  EXPECT_EQ(high.status, 1);
-  EXPECT_THAT(high.err, HasSubstr("diverged at step"));
-  EXPECT_LT(json("flow evaluate high --limit 200 --data " + kFashion).at("loss"), 100);
+  EXPECT_THAT(succeed(train + " --depth 1 --steps 9 --lr 0.3 --out high").err, HasSubstr("ends far above"));
   write("small.npy", npy({4, 8, 8}, std::string(256, 'x'), {.descr = "|u1"}));
   expect_refusals({{"flow evaluate m --data small.npy", "28"},
                    {"flow train --data small.npy", "28"},
@@ -162,6 +159,17 @@ TEST_F(FlowCommand, StopsAtDivergenceAndKeepsTheLastGoodCheckpoint) {
   EXPECT_EQ(Json::parse(read("m/run.json")).at("complete"), false);
   EXPECT_NEAR(json("flow evaluate m --data t.csv").at("loss"), 0.5, 0.05);
   EXPECT_EQ(run(kTrain + "--lr 1e3 --steps 1 --validation 0 --out last").status, 1);
+
+  int stayed_high = 0;  // Such runs are chaotic: some pass 1e8, and some only stay above 100.
+  for (int seed = 0; seed < 12; ++seed) {
+    const std::string err =
+        run(kTrain + "--depth 2 --lr 20 --steps 60 --validation 0 --schedule constant --out high --force --seed " +
+            std::to_string(seed))
+            .err;
+    const std::size_t at = err.find("the loss is ");
+    stayed_high += at != std::string::npos && std::stod(err.substr(at + 12)) < 1e8 ? 1 : 0;
+  }
+  EXPECT_GT(stayed_high, 0);
 }
 
 TEST_F(FlowCommand, RefusesDamagedAndForeignCheckpoints) {

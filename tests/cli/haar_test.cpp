@@ -22,12 +22,14 @@ TEST_F(HaarCommand, WritesRotationsInSeveralBatches) {
 
 TEST_F(HaarCommand, RefusesBadUsageWithStatusTwo) {
   write("typo.toml", "mine");
-  write("eye.npy", "earlier");
+  succeed("haar --dim 2 --out eye.npy");
+  write("mine.npy", npy({1}, bytes_of<double>({1})));
   expect_refusals({{"haar --out typo.toml --force", "only a .npy file"},
                    {"haar --dim 3", "--out"},
                    {"haar --out missing/q.npy", "no folder missing"},
                    {"haar --dim 1 --out q.npy", "at least 2"},
-                   {"haar --out eye.npy", "--force"},
+                   {"haar --out eye.npy", "add --force"},
+                   {"haar --out mine.npy --force", "that haarflow wrote"},
                    {"haar --out /dev/null --force", "plain file"}});
 }
 

@@ -139,3 +139,9 @@ def test_bad_options():
     with pytest.raises(haarflow.InvalidArgument, match="memory"):
         haarflow.haar(8192, 2**40)
     assert haarflow.haar(3, 0).shape == (0, 3, 3)
+
+
+def test_single_precision_keeps_its_tolerance_in_a_list():
+    a = np.array([[2, 1], [1 + 2.0**-23, 2]], np.float32)
+    assert haarflow.status([a, a]).tolist() == [0, 0]
+    assert haarflow.status(a.astype(np.float64)) == -2

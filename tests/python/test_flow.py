@@ -121,3 +121,13 @@ def test_errors(trained, monkeypatch):
         flow.train(FRAME, depth=2, steps=200, lr=1e6)
     assert "scratch" not in str(raised.value)
     assert os.listdir("scratch") == []
+
+
+def test_numbers_as_labels_are_names():
+    plain = pd.DataFrame(samples())
+    reordered = plain[[3, 2, 1, 0]]
+    for frame in plain, reordered:
+        fitted = flow.train(frame, depth=2, **SHORT).flow
+        assert flow.evaluate(fitted, plain).loss == flow.evaluate(fitted, reordered).loss
+    named = flow.train(FRAME, depth=2, **SHORT).flow
+    assert flow.evaluate(named, plain).loss == flow.evaluate(named, FRAME).loss

@@ -23,6 +23,7 @@ def test_torch(dtype):
     assert_same_bits(haarflow.cholesky(tensor.conj()).numpy(), haarflow.cholesky(a.conj()))
     assert haarflow.logdet(tensor[0]).shape == () and haarflow.logdet(tensor[:0]).shape == (0,)
     assert haarflow.status(tensor).dtype == torch.int32
+    assert not haarflow.eigenvalues(torch._efficientzerotensor((2, 2), dtype=torch.float64)).any()
     assert_same_bits(haarflow.haar(4, 2, like=tensor).numpy(), haarflow.haar(4, 2))
     narrow = tensor.real.bfloat16()
     assert torch.equal(haarflow.logdet(narrow), haarflow.logdet(narrow.double(), tolerance=0.01))

@@ -35,7 +35,12 @@ def plain_tensor(name: str, tensor: Any) -> Any:
         or type(tensor).__name__ == "MaskedTensor"
     ):
         raise InvalidArgument(f"`{name}` is a sparse, nested, quantized or masked tensor; give a plain dense one")
-    return tensor.detach().resolve_conj().resolve_neg()
+    tensor = tensor.detach().resolve_conj().resolve_neg()
+    if tensor._is_zerotensor():  # Autograd's zeros have no memory.
+        return torch.zeros(tensor.shape, dtype=tensor.dtype, device=tensor.device)
+    if tensor.numel() > 0 and (tensor.is_meta or type(tensor).__name__ == "FakeTensor"):
+        raise InvalidArgument(f"`{name}` is a meta or fake tensor, which holds no values; give a real one")
+    return tensor
 
 
 def check_concrete(name: str, array: object) -> None:
@@ -51,6 +56,8 @@ def _convert(name: str, value: Any) -> Any:
     check_concrete(name, value)
     if is_instance(value, "torch", "Tensor"):
         tensor = plain_tensor(name, value).cpu()
+        if tensor.is_complex() and tensor.element_size() < 8:
+            tensor = tensor.cfloat()
         return np.from_dlpack(tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor)
     if is_instance(value, "cupy", "ndarray"):
         return value.get()

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import _core
-from ._arrays import whole_number
+from ._arrays import on_host, whole_number
 from ._call import DEFAULTS, Call, Callback
 from ._errors import InvalidArgument
 from ._places import place_of
@@ -22,7 +22,7 @@ _ROUNDING = {"float32": _SINGLE, "complex64": _SINGLE, "float16": 2.0**-10, "com
 
 def _tolerance(a: Any, dim: int) -> Any:
     """Allows for storing a matrix in its own precision, and for sums of `dim` terms in single precision."""
-    dtype = getattr(a, "dtype", None)
+    dtype = a.dtype if hasattr(a, "dtype") else on_host("a", a).dtype
     if isinstance(dtype, np.dtype) and dtype.itemsize >= 8 and dtype.char != "F":
         return DEFAULTS["batch"]["tolerance"]  # A dtype's name takes microseconds.
     rounding = _ROUNDING.get(getattr(dtype, "name", str(dtype).removeprefix("torch.")))

@@ -49,7 +49,7 @@ def scratch_folder(call: Call) -> Path:
     return Path(folder)
 
 
-def _write_frame(file: IO[bytes], name: str, frame: Any, options: Mapping[str, Any]) -> dict[str, Any]:
+def _write_frame(file: IO[bytes], name: str, frame: Any) -> dict[str, Any]:
     """Only text can hold the columns' names. Returns the options that read it back with no guess."""
     if frame.empty:
         raise InvalidArgument(f"`{name}` has shape {frame.shape}, so it holds no values")
@@ -58,20 +58,17 @@ def _write_frame(file: IO[bytes], name: str, frame: Any, options: Mapping[str, A
     numbers = [place for place, dtype in enumerate(frame.dtypes) if dtype.kind in "biuf"]
     if any(dtype.kind == "c" for dtype in frame.dtypes):
         raise InvalidArgument(f"`{name}` has complex columns, but samples must be real; give their parts as columns")
-    # Labels 0, 1, 2 are no names. But where columns are chosen, the reader must warn that it counts from 1.
-    has_names = list(frame.columns) != list(range(frame.shape[1])) or "columns" in options or "drop" in options
-    if has_names:
-        header = io.StringIO()
-        names = (" ".join(str(label).splitlines()).strip() or "unnamed" for label in frame.columns)
-        csv.writer(header, quoting=csv.QUOTE_ALL, lineterminator="\n").writerow(names)
-        file.write(header.getvalue().encode(errors="backslashreplace"))
+    header = io.StringIO()
+    names = (" ".join(str(label).splitlines()).strip() or "unnamed" for label in frame.columns)
+    csv.writer(header, quoting=csv.QUOTE_ALL, lineterminator="\n").writerow(names)
+    file.write(header.getvalue().encode(errors="backslashreplace"))
     step = max(1, _BLOCK_VALUES // frame.shape[1])
     for first in range(0, len(frame), step):
         part = frame.iloc[first : first + step, numbers]
         block = np.zeros((len(part), frame.shape[1]))
         block[:, numbers] = part.to_numpy(np.float64, na_value=np.nan)
         file.write(_core.csv_lines(block, text_columns))
-    return {"delimiter": ",", "decimal": ".", "header": has_names, "no_header": not has_names}
+    return {"delimiter": ",", "decimal": ".", "header": True}
 
 
 def as_file(call: Call, name: str, source: Any, options: Mapping[str, Any]) -> tuple[PathLike, dict[str, Any]]:
@@ -84,7 +81,7 @@ def as_file(call: Call, name: str, source: Any, options: Mapping[str, Any]) -> t
     file, path = memory_file(call, name)
     options = dict(options)
     if name in ("data", "test") and is_instance(source, "pandas", "DataFrame"):
-        options |= _write_frame(file, name, source, options)
+        options |= _write_frame(file, name, source)
     else:
         array = on_host(name, source)
         if array.ndim == 0 or array.size == 0:

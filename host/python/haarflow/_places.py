@@ -46,7 +46,10 @@ class Place:
     def prepared(self) -> Any:
         """The array as contiguous float64 or complex128."""
         array = on_host(self.name, self.array)
-        return np.require(array, np.complex128 if array.dtype.kind == "c" else np.float64, ("C", "A"))
+        try:
+            return np.require(array, np.complex128 if array.dtype.kind == "c" else np.float64, ("C", "A"))
+        except MemoryError:
+            raise InvalidArgument(f"a copy of `{self.name}` does not fit in memory; give fewer items") from None
 
     def empty(self, call: Call, shape: tuple[int, ...], dtype: str) -> Any:
         try:
