@@ -9,6 +9,7 @@
 #include "host/core/monitor.hpp"
 #include "host/flow/plan.hpp"
 #include "host/flow/scored_data.hpp"
+#include "host/flow/self_check.hpp"
 #include "host/inputs/moments.hpp"
 #include "host/io/array_writer.hpp"
 #include "host/io/csv_writer.hpp"
@@ -70,6 +71,7 @@ Evaluation evaluate(Device& device, const Flow::Parts& flow, const ScoredRows& r
                     const ArrayWriter* latents, const Monitor& monitor) {
   const Index count = rows.data.count();
   const Index dim = flow.design.dim;
+  check_flow_kernels(device.parts(), flow.design.architecture());
   Network network(*device.parts().backend, flow.design.architecture(), flow.weights, std::min(count, kInferenceRows),
                   Network::Use::kInference);
   const ScoredData scored(network, flow, rows.data, rows.noise, seed);

@@ -10,6 +10,7 @@
 #include "host/core/monitor.hpp"
 #include "host/flow/model.hpp"
 #include "host/flow/scored_data.hpp"
+#include "host/flow/self_check.hpp"
 #include "host/io/array_reader.hpp"
 #include "host/io/array_writer.hpp"
 #include "host/io/csv_writer.hpp"
@@ -51,6 +52,7 @@ void invert(Device& device, const Flow::Parts& flow, const Latents& latents, con
   constexpr float kFar = 100;
   Backend& backend = *device.parts().backend;
   const Index dim = flow.design.dim;
+  check_flow_kernels(device.parts(), flow.design.architecture());
   Network network(backend, flow.design.architecture(), flow.weights, std::min(latents.count, kInferenceRows),
                   Network::Use::kInference);
   const Buffer<float> deviations(backend, std::vector<float>(dim, static_cast<float>(latents.options.temperature)));

@@ -9,6 +9,7 @@
 #include "host/core/monitor.hpp"
 #include "host/core/stopwatch.hpp"
 #include "host/flow/diverged.hpp"
+#include "host/flow/self_check.hpp"
 
 namespace haarflow {
 namespace {
@@ -43,6 +44,7 @@ Trainer::Trainer(Device::Parts& device, const Dataset& data, const std::optional
   if (watched) watched = conform(*watched, flow.columns);
 
   const Index rows = std::max(plan.batch, watched ? std::min(watched->count(), kInferenceRows) : 0);
+  check_flow_kernels(device, flow.design.architecture());
   network_.emplace(*device.backend, flow.design.architecture(), Weights{state.parameters, flow.weights.rotations}, rows,
                    Network::Use::kTraining);
   const std::uint64_t seed = plan.options.seed;

@@ -105,7 +105,7 @@ LinearFit fit_linear(Device& device, const Dataset& data, const LinearOptions& o
   const Factor l = factor_of(fit.before);
   fit.s_before = l.non_standardness();
   predict(l, fit);
-  measure(train_linear_block(*device.parts().backend, l.values, dim, options, monitor), l, fit);
+  measure(train_linear_block(device.parts(), l.values, dim, options, monitor), l, fit);
   if (fit.s_trained > fit.s_before && fit.s_trained > fit.s_predicted + 1) {
     warn(monitor, "training has raised S; lower --lr, or raise --steps or --batch");
   }

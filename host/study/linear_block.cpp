@@ -9,6 +9,7 @@
 #include "host/core/monitor.hpp"
 #include "host/flow/optimizer.hpp"
 #include "host/flow/plan.hpp"
+#include "host/flow/self_check.hpp"
 #include "kernels/common/flow/actnorm.hpp"
 
 namespace haarflow {
@@ -70,11 +71,13 @@ void check_linear(const LinearOptions& options) {
   schedule_of(options.schedule, options.lr, options.steps);
 }
 
-LinearBlock train_linear_block(Backend& backend, std::span<const double> factor, Index dim,
+LinearBlock train_linear_block(Device::Parts& device, std::span<const double> factor, Index dim,
                                const LinearOptions& options, const Monitor& monitor) {
   const BlockShape shape = {.channels = dim};
   Architecture architecture;
   architecture.add(shape);
+  check_flow_kernels(device, architecture);
+  Backend& backend = *device.backend;
   Network network(backend, architecture, linear_weights(shape, options.seed), options.batch, Network::Use::kTraining);
   const Buffer<float> ones(backend, std::vector<float>(dim, 1));
   const Buffer<float> matrix(backend, std::vector<float>(factor.begin(), factor.end()));

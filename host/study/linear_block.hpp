@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "haarflow/study.hpp"
-#include "kernels/api/backend.hpp"
+#include "host/core/device.hpp"
 
 namespace haarflow {
 
@@ -20,7 +20,7 @@ struct LinearBlock {
 void check_linear(const LinearOptions& options);
 
 /// Trains on samples L e, where `factor` is L, of shape (dim, dim). Throws RuntimeFailure if the loss diverges.
-LinearBlock train_linear_block(Backend& backend, std::span<const double> factor, Index dim,
+LinearBlock train_linear_block(Device::Parts& device, std::span<const double> factor, Index dim,
                                const LinearOptions& options, const Monitor& monitor);
 
 }  // namespace haarflow

@@ -1,6 +1,7 @@
 // Whole runs on every back end, small enough for the emulated card.
 #include "tests/support/backends.hpp"
 #include "haarflow/flow.hpp"
+#include "host/flow/self_check.hpp"
 #include "tests/flow/tables.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/files.hpp"
@@ -56,6 +57,12 @@ TEST_P(TrainingRuns, GoOnToTheSameBytesAfterAStopAtAnyPoint) {
     EXPECT_EQ(stored(path), stored(folder.path() / "whole")) << "stopped at report " << reports;
   }
   EXPECT_GE(stops, emulated() ? 3 : 9);
+}
+
+TEST_P(TrainingRuns, PassTheirFirstUseCheckForEveryKindOfBlock) {
+  EXPECT_NO_THROW(check_flow_kernels(device().parts(), Architecture::for_images(20, emulated() ? 8 : 392)));
+  for (const Index dim : {2, 3, 48})
+    EXPECT_NO_THROW(check_flow_kernels(device().parts(), Architecture::for_tables(dim, 1, 64)));
 }
 
 TEST_P(TrainingRuns, MoveBetweenThisBackEndAndTheCpu) {

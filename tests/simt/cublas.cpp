@@ -1,6 +1,7 @@
 // cuBLAS over the host's BLAS, with scalars in host memory as in its default pointer mode.
 #include <algorithm>
 
+#include "tests/simt/defects.hpp"
 #include "tests/simt/library_handle.hpp"
 
 struct cublasContext : haarflow::simt::LibraryHandle {};  // NOLINT(readability-identifier-naming): cuBLAS names it.
@@ -69,8 +70,8 @@ cublasStatus_t gemm_batched(cublasHandle_t handle, cublasOperation_t op_a, cubla
   call.queue([=, scale = *alpha, keep = *beta] {
     for (Index item = 0; item < count; ++item) {
       if constexpr (std::is_same_v<V, float>) {
-        cblas_sgemm(CblasColMajor, transposition(op_a), transposition(op_b), m, n, k, scale, a, lda, b, ldb, keep, c,
-                    ldc);
+        cblas_sgemm(CblasColMajor, transposition(op_a), transposition(op_b), m, n, k,
+                    scale * static_cast<float>(1 + defects.sgemm), a, lda, b, ldb, keep, c, ldc);
       } else if constexpr (std::is_same_v<V, double>) {
         cblas_dgemm(CblasColMajor, transposition(op_a), transposition(op_b), m, n, k, scale, a + item * stride_a, lda,
                     b + item * stride_b, ldb, keep, c + item * stride_c, ldc);

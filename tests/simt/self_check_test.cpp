@@ -1,7 +1,8 @@
-// A sweep on a card that computes wrongly.
+// A sweep or a flow on a card that computes wrongly.
 #include <gmock/gmock.h>
 
 #include "haarflow/haarflow.hpp"
+#include "host/flow/self_check.hpp"
 #include "tests/simt/defects.hpp"
 #include "tests/simt/machine.hpp"
 #include "tests/support/compare.hpp"
@@ -42,6 +43,18 @@ TEST_F(SelfCheck, TurnsFromWrongTensorCoresToThePlainKernel) {
     EXPECT_TRUE(testing::all_close(trajectories(card_), trajectories(cpu), {.relative = 1e-10}));
   }
   EXPECT_THAT(warnings_, ElementsAre(HasSubstr("the fast kernels give wrong results on cuda:0")));
+}
+
+TEST_F(SelfCheck, RefusesAFlowOnACardThatRoundsAsTf32Would) {
+  const Architecture table = Architecture::for_tables(5, 3, 8);
+  defects.sgemm = 1e-3;
+  EXPECT_THAT([&] { check_flow_kernels(card_.parts(), table); },
+              ::testing::ThrowsMessage<RuntimeFailure>(HasSubstr("another --backend")));
+  defects = {};
+  check_flow_kernels(card_.parts(), table);
+  const Index blocks = machine_.usage().blocks;
+  check_flow_kernels(card_.parts(), table);
+  EXPECT_EQ(machine_.usage().blocks, blocks);
 }
 
 TEST_F(SelfCheck, FailsIfThePlainKernelIsWrongToo) {
