@@ -139,6 +139,7 @@ void write_csv(AtomicFile& file, Device& device, const Flow& flow, const Latents
   csv.mark();
   if (!columns.names.empty()) {
     std::vector<std::string_view> names;
+    names.reserve(columns.places.size());
     for (const Index place : columns.places) names.emplace_back(columns.names[place]);
     csv.row_of(names);
   }

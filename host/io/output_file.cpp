@@ -51,8 +51,8 @@ FileKind npy_kind(std::string_view option) {
 
 namespace {
 
-const std::filesystem::path& checked(const std::filesystem::path& path, bool force, const FileKind& kind,
-                                     const std::vector<std::filesystem::path>& others) {
+std::filesystem::path checked(const std::filesystem::path& path, bool force, const FileKind& kind,
+                              const std::vector<std::filesystem::path>& others) {
   for (const std::filesystem::path& other : others) {
     std::error_code ignored;
     if (other.empty() || path.empty()) continue;

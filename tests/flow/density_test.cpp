@@ -159,8 +159,8 @@ TEST_F(Density, OfImagesStartsAsOneRoundGaussianOnTheScaleOfBytes) {
   for (std::uint8_t& pixel : pixels) pixel = engine() % 256;
   double variance = 0;
   for (Index j = 0; j < 784; ++j) {
-    std::vector<double> column;
-    for (Index i = 0; i < kCount; ++i) column.push_back(pixels[i * 784 + j]);
+    std::vector<double> column(kCount);
+    for (Index i = 0; i < kCount; ++i) column[i] = pixels[i * 784 + j];
     variance += static_cast<double>(Gaussian(column, 1).covariance(0, 0).real()) / 784;
   }
   const Dataset images = Dataset::from_images(pixels);

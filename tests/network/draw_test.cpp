@@ -140,6 +140,7 @@ TEST(TrainingRows, EachEpochIsANewPermutationFilledUpFromItsStart) {
     std::set<std::vector<Index>> orders;
     for (Index epoch = 0; epoch < 3; ++epoch) {
       std::vector<Index> order;
+      order.reserve(steps * size.rows);
       for (Index k = 0; k < steps * size.rows; ++k) {
         order.push_back(training_row(kSeed, count, size.rows, epoch * steps + k / size.rows, k % size.rows));
       }
