@@ -6,7 +6,7 @@ find_package(Boost REQUIRED CONFIG)
 haarflow_component(kernel_tests
   SOURCES kernels/blas_test.cpp kernels/cholesky_test.cpp kernels/haar_test.cpp kernels/math_test.cpp
           kernels/step_test.cpp reference/exact.cpp
-  LIBRARIES GTest::gtest Boost::headers)
+  LIBRARIES GTest::gtest Boost::headers PkgConfig::OpenBLAS)
 # The reference meets no infinities, and is several times as fast without checks for them.
 set_source_files_properties(reference/whitening.cpp PROPERTIES COMPILE_OPTIONS
   $<$<CXX_COMPILER_ID:GNU>:-fcx-limited-range>)
