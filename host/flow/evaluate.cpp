@@ -7,6 +7,7 @@
 #include "haarflow/bounds.hpp"
 #include "host/core/device.hpp"
 #include "host/core/monitor.hpp"
+#include "host/core/s_floor.hpp"
 #include "host/flow/plan.hpp"
 #include "host/flow/scored_data.hpp"
 #include "host/flow/self_check.hpp"
@@ -121,7 +122,7 @@ Evaluation evaluate(Device& device, const Flow::Parts& flow, const ScoredRows& r
       .flow_loss = flow_sum / n / d,
       .outliers = outliers,
       .s = kNaN,
-      .s_floor = count > dim ? d * (d + 3) / (4 * n) : kNaN,
+      .s_floor = count > dim ? s_floor_of(d, n) : kNaN,
       .g_plus_entropy = kNaN,
       .next_bound = kNaN,
       .log_density = {{rows.file_rows}, false, std::move(log_density)},

@@ -8,17 +8,13 @@
 
 #include "host/core/limits.hpp"
 #include "host/core/monitor.hpp"
+#include "host/dataset/images.hpp"
 #include "host/inputs/independent_columns.hpp"
-#include "host/inputs/moments.hpp"
 #include "host/io/columns.hpp"
 #include "kernels/api/blas.hpp"
 
 namespace haarflow {
 namespace {
-
-[[noreturn]] void refuse(const Dataset& data, std::string_view cause) {
-  throw InvalidArgument(fmt::format("{}: {}", data.parts().name, cause));
-}
 
 /// Calls `body(block, rows)` on the data, piece by piece. A block has room for one more row.
 template <class Body>
@@ -31,12 +27,6 @@ void for_each_block(const Dataset& data, const Monitor& monitor, const Body& bod
     data.parts().copy_rows(first, std::span(block).first(rows * data.dim()));
     body(std::span(block), rows);
   }
-}
-
-Spread spread_of(const Dataset& data, ThreadPool& pool, const Monitor& monitor) {
-  Moments moments(data.dim(), pool);
-  for_each_block(data, monitor, [&](std::span<double> block, Index rows) { moments.add(block, rows); });
-  return std::move(moments).finish();
 }
 
 /// Without the correlations, which would take a hundred times as long. Floats cannot overflow these sums.
@@ -106,14 +96,21 @@ void leave_out(const Dataset& table, const std::vector<Index>& before, const std
   const std::string others = fmt::format("{} column(s) that are {} in the training rows, and so have no density: {}",
                                          places.size(), kind, list_columns(places, columns.names));
   if (std::ssize(after) < kMinDim) {
-    refuse(table,
-           fmt::format("has {}; that leaves {}, but a coupling needs at least 2; give more columns, or add --noise",
-                       others, after.size()));
+    refuse_data(
+        table.parts().name,
+        fmt::format("has {}; that leaves {}, but a coupling needs at least 2; give more columns, or add --noise",
+                    others, after.size()));
   }
   warn(monitor, fmt::format("{}: left out {}", table.parts().name, others));
 }
 
 }  // namespace
+
+Spread spread_of(const Dataset& data, ThreadPool& pool, const Monitor& monitor) {
+  Moments moments(data.dim(), pool);
+  for_each_block(data, monitor, [&](std::span<double> block, Index rows) { moments.add(block, rows); });
+  return std::move(moments).finish();
+}
 
 double Normalization::log_det() const {
   double sum = 0;
@@ -145,7 +142,8 @@ Normalization fit_to_images(const Dataset& images, double noise, bool whiten, Th
   const Index dim = images.dim();
   const Spread spread = whiten ? spread_of(images, pool, monitor) : pixel_spread(images, monitor);
   const auto constant = std::ranges::count(spread.deviations, 0.0);
-  if (noise == 0 && constant == dim) refuse(images, "all its training images are the same; give more, or add --noise");
+  if (noise == 0 && constant == dim)
+    refuse_data(images.parts().name, "all its training images are the same; give more, or add --noise");
   double trace = 0;
   for (const double deviation : spread.deviations) trace += abs2(deviation) + abs2(noise);
   const double k = std::sqrt(static_cast<double>(dim) / trace);
@@ -153,7 +151,7 @@ Normalization fit_to_images(const Dataset& images, double noise, bool whiten, Th
   if (whiten) {
     normalization.cholesky = factored(correlations(spread, all_columns(dim), noise), dim, kDependent);
     if (normalization.cholesky.empty() || (noise == 0 && constant > 0)) {
-      refuse(images, "the covariance of its pixels is singular, so --whiten needs more --noise");
+      refuse_data(images.parts().name, "the covariance of its pixels is singular, so --whiten needs more --noise");
     }
     for (Index i = 0; i < dim * dim; ++i)
       normalization.cholesky[i] *= k * std::hypot(spread.deviations[i / dim], noise);
@@ -171,10 +169,10 @@ FittedNormalization fit_to_table(const Dataset& table, double noise, bool whiten
   if (noise == 0) {
     std::erase_if(kept, [&](Index j) { return !(spread.deviations[j] > 0); });
     if (table.count() <= std::ssize(kept)) {
-      refuse(table,
-             fmt::format("has {} training row(s) of {} columns, and a density needs more rows than columns; give "
-                         "more rows, or add --noise",
-                         table.count(), kept.size()));
+      refuse_data(table.parts().name,
+                  fmt::format("has {} training row(s) of {} columns, and a density needs more rows than columns; give "
+                              "more rows, or add --noise",
+                              table.count(), kept.size()));
     }
     leave_out(table, all_columns(table.dim()), kept, "constant", monitor);
   }
@@ -187,7 +185,8 @@ FittedNormalization fit_to_table(const Dataset& table, double noise, bool whiten
     factor = factored(correlations(spread, kept, 0), std::ssize(kept), 0);
   }
   if (factor.empty()) {
-    refuse(table, fmt::format("its columns are linearly dependent; {} --noise", noise > 0 ? "raise" : "add"));
+    refuse_data(table.parts().name,
+                fmt::format("its columns are linearly dependent; {} --noise", noise > 0 ? "raise" : "add"));
   }
   Normalization normalization = {{}, {}, std::move(factor), whiten};
   for (const Index j : kept) {
@@ -195,8 +194,9 @@ FittedNormalization fit_to_table(const Dataset& table, double noise, bool whiten
     normalization.scale.push_back(1 / std::hypot(spread.deviations[j], noise));
     if (is_finite(normalization.scale.back()) && spread.deviations[j] < 1e300) continue;
     const Columns& columns = table.parts().columns;
-    refuse(table, fmt::format("{} varies by {:.3g}, too near the limits of a double; change its unit",
-                              describe_column(columns.places[j], columns.names), spread.deviations[j]));
+    refuse_data(table.parts().name,
+                fmt::format("{} varies by {:.3g}, too near the limits of a double; change its unit",
+                            describe_column(columns.places[j], columns.names), spread.deviations[j]));
   }
   return {std::move(kept), std::move(normalization)};
 }

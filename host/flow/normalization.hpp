@@ -6,7 +6,7 @@
 
 #include "haarflow/monitor.hpp"
 #include "host/dataset/dataset.hpp"
-#include "kernels/api/thread_pool.hpp"
+#include "host/inputs/moments.hpp"
 
 namespace haarflow {
 
@@ -25,6 +25,9 @@ struct Normalization {
   /// Turns whole rows of x into w.
   void undo(std::span<double> rows) const;
 };
+
+/// Of all its rows, bytes as 255ths.
+Spread spread_of(const Dataset& data, ThreadPool& pool, const Monitor& monitor);
 
 struct FittedNormalization {
   std::vector<Index> kept;  ///< Those of a table's columns that have a density.

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <set>
 
+#include "host/core/s_floor.hpp"
 #include "host/io/array_writer.hpp"
 #include "host/io/csv_writer.hpp"
 #include "host/study/samples.hpp"
@@ -30,7 +31,7 @@ Study Gathered::result() const {
     study.diverged += scores.diverged() ? 1 : 0;
   }
   study.test_rows = plan_.test_rows;
-  study.s_floor = rows > dim ? dim * (dim + 3) / (4 * rows) : NAN;
+  study.s_floor = rows > dim ? s_floor_of(dim, rows) : NAN;
   study.noise = *plan_.training.options.noise;
   return study;
 }

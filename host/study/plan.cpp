@@ -48,7 +48,6 @@ StudyOptions checked(StudyOptions options, bool images) {
 Index usable_columns(Device& device, const StudyPlan& plan, const Monitor& monitor) {
   TrainOptions options = plan.options_of({1, 0});
   options.steps = 0;
-  options.validation = plan.training.options.validation;
   const Monitor cancels = {[&](const Progress&) { return report(monitor, {"trial steps"}), true; }, {}};
   return train_flow(device, plan.data, plan.test, options, cancels).flow.dim();
 }

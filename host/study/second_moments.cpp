@@ -6,29 +6,16 @@
 #include <cmath>
 #include <numeric>
 
-#include "host/core/monitor.hpp"
+#include "haarflow/error.hpp"
 #include "host/dataset/dataset.hpp"
 #include "host/flow/architecture.hpp"
-#include "host/inputs/moments.hpp"
+#include "host/flow/normalization.hpp"
 
 namespace haarflow {
 namespace {
 
 /// The variance of the noise that the paper's code adds to the standardised pixels.
 constexpr double kNoiseVariance = 0.01;
-
-Spread spread_of(const Dataset::Parts& data, ThreadPool& pool, const Monitor& monitor) {
-  Moments moments(data.dim, pool);
-  const Index most = Moments::block_rows(data.dim);
-  std::vector<double> block((most + 1) * data.dim);
-  while (moments.count() < data.count) {
-    const Index rows = std::min(most, data.count - moments.count());
-    data.copy_rows(moments.count(), std::span(block).first(rows * data.dim));
-    moments.add(block, rows);
-    report(monitor, {"rows", moments.count(), data.count});
-  }
-  return std::move(moments).finish();
-}
 
 /// By one mean and one deviation. The mean image stays, which is why the matrix is not a covariance.
 void standardize_pixels(Spread& spread) {
@@ -52,7 +39,7 @@ void standardize_columns(Spread& spread) {
 std::vector<double> second_moments(const Dataset& data, ThreadPool& pool, const Monitor& monitor) {
   const Dataset::Parts& parts = data.parts();
   const Index dim = parts.dim;
-  Spread spread = spread_of(parts, pool, monitor);
+  Spread spread = spread_of(data, pool, monitor);
   if (std::ranges::max(spread.deviations) == 0) {
     throw InvalidArgument(fmt::format("{} has no two rows that differ, so there is nothing to whiten", parts.name));
   }
