@@ -77,6 +77,7 @@ StudyPlan::StudyPlan(Device& device, const Dataset& training_data, const std::op
       test_rows(std::min(test.value_or(data).count(), kMostTestRows)),
       settings(training.fixed_options()),
       data_id(short_hash(fingerprint(data) + (test ? fingerprint(*test) : ""))) {
+  if (test && data.is_images()) conform(*test, data.parts().columns);  // Before any network is trained.
   dim = data.is_images() ? kImageDim : usable_columns(device, *this, monitor);
   if (data.parts().source) sources.push_back(*data.parts().source);
   if (test && test->parts().source) sources.push_back(*test->parts().source);

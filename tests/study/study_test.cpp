@@ -154,8 +154,11 @@ TEST_F(Studies, LeaveADivergedNetworkEmptyAndGoOn) {
 
 TEST_F(Studies, OfImagesScoreTheWholeFileAndShowSamples) {
   data = Dataset::from_images(bar_images(900));
-  test.reset();
   options = {{1, 2}, 1, {.hidden = 4, .steps = 2, .batch = 8, .limit = 100, .seed = 5}};
+  const auto before = contents();
+  EXPECT_THAT([&] { study(); }, ThrowsMessage<InvalidArgument>(HasSubstr("fitted to images")));
+  EXPECT_EQ(contents(), before);
+  test.reset();
   const Study found = study();
   EXPECT_THAT(warnings, HasSubstr("scored on the first 900 rows"));
   const StudyRow& row = found.rows.at(1);
