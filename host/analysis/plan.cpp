@@ -7,6 +7,7 @@
 
 #include "host/core/limits.hpp"
 #include "host/core/monitor.hpp"
+#include "host/core/s_floor.hpp"
 #include "host/inputs/factorizer.hpp"
 
 namespace haarflow {
@@ -29,10 +30,9 @@ Inputs only_one(const Inputs& inputs) {
                                     spectra ? "if the rows are samples, give it as --data; otherwise " : ""));
 }
 
-/// To first order in 1/n, each of the D + D (D + 1) / 2 estimated moments adds 1 / 2n.
 double noise_floor(const Inputs& inputs) {
   const std::optional<Index> samples = inputs.parts().first.samples;
-  return samples ? static_cast<double>(inputs.dim() * (inputs.dim() + 3)) / (4 * static_cast<double>(*samples)) : kNaN;
+  return samples ? s_floor_of(static_cast<double>(inputs.dim()), static_cast<double>(*samples)) : kNaN;
 }
 
 double checked_target(std::optional<double> target, double s_floor) {
