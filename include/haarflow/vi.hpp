@@ -1,0 +1,105 @@
+// Gaussian variational inference for Bayesian regression, by the three descents of Domke (2020).
+//
+// q is the law of m + C u, with u standard normal. The *objective* F is the negative ELBO, in nats, and *looseness* is
+// F less its minimum. Nothing is sampled. For a density of your own, see haarflow/black_box.hpp.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "haarflow/device.hpp"
+#include "haarflow/export.hpp"
+#include "haarflow/inputs.hpp"
+#include "haarflow/monitor.hpp"
+#include "haarflow/output.hpp"
+
+namespace haarflow {
+
+struct RegressionOptions {
+  std::string model = {};  ///< "linear" or "logistic".
+  /// The class that counts as +1, for "logistic". By default the greater number, or the later text in byte order.
+  std::string positive = {};
+};
+
+/// A model with the prior N(0, I), and its data: standardised features behind a column of ones. Constant and dependent
+/// features are kept. Immutable and cheap to copy. Both factories throw InvalidArgument, naming the cause.
+class HAARFLOW_API Regression {
+ public:
+  /// `features` has shape (n, k), row-major, and `response` (n). `names` has k entries, or none for "1", "2", ...
+  static Regression from_arrays(std::span<const double> features, std::span<const double> response,
+                                const RegressionOptions& options, const std::vector<std::string>& names = {});
+  /// `response` is a column's name, or its number from 1. Other text columns, and rows with a missing value, are left
+  /// out with a warning. `file.standardize` and `file.noise` are refused.
+  static Regression read(const std::filesystem::path& path, const std::string& response,
+                         const RegressionOptions& options, const FileOptions& file = {}, const Monitor& monitor = {});
+
+  std::int64_t rows() const;
+  std::int64_t dim() const;                ///< d = k + 1.
+  std::vector<std::string> names() const;  ///< Of the d coefficients, "intercept" first.
+
+  struct Parts;  ///< Internal.
+  explicit Regression(std::shared_ptr<const Parts> parts) : parts_(std::move(parts)) {}
+  const Parts& parts() const { return *parts_; }
+
+ private:
+  std::shared_ptr<const Parts> parts_;
+};
+
+struct ViOptions {
+  std::vector<std::string> method = {};  ///< Any of "naive", "projected" and "proximal"; empty for all three.
+  std::vector<double> rho = {};          ///< Each descent starts at m = 0, C = rho I; empty for 33 from 1e-6 to 1e2.
+  std::int64_t iterations = 1000;
+  double tolerance = 1e-3;  ///< A descent has converged if its last looseness is at most this.
+};
+
+/// One method from one start.
+struct Descent {
+  std::string method;
+  double rho = 0;
+  std::vector<double> objective;  ///< F after each of ViResult::iterations. NaN once it has failed.
+  bool failed = false;            ///< It overflowed, or C became singular.
+  bool converged = false;
+  bool worse_than_start = false;
+};
+
+/// Both sides of an inequality that holds at the optimum.
+struct TheoremCheck {
+  double left = 0;
+  double right = 0;
+  bool holds = false;  ///< But for rounding: an equality is possible.
+};
+
+struct ViResult {
+  double smoothness = 0;                 ///< M: the gradient of -log p is M-Lipschitz.
+  double convexity = 0;                  ///< c: -log p is c-strongly convex.
+  double optimum = 0;                    ///< The least F, found on its own and not from the descents.
+  std::vector<double> mean;              ///< m at the optimum, in the order of Regression::names().
+  std::vector<double> sd;                ///< The marginal standard deviations there.
+  Array factor;                          ///< C there: (d, d), lower triangular.
+  TheoremCheck theorem7;                 ///< The least singular value of C >= 1 / sqrt(M).
+  TheoremCheck theorem10;                ///< |C|² + |m - the posterior's mode|² <= d / c.
+  std::vector<std::int64_t> iterations;  ///< 0, 1, 2, 5, 10, 20, 50, ... and the last.
+  std::vector<Descent> descents;         ///< By method, then by rho.
+  double seconds = 0;
+};
+
+/// Runs every method from every start, as one batch. Descents that fail, do not converge or end worse than they began
+/// are warned of, and harm no other. Throws InvalidArgument for a bad option or a job that cannot fit in memory.
+HAARFLOW_API ViResult vi(Device& device, const Regression& regression, const ViOptions& options = {},
+                         const Monitor& monitor = {});
+
+struct ViRun {
+  ViResult result;
+  std::filesystem::path folder;
+  std::string run_json;  ///< The text of the folder's run.json.
+};
+
+/// The same, into the run folder `output.out`; by default a new one under runs/.
+HAARFLOW_API ViRun write_vi(Device& device, const Regression& regression, const ViOptions& options = {},
+                            const OutputOptions& output = {}, const Monitor& monitor = {});
+
+}  // namespace haarflow
