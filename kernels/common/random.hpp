@@ -25,7 +25,9 @@ enum class Purpose : std::uint32_t {
   kTrainingNoise = 7,
   kEvaluationNoise = 8,
   kLatents = 9,
-  kStudySeed = 10
+  kStudySeed = 10,
+  kBlackBoxNormal = 11,
+  kBlackBoxRadius = 12
 };
 
 /// Names one random matrix or vector. A shared rotation is that of input 0.
