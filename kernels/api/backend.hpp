@@ -10,6 +10,8 @@ namespace haarflow {
 class BatchedKernels;
 class FlowKernels;
 struct FlowShape;
+class ViBatch;
+struct ViProblem;
 
 /// `count` products of square matrices.
 struct Products {
@@ -51,6 +53,9 @@ class Backend {
 
   /// The kernels of one network, with their scratch memory. They must not outlive the back end.
   virtual std::unique_ptr<FlowKernels> make_flow(const FlowShape& shape) = 0;
+
+  /// The descents of one regression, at their starts. They must not outlive the back end or the problem's data.
+  virtual std::unique_ptr<ViBatch> make_vi(const ViProblem& problem) = 0;
 
   virtual BatchedKernels& batched() = 0;
 

@@ -107,6 +107,8 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<FlowKernels> make_flow(const FlowShape& shape) override { return cpu::make_flow(context_, shape); }
 
+  std::unique_ptr<ViBatch> make_vi(const ViProblem& /*problem*/) override { throw RuntimeFailure("no descents yet"); }
+
   BatchedKernels& batched() override { return *batched_; }
 
   bool fall_back() override {

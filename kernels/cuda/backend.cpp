@@ -18,6 +18,8 @@ class CudaBackend final : public Card {
 
   std::unique_ptr<FlowKernels> make_flow(const FlowShape& shape) override { return make_flow_kernels(*this, shape); }
 
+  std::unique_ptr<ViBatch> make_vi(const ViProblem& /*problem*/) override { throw RuntimeFailure("no descents yet"); }
+
   BatchedKernels& batched() override { return *batched_; }
 
  private:
