@@ -5,7 +5,7 @@ target_include_directories(haarflow_api SYSTEM PUBLIC ${HAARFLOW_LAPACK_INCLUDE_
 
 haarflow_component(cpu
   SOURCES cpu/backend.cpp cpu/batched.cpp cpu/chunk.cpp cpu/large_engine.cpp cpu/lanes/engine.cpp cpu/flow/flow.cpp
-    cpu/flow/team.cpp cpu/flow/tiles.cpp
+    cpu/projection.cpp cpu/flow/team.cpp cpu/flow/tiles.cpp
   LIBRARIES hwy::hwy)
 # It changes no value. Without it g++ keeps a formula's choices as branches, and so leaves its loop scalar.
 set_source_files_properties(cpu/flow/tiles.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)

@@ -215,6 +215,18 @@ std::vector<double> squared_singular_values(Matrix<T> l) {
   return values;
 }
 
+bool singular_value_decomposition(Matrix<double> a, Matrix<double> u, std::span<double> values, Matrix<double> vt) {
+  Sizes n(a);
+  const lapack_int u_stride = u.stride;
+  const lapack_int vt_stride = vt.stride;
+  std::vector<double> work(a.rows * (4 * a.rows + kWorkPerRow));
+  std::vector<lapack_int> indices(8 * a.rows);
+  const lapack_int room = std::ssize(work);
+  LAPACK_dgesdd("A", &n.cols, &n.rows, a.data, &n.stride, values.data(), vt.data, &vt_stride, u.data, &u_stride,
+                work.data(), &room, indices.data(), &n.info);
+  return n.info == 0;
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
 #define HAARFLOW_INSTANTIATE_BLAS(T)                                                       \
   template void gemm(double, Matrix<const T>, Op, Matrix<const T>, Op, double, Matrix<T>); \

@@ -72,6 +72,10 @@ std::vector<double> eigenvalues(Matrix<T> a);
 template <class T>
 std::vector<double> squared_singular_values(Matrix<T> l);
 
+/// A = U diag(values) Vᵀ for a finite square A, which it destroys; the values fall. Returns false if it does not
+/// converge.
+bool singular_value_decomposition(Matrix<double> a, Matrix<double> u, std::span<double> values, Matrix<double> vt);
+
 /// A unit for numbers up to `largest`, by which they can be divided without rounding. Its reciprocal is finite.
 inline double power_of_two_near(double largest) {
   return std::ldexp(1.0, std::clamp(std::ilogb(largest), -1022, 1022));
