@@ -1,0 +1,89 @@
+#include "host/vi/classes.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "haarflow/error.hpp"
+#include "host/io/quote.hpp"
+#include "host/io/text_cells.hpp"
+
+namespace haarflow {
+namespace {
+
+constexpr Index kMostListed = 12;
+
+std::optional<double> number_in(std::string_view label) {
+  const std::optional<double> value = parse_number(label, label.find(',') == std::string_view::npos ? '.' : ',');
+  return value && is_finite(*value) ? value : std::nullopt;
+}
+
+}  // namespace
+
+Index Classes::count(Index index) {
+  ++(index < kMostListed ? classes_[index].rows : unlisted_rows_);
+  return index;
+}
+
+Index Classes::add(std::string_view label) {
+  auto found = std::ranges::find(classes_, label, &Class::label);
+  if (found != classes_.end()) return count(found - classes_.begin());
+  const std::optional<double> value = number_in(label);
+  if (value) found = std::ranges::find(classes_, value, &Class::value);
+  const Index index = found - classes_.begin();
+  if (found == classes_.end() && index < kMostListed) classes_.push_back({std::string(label), value});
+  return count(index);
+}
+
+Index Classes::add(double value) {
+  const Index index = std::ranges::find(classes_, std::optional(value), &Class::value) - classes_.begin();
+  if (index == std::ssize(classes_) && index < kMostListed) classes_.push_back({fmt::format("{}", value), value});
+  return count(index);
+}
+
+std::string Classes::describe(Index index) const {
+  const Class& one = classes_[index];
+  return fmt::format("{} ({} row{})", quote(one.label), one.rows, one.rows == 1 ? "" : "s");
+}
+
+std::string Classes::list() const {
+  std::string text;
+  for (Index i = 0; i < std::ssize(classes_); ++i) text += (i > 0 ? ", " : "") + describe(i);
+  return unlisted_rows_ > 0 ? fmt::format("{} and others in {} row(s)", text, unlisted_rows_) : text;
+}
+
+std::optional<Index> Classes::find(std::string_view wanted) const {
+  const std::optional<double> value = number_in(wanted);
+  for (const Index i : {0, 1}) {
+    if (classes_[i].label == wanted || (value && classes_[i].value == value)) return i;
+  }
+  const auto alike = [&](Index i) { return lower_case(classes_[i].label) == lower_case(wanted); };
+  if (alike(0) != alike(1)) return alike(0) ? 0 : 1;
+  return std::nullopt;
+}
+
+Index Classes::positive(std::string_view wanted, std::string_view subject) const {
+  if (classes_.size() == 1) {
+    throw InvalidArgument(fmt::format(
+        "{} has only the class {}, but --model logistic needs exactly two; add rows of the other, or check --response",
+        subject, list()));
+  }
+  if (classes_.size() > 2) {
+    const bool numbers = std::ranges::all_of(classes_, [](const Class& one) { return one.value.has_value(); });
+    throw InvalidArgument(fmt::format(
+        "{} has {}{} classes, but --model logistic needs exactly two: {}; {}", subject,
+        unlisted_rows_ > 0 ? "more than " : "", classes_.size(), list(),
+        numbers ? "recode it, check --response, or give --model linear" : "recode it, or check --response"));
+  }
+  if (wanted.empty()) {
+    if (classes_[0].value && classes_[1].value) return classes_[1].value > classes_[0].value ? 1 : 0;
+    // The alphabet would put "-" after "+".
+    const auto rank = [&](Index i) { return std::tuple(label(i) == "+", lower_case(label(i)), label(i)); };
+    return rank(1) > rank(0) ? 1 : 0;
+  }
+  if (const std::optional<Index> found = find(wanted)) return *found;
+  throw InvalidArgument(fmt::format("{} has no class {}; give --positive one of {}", subject, quote(wanted), list()));
+}
+
+}  // namespace haarflow
