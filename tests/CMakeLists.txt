@@ -25,7 +25,7 @@ haarflow_component(no_cuda SOURCES ${PROJECT_SOURCE_DIR}/kernels/cuda/absent.cpp
 # Of the flow's tests it takes those with few rows, on AVX2; the others would need minutes.
 set(slow *FlowMap.Matches*:*FlowMap.TheInverse*:*FlowGradients*:InitialWeights.Follow*:*/Flow*portable:*/Flow*blas)
 haarflow_test(cpu_tests_asan kernel_tests network_cases references native_backends
-              api_asan cpu_asan no_cuda core network FILTER -*/gpu*:*AtScale*:${slow})
+              api_asan cpu_asan no_cuda core network readers FILTER -*/gpu*:*AtScale*:${slow})
 
 haarflow_component(pool_tests SOURCES kernels/thread_pool_test.cpp LIBRARIES GTest::gtest)
 set_target_properties(haarflow_pool_tests PROPERTIES EXCLUDE_FROM_ALL ON)

@@ -45,9 +45,19 @@ void draw_layer(std::uint64_t seed, Index block, int index, const LayerShape& la
   }
 }
 
+/// They take the random numbers of a layer after the subnet's.
+void draw_shared(std::uint64_t seed, Index block, const BlockShape& shape, std::span<float> parameters) {
+  for (const CouplingTensor& tensor : coupling_tensors(shape)) {
+    for (Index k = tensor.first; k < tensor.end && tensor.deviation > 0; ++k) {
+      const Words w = philox(counter_of(Purpose::kWeights, {block, 0, shape.layers()}, k - shape.shared()), seed);
+      parameters[k] = tensor.deviation * normal_pair(w.x, w.y).first;
+    }
+  }
+}
+
 }  // namespace
 
-Architecture Architecture::for_images(Index depth, Index hidden) {
+Architecture Architecture::for_images(Index depth, Index hidden, const Coupling& coupling) {
   constexpr Index kStage = 8;
   Architecture architecture;
   std::vector<std::int32_t> order;
@@ -56,15 +66,16 @@ Architecture Architecture::for_images(Index depth, Index hidden) {
     if (block == kStage) order = downsampled(std::move(order), kWideBlock.side);
     if (block < kImageBlocks - depth) continue;
     const BlockShape dense = {.channels = kImageDim, .hidden = hidden};
-    architecture.add(block < kStage ? kWideBlock : (block < 2 * kStage ? kNarrowBlock : dense),
-                     std::exchange(order, {}));
+    const BlockShape& shape = block < kStage ? kWideBlock : (block < 2 * kStage ? kNarrowBlock : dense);
+    architecture.add(with_coupling(shape, coupling), std::exchange(order, {}));
   }
   return architecture;
 }
 
-Architecture Architecture::for_tables(Index dim, Index depth, Index hidden) {
+Architecture Architecture::for_tables(Index dim, Index depth, Index hidden, const Coupling& coupling) {
   Architecture architecture;
-  for (Index block = 0; block < depth; ++block) architecture.add({.channels = dim, .hidden = hidden});
+  const BlockShape shape = with_coupling({.channels = dim, .hidden = hidden}, coupling);
+  for (Index block = 0; block < depth; ++block) architecture.add(shape);
   return architecture;
 }
 
@@ -86,6 +97,7 @@ Weights initial_weights(const Architecture& architecture, std::uint64_t seed, Th
       draw_layer(seed, index, layer, shape.layer(layer), parameters);
     }
     std::ranges::fill(parameters.subspan(shape.gammas(), shape.channels), kUnitGamma);
+    draw_shared(seed, index, shape, parameters);
 
     std::vector<double> q(shape.channels * shape.channels);
     cpu->whitening<double>().haar({.group = Group::kSpecialOrthogonal,

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "host/flow/coupling.hpp"
 #include "kernels/api/thread_pool.hpp"
 #include "kernels/common/flow/block_shape.hpp"
 
@@ -24,8 +25,8 @@ class Architecture {
  public:
   /// The last `depth` blocks of the network of Draxler, Schnörr and Köthe (2022), appendix A.1: 8 after one
   /// down-sampling, 8 after another, and 4 dense ones of this width.
-  static Architecture for_images(Index depth, Index hidden);
-  static Architecture for_tables(Index dim, Index depth, Index hidden);
+  static Architecture for_images(Index depth, Index hidden, const Coupling& coupling = {});
+  static Architecture for_tables(Index dim, Index depth, Index hidden, const Coupling& coupling = {});
 
   void add(const BlockShape& shape, std::vector<std::int32_t> order = {});
 
@@ -41,13 +42,26 @@ class Architecture {
   Index rotation_entries_ = 0;
 };
 
+/// What fixes a flow's blocks.
+struct Design {
+  bool images = false;
+  Index dim = 0;
+  Index depth = 0;
+  Index hidden = 0;
+  Coupling coupling = {};
+
+  /// Throws InvalidArgument, naming the option, for a design that cannot be built or would not fit in memory.
+  void check() const;
+  Architecture architecture() const;
+};
+
 struct Weights {
   std::vector<float> parameters;  ///< Trained.
   std::vector<float> rotations;   ///< Fixed: each block's Q, row-major.
 };
 
-/// Weights with which each block is its rotation, drawn uniformly from SO(channels). Always made on the CPU, so that
-/// every back end starts from the same bits.
+/// Weights with which each block is its rotation, or nearly, drawn uniformly from SO(channels). Always made on the CPU,
+/// so that every back end starts from the same bits.
 Weights initial_weights(const Architecture& architecture, std::uint64_t seed, ThreadPool& pool);
 
 }  // namespace haarflow

@@ -40,7 +40,8 @@ std::vector<Slice> slices_of(const Architecture& architecture) {
       add(fmt::format("layers.{}.bias", i), {layer.outputs}, layer.biases(), layer.end());
     }
     add("gamma", {channels}, block.shape.gammas(), block.shape.offsets());
-    add("offset", {channels}, block.shape.offsets(), block.shape.parameters());
+    add("offset", {channels}, block.shape.offsets(), block.shape.shared());
+    for (const CouplingTensor& own : coupling_tensors(block.shape)) add(own.name, own.shape, own.first, own.end);
     slices.push_back({fmt::format("blocks.{}.rotation", index),
                       {channels, channels},
                       true,
@@ -97,8 +98,11 @@ class Reader {
 };
 
 Design read_design(const Reader& reader) {
-  const Design design = {reader.text("kind") == "images", reader.number<Index>("dim"), reader.number<Index>("depth"),
-                         reader.number<Index>("hidden"), reader.text("coupling")};
+  const Design design = {reader.text("kind") == "images",
+                         reader.number<Index>("dim"),
+                         reader.number<Index>("depth"),
+                         reader.number<Index>("hidden"),
+                         {reader.text("coupling")}};
   if (design.images ? design.dim != kImageDim : reader.text("kind") != "table") reader.refuse("its kind is unknown");
   try {
     design.check();
@@ -166,7 +170,7 @@ void write_checkpoint(AtomicFile& file, const Checkpoint& checkpoint, const Iden
                              {"dim", fmt::to_string(design.dim)},
                              {"depth", fmt::to_string(design.depth)},
                              {"hidden", fmt::to_string(design.hidden)},
-                             {"coupling", design.coupling},
+                             {"coupling", design.coupling.name},
                              {"noise", fmt::to_string(flow.noise)},
                              {"whiten", fmt::to_string(flow.normalization.whitens)},
                              {"gaussian_share", fmt::to_string(flow.gaussian_share)},

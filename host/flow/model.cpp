@@ -5,7 +5,6 @@
 #include "haarflow/error.hpp"
 #include "host/core/limits.hpp"
 #include "host/core/monitor.hpp"
-#include "host/io/quote.hpp"
 
 namespace haarflow {
 
@@ -16,14 +15,14 @@ void Design::check() const {
   }
   check_range(depth, 1, images ? kImageBlocks : kMaxLayers, "--depth");
   check_range(hidden, 1, kMaxDim, "--hidden");
-  if (coupling != "affine") throw InvalidArgument(fmt::format("--coupling is {}, but must be affine", quote(coupling)));
   const Architecture blocks = architecture();
   check_fits_in_memory(static_cast<double>(blocks.parameters() + blocks.rotation_entries()) * 2 * sizeof(float),
                        "the network", "lower --depth or --hidden");
 }
 
 Architecture Design::architecture() const {
-  return images ? Architecture::for_images(depth, hidden) : Architecture::for_tables(dim, depth, hidden);
+  return images ? Architecture::for_images(depth, hidden, coupling)
+                : Architecture::for_tables(dim, depth, hidden, coupling);
 }
 
 std::int64_t Flow::dim() const { return parts_->design.dim; }

@@ -8,19 +8,6 @@
 
 namespace haarflow {
 
-/// What fixes a flow's blocks.
-struct Design {
-  bool images = false;
-  Index dim = 0;
-  Index depth = 0;
-  Index hidden = 0;
-  std::string coupling;
-
-  /// Throws InvalidArgument, naming the option, for a design that cannot be built or would not fit in memory.
-  void check() const;
-  Architecture architecture() const;
-};
-
 struct Flow::Parts {
   Design design;
   Weights weights;

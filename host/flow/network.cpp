@@ -148,6 +148,29 @@ std::vector<float> Network::read_output(Index rows) const {
   return values;
 }
 
+std::vector<float> Network::read_inverse(Index rows, Index first) {
+  const Index dim = architecture_.dim();
+  const auto finite = [](std::span<const float> values) {
+    return std::ranges::all_of(values, [](float value) { return is_finite(value); });
+  };
+  std::vector<float> x = read_output(rows);
+  const auto numerical = std::ranges::find_if(
+      architecture_.blocks(), [](const Block& block) { return inverts_numerically(block.shape.coupling); });
+  if (numerical == architecture_.blocks().end() || finite(x)) return x;
+
+  // The kernels write NaN where they fail, and it reaches the output through every later block.
+  kernels_->read(rows, z_.view(), output_.view());
+  const std::vector<float> z = read_output(rows);
+  for (Index row = 0; row < rows; ++row) {
+    if (finite(std::span(x).subspan(row * dim, dim)) || !finite(std::span(z).subspan(row * dim, dim))) continue;
+    throw RuntimeFailure(
+        fmt::format("the numerical inverse of the {} coupling found no solution in float32 for row {} (counted from "
+                    "1); give smaller latents or a lower --temperature, or train with rq-spline",
+                    coupling_name(numerical->shape.coupling), first + row + 1));
+  }
+  return x;
+}
+
 std::vector<double> Network::read_losses(Index rows) const {
   std::vector<double> values(rows);
   losses_.read(values);

@@ -39,6 +39,9 @@ class Network {
   /// Each waits for the last pass.
   std::vector<float> read_output(Index rows) const;  ///< (rows, dim).
   std::vector<double> read_losses(Index rows) const;
+  /// read_output() after inverse(). Throws RuntimeFailure if a numerical inverse failed for a row with finite latents;
+  /// the message counts the rows from `first` + 1.
+  std::vector<float> read_inverse(Index rows, Index first);
 
   Backend& backend() const { return backend_; }
   FlowKernels& kernels() const { return *kernels_; }

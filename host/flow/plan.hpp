@@ -21,7 +21,7 @@ struct TrainPlan {
 
   /// For data with this many usable columns.
   Design design(bool images, Index dim) const {
-    return {images, dim, options.depth, *options.hidden, options.coupling};
+    return {images, dim, options.depth, *options.hidden, {options.coupling}};
   }
   /// The options that a resumed run must keep.
   RecordFields fixed_options() const;

@@ -73,7 +73,7 @@ void invert(Device& device, const Flow::Parts& flow, const Latents& latents, con
       z = {backend, std::vector<float>(part.begin(), part.end())};
       network.inverse({.count = size, .floats = z.view()}, {size});
     }
-    const std::vector<float> x = network.read_output(size);
+    const std::vector<float> x = network.read_inverse(size, first);
     std::vector<double> w(x.begin(), x.end());
     flow.normalization.undo(w);
     for (Index i = 0; i < size; ++i) {

@@ -5,5 +5,5 @@ haarflow_component(network_cases
   LIBRARIES GTest::gtest)
 set_source_files_properties(${cases} PROPERTIES COMPILE_OPTIONS -O1) # They build sooner.
 
-haarflow_test(network_tests network_cases native_backends api cpu cuda core network FILTER -*/gpu*)
+haarflow_test(network_tests network_cases native_backends api cpu cuda core network readers FILTER -*/gpu*)
 haarflow_gpu_test(network_tests)

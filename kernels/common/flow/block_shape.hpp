@@ -1,6 +1,7 @@
 // The sizes of one coupling block, and the order of its parameters. Checkpoints depend on both.
 #pragma once
 
+#include "kernels/common/flow/coupling_shape.hpp"
 #include "kernels/common/scalar.hpp"
 
 namespace haarflow {
@@ -21,7 +22,7 @@ struct LayerShape {
 
 /// A sample is (channels, side, side). The first channels are passive, and the subnet maps them to
 /// (outputs, active, side, side), with a ReLU after each layer but the last. The parameters are each layer's weights
-/// and biases, then the ActNorm's gamma and offset for each channel.
+/// and biases, then the ActNorm's gamma and offset for each channel, then the coupling's own.
 ///
 /// A block is dense, with a side of 1 and any widths, or has the channels, side and hidden width of kWideBlock or
 /// kNarrowBlock.
@@ -29,7 +30,8 @@ struct BlockShape {
   Index channels = 2;
   Index side = 1;
   Index hidden = 0;   ///< Channels of both hidden layers; 0 for a subnet that is one matrix.
-  Index outputs = 2;  ///< The subnet's, for each active element.
+  Index outputs = 2;  ///< The subnet's, for each active element: as many as the coupling takes.
+  CouplingShape coupling = {};
 
   HAARFLOW_HD constexpr bool is_dense() const { return side == 1; }
   HAARFLOW_HD constexpr Index positions() const { return side * side; }
@@ -49,7 +51,8 @@ struct BlockShape {
 
   HAARFLOW_HD constexpr Index gammas() const { return layer(layers() - 1).end(); }
   HAARFLOW_HD constexpr Index offsets() const { return gammas() + channels; }
-  HAARFLOW_HD constexpr Index parameters() const { return offsets() + channels; }
+  HAARFLOW_HD constexpr Index shared() const { return offsets() + channels; }
+  HAARFLOW_HD constexpr Index parameters() const { return shared() + coupling.shared; }
 };
 
 /// The convolutional blocks of the network for 28 x 28 images, after its first down-sampling and after its second.
