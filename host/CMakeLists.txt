@@ -16,12 +16,12 @@ haarflow_component(whitening
           whitening/tally.cpp
   LIBRARIES fmt::fmt)
 
-foreach(folder analysis batched bench bounds dataset flow report scan study vi)
+foreach(folder analysis batched bench black_box bounds dataset flow report scan study vi)
   add_subdirectory(${folder})
 endforeach()
 
 set(components api cpu cuda core readers inputs dataset writers whitening analysis batched bounds measure report scan
-               network flow study regression)
+               network flow study black_box regression)
 list(TRANSFORM components PREPEND haarflow_)
 add_library(haarflow SHARED)
 add_library(haarflow::haarflow ALIAS haarflow)

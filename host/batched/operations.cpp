@@ -1,4 +1,4 @@
-// The operations on batches of Hermitian matrices: their checks, and one driver that takes any of them through chunks.
+// The operations on batches of matrices: their checks, and one driver that takes any of them through chunks.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -14,7 +14,8 @@
 namespace haarflow {
 namespace {
 
-static_assert(kStatusGood == kFactored && kStatusNonFinite == kNonFinite && kStatusNotHermitian == kNotHermitian);
+static_assert(kStatusGood == kFactored && kStatusNonFinite == kNonFinite && kStatusNotHermitian == kNotHermitian &&
+              kStatusNotTriangular == kNotTriangular);
 
 /// Room for a chunk in the back end's staging memory: for all arrays if `staged`, else for the status alone.
 template <class T>
@@ -59,10 +60,13 @@ class Call {
   Call(Device& device, std::string_view function, BatchOperation operation, MatrixBatch<Given> a,
        const BatchOptions& options)
       : backend_(*device.parts().backend), arrays_(device, function, options.stream) {
-    check_dim(a.dim, function);
+    args_.operation = operation;
+    const std::string_view name = args_.is_step() ? "c" : "a";
+    if (!args_.is_step() || a.dim > kMaxDim) check_dim(a.dim, function);
+    if (a.dim < 1) arrays_.refuse(fmt::format("the dimension is {}, but must be at least 1", a.dim));
     if (a.values.size < 0 || a.values.size % (a.dim * a.dim) != 0) {
-      arrays_.refuse(
-          fmt::format("a has {0} elements, which is no whole number of {1} x {1} matrices", a.values.size, a.dim));
+      arrays_.refuse(fmt::format("{0} has {1} elements, which is no whole number of {2} x {2} matrices", name,
+                                 a.values.size, a.dim));
     }
     if (!(options.tolerance >= 0)) {
       arrays_.refuse(fmt::format("tolerance is {}, but must be at least 0", options.tolerance));
@@ -73,12 +77,23 @@ class Call {
              .count = a.values.size / (a.dim * a.dim),
              .tolerance = options.tolerance,
              .matrices = reinterpret_cast<const T*>(a.values.data)};
-    check_range(args_.active, 1, a.dim - 1, fmt::format("{}: active (at dimension {})", function, a.dim));
-    arrays_.add("a", a.values, {args_.count, a.dim, a.dim});
+    if (!args_.is_step()) {
+      check_range(args_.active, 1, a.dim - 1, fmt::format("{}: active (at dimension {})", function, a.dim));
+    }
+    arrays_.add(name, a.values, {args_.count, a.dim, a.dim});
     if (options.status) {
       arrays_.add("status", *options.status, {args_.count});
       args_.status = options.status->data;
     }
+  }
+
+  /// `wanted` says what `is_valid` means.
+  Call& parameter(std::string_view name, double value, bool is_valid, std::string_view wanted) {
+    if (!is_valid || !is_finite(value)) {
+      arrays_.refuse(fmt::format("{} is {}, but must be finite and {}", name, value, wanted));
+    }
+    args_.parameter = value;
+    return *this;
   }
 
   Call& results(std::string_view name, Span<Given> array) {
@@ -159,6 +174,7 @@ std::string describe_status(std::int32_t status) {
   if (status == kStatusGood) return "is good";
   if (status == kStatusNonFinite) return "is not finite: it holds NaN or an infinity";
   if (status == kStatusNotHermitian) return "is not Hermitian (symmetric): its triangles differ beyond the tolerance";
+  if (status == kStatusNotTriangular) return "is not lower triangular: set the entries above its diagonal to zero";
   return fmt::format("has the unknown status {}", status);
 }
 
@@ -198,6 +214,18 @@ template <Scalar T>
 void non_standardness(Device& device, MatrixBatch<T> a, Span<double> values, const BatchOptions& options,
                       const Monitor& monitor) {
   Call(device, "non_standardness", BatchOperation::kNonStandardness, a, options).values(values).run(monitor);
+}
+
+void clamp_singular_values(Device& device, MatrixBatch<double> c, double floor, Span<double> results,
+                           const BatchOptions& options, const Monitor& monitor) {
+  Call call(device, "clamp_singular_values", BatchOperation::kClampSingularValues, c, options);
+  call.parameter("floor", floor, floor >= 0, "at least 0").results("results", results).run(monitor);
+}
+
+void entropy_prox(Device& device, MatrixBatch<double> c, double gamma, Span<double> results,
+                  const BatchOptions& options, const Monitor& monitor) {
+  Call call(device, "entropy_prox", BatchOperation::kEntropyProx, c, options);
+  call.parameter("gamma", gamma, gamma > 0, "positive").results("results", results).run(monitor);
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.

@@ -36,6 +36,11 @@ Span<T> span_of(const Ndarray& array) {
           on_card ? Memory::kDevice : Memory::kHost};
 }
 
+template <class T>
+MatrixBatch<T> batch_of(const Input& input) {
+  return {span_of<const T>(input), static_cast<std::int64_t>(input.shape(input.ndim() - 1))};
+}
+
 std::optional<void*> stream_of(const nb::dict& given) {
   const nb::object stream = given["stream"];
   if (stream.is_none()) return std::nullopt;
@@ -45,7 +50,7 @@ std::optional<void*> stream_of(const nb::dict& given) {
 template <class T>
 void apply(std::string_view name, Call& call, const Input& input, const Target& first, const Target& second,
            const BatchOptions& options) {
-  const MatrixBatch<T> a = {span_of<const T>(input), static_cast<std::int64_t>(input.shape(input.ndim() - 1))};
+  const MatrixBatch<T> a = batch_of<T>(input);
   Device& device = call.device();
   const Monitor& monitor = call.monitor();
   if (name == "cholesky") return cholesky<T>(device, a, span_of<T>(first), options, monitor);
@@ -67,6 +72,15 @@ void batched(nb::handle watcher, const char* name, nb::handle a, const nb::list&
   options.stream = stream_of(given);
   if (status.is_valid()) options.status = span_of<std::int32_t>(status);
   Call call(watcher);
+  if (const bool clamps = given.contains("floor"); clamps || given.contains("gamma")) {
+    const char* key = clamps ? "floor" : "gamma";
+    double parameter = 0;
+    from_python(given[key], key, parameter);
+    const auto step = clamps ? clamp_singular_values : entropy_prox;
+    return call.perform([&] {
+      step(call.device(), batch_of<double>(input), parameter, span_of<double>(first), options, call.monitor());
+    });
+  }
   const auto operation = input.dtype() == nb::dtype<Complex>() ? apply<Complex> : apply<double>;
   call.perform([&] { operation(name, call, input, first, second, options); });
 }

@@ -51,6 +51,7 @@ class Call {
 
 void bind_call(nb::module_& module);
 void bind_batched(nb::module_& module);
+void bind_black_box(nb::module_& module);
 void bind_whitening(nb::module_& module);
 void bind_flow(nb::module_& module);
 

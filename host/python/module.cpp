@@ -31,6 +31,7 @@ nb::dict defaults() {
                   {"analyze", defaults_of<AnalyzeOptions>()},
                   {"bench", defaults_of<BenchOptions>()},
                   {"batch", defaults_of<BatchOptions>()},
+                  {"black_box", defaults_of<BlackBoxOptions>()},
                   {"dataset", defaults_of<DatasetOptions>()},
                   {"train", defaults_of<TrainOptions>()},
                   {"checkpoint", defaults_of<CheckpointOptions>()},
@@ -86,6 +87,7 @@ void bind(nb::module_& module) {
   module.def("csv_lines", csv_lines);
   bind_call(module);
   bind_batched(module);
+  bind_black_box(module);
   bind_whitening(module);
   bind_flow(module);
 }

@@ -64,6 +64,11 @@ inline void visit(const Fields& fields, BenchOptions& o) { fields("dim", o.dim, 
 
 inline void visit(const Fields& fields, BatchOptions& o) { fields("tolerance", o.tolerance, "active", o.active); }
 
+inline void visit(const Fields& fields, BlackBoxOptions& o) {
+  fields("method", o.method, "iterations", o.iterations, "samples", o.samples, "step", o.step, "degrees_of_freedom",
+         o.degrees_of_freedom, "rho", o.rho, "tolerance", o.tolerance, "seed", o.seed);
+}
+
 inline void visit(const Fields& fields, DatasetOptions& o) { fields("split", o.split, "transpose", o.transpose); }
 
 inline void visit(const Fields& fields, TrainOptions& o) {

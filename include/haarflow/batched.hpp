@@ -4,9 +4,9 @@
 // or std::complex<double>. A batch may be empty. Every function throws InvalidArgument, naming the argument, for a
 // wrong size or kind of memory.
 //
-// An input is bad if it is not finite, not Hermitian or, but for eigenvalues(), not positive definite. Its outputs are
-// then NaN, and no other item's change. With `BatchOptions::status` that is all; without, the call then throws
-// InvalidArgument, naming the first bad item and the cause.
+// An input is bad if it is not finite; and an input `a` also if it is not Hermitian or, but for eigenvalues(), not
+// positive definite. Its outputs are then NaN, and no other item's change. With `BatchOptions::status` that is all;
+// without, the call then throws InvalidArgument, naming the first bad item and the cause.
 #pragma once
 
 #include <complex>
@@ -45,6 +45,7 @@ struct Span {
 inline constexpr std::int32_t kStatusGood = 0;
 inline constexpr std::int32_t kStatusNonFinite = -1;
 inline constexpr std::int32_t kStatusNotHermitian = -2;
+inline constexpr std::int32_t kStatusNotTriangular = -3;
 
 /// Such as "is not positive definite: pivot 2 is not positive".
 HAARFLOW_API std::string describe_status(std::int32_t status);
@@ -63,7 +64,7 @@ struct BatchOptions {
 template <class T>
 concept Scalar = std::same_as<T, double> || std::same_as<T, std::complex<double>>;
 
-/// (N, dim, dim), with dim from 2 to 8192. Write `MatrixBatch<double>{values, dim}`.
+/// (N, dim, dim), with dim from 2 to 8192, or from 1 for an input `c`. Write `MatrixBatch<double>{values, dim}`.
 template <Scalar T>
 struct MatrixBatch {
   Span<const T> values;
@@ -104,6 +105,18 @@ HAARFLOW_API void eigenvalues(Device& device, MatrixBatch<T> a, Span<double> val
 template <Scalar T>
 HAARFLOW_API void non_standardness(Device& device, MatrixBatch<T> a, Span<double> values,
                                    const BatchOptions& options = {}, const Monitor& monitor = {});
+
+/// The nearest matrix, in the Frobenius norm, whose singular values are all at least `floor`: those below it are raised
+/// to it. (N, dim, dim), to a few ulps of max(|C|, floor). C may be any square matrix, and the result is in general not
+/// triangular. One that needs no change comes back bit for bit; a singular one has several answers, and gets one of
+/// them.
+HAARFLOW_API void clamp_singular_values(Device& device, MatrixBatch<double> c, double floor, Span<double> results,
+                                        const BatchOptions& options = {}, const Monitor& monitor = {});
+
+/// The proximal step of -gamma log det C, for gamma > 0: each diagonal entry x becomes (x + sqrt(x² + 4 gamma)) / 2.
+/// (N, dim, dim). That is the step only for a triangle, so a C with anything but zeros above its diagonal is bad.
+HAARFLOW_API void entropy_prox(Device& device, MatrixBatch<double> c, double gamma, Span<double> results,
+                               const BatchOptions& options = {}, const Monitor& monitor = {});
 
 /// The rotations of haar(device, options), which are complex just for Group::kUnitary. `stream` is as in BatchOptions.
 HAARFLOW_API void haar(Device& device, const HaarOptions& options, Span<double> rotations,

@@ -4,6 +4,7 @@
 #include "haarflow/analyze.hpp"
 #include "haarflow/batched.hpp"
 #include "haarflow/bench.hpp"
+#include "haarflow/black_box.hpp"
 #include "haarflow/bounds.hpp"
 #include "haarflow/dataset.hpp"
 #include "haarflow/device.hpp"

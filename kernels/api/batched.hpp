@@ -10,7 +10,16 @@
 
 namespace haarflow {
 
-enum class BatchOperation { kCholesky, kLogDet, kSchurComplement, kWhiten, kEigenvalues, kNonStandardness };
+enum class BatchOperation {
+  kCholesky,
+  kLogDet,
+  kSchurComplement,
+  kWhiten,
+  kEigenvalues,
+  kNonStandardness,
+  kClampSingularValues,
+  kEntropyProx
+};
 
 /// An operation reads both triangles, and writes NaN for each item whose status is not kFactored. Arrays need only the
 /// alignment of a double.
@@ -18,19 +27,25 @@ template <class T>
 struct BatchArgs {
   BatchOperation operation = BatchOperation::kCholesky;
   Index dim = 0;
-  Index active = 0;                ///< From 1 to dim - 1.
+  Index active = 0;                ///< From 1 to dim - 1, unless is_step().
   Index count = 0;                 ///< At least 1; count * dim² is below 2^31.
   double tolerance = 0;            ///< Of Flaws::judge_entry().
+  double parameter = 0;            ///< The floor, or gamma.
   const T* matrices = nullptr;     ///< (count, dim, dim).
-  T* results = nullptr;            ///< (count, result_size()): the factors, complements or covariances.
+  T* results = nullptr;            ///< (count, result_size()): the factors, complements, covariances or steps.
   T* couplings = nullptr;          ///< (count, coupling_size()).
   double* values = nullptr;        ///< (count, value_size()).
-  std::int32_t* status = nullptr;  ///< (count): kNonFinite, else kNotHermitian, else as in CholeskyArgs.
+  std::int32_t* status = nullptr;  ///< (count): kNonFinite, else kNotHermitian, kNotTriangular or a pivot.
+
+  /// Whether it is a step of variational inference, for real matrices that need not be symmetric.
+  HAARFLOW_HD bool is_step() const {
+    return operation == BatchOperation::kClampSingularValues || operation == BatchOperation::kEntropyProx;
+  }
 
   /// Elements for each item; 0 if the operation has no such output.
   HAARFLOW_HD Index result_size() const {
     if (operation == BatchOperation::kSchurComplement) return active * active;
-    return operation == BatchOperation::kCholesky || operation == BatchOperation::kWhiten ? dim * dim : 0;
+    return operation == BatchOperation::kCholesky || operation == BatchOperation::kWhiten || is_step() ? dim * dim : 0;
   }
   HAARFLOW_HD Index coupling_size() const { return operation == BatchOperation::kWhiten ? dim * dim : 0; }
   HAARFLOW_HD Index value_size() const {

@@ -10,8 +10,9 @@
 
 namespace haarflow {
 
-/// A status, beside those of CholeskyArgs.
+/// Statuses, beside those of CholeskyArgs.
 inline constexpr std::int32_t kNotHermitian = -2;
+inline constexpr std::int32_t kNotTriangular = -3;
 
 /// What a bad item's outputs hold.
 template <class T>

@@ -2,9 +2,12 @@
 #include "kernels/cpu/batched.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <deque>
 
 #include "kernels/common/batched.hpp"
+#include "kernels/common/proximal.hpp"
+#include "kernels/cpu/projection.hpp"
 
 namespace haarflow::cpu {
 namespace {
@@ -102,14 +105,57 @@ void run_group(Engine<T>& engine, const BatchArgs<T>& group, const Screen& scree
   }
 }
 
+/// The proximal step of one item, but for NaN if it is bad. Returns the status.
+std::int32_t write_proximal(const BatchArgs<double>& item) {
+  // Tests on bits vectorise. Only zeros have no bit but the sign, and x * 0 is a zero just for finite x.
+  std::uint64_t non_finite = 0;
+  std::uint64_t above = 0;
+  for (Index i = 0; i < item.dim; ++i) {
+    const double* __restrict__ row = item.matrices + i * item.dim;
+    double* __restrict__ out = item.results + i * item.dim;
+    for (Index j = 0; j < item.dim; ++j) {
+      out[j] = row[j];
+      non_finite |= std::bit_cast<std::uint64_t>(row[j] * 0);
+    }
+    for (Index j = i + 1; j < item.dim; ++j) above |= std::bit_cast<std::uint64_t>(row[j]);
+    out[i] = proximal_diagonal(row[i], item.parameter);
+  }
+  if (non_finite << 1 != 0) return kNonFinite;
+  return above << 1 != 0 ? kNotTriangular : kFactored;
+}
+
+std::int32_t write_projection(const BatchArgs<double>& item, std::vector<double>& scratch) {
+  std::copy_n(item.matrices, item.dim * item.dim, item.results);
+  return project(item.results, item.dim, item.parameter, scratch) == Projected::kNotFinite ? kNonFinite : kFactored;
+}
+
+void run_steps(ThreadPool& pool, const BatchArgs<double>& args) {
+  const Index task_items = ceil_div(args.count, kTasksPerThread * pool.size());
+  pool.parallel_for(ceil_div(args.count, task_items), [&](Index task, int /*worker*/) {
+    std::vector<double> scratch;
+    for (Index i = task * task_items; i < std::min(args.count, (task + 1) * task_items); ++i) {
+      const BatchArgs<double> item = args.part(i, 1);
+      *item.status =
+          args.operation == BatchOperation::kEntropyProx ? write_proximal(item) : write_projection(item, scratch);
+      if (*item.status != kFactored) spoil(item);
+    }
+  });
+}
+
 class Batched final : public BatchedKernels {
  public:
   Batched(Backend& backend, const Context& context, KeptWorkers<double>& real, KeptWorkers<Complex>& complex)
-      : BatchedKernels(backend, kChunkBytesPerThread * context.pool.size()), real_(real), complex_(complex) {
+      : BatchedKernels(backend, kChunkBytesPerThread * context.pool.size()),
+        pool_(context.pool),
+        real_(real),
+        complex_(complex) {
     for (int worker = 0; worker < context.pool.size(); ++worker) factors_.emplace_back(backend);
   }
 
-  void run(const BatchArgs<double>& args) override { run(real_.of_size(args.dim), args); }
+  void run(const BatchArgs<double>& args) override {
+    if (args.is_step()) return run_steps(pool_, args);
+    run(real_.of_size(args.dim), args);
+  }
   void run(const BatchArgs<Complex>& args) override { run(complex_.of_size(args.dim), args); }
 
   bool shares_host_memory() const override { return true; }
@@ -132,6 +178,7 @@ class Batched final : public BatchedKernels {
     workers.for_each_group(args.count, body, kTasksPerThread);
   }
 
+  ThreadPool& pool_;
   KeptWorkers<double>& real_;
   KeptWorkers<Complex>& complex_;
   std::deque<Scratch> factors_;  ///< Of each worker's group.

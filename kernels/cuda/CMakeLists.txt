@@ -6,7 +6,7 @@ endif()
 # cuBLAS and cuSOLVER are loaded when first needed, and cuRAND's generator is a header: only the runtime is linked.
 haarflow_component(cuda
   SOURCES backend.cpp card.cpp devices.cpp libraries.cpp library_batch.cpp library_loader.cpp library_table.cpp
-          status.cpp whitening.cpp batched.cpp batched_outputs.cu
+          status.cpp whitening.cpp batched.cpp batched_outputs.cu batched_steps.cu
           cholesky.cu compaction.cu fused_chunk.cu haar.cu library_chunk.cu probe.cu trajectories.cu
           bounds.cu eigen/block_reduction.cu eigen/singular_values.cu eigen/solver.cpp eigen/tridiagonal_values.cu
           eigen/warp_reduction.cu register_haar.cu tensor/advance.cu tensor/chunk.cpp

@@ -33,7 +33,10 @@ class Batched final : public BatchedKernels {
     if (event_ != nullptr && cudaEventDestroy(event_) != cudaSuccess) forget_last_error();
   }
 
-  void run(const BatchArgs<double>& args) override { queue(args); }
+  void run(const BatchArgs<double>& args) override {
+    if (args.is_step()) return queue_step(card_, args, factors_);
+    queue(args);
+  }
   void run(const BatchArgs<Complex>& args) override { queue(args); }
 
   bool shares_host_memory() const override { return false; }

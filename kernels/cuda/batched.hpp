@@ -15,4 +15,7 @@ std::unique_ptr<BatchedKernels> make_batched(Card& card);
 template <class T>
 void finish_batch(Card& card, const BatchArgs<T>& args, const T* factors);
 
+/// Queues an operation that is_step().
+void queue_step(Card& card, const BatchArgs<double>& args, Scratch& scratch);
+
 }  // namespace haarflow::gpu

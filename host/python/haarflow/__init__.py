@@ -2,7 +2,8 @@
 
 Each command of `haarflow` is a function here, with the command's options as keyword arguments: `sweep`, `haar`,
 `bounds`, `scan`, `analyze`, `report`, `bench`, `devices`, and those of `haarflow.flow`. `cholesky`, `logdet`,
-`schur_complement`, `whiten`, `eigenvalues` and `non_standardness` work on batches of matrices.
+`schur_complement`, `whiten`, `eigenvalues`, `non_standardness`, `clamp_singular_values` and `entropy_prox` work on
+batches of matrices. `black_box_vi` fits a Gaussian or a Student-t to a density of your own.
 
 Arguments that the functions share:
     backend: "auto", "cpu", "cuda" or "cuda:N". Only "auto" falls back to the CPU.
@@ -18,14 +19,17 @@ from . import _core, flow
 from ._analysis import analyze, bounds, scan
 from ._batched import (
     cholesky,
+    clamp_singular_values,
     describe_status,
     eigenvalues,
+    entropy_prox,
     logdet,
     non_standardness,
     schur_complement,
     status,
     whiten,
 )
+from ._black_box import BlackBoxResult, black_box_vi
 from ._call import Progress
 from ._errors import Error, HaarflowWarning, InvalidArgument, RuntimeFailure
 from ._haar import haar
@@ -39,6 +43,7 @@ __version__ = _core.version()
 __all__ = [
     "Analysis",
     "BenchResult",
+    "BlackBoxResult",
     "BlockCounts",
     "DeviceInfo",
     "Error",
@@ -52,11 +57,14 @@ __all__ = [
     "Table",
     "analyze",
     "bench",
+    "black_box_vi",
     "bounds",
     "cholesky",
+    "clamp_singular_values",
     "describe_status",
     "devices",
     "eigenvalues",
+    "entropy_prox",
     "flow",
     "haar",
     "logdet",

@@ -1,4 +1,4 @@
-"""Linear algebra on batches of Hermitian matrices."""
+"""Linear algebra on batches of matrices."""
 
 from __future__ import annotations
 
@@ -35,6 +35,8 @@ def _outputs(operation: str, dim: int, active: int, dtype: str) -> list[tuple[tu
     outputs: dict[str, list[tuple[tuple[int, ...], str]]] = {
         "cholesky": [matrix],
         "schur_complement": [((active, active), dtype)],
+        "clamp_singular_values": [matrix],
+        "entropy_prox": [matrix],
         "whiten": [matrix, matrix],
         "eigenvalues": [((dim,), "float64")],
     }
@@ -42,20 +44,27 @@ def _outputs(operation: str, dim: int, active: int, dtype: str) -> list[tuple[tu
 
 
 def _apply(operation: str, given: dict[str, Any], *, gives_status: bool = False) -> list[Any]:
-    place = place_of("a", given["a"])
+    name, least = ("a", 2) if "a" in given else ("c", 1)  # Hermitian, or the real factor of variational inference.
+    place = place_of(name, given[name])
     with place.entered():
         a = place.prepared()
         shape = tuple(a.shape)
-        if len(shape) not in (2, 3) or shape[-1] != shape[-2] or not 2 <= shape[-1] <= 8192:
-            raise InvalidArgument(f"`a` has shape {shape}, but must be (N, D, D) or (D, D), with D from 2 to 8192")
+        if len(shape) not in (2, 3) or shape[-1] != shape[-2] or not least <= shape[-1] <= 8192:
+            raise InvalidArgument(
+                f"`{name}` has shape {shape}, but must be (N, D, D) or (D, D), with D from {least} to 8192"
+            )
         items, dim = shape[:-2], shape[-1]
         active = dim // 2 if given.get("active") is None else whole_number("active", given["active"], 1, dim - 1)
         dtype = "complex128" if a.dtype.itemsize == 16 else "float64"
-        tolerance = _tolerance(place.array, dim) if given["tolerance"] is None else given["tolerance"]
+        if name == "c" and dtype != "float64":
+            raise InvalidArgument(f"`c` is complex, but {operation} takes real matrices")
+        options = {key: given[key] for key in ("tolerance", "floor", "gamma") if key in given}
+        if name == "a" and options["tolerance"] is None:
+            options["tolerance"] = _tolerance(place.array, dim)
         with Call({**given, "backend": place.backend(given["backend"])}) as call:
             outputs = [place.empty(call, items + axes, kind) for axes, kind in _outputs(operation, dim, active, dtype)]
             codes = None if given.get("check") else place.empty(call, items, "int32")
-            options = {"active": active, "tolerance": tolerance, "stream": place.stream}
+            options |= {"active": active, "stream": place.stream}
             options["status"] = None if codes is None else place.export(codes)
             _core.batched(call, operation, place.export(a), [place.export(output) for output in outputs], options)
         return [place.result(output) for output in ([codes] if gives_status else outputs)]
@@ -183,6 +192,47 @@ def non_standardness(
     return _apply("non_standardness", locals())[0]
 
 
+def clamp_singular_values(
+    c: Array,
+    floor: float,
+    *,
+    check: bool = True,
+    backend: str = "auto",
+    threads: int = 0,
+    progress: Callback | None = None,
+) -> Array:
+    """The nearest matrix to each C whose singular values are all at least `floor`: those below it are raised to it.
+
+    The result is in general not triangular, even if C is. A C that needs no change comes back bit for bit.
+
+    Args:
+        c: Shape (N, D, D) or (D, D), real. The result is an array of its kind, on its device.
+        floor: At least 0. For projected descent it is 1 / sqrt(M).
+        check: Raise InvalidArgument for the first item that is not finite. With False its result is NaN.
+    """
+    return _apply("clamp_singular_values", locals())[0]
+
+
+def entropy_prox(
+    c: Array,
+    gamma: float,
+    *,
+    check: bool = True,
+    backend: str = "auto",
+    threads: int = 0,
+    progress: Callback | None = None,
+) -> Array:
+    """The proximal step of -gamma log det C: each diagonal entry x becomes (x + sqrt(x**2 + 4 gamma)) / 2.
+
+    Args:
+        c: Shape (N, D, D) or (D, D), real and lower triangular. The result is an array of its kind, on its device.
+        gamma: The step size, above 0.
+        check: Raise InvalidArgument for the first item that is not finite, or holds anything but zeros above its
+            diagonal. With False its result is NaN.
+    """
+    return _apply("entropy_prox", locals())[0]
+
+
 def status(
     a: Array,
     *,
@@ -201,4 +251,4 @@ def status(
 
 def describe_status(status: int) -> str:
     """One entry of `status` in words, such as "is not positive definite: pivot 2 is not positive"."""
-    return _core.describe_status(whole_number("status", status, -2, 8192))
+    return _core.describe_status(whole_number("status", status, -3, 8192))
