@@ -4,7 +4,7 @@ haarflow_component(readers
           io/idx_header.cpp io/npy_header.cpp io/number_type.cpp io/quote.cpp io/sample_reader.cpp io/sha256.cpp
           io/stored_file.cpp io/text_cells.cpp io/text_decoder.cpp io/text_dialect.cpp io/text_doubts.cpp
           io/text_fields.cpp io/text_header.cpp io/text_lines.cpp io/text_marks.cpp io/text_patterns.cpp
-          io/text_reader.cpp io/text_shape.cpp
+          io/text_reader.cpp io/text_response.cpp io/text_shape.cpp
   LIBRARIES fmt::fmt FastFloat::fast_float OpenSSL::Crypto ZLIB::ZLIB)
 add_subdirectory(inputs)
 haarflow_component(writers
@@ -21,7 +21,7 @@ foreach(folder analysis batched bench black_box bounds dataset flow report scan 
 endforeach()
 
 set(components api cpu cuda core readers inputs dataset writers whitening analysis batched bounds measure report scan
-               network flow study black_box regression)
+               network flow study black_box regression regression_reader)
 list(TRANSFORM components PREPEND haarflow_)
 add_library(haarflow SHARED)
 add_library(haarflow::haarflow ALIAS haarflow)

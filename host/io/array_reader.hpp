@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "haarflow/monitor.hpp"
@@ -58,6 +59,10 @@ struct ReadOptions {
   std::function<std::vector<Index>(const ArrayLayout&)> narrow = {};
   /// Hears of each missing value, before its row is left out. With it, a column of NaN is read like any other.
   std::function<void(const Gap&)> on_gap = {};
+  /// A name, or a number from 1. That column ends each row, whatever `columns` and `drop` say of it.
+  std::string response = {};
+  /// With it, the response holds classes, and may be text. It hears that of each complete row, and returns its value.
+  std::function<double(std::string_view)> classify = {};
 };
 
 /// Streams an array in row-major order, whatever its order in the file, and reports the rows to the monitor.

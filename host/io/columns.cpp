@@ -67,8 +67,8 @@ std::string list_columns(std::span<const Index> columns, const std::vector<std::
                      columns.empty() ? "" : fmt::format(" and {} more", columns.size()));
 }
 
-std::vector<Index> choose_columns(Index count, const std::vector<std::string>& names, const ReadOptions& options,
-                                  const std::string& file, const Monitor& monitor) {
+ChosenColumns choose_columns(Index count, const std::vector<std::string>& names, const ReadOptions& options,
+                             const std::string& file, const Monitor& monitor) {
   const auto find_all = [&](const std::vector<std::string>& words, const char* option) {
     std::vector<Index> found;
     found.reserve(words.size());
@@ -83,7 +83,15 @@ std::vector<Index> choose_columns(Index count, const std::vector<std::string>& n
   const std::vector<Index> dropped = find_all(options.drop, "--drop");
   std::erase_if(chosen, [&](Index column) { return std::ranges::binary_search(dropped, column); });
   if (chosen.empty()) throw InvalidArgument(fmt::format("{}: --drop leaves no column; drop fewer", file));
-  return chosen;
+  if (options.response.empty()) return {std::move(chosen), std::nullopt};
+  const Index response = find_all({options.response}, "--response")[0];
+  std::erase(chosen, response);
+  if (chosen.empty()) {
+    throw InvalidArgument(fmt::format("{}: no column is left as a feature beside the response, {}; check {}", file,
+                                      describe_column(response, names),
+                                      count == 1 ? "the file, and --delimiter" : "--columns and --drop"));
+  }
+  return {std::move(chosen), response};
 }
 
 }  // namespace haarflow

@@ -17,7 +17,11 @@ constexpr Index kBlockValues = 1 << 13;
 class SampleReader final : public RowReader {
  public:
   SampleReader(std::unique_ptr<ArrayReader> array, const ReadOptions& options, const Monitor& monitor)
-      : array_(std::move(array)), monitor_(monitor), on_gap_(options.on_gap), width_(array_->layout().row_size()) {
+      : array_(std::move(array)),
+        monitor_(monitor),
+        on_gap_(options.on_gap),
+        classify_(options.classify),
+        width_(array_->layout().row_size()) {
     const ArrayLayout& stored = array_->layout();
     if (stored.is_complex) refuse("holds complex numbers, but samples must be real; use --covariance instead");
     // Only a header has promised the width so far, so it is checked before any list of columns is made.
@@ -26,9 +30,11 @@ class SampleReader final : public RowReader {
     }
     check_fits_in_memory(static_cast<double>(width_) * sizeof(double), fmt::format("{}: one row", name()),
                          "save fewer columns");
-    layout_.columns = choose_columns(width_, {}, options, name(), monitor);
+    ChosenColumns chosen = choose_columns(width_, {}, options, name(), monitor);
+    layout_.columns = std::move(chosen.columns);
     layout_.width = width_;
     if (options.narrow) layout_.columns = options.narrow(layout_);
+    if (chosen.response) layout_.columns.push_back(*chosen.response);
     layout_.shape = {kUnknownRows, std::ssize(layout_.columns)};
     layout_.is_unsigned_bytes = stored.is_unsigned_bytes;
     layout_.has_image_axes = stored.shape.size() >= 3;
@@ -58,7 +64,9 @@ class SampleReader final : public RowReader {
       const std::span<const double> stored = unread_.first(width_);
       unread_ = unread_.subspan(width_);
       ++rows_seen_;
-      if (gather(stored)) return row_;
+      if (!gather(stored)) continue;
+      if (classify_) row_.back() = classify_(fmt::to_string(row_.back()));
+      return row_;
     }
   }
 
@@ -87,6 +95,7 @@ class SampleReader final : public RowReader {
   std::unique_ptr<ArrayReader> array_;
   const Monitor& monitor_;
   std::function<void(const Gap&)> on_gap_;
+  std::function<double(std::string_view)> classify_;
   Index width_;  ///< Of a row in the file.
   ArrayLayout layout_;
   std::vector<double> block_;

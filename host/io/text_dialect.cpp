@@ -73,7 +73,10 @@ void sort_columns(std::span<const Index> chosen, std::span<const SampleRow> rows
     context.note(
         fmt::format("left out {}, with no value in the first {} rows", list_columns(empty, header.names), rows.size()));
   }
-  if (dialect.columns.empty()) context.refuse("has no column of numbers; check the file, and --delimiter");
+  if (dialect.columns.empty()) {
+    context.refuse(fmt::format("has no column of numbers{}; check the file, and --delimiter",
+                               context.options.response.empty() ? "" : " to serve as a feature"));
+  }
 }
 
 /// Takes the line "sep=;" by which a file tells Excel its delimiter.
@@ -88,7 +91,12 @@ std::optional<char> take_stated_delimiter(TextLines& lines) {
 
 /// Whether the comment above a table of numbers is its header, as numpy.savetxt writes one. Since it may as well be
 /// prose, it takes an option that speaks of a header or of names.
-bool is_header_in_comment(const SampleRow& comment, const SampleRow& first, const ReadOptions& options) {
+bool is_header_in_comment(const SampleRow& comment, std::span<const SampleRow> rows, const ReadOptions& options) {
+  const SampleRow& first = rows[0];
+  if (options.header != false && comment.size() == first.size() && first.has_numbers() &&
+      names_response({&comment, 1}, options) && !names_response(rows, options)) {
+    return true;
+  }
   const auto has_name = [](const std::vector<std::string>& words) {
     return !std::ranges::all_of(words, [](const std::string& word) { return is_whole_number(trim(word)); });
   };
@@ -110,7 +118,7 @@ TextDialect detect_dialect(TextLines& lines, const TextContext& context) {
   rows.reserve(sample.size());
   for (const Line* line : sample) rows.push_back(split_row(*line, dialect.delimiter));
   const SampleRow comment = split_row(lines.opening_comment(), dialect.delimiter);
-  const bool in_comment = is_header_in_comment(comment, rows[0], options);
+  const bool in_comment = is_header_in_comment(comment, rows, options);
   if (in_comment) {
     rows.insert(rows.begin(), comment);
     context.note(fmt::format("line {}: the comment {} is taken as the header", comment.line->number,
@@ -120,8 +128,8 @@ TextDialect detect_dialect(TextLines& lines, const TextContext& context) {
   const std::span<const SampleRow> data = std::span(rows).subspan(dialect.header.lines);
   if (dialect.delimiter == ',' && dialect.header.names.empty()) check_commas_part_fields(data, context);
 
-  const std::vector<Index> chosen = choose_columns(dialect.header.width, dialect.header.names, options,
-                                                   context.stream.file().name(), context.stream.monitor());
+  const auto [chosen, response] = choose_columns(dialect.header.width, dialect.header.names, options,
+                                                 context.stream.file().name(), context.stream.monitor());
   if (options.columns.empty()) {
     sort_columns(chosen, data, dialect, context);
   } else {
@@ -130,6 +138,12 @@ TextDialect detect_dialect(TextLines& lines, const TextContext& context) {
   if (options.narrow) {
     dialect.columns = options.narrow(
         {.columns = dialect.columns, .column_names = dialect.header.names, .width = dialect.header.width});
+  }
+  if (response && options.classify) {
+    dialect.classes.emplace(data, *response);
+  } else if (response) {
+    check_holds_numbers(data, *response, dialect.header.names, context);
+    dialect.columns.push_back(*response);
   }
   dialect.decimal = detect_decimal(data, dialect.columns, dialect.delimiter, context);
   Line above;

@@ -9,6 +9,12 @@ bool is_space(char c) { return c == ' ' || c == '\t'; }
 
 }  // namespace
 
+std::string unescaped(const Field& field) {
+  std::string text(field.text);
+  for (std::size_t at = 0; field.quoted && (at = text.find("\"\"", at)) != std::string::npos; ++at) text.erase(at, 1);
+  return text;
+}
+
 std::string_view trim(std::string_view text) {
   while (!text.empty() && (is_space(text.front()) || text.starts_with(kNoBreakSpace))) {
     text.remove_prefix(is_space(text.front()) ? 1 : kNoBreakSpace.size());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -16,6 +17,9 @@ struct Field {
   std::string_view text;  ///< Without its quotes and the spaces around it. A doubled quote stays doubled.
   bool quoted = false;
 };
+
+/// The text, with each doubled quote made single.
+std::string unescaped(const Field& field);
 
 /// Without spaces, tabs and no-break spaces at either end.
 std::string_view trim(std::string_view text);

@@ -2,6 +2,7 @@
 
 #include "host/io/quote.hpp"
 #include "host/io/text_patterns.hpp"
+#include "host/io/text_response.hpp"
 #include "host/io/text_shape.hpp"
 
 namespace haarflow {
@@ -16,7 +17,9 @@ Index count_names(const SampleRow& row) { return filled_cells(row) - row.count(C
 class HeaderFinder {
  public:
   HeaderFinder(Rows rows, char delimiter, const TextContext& context)
-      : rows_(rows), shape_(rows), delimiter_(delimiter), context_(context), wanted_(context.options.header) {}
+      : rows_(rows), shape_(rows), delimiter_(delimiter), context_(context), wanted_(context.options.header) {
+    if (!wanted_ && names_response(rows, context.options)) wanted_ = true;
+  }
 
   TextHeader find() {
     while (start_ < std::ssize(rows_) && (is_short_header_of_numbers() || !starts_data(rows_[start_]))) {
@@ -135,6 +138,11 @@ class HeaderFinder {
           about(row, "is in quotes, unlike the rest, and is taken as a header; if it is data, give --no-header"));
       return true;
     }
+    if (alone_has_its_class(row, rest, context_.options)) {
+      context_.note(about(
+          row, "has a response that no other row has, and is taken as a header; if it is data, give --no-header"));
+      return true;
+    }
     const bool rises = alone_rises(row, rest);
     if (leading_gap && (rises || starts_with_labels(rest))) {
       context_.refuse(about(row, fmt::format("could be a header above row labels, or data with a gap; {}", kSettle)));
@@ -156,7 +164,7 @@ class HeaderFinder {
     }
     std::vector<std::string>& names = result.names;
     if (short_header_) names.emplace_back();
-    for (const Field& field : header_->fields) names.emplace_back(field.text);
+    for (const Field& field : header_->fields) names.push_back(unescaped(field));
     result.width = std::max(result.width, filled_width(header_->fields));
     names.resize(result.width);
     const auto first_name = std::ranges::find_if(

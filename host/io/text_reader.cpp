@@ -18,6 +18,15 @@ constexpr int kDoubleDigits = 17;
 constexpr Index kMaxFooterLines = 20;
 constexpr Index kLinesPerReport = 1 << 12;
 
+ArrayLayout layout_of(const TextDialect& dialect) {
+  std::vector<Index> columns = dialect.columns;
+  if (dialect.classes) columns.push_back(dialect.classes->column());
+  return {.shape = {kUnknownRows, std::ssize(columns)},
+          .columns = columns,
+          .column_names = dialect.header.names,
+          .width = dialect.header.width};
+}
+
 class TextReader final : public RowReader {
  public:
   TextReader(std::unique_ptr<ByteStream> stream, ReadOptions options)
@@ -26,12 +35,9 @@ class TextReader final : public RowReader {
         context_{*stream_, options_},
         lines_(*stream_),
         dialect_(detect_dialect(lines_, context_)),
-        layout_{.shape = {kUnknownRows, std::ssize(dialect_.columns)},
-                .columns = dialect_.columns,
-                .column_names = dialect_.header.names,
-                .width = dialect_.header.width},
+        layout_(layout_of(dialect_)),
         doubts_(dialect_, context_),
-        row_(dialect_.columns.size()),
+        row_(layout_.columns.size()),
         integers_(dialect_.header.width) {
     // A fault in the first row says more than the number of columns that came of it.
     advance();
@@ -76,8 +82,8 @@ class TextReader final : public RowReader {
       ++rows_seen_;
       doubts_.see(line_, fields_);
       if (is_plain) std::ranges::transform(dialect_.columns, row_.begin(), [&](Index at) { return integers_[at]; });
-      if (is_plain || parse_row()) {
-        doubts_.see_values(row_);
+      if (const bool has_numbers = is_plain || parse_row(); take_class(has_numbers)) {
+        doubts_.see_values(std::span(row_).first(dialect_.columns.size()));
         return row_;
       }
       if (tried % kLinesPerReport == 0) stream_->report_rows(rows(), 0);
@@ -142,10 +148,22 @@ class TextReader final : public RowReader {
                                           describe_column(column, layout_.column_names))});
   }
 
-  /// Fills row_, and returns whether it is complete.
+  /// Ends row_ with its class, if the rows have one, and returns whether it is then complete.
+  bool take_class(bool has_numbers) {
+    if (!dialect_.classes) return has_numbers;
+    const Field& field = fields_[dialect_.classes->column()];
+    if (dialect_.classes->is_gap(field.text)) {
+      missing_.add(line_.number, dialect_.classes->column());
+      return false;
+    }
+    if (has_numbers) row_.back() = options_.classify(unescaped(field));
+    return has_numbers;
+  }
+
+  /// Fills the numbers of row_, and returns whether none is missing.
   bool parse_row() {
     bool complete = true;
-    for (std::size_t i = 0; i < row_.size(); ++i) {
+    for (std::size_t i = 0; i < dialect_.columns.size(); ++i) {
       const Index column = dialect_.columns[i];
       const std::string_view text = fields_[column].text;
       const std::optional<double> value = parse_number(text, dialect_.decimal);
@@ -159,10 +177,12 @@ class TextReader final : public RowReader {
         complete = false;
       } else {
         const bool may_be_names = rows() == 0 && layout_.column_names.empty() && !options_.header;
-        context_.refuse(fmt::format("line {}, {}: {} {}, or leave the column out with --drop {}{}", line_.number,
-                                    describe_column(column, layout_.column_names), quote(text),
-                                    explain_bad_number(text, dialect_.decimal), column + 1,
-                                    may_be_names ? "; if the line holds names, give --header" : ""));
+        const bool is_response = !options_.response.empty() && i + 1 == row_.size();
+        context_.refuse(
+            fmt::format("line {}, {}: {} {}{}{}", line_.number, describe_column(column, layout_.column_names),
+                        quote(text), explain_bad_number(text, dialect_.decimal),
+                        is_response ? "" : fmt::format(", or leave the column out with --drop {}", column + 1),
+                        may_be_names ? "; if the line holds names, give --header" : ""));
       }
     }
     return complete;

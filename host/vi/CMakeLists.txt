@@ -1,2 +1,3 @@
 # Needs the components core and readers.
 haarflow_component(regression SOURCES classes.cpp regression.cpp LIBRARIES fmt::fmt)
+haarflow_component(regression_reader SOURCES read.cpp LIBRARIES fmt::fmt) # Needs inputs too.

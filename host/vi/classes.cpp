@@ -21,25 +21,15 @@ std::optional<double> number_in(std::string_view label) {
 
 }  // namespace
 
-Index Classes::count(Index index) {
-  ++(index < kMostListed ? classes_[index].rows : unlisted_rows_);
-  return index;
-}
-
 Index Classes::add(std::string_view label) {
   auto found = std::ranges::find(classes_, label, &Class::label);
-  if (found != classes_.end()) return count(found - classes_.begin());
-  const std::optional<double> value = number_in(label);
+  std::optional<double> value;
+  if (found == classes_.end()) value = number_in(label);
   if (value) found = std::ranges::find(classes_, value, &Class::value);
   const Index index = found - classes_.begin();
   if (found == classes_.end() && index < kMostListed) classes_.push_back({std::string(label), value});
-  return count(index);
-}
-
-Index Classes::add(double value) {
-  const Index index = std::ranges::find(classes_, std::optional(value), &Class::value) - classes_.begin();
-  if (index == std::ssize(classes_) && index < kMostListed) classes_.push_back({fmt::format("{}", value), value});
-  return count(index);
+  ++(index < kMostListed ? classes_[index].rows : unlisted_rows_);
+  return index;
 }
 
 std::string Classes::describe(Index index) const {

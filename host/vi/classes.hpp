@@ -13,9 +13,8 @@ namespace haarflow {
 /// are one class. Memory does not grow with the rows.
 class Classes {
  public:
-  /// Each counts one row, and returns its class. Past those that a message would list, all classes share one number.
+  /// Counts one row, and returns its class. Past those that a message would list, all classes share one number.
   Index add(std::string_view label);
-  Index add(double value);
 
   /// The class that `wanted` names, or the default if it is empty. Throws InvalidArgument unless there are just two and
   /// it is one of them; `subject` starts the message.
@@ -32,7 +31,6 @@ class Classes {
     Index rows = 0;
   };
 
-  Index count(Index index);
   std::optional<Index> find(std::string_view wanted) const;
   std::string list() const;
 

@@ -148,24 +148,8 @@ Regression Regression::from_arrays(std::span<const double> features, std::span<c
           fmt::format("row {} (counted from 1) of the response is {}; correct it, or leave the row out",
                       data.response.size() + 1, y));
     }
-    data.response.push_back(logistic ? static_cast<double>(classes.add(y)) : y);
+    data.response.push_back(logistic ? static_cast<double>(classes.add(fmt::to_string(y))) : y);
   }
-  return Regression(std::make_shared<const Parts>(prepare(std::move(data), options, monitor)));
-}
-
-Regression Regression::from_arrays(std::span<const double> features, std::span<const std::string> response,
-                                   const RegressionOptions& options, const std::vector<std::string>& names,
-                                   const Monitor& monitor) {
-  const bool logistic = is_logistic(options);
-  Observations data = copy_features(features, std::ssize(response), names);
-  if (!logistic) {
-    throw InvalidArgument(fmt::format(
-        "the response is text such as {}, but --model linear needs numbers; give --model logistic for two classes",
-        quote(response[0])));
-  }
-  Classes classes;
-  data.classes = &classes;
-  for (const std::string& label : response) data.response.push_back(static_cast<double>(classes.add(label)));
   return Regression(std::make_shared<const Parts>(prepare(std::move(data), options, monitor)));
 }
 

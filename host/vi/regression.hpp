@@ -29,9 +29,9 @@ bool is_logistic(const RegressionOptions& options);
 
 /// Finite rows as they were given.
 struct Observations {
-  std::vector<double> design;            ///< (rows, names.size() + 1); the first column is still to be filled.
-  std::vector<double> response;          ///< (rows), at least one. For a logistic model, what `classes` gave.
-  std::vector<std::string> names;        ///< Of the features.
+  std::vector<double> design = {};       ///< (rows, names.size() + 1); the first column is still to be filled.
+  std::vector<double> response = {};     ///< (rows), at least one. For a logistic model, what `classes` gave.
+  std::vector<std::string> names = {};   ///< Of the features.
   const Classes* classes = nullptr;      ///< Null for a linear model.
   std::string origin = {};               ///< Starts each message, as in "table.csv: ".
   std::string subject = "the response";  ///< In messages.

@@ -26,15 +26,11 @@ struct RegressionOptions {
 };
 
 /// A model with the prior N(0, I), and its data: standardised features behind a column of ones. Constant and dependent
-/// features are kept. Immutable and cheap to copy. The factories throw InvalidArgument, naming the cause.
+/// features are kept. Immutable and cheap to copy. Both factories throw InvalidArgument, naming the cause.
 class HAARFLOW_API Regression {
  public:
   /// `features` has shape (n, k), row-major, and `response` (n). `names` has k entries, or none for "1", "2", ...
   static Regression from_arrays(std::span<const double> features, std::span<const double> response,
-                                const RegressionOptions& options, const std::vector<std::string>& names = {},
-                                const Monitor& monitor = {});
-  /// The same for "logistic", with each row's class as text.
-  static Regression from_arrays(std::span<const double> features, std::span<const std::string> response,
                                 const RegressionOptions& options, const std::vector<std::string>& names = {},
                                 const Monitor& monitor = {});
   /// `response` is a column's name, or its number from 1. Other text columns, and rows with a missing value, are left
