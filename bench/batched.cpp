@@ -109,12 +109,40 @@ void add_all(Index dim) {
       });
 }
 
+/// The steps of variational inference. The singular values are the spectrum, so one floor raises half and one none.
+void add_steps(Index dim) {
+  using B = const Batch<double>&;
+  for (const auto& [name, floor] : {std::pair("clamp_singular_values", 1.1), {"clamp_singular_values_idle", 0.05}}) {
+    add<double>(
+        name, dim, [=, least = floor](B b) { clamp_singular_values(device(), b.a(), least, b.matrices(b.first, dim)); },
+        [=, least = floor](B b) {
+          const std::vector<double> results = b.first.read();
+          double trace = 0;
+          for (Index i = 0; i < dim; ++i) trace += results[i * dim + i] - std::max(b.spectrum[i], least);
+          return trace;
+        });
+  }
+  const auto prox = [=](benchmark::State& state) {
+    const Batch<double> b(dim);
+    cholesky(device(), b.a(), b.matrices(b.second, dim));
+    const MatrixBatch<double> triangles{{b.second.data(), b.second.size(), b.memory()}, dim};
+    const auto call = [&] { entropy_prox(device(), triangles, 0.5, b.matrices(b.first, dim)); };
+    call();
+    const double y = b.entry(b.first, dim, 1, 1);
+    require(std::abs(y - 0.5 / y - b.entry(b.second, dim, 1, 1)) < 1e-11, "entropy_prox");
+    time_items(state, b.count, call);
+  };
+  repeat(benchmark::RegisterBenchmark(("batched/entropy_prox/" + case_name(dim, Group::kOrthogonal)).c_str(), prox));
+}
+
 }  // namespace
 
 void add_batched() {
   add_all<double>(8);
   add_all<double>(48);
   add_all<Complex>(48);
+  add_steps(8);
+  add_steps(48);
 }
 
 }  // namespace haarflow::benchmarks

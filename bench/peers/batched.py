@@ -22,6 +22,8 @@ from threadpoolctl import threadpool_limits
 import haarflow
 
 Form = Callable[[Any], Any]  # From some of the matrices to their results.
+FLOOR = 1.0  # It raises about half of the singular values.
+GAMMA = 0.5
 
 
 def numpy_logdet(a: Any) -> Any:
@@ -43,6 +45,19 @@ def plain_scipy_haar(a: Any) -> Any:
 def scipy_haar(a: Any) -> Any:
     """With NumPy's newer generator, whose normal numbers come faster than the default's."""
     return ortho_group.rvs(a.shape[1], size=len(a), random_state=np.random.default_rng()).reshape(a.shape)
+
+
+def clamp(linalg: Any, c: Any) -> Any:
+    u, s, vt = linalg.svd(c)
+    return u * s.clip(FLOOR)[:, None] @ vt
+
+
+def numpy_prox(c: Any) -> Any:
+    result = c.copy()
+    x = np.einsum("nii->ni", result)
+    root = (np.sqrt(x * x + 4 * GAMMA) + abs(x)) / 2
+    x[:] = np.where(x < 0, GAMMA / root, root)
+    return result
 
 
 # A symmetric matrix is its own transpose, which is the order that LAPACK wants: the ".mT" forms save a transposition.
@@ -71,6 +86,11 @@ PEERS: dict[str, dict[str, dict[str, Form]]] = {
         "PyTorch": {"eigvalsh": on_tensor(torch.linalg.eigvalsh)},
     },
     "haar": {"SciPy": {"ortho_group": scipy_haar}},
+    "clamp_singular_values": {
+        "NumPy": {"svd": partial(clamp, np.linalg)},
+        "PyTorch": {"svd": on_tensor(partial(clamp, torch.linalg))},
+    },
+    "entropy_prox": {"NumPy": {"copy": numpy_prox}},
 }
 
 
@@ -126,7 +146,13 @@ def check(operation: str, ours: Any, form: Form, a: Any) -> None:
 def compare(operation: str, a: Any, threads: int, runs: int) -> dict[str, Any]:
     """Medians of runs that take turns, so that a machine whose speed drifts moves all of them."""
     options: dict[str, Any] = {"backend": "cpu", "threads": threads}
-    options |= {"dim": a.shape[1], "count": len(a)} if operation == "haar" else {"a": a}
+    a = np.tril(a) if operation == "entropy_prox" else a
+    arguments: dict[str, dict[str, Any]] = {
+        "haar": {"dim": a.shape[1], "count": len(a)},
+        "clamp_singular_values": {"c": a, "floor": FLOOR},
+        "entropy_prox": {"c": a, "gamma": GAMMA},
+    }
+    options |= arguments.get(operation, {"a": a})
     ours = partial(getattr(haarflow, operation), **options)
     layouts = {peer: best_layout(forms, a, threads) for peer, forms in PEERS[operation].items()}
     for layout in layouts.values():
@@ -172,7 +198,7 @@ def main() -> None:
         rows.append(compare(operation, a, args.threads, args.runs))
         for name, peer in rows[-1]["peers"].items():
             print(
-                f"{operation:12} haarflow {1e3 * rows[-1]['seconds']:7.1f} ms   {name:15}"
+                f"{operation:21} haarflow {1e3 * rows[-1]['seconds']:7.1f} ms   {name:15}"
                 f"{1e3 * peer['seconds']:8.1f} ms{peer['ratio']:7.2f} x   (best: {peer['best']})"
             )
         sys.stdout.flush()

@@ -81,16 +81,16 @@ check_docs() {
   tree=$(moved_tree)
   local flags=(-std=c++20 -I"$tree/include") libraries
   libraries=$(echo "$tree"/lib*)
-  # Each block becomes a file that is named for its first line.
-  awk '/^```/ { file = $0 == "```cpp" ? "line" NR ".cpp" : $0 == "```cuda" ? "line" NR ".cu" : ""; next }
-       file { print >file }' "$root/docs/library.md"
+  # Each block becomes a file that is named for its first line, in both pages and in its own.
+  awk '/^```/ { file = $0 == "```cpp" ? "line" NR "_" FNR ".cpp" : $0 == "```cuda" ? "line" NR ".cu" : ""; next }
+       file { print >file }' "$root/docs/library.md" "$root/docs/black-box.md"
   shopt -s nullglob
   examples=(line*.cpp)
   ((${#examples[@]})) || fail "docs/library.md has no example"
   printf '%s\n' "${examples[@]%.cpp}" | xargs -P "$(nproc)" -I{} \
     g++ "${flags[@]}" "${warnings[@]}" {}.cpp -L"$libraries" -lhaarflow "-Wl,-rpath,$libraries" -pthread -o {}
   for example in "${examples[@]%.cpp}"; do
-    "./$example" || fail "the example at $example of docs/library.md fails"
+    "./$example" || fail "the example at $example of docs/library.md or black-box.md fails"
   done
   if command -v nvcc >/dev/null; then
     for example in line*.cu; do nvcc "${flags[@]}" -Werror=all-warnings -c "$example"; done
