@@ -5,10 +5,13 @@ target_include_directories(haarflow_api SYSTEM PUBLIC ${HAARFLOW_LAPACK_INCLUDE_
 
 haarflow_component(cpu
   SOURCES cpu/backend.cpp cpu/batched.cpp cpu/chunk.cpp cpu/large_engine.cpp cpu/lanes/engine.cpp cpu/flow/flow.cpp
-    cpu/projection.cpp cpu/flow/team.cpp cpu/flow/tiles.cpp
+    cpu/projection.cpp cpu/flow/coupling.cpp cpu/flow/team.cpp cpu/flow/tiles.cpp
   LIBRARIES hwy::hwy)
 # It changes no value. Without it g++ keeps a formula's choices as branches, and so leaves its loop scalar.
 set_source_files_properties(cpu/flow/tiles.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+# The formulas are vector code already. More unrolling only takes longer to compile.
+set_source_files_properties(cpu/flow/coupling.cpp PROPERTIES COMPILE_OPTIONS
+  "-fno-trapping-math;$<$<AND:$<CXX_COMPILER_ID:GNU>,$<CONFIG:Release>>:-O2>")
 # Highway marks its NEON functions +crypto, and g++ cannot inline them into implicit constructors that lack the mark. The
 # kernels use none of those instructions.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64 AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)

@@ -6,17 +6,19 @@
 
 #include "haarflow/error.hpp"
 #include "host/io/quote.hpp"
-#include "kernels/common/flow/coupling_traits.hpp"
+#include "kernels/common/flow/couplings/list.hpp"
 
 namespace haarflow {
 namespace {
+
+using couplings::CouplingTraits;
 
 /// Far beyond these, no data that an ActNorm has scaled would meet more than the tails, or than one bin.
 constexpr double kLeastBound = 0.01;
 constexpr double kMostBound = 1000;
 
 const std::vector<CouplingTraits>& every_coupling() {
-  static const std::vector<CouplingTraits> kAll = {{"affine", {}, [](const CouplingShape&) { return 2; }}};
+  static const std::vector<CouplingTraits> kAll = couplings::All::traits();
   return kAll;
 }
 
@@ -85,7 +87,7 @@ std::vector<CouplingTensor> coupling_tensors(const BlockShape& shape) {
   std::vector<CouplingTensor> tensors;
   if (traits.tensors == nullptr) return tensors;
   Index first = shape.shared();
-  for (const SharedTensor& tensor : traits.tensors(shape.coupling)) {
+  for (const couplings::SharedTensor& tensor : traits.tensors(shape.coupling)) {
     std::vector<Index> sizes = {tensor.rows};
     if (tensor.columns > 0) sizes.push_back(tensor.columns);
     const Index end = first + tensor.rows * std::max(tensor.columns, 1);

@@ -32,6 +32,7 @@ Weights trial_weights(const BlockShape& shape) {
     }
     draw(weights.parameters, shape.channels, 1, kUnitGamma);
     draw(weights.parameters, shape.channels, 10);
+    draw(weights.parameters, shape.coupling.shared, 4);
     draw(weights.rotations, shape.channels * shape.channels, shape.channels);
   }
   return weights;
@@ -74,6 +75,13 @@ bool agree(const std::vector<T>& found, const std::vector<T>& expected, double s
   return error <= abs2(share) * size;
 }
 
+/// No sweep's starts below 0. The kernels take the same path for any bound.
+std::array<Index, 5> key_of(const BlockShape& shape) {
+  const CouplingShape& c = shape.coupling;
+  const Index sizes = (c.bins * (kMaxComponents + 1) + c.components) * (kMaxDegree + 1) + c.degree;
+  return {-1 - c.kind, shape.channels, shape.side, shape.hidden, sizes};
+}
+
 }  // namespace
 
 void check_flow_kernels(Device::Parts& device, const Architecture& architecture) {
@@ -82,7 +90,7 @@ void check_flow_kernels(Device::Parts& device, const Architecture& architecture)
   if (device.backend->id() == "cpu") return;
   for (const Block& block : architecture.blocks()) {
     const BlockShape& shape = block.shape;
-    const std::array<Index, 5> key = {-1, shape.channels, shape.side, shape.hidden, shape.outputs};  // No sweep's.
+    const std::array<Index, 5> key = key_of(shape);
     if (device.checked_kernels.contains(key)) continue;
     const Weights weights = trial_weights(shape);
     const Trial expected = try_kernels(*make_cpu_backend(device.pool), shape, weights);
@@ -90,9 +98,9 @@ void check_flow_kernels(Device::Parts& device, const Architecture& architecture)
     if (!agree(found.latents, expected.latents, kRounding) || !agree(found.losses, expected.losses, kRounding) ||
         !agree(found.inverse, expected.inverse, kRounding) || !agree(found.gradients, expected.gradients, kOneKink)) {
       throw RuntimeFailure(
-          fmt::format("the flow's kernels give wrong results on {} ({}) for blocks of {} channels; "
+          fmt::format("the flow's kernels give wrong results on {} ({}) for {} blocks of {} channels; "
                       "choose another --backend, and please report this",
-                      device.backend->id(), device.backend->name(), shape.channels));
+                      device.backend->id(), device.backend->name(), coupling_name(shape.coupling), shape.channels));
     }
     device.checked_kernels.insert(key);
   }

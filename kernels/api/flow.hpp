@@ -119,7 +119,7 @@ class FlowKernels {
   virtual void loss(const LossArgs& args) = 0;
 
   /// From the gradient by y, and -1 by each log-determinant: `gradients.x` with `raw` held fixed, `gradients.raw`, and
-  /// the ActNorm's part of `gradients.parameters`.
+  /// the ActNorm's and the coupling's parts of `gradients.parameters`.
   virtual void couple_backward(const BlockArgs& block, const BlockTape& tape, View<const float> by_y,
                                const BlockGradients& gradients) = 0;
   /// From `gradients.raw`: writes the subnet's part of `gradients.parameters`, and adds to the passive channels of
@@ -129,7 +129,8 @@ class FlowKernels {
 
   /// u = (Q^T y - o) / g.
   virtual void unrotate(const BlockArgs& block, View<const float> y, View<float> u) = 0;
-  /// Replaces the active channels of `tape.x` by their inverse under the coupling that `tape.raw` gives.
+  /// Replaces the active channels of `tape.x` by their inverse under the coupling that `tape.raw` gives, and by
+  /// NaN where a numerical inverse fails.
   virtual void uncouple(const BlockArgs& block, const BlockTape& tape) = 0;
 
   /// Returns a function that queues what `calls` would, each time it is called; nothing is queued now. `calls` makes

@@ -7,6 +7,7 @@ namespace haarflow {
 inline constexpr int kMaxBins = 64;
 inline constexpr int kMaxComponents = 16;
 inline constexpr int kMaxDegree = 8;
+inline constexpr int kMaxShared = 160;
 
 /// A size that the coupling does not use is 0.
 struct CouplingShape {

@@ -12,7 +12,7 @@
 #include <numbers>
 
 #include "kernels/common/flow/batches.hpp"
-#include "kernels/cpu/flow/coupling-inl.hpp"
+#include "kernels/cpu/flow/gradient-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace haarflow::cpu::HWY_NAMESPACE::tiles {

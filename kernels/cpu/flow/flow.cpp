@@ -20,9 +20,11 @@ constexpr Task kNothing;
 
 /// Rough costs, in the Team's unit: of a feature of a tile, and of a channel's Gain.
 constexpr Index kCopyWork = 4;
-constexpr Index kCouplingWork = 70;
+constexpr Index kOutputWork = 35;
 constexpr Index kDrawWork = 200;
 constexpr Index kGainWork = 120;
+
+Index coupling_work(const BlockShape& shape) { return kOutputWork * (shape.outputs + shape.coupling.shared); }
 
 class CpuFlow final : public FlowKernels {
  public:
@@ -34,7 +36,7 @@ class CpuFlow final : public FlowKernels {
         unrotated_(aligned_array<float>(batch_size(dim_))),
         gains_(dim_, Gain(kUnitGamma)),
         log_gains_(dim_),
-        actnorm_sums_(shape.backward ? tiles_of(max_rows_) * 2 * dim_ : 0) {
+        tile_sums_(shape.backward ? tiles_of(max_rows_) * (2 * dim_ + kMaxShared) : 0) {
     Index most = 1;
     for (const BlockShape& block : shape.blocks) most = std::max(most, hidden_size(block));
     hidden_ = aligned_array<float>(most);
@@ -95,7 +97,8 @@ class CpuFlow final : public FlowKernels {
       kernels_.couple(block_tile(block, tape, tile), batch(tape.x.data)[tile], log_gains, v[tile],
                       log_dets.data + tile * kTileRows);
     };
-    team_.chain(block.rows, dim_ * kCouplingWork, couple_tile, {&rotation, block.rotation.empty() ? 0U : 1U}, kNothing);
+    team_.chain(block.rows, dim_ * coupling_work(shape), couple_tile, {&rotation, block.rotation.empty() ? 0U : 1U},
+                kNothing);
   }
 
   void loss(const LossArgs& args) override {
@@ -118,21 +121,18 @@ class CpuFlow final : public FlowKernels {
                        const BlockGradients& gradients) override {
     const BlockShape& shape = block.shape;
     const Tiles<float> by_raw = {gradients.raw.data, shape.raw_features()};
+    const Index sums = shape.parameters() - shape.gammas();
     take_gains(block);
-    unrotate_then(block, by_y, gradients.x, kCouplingWork, [&](Index tile) {
+    unrotate_then(block, by_y, gradients.x, coupling_work(shape), [&](Index tile) {
       kernels_.couple_backward(block_tile(block, tape, tile), batch(tape.x.data)[tile], batch(gradients.x.data)[tile],
-                               by_raw[tile], &actnorm_sums_[tile * 2 * shape.channels]);
+                               by_raw[tile], &tile_sums_[tile * sums]);
     });
-    for (Index channel = 0; channel < shape.channels; ++channel) {
-      double by_gain = 0;
-      double by_offset = 0;
-      for (Index tile = 0; tile < tiles_of(block.rows); ++tile) {
-        by_gain += actnorm_sums_[2 * tile * shape.channels + channel];
-        by_offset += actnorm_sums_[(2 * tile + 1) * shape.channels + channel];
-      }
-      float* by_gamma = gradients.parameters.data + shape.gammas() + channel;
-      *by_gamma = gains_[channel].by_gamma(static_cast<float>(by_gain), block.rows * shape.positions());
-      by_gamma[shape.channels] = static_cast<float>(by_offset);
+    for (Index k = 0; k < sums; ++k) {
+      double sum = 0;
+      for (Index tile = 0; tile < tiles_of(block.rows); ++tile) sum += tile_sums_[tile * sums + k];
+      const auto total = static_cast<float>(sum);
+      gradients.parameters.data[shape.gammas() + k] =
+          k < shape.channels ? gains_[k].by_gamma(total, block.rows * shape.positions()) : total;
     }
   }
 
@@ -183,7 +183,7 @@ class CpuFlow final : public FlowKernels {
   }
 
   void uncouple(const BlockArgs& block, const BlockTape& tape) override {
-    for_tiles(block.rows, kCouplingWork,
+    for_tiles(block.rows, coupling_work(block.shape),
               [&](Index tile) { kernels_.uncouple(block_tile(block, tape, tile), batch(tape.x.data)[tile]); });
   }
 
@@ -203,8 +203,12 @@ class CpuFlow final : public FlowKernels {
   }
 
   BlockTile block_tile(const BlockArgs& block, const BlockTape& tape, Index tile) const {
-    return {block.shape, rows_in_tile(block.rows, tile), Tiles<float>{tape.raw.data, block.shape.raw_features()}[tile],
-            gains_.data(), block.parameters.data + block.shape.offsets()};
+    return {block.shape,
+            rows_in_tile(block.rows, tile),
+            Tiles<float>{tape.raw.data, block.shape.raw_features()}[tile],
+            gains_.data(),
+            block.parameters.data + block.shape.offsets(),
+            block.parameters.data + block.shape.shared()};
   }
 
   void for_tiles(Index rows, Index work_per_feature, Task body) {
@@ -245,7 +249,7 @@ class CpuFlow final : public FlowKernels {
   AlignedArray<float> hidden_;     ///< The hidden layers' gradients, or their values where no tape keeps them.
   std::vector<Gain> gains_;        ///< Of the block at hand.
   std::vector<float> log_gains_;
-  std::vector<float> actnorm_sums_;  ///< (tiles, 2, channels).
+  std::vector<float> tile_sums_;  ///< (tiles, the parameters after the subnet's).
 };
 
 }  // namespace

@@ -33,6 +33,17 @@ HWY_INLINE Vec load(const float* from) { return hn::LoadU(Tag(), from); }
 HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, Tag(), to); }
 HWY_INLINE Vec broadcast(float value) { return hn::Set(Tag(), value); }
 
+/// Its iterations are independent, and it is to become vector code, not unrolled scalar code.
+#if HWY_COMPILER_CLANG
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare.
+#define HAARFLOW_FOR_LANES(lane) \
+  _Pragma("clang loop vectorize(assume_safety)") for (int lane = 0; lane < kTileRows; ++lane)
+// NOLINTEND(bugprone-macro-parentheses)
+#else
+#define HAARFLOW_FOR_LANES(lane) \
+  _Pragma("GCC ivdep") _Pragma("GCC unroll 1") for (int lane = 0; lane < kTileRows; ++lane)
+#endif
+
 template <int kRows>
 struct RegisterTile {
   /// Row r starts from `starts[r]`, or from 0.

@@ -1,7 +1,6 @@
 // Highway compiles this file once for each instruction set.
 #include "kernels/cpu/flow/tiles.hpp"
 
-#include "kernels/common/flow/affine.hpp"
 #include "kernels/cpu/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -12,6 +11,12 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace haarflow::cpu::HWY_NAMESPACE {
+
+namespace tiles {  // In coupling.cpp.
+void couple(const BlockTile& block, const float* x, double log_gains, float* v, float* log_dets);
+void couple_backward(const BlockTile& block, const float* x, float* by, float* by_raw, float* sums);
+void uncouple(const BlockTile& block, float* x);
+}  // namespace tiles
 
 class VectorTileKernels final : public TileKernels {
  public:
@@ -29,12 +34,12 @@ class VectorTileKernels final : public TileKernels {
   }
 
   void couple(const BlockTile& block, const float* x, double log_gains, float* v, float* log_dets) const override {
-    tiles::couple<Affine>(block, x, log_gains, v, log_dets);
+    tiles::couple(block, x, log_gains, v, log_dets);
   }
   void couple_backward(const BlockTile& block, const float* x, float* by, float* by_raw, float* sums) const override {
-    tiles::couple_backward<Affine>(block, x, by, by_raw, sums);
+    tiles::couple_backward(block, x, by, by_raw, sums);
   }
-  void uncouple(const BlockTile& block, float* x) const override { tiles::uncouple<Affine>(block, x); }
+  void uncouple(const BlockTile& block, float* x) const override { tiles::uncouple(block, x); }
 
   void adam(const AdamArgs& args, const AdamStep& step, Range parameters) const override {
     const AdamStep constants = step;  // No store can change a copy.

@@ -82,6 +82,7 @@ struct BlockTile {
   const float* raw;
   const Gain* gains;
   const float* offsets;
+  const float* shared;  ///< The coupling's own parameters.
 };
 
 class TileKernels {
@@ -100,8 +101,8 @@ class TileKernels {
 
   /// Writes v = g (p, c(a)) + o, and for each row `log_gains` plus the sum of its log-slopes.
   virtual void couple(const BlockTile& block, const float* x, double log_gains, float* v, float* log_dets) const = 0;
-  /// Replaces the gradient by v with that by x, and writes that by raw. `sums` is (2, channels): the gradients by g,
-  /// without the log-determinant's share, and by o.
+  /// Replaces the gradient by v with that by x, and writes that by raw. `sums` gets the gradients by each g, without
+  /// the log-determinant's share, by each o, and by the coupling's own parameters.
   virtual void couple_backward(const BlockTile& block, const float* x, float* by, float* by_raw, float* sums) const = 0;
   /// Replaces c(a) with a.
   virtual void uncouple(const BlockTile& block, float* x) const = 0;

@@ -1,7 +1,7 @@
 // The coupling, the ActNorm and the rotation. A rotation of few channels is part of the kernel, and any other is
 // cuBLAS's.
 #include "kernels/common/flow/actnorm.hpp"
-#include "kernels/common/flow/affine.hpp"
+#include "kernels/common/flow/couplings/list.hpp"
 #include "kernels/cuda/flow/column_sums.cuh"
 #include "kernels/cuda/flow/parts.hpp"
 #include "kernels/cuda/tile.cuh"
@@ -11,6 +11,44 @@ namespace haarflow::gpu {
 namespace {
 
 constexpr Index kLargestOwnRotation = 32;
+
+using Arguments = couplings::Arguments<float>;
+using Gradients = couplings::Gradients<float>;
+using Coupled = couplings::Coupled<float>;
+using Pulled = couplings::Pulled<float>;
+using Affine = couplings::Affine<float>;
+
+/// Each kernel is compiled twice: for Affine, which needs few registers and no arrays, and for this. All threads take
+/// the same branch.
+class AnyCoupling {
+ public:
+  __device__ explicit AnyCoupling(const Arguments& r) : r_(r) {}
+
+  __device__ Coupled forward(float x) const {
+    return apply<Coupled>([&](auto& coupling) { return coupling.forward(x); });
+  }
+  __device__ Pulled backward(float x, float by_value, const Gradients& by) const {
+    return apply<Pulled>([&](auto& coupling) { return coupling.backward(x, by_value, by); });
+  }
+  __device__ float inverse(float value) const {
+    return apply<float>([&](auto& coupling) { return coupling.inverse(value); });
+  }
+
+ private:
+  template <class Result, class Call>
+  __device__ Result apply(Call call) const {
+    Result result = {};
+    couplings::All::with_kind<float>(r_.shape.kind, [&](auto kind) {
+      typename decltype(kind)::type coupling(r_);
+      result = call(coupling);
+    });
+    return result;
+  }
+
+  Arguments r_;
+};
+
+bool is_affine(const BlockShape& shape) { return shape.coupling.kind == 0; }
 
 bool rotates_by_library(const BlockArgs& block) {
   return !block.rotation.empty() && block.shape.channels > kLargestOwnRotation;
@@ -23,6 +61,8 @@ struct Mixer {
         positions(static_cast<int>(block.shape.positions())),
         passive(static_cast<int>(block.shape.passive()) * positions),
         active(static_cast<int>(block.shape.active()) * positions),
+        outputs(static_cast<int>(block.shape.outputs)),
+        coupling(block.shape.coupling),
         gammas(block.parameters.data + block.shape.gammas()),
         rotation(block.rotation.empty() || rotates_by_library(block) ? nullptr : block.rotation.data) {}
 
@@ -42,11 +82,10 @@ struct Mixer {
     return sum;
   }
 
-  /// The subnet's outputs for active feature k of a row, as a coupling takes them.
-  template <int Outputs>
-  __device__ void read_raw(const float* raw, Index row, int k, float (&r)[Outputs]) const {
-#pragma unroll
-    for (int output = 0; output < Outputs; ++output) r[output] = kRawScale * raw[(row * Outputs + output) * active + k];
+  /// Where the subnet's first output for active feature k of a row is.
+  __device__ Index raw_place(Index row, int k) const { return row * outputs * active + k; }
+  __device__ Arguments arguments(const float* raw, Index row, int k) const {
+    return {coupling, gammas + 2 * channels, raw + raw_place(row, k), active};
   }
 
   /// As few threads as take a sample in the fewest rounds.
@@ -56,7 +95,9 @@ struct Mixer {
   int positions;
   int passive;  ///< Features.
   int active;
-  const float* gammas;    ///< The offsets follow.
+  int outputs;
+  CouplingShape coupling;
+  const float* gammas;    ///< The offsets follow, and then the coupling's own parameters.
   const float* rotation;  ///< Null unless the kernel rotates.
 };
 
@@ -75,8 +116,9 @@ __device__ void start_copy(float* to, const float* from, int count) {
 template <class Coupling>
 struct Pair {
   __device__ Pair(const Mixer& mixer, const float* x, const float* raw, Index row, int k)
-      : has_partner(k < mixer.active), features{k, has_partner ? mixer.passive + k : k} {
-    mixer.read_raw(raw, row, has_partner ? k : 0, r);
+      : has_partner(k < mixer.active),
+        features{k, has_partner ? mixer.passive + k : k},
+        coupling(mixer.arguments(raw, row, has_partner ? k : 0)) {
 #pragma unroll
     for (int side = 0; side < 2; ++side) {
       values[side] = x[row * mixer.features() + features[side]];
@@ -90,7 +132,7 @@ struct Pair {
   float values[2];
   float gammas[2];
   float offsets[2];
-  float r[Coupling::kOutputs];
+  Coupling coupling;
 };
 
 constexpr int kMaxWarps = kMaxThreads / kWarp;
@@ -109,13 +151,13 @@ __global__ void couple_kernel(Mixer mixer, const float* x, const float* raw, flo
   start_copy(q, mixer.rotation, mixer.rotation_floats());
   float log_det = 0;
   for_each_index(mixer.passive, [&](int k) {
-    const Pair<Coupling> pair(mixer, x, raw, row, k);
+    Pair<Coupling> pair(mixer, x, raw, row, k);
     const auto write = [&](int side, Coupled u) {
       const float g = Gain(pair.gammas[side]).value;
       log_det += u.log_slope + std::log(g);
       (rotates ? v : y)[pair.features[side]] = g * u.value + pair.offsets[side];
     };
-    const Coupled coupled = Coupling::forward(pair.values[1], pair.r);
+    const Coupled coupled = pair.coupling.forward(pair.values[1]);
     write(0, {pair.values[0], 0});
     if (pair.has_partner) write(1, coupled);
   });
@@ -131,11 +173,12 @@ __global__ void couple_kernel(Mixer mixer, const float* x, const float* raw, flo
 }
 
 // One block for each row. `by_y` has been rotated back already, unless the kernel does that. A row of `partials` gets
-// each channel's sum of u times the gradient by v = g u + o, and then each one's sum of that gradient.
+// each channel's sum of u times the gradient by v = g u + o, and then each one's sum of that gradient. A row of
+// `shared_partials` gets one warp's sums for the coupling's own parameters.
 template <class Coupling>
 __global__ void couple_backward_kernel(Mixer mixer, const float* x, const float* raw, const float* by_y, float* by_x,
-                                       float* by_raw, float* partials) {
-  constexpr int kOutputs = Coupling::kOutputs;
+                                       float* by_raw, float* partials, float* shared_partials) {
+  constexpr bool kMayShare = !std::is_same_v<Coupling, Affine>;
   const Index row = blockIdx.x;
   by_y += row * mixer.features();
   by_x += row * mixer.features();
@@ -153,26 +196,30 @@ __global__ void couple_backward_kernel(Mixer mixer, const float* x, const float*
     wait_for_copies();
     __syncthreads();
   }
+  float by_shared[kMayShare ? kMaxShared : 1];
+  const int shared_count = kMayShare ? mixer.coupling.shared : 0;
+  for (int k = 0; k < shared_count; ++k) by_shared[k] = 0;
   float* const to = is_dense ? partials : terms;
   for_each_index(mixer.passive, [&](int k) {
-    const Pair<Coupling> pair(mixer, x, raw, row, k);
+    Pair<Coupling> pair(mixer, x, raw, row, k);
     const auto read = [&](int feature) { return rotates ? mixer.rotated<true>(q, staged, feature) : by_y[feature]; };
     const float by_v[2] = {read(pair.features[0]), read(pair.features[1])};
-    const auto by_u = [&](int side, float u) {
-      to[pair.features[side]] = u * by_v[side];
+    const auto by_u = [&](int side) { return Gain(pair.gammas[side]).value * by_v[side]; };
+    const auto write = [&](int side, Pulled u) {
+      to[pair.features[side]] = u.value * by_v[side];
       to[mixer.features() + pair.features[side]] = by_v[side];
-      return Gain(pair.gammas[side]).value * by_v[side];
+      by_x[pair.features[side]] = u.by_x;
     };
-    const float coupled = Coupling::forward(pair.values[1], pair.r).value;
-    by_x[k] = by_u(0, pair.values[0]);
+    write(0, {pair.values[0], by_u(0)});
     if (!pair.has_partner) return;
-    float by_r[kOutputs];
-    by_x[pair.features[1]] = Coupling::backward(pair.values[1], pair.r, by_u(1, coupled), by_r);
-#pragma unroll
-    for (int output = 0; output < kOutputs; ++output) {
-      by_raw[(row * kOutputs + output) * mixer.active + k] = kRawScale * by_r[output];
-    }
+    write(1,
+          pair.coupling.backward(pair.values[1], by_u(1), {by_shared, by_raw + mixer.raw_place(row, k), mixer.active}));
   });
+  for (int k = 0; k < shared_count; ++k) {
+    const Index warp = (row * blockDim.x + threadIdx.x) / kWarp;
+    const double sum = sum_over_lanes(by_shared[k]);
+    if (own_lane() == 0) shared_partials[warp * shared_count + k] = static_cast<float>(sum);
+  }
   if (is_dense) return;
   __syncthreads();
   // A whole number of warps, in groups of lanes that each take one sum.
@@ -210,10 +257,8 @@ __global__ void uncouple_kernel(Index elements, Mixer mixer, const float* raw, f
   for (Index n = first_element(); n < elements; n += element_step()) {
     const Index row = n / mixer.active;
     const auto k = static_cast<int>(n - row * mixer.active);
-    float r[Coupling::kOutputs];
-    mixer.read_raw(raw, row, k, r);
     float& a = x[row * mixer.features() + mixer.passive + k];
-    a = Coupling::inverse(a, r);
+    a = Coupling(mixer.arguments(raw, row, k)).inverse(a);
   }
 }
 
@@ -231,15 +276,16 @@ Index staged_floats(const Mixer& mixer) {
 }  // namespace
 
 Index coupling_scratch(const BlockShape& shape, Index rows, bool backward) {
-  return rows * (shape.features() + (backward ? 2 * shape.channels : 0));
+  return rows * (shape.features() + (backward ? 2 * shape.channels + kMaxWarps * shape.coupling.shared : 0));
 }
 
 void couple_forward(const FlowContext& context, const BlockArgs& block, const BlockTape& tape, float* y,
                     float* log_dets) {
   const Mixer mixer(block);
   const Index shared_bytes = kMaxWarps * Index{sizeof(double)} + staged_floats(mixer) * Index{sizeof(float)};
-  launch(context.card, couple_kernel<Affine>, {block.rows, mixer.threads(), shared_bytes}, mixer, tape.x.data,
-         tape.raw.data, rotates_by_library(block) ? context.scratch : y, log_dets);
+  launch(context.card, is_affine(block.shape) ? couple_kernel<Affine> : couple_kernel<AnyCoupling>,
+         {block.rows, mixer.threads(), shared_bytes}, mixer, tape.x.data, tape.raw.data,
+         rotates_by_library(block) ? context.scratch : y, log_dets);
   if (rotates_by_library(block)) rotate_rows(context.sgemm, block, false, context.scratch, y);
 }
 
@@ -252,13 +298,18 @@ void couple_backward(const FlowContext& context, const BlockArgs& block, const B
     by_y = context.scratch;
   }
   float* partials = context.scratch + block.rows * shape.features();
+  float* shared_partials = partials + block.rows * 2 * shape.channels;
   const Index shared_floats = staged_floats(mixer) + (shape.is_dense() ? 0 : 2 * shape.features());
-  launch(context.card, couple_backward_kernel<Affine>,
+  launch(context.card, is_affine(shape) ? couple_backward_kernel<Affine> : couple_backward_kernel<AnyCoupling>,
          {block.rows, mixer.threads(), shared_floats * Index{sizeof(float)}}, mixer, tape.x.data, tape.raw.data, by_y,
-         gradients.x.data, gradients.raw.data, partials);
+         gradients.x.data, gradients.raw.data, partials, shared_partials);
   sum_columns(context.card, block.rows, 2 * shape.channels, MatrixEntries{partials, 2 * shape.channels},
               StoreActNormGradient{mixer.gammas, gradients.parameters.data + shape.gammas(), shape.channels,
                                    block.rows * shape.positions()});
+  if (shape.coupling.shared == 0) return;
+  sum_columns(context.card, block.rows * (mixer.threads() / kWarp), shape.coupling.shared,
+              MatrixEntries{shared_partials, shape.coupling.shared},
+              StoreSums{gradients.parameters.data + shape.shared()});
 }
 
 void unrotate(const FlowContext& context, const BlockArgs& block, const float* y, float* u) {
@@ -271,7 +322,8 @@ void unrotate(const FlowContext& context, const BlockArgs& block, const float* y
 
 void uncouple(Card& card, const BlockArgs& block, const BlockTape& tape) {
   const Mixer mixer(block);
-  launch_elementwise(card, uncouple_kernel<Affine>, block.rows * mixer.active, mixer, tape.raw.data, tape.x.data);
+  launch_elementwise(card, is_affine(block.shape) ? uncouple_kernel<Affine> : uncouple_kernel<AnyCoupling>,
+                     block.rows * mixer.active, mixer, tape.raw.data, tape.x.data);
 }
 
 }  // namespace haarflow::gpu
