@@ -1,5 +1,7 @@
 #include "host/cli/flow_arguments.hpp"
 
+#include <fmt/ranges.h>
+
 #include "host/cli/inputs.hpp"
 
 namespace haarflow::cli {
@@ -14,8 +16,14 @@ void add_data(Parser& parser, DataArguments& arguments, bool test) {
   add_text_options(parser, arguments.options.file);
 }
 
+std::string coupling_list() { return fmt::to_string(fmt::join(list_couplings(), ", ")); }
+
 void add_training(Parser& parser, TrainOptions& options) {
-  parser.text("--coupling", "NAME", options.coupling, "affine [affine]");
+  parser.number("--bins", options.bins, "Of a spline [8]");
+  parser.number("--components", options.components,
+                "Of flowpp and naf; the polynomials of sos; the embedding of umnn [the coupling's own]");
+  parser.number("--degree", options.degree, "Of the polynomials of sos [the coupling's own]");
+  parser.number("--bound", options.bound, "The splines, sos and umnn are linear beyond -X and X [4]");
   parser.number("--hidden", options.hidden, "The width of dense subnets [392 for images; else 64, or D if larger]");
   parser.choice("whiten", options.whiten, "A fixed Cholesky layer in front [for tables]");
   parser.number("--noise", options.noise, "The deviation of what is added at each use [0.1 for images; else 0]");

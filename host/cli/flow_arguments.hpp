@@ -18,7 +18,10 @@ struct DataArguments {
 /// --data, which is required, and how it is read; with `test`, --test too.
 void add_data(Parser& parser, DataArguments& arguments, bool test);
 
-/// All of TrainOptions but the depth and the seed, under the heading that the caller has set.
+/// For --help.
+std::string coupling_list();
+
+/// All of TrainOptions but the coupling, the depth and the seed, under the heading that the caller has set.
 void add_training(Parser& parser, TrainOptions& options);
 /// Refuses what contradicts itself.
 void check_training(const Parser& parser);

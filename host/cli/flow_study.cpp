@@ -25,28 +25,32 @@ void add_depths(std::string_view word, std::vector<std::int64_t>& depths) {
   for (std::int64_t depth = *first; depth <= *last; ++depth) depths.push_back(depth);
 }
 
+/// The mean over the networks in which `field` is finite.
+double mean(const std::vector<StudyRow>& rows, double StudyRow::* field) {
+  double sum = 0;
+  double count = 0;
+  for (const StudyRow& row : rows) {
+    if (!std::isfinite(row.*field)) continue;
+    sum += row.*field;
+    ++count;
+  }
+  return sum / count;
+}
+
 std::string table(const Study& study) {
-  std::map<std::int64_t, std::vector<StudyRow>> depths;
-  for (const StudyRow& row : study.rows) depths[row.depth].push_back(row);
-  const auto mean = [&](std::int64_t depth, double StudyRow::* field) {
-    double sum = 0;
-    double count = 0;
-    if (!depths.contains(depth)) return std::nan("");
-    for (const StudyRow& row : depths.at(depth)) {
-      if (!std::isfinite(row.*field)) continue;
-      sum += row.*field;
-      ++count;
-    }
-    return sum / count;
-  };
+  std::map<std::pair<std::string, std::int64_t>, std::vector<StudyRow>> groups;
+  for (const StudyRow& row : study.rows) groups[{row.coupling, row.depth}].push_back(row);
   const auto cell = [](double value) { return std::isnan(value) ? "-" : fmt::format("{:.4g}", value); };
-  constexpr auto kRow = "{:>5}{:>6}{:>11}{:>11}{:>11}{:>13}\n";
-  std::string text = fmt::format(kRow, "depth", "runs", "loss", "S", "Theorem 1", "G + entropy");
-  for (const auto& [depth, rows] : depths) {
-    text += fmt::format(kRow, depth,
+  constexpr auto kRow = "{:<17}{:>5}{:>6}{:>11}{:>11}{:>11}{:>13}\n";
+  std::string text = fmt::format(kRow, "coupling", "depth", "runs", "loss", "S", "Theorem 1", "G + entropy");
+  for (const StudyRow& first : study.rows) {
+    const std::vector<StudyRow>& rows = groups[{first.coupling, first.depth}];
+    if (first.run != rows.front().run) continue;
+    text += fmt::format(kRow, first.coupling, first.depth,
                         std::ranges::count_if(rows, [](const StudyRow& row) { return std::isfinite(row.loss); }),
-                        cell(mean(depth, &StudyRow::loss)), cell(mean(depth, &StudyRow::s)),
-                        cell(mean(depth - 1, &StudyRow::next_bound)), cell(mean(depth, &StudyRow::g_plus_entropy)));
+                        cell(mean(rows, &StudyRow::loss)), cell(mean(rows, &StudyRow::s)),
+                        cell(mean(groups[{first.coupling, first.depth - 1}], &StudyRow::next_bound)),
+                        cell(mean(rows, &StudyRow::g_plus_entropy)));
   }
   return text + '\n' +
          paragraph(fmt::format("Means over the runs, on {} with noise {}. Theorem 1 predicts S from the depth before. "
@@ -65,7 +69,8 @@ std::string flow_study_command(Words words) {
   parser.section("Networks");
   parser.list("--depths", "LIST", "Such as 1-6 or 1,2,4-8 [1-20]",
               [&](const std::string& word) { add_depths(word, options.depths); });
-  parser.number("--runs", options.runs, "Networks of each depth");
+  parser.number("--runs", options.runs, "Networks of each coupling and depth");
+  parser.list("--coupling", "NAMES", options.coupling, "Some of " + coupling_list() + "; or all [affine]");
   add_training(parser, options.train);
   bool resume = false;
   parser.flag("--resume", resume, "Not needed: a study always goes on from where it stopped");

@@ -13,8 +13,8 @@ std::string summary(const Training& result, bool tested) {
   constexpr std::int64_t kAveraged = 20;
   const Flow& flow = result.flow;
   std::string text =
-      fmt::format("{} on {} dimensions, {} trained parameters\n{}{}", counted(flow.depth(), "block"), flow.dim(),
-                  flow.parameters(), counted(result.steps, "step"),
+      fmt::format("{} on {} dimensions, {} trained parameters\n{}{}", counted(flow.depth(), flow.coupling() + " block"),
+                  flow.dim(), flow.parameters(), counted(result.steps, "step"),
                   result.stopped_early ? ", then the validation loss had not improved for 30 epochs" : "");
   if (!std::isnan(result.samples_per_second))
     text += fmt::format("; {} samples/s", format_rate(result.samples_per_second));
@@ -44,6 +44,7 @@ std::string flow_train_command(Words words) {
   add_data(parser, data, true);
   parser.section("Network");
   parser.number("--depth", options.depth, "Coupling blocks; at most 20 for images");
+  parser.text("--coupling", "NAME", options.coupling, "One of " + coupling_list() + " [affine]");
   add_training(parser, options);
   parser.flag("--resume", checkpoints.resume, "Go on from the checkpoint in --out, if there is one");
   parser.number("--checkpoint-seconds", checkpoints.checkpoint_seconds, "Between checkpoints");

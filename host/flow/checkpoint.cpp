@@ -98,12 +98,26 @@ class Reader {
 };
 
 Design read_design(const Reader& reader) {
-  const Design design = {reader.text("kind") == "images",
-                         reader.number<Index>("dim"),
-                         reader.number<Index>("depth"),
-                         reader.number<Index>("hidden"),
-                         {reader.text("coupling")}};
+  Design design = {reader.text("kind") == "images",
+                   reader.number<Index>("dim"),
+                   reader.number<Index>("depth"),
+                   reader.number<Index>("hidden"),
+                   {reader.text("coupling")}};
   if (design.images ? design.dim != kImageDim : reader.text("kind") != "table") reader.refuse("its kind is unknown");
+  Coupling& coupling = design.coupling;
+  if (std::ranges::count(coupling_names(), coupling.name) == 0) {
+    reader.file().refuse(fmt::format("has the coupling {}, which this version does not know; use a later haarflow",
+                                     quote(coupling.name)));
+  }
+  // No size is left to its default: a wrong bound would fit every tensor.
+  const Coupling defaults = resolve_coupling(coupling);
+  for_each_size([&]<class Size>(const char* name, std::optional<Size> Coupling::* size) {
+    if (defaults.*size) {
+      coupling.*size = reader.number<Size>(name);
+    } else if (reader.file().metadata().contains(name)) {
+      reader.refuse(fmt::format("its metadata has '{}', which is no size of the {} coupling", name, coupling.name));
+    }
+  });
   try {
     design.check();
   } catch (const InvalidArgument& error) {
@@ -175,6 +189,9 @@ void write_checkpoint(AtomicFile& file, const Checkpoint& checkpoint, const Iden
                              {"whiten", fmt::to_string(flow.normalization.whitens)},
                              {"gaussian_share", fmt::to_string(flow.gaussian_share)},
                              {"step", fmt::to_string(state.adam.step)}};
+  for_each_size([&](const char* name, auto size) {
+    if (const auto value = design.coupling.*size) metadata[name] = fmt::to_string(*value);
+  });
   for (const auto& [key, value] : identity) metadata[std::string(kIdentity) + key] = value;
   if (flow.asked_to_transpose) metadata["transpose"] = fmt::to_string(*flow.asked_to_transpose);
   if (!design.images) metadata["width"] = fmt::to_string(flow.columns.width);

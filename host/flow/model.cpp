@@ -25,10 +25,13 @@ Architecture Design::architecture() const {
                 : Architecture::for_tables(dim, depth, hidden, coupling);
 }
 
+std::vector<std::string> list_couplings() { return coupling_names(); }
+
 std::int64_t Flow::dim() const { return parts_->design.dim; }
 std::int64_t Flow::depth() const { return parts_->design.depth; }
 std::int64_t Flow::parameters() const { return std::ssize(parts_->weights.parameters); }
 bool Flow::is_images() const { return parts_->design.images; }
+const std::string& Flow::coupling() const { return parts_->design.coupling.name; }
 
 Dataset Flow::read_data(const std::filesystem::path& path, const DatasetOptions& options,
                         const Monitor& monitor) const {

@@ -8,6 +8,15 @@
 
 namespace haarflow {
 
+/// Calls visit(name, pointer to member) for each size of a Coupling. Options and files share the names.
+template <class Visit>
+void for_each_size(const Visit& visit) {
+  visit("bins", &Coupling::bins);
+  visit("components", &Coupling::components);
+  visit("degree", &Coupling::degree);
+  visit("bound", &Coupling::bound);
+}
+
 struct Flow::Parts {
   Design design;
   Weights weights;

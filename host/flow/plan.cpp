@@ -45,13 +45,36 @@ Schedule schedule_of(const std::string& name, double lr, Index steps) {
   return name == "thirds" ? Schedule{lr, ceil_div(steps, 3), ceil_div(2 * steps, 3)} : Schedule{lr};
 }
 
+Coupling coupling_of(const TrainOptions& options) {
+  return {options.coupling, options.bins, options.components, options.degree, options.bound};
+}
+
+void set_coupling(TrainOptions& options, const Coupling& coupling) {
+  options.coupling = coupling.name;
+  options.bins = coupling.bins;
+  options.components = coupling.components;
+  options.degree = coupling.degree;
+  options.bound = coupling.bound;
+}
+
+RecordFields size_fields(const Coupling& coupling) {
+  RecordFields fields;
+  for_each_size([&](const char* name, auto size) {
+    fields.emplace_back(name, coupling.*size ? RecordValue(*(coupling.*size)) : RecordValue());
+  });
+  return fields;
+}
+
 RecordFields TrainPlan::fixed_options() const {
-  return {{"depth", options.depth},    {"coupling", options.coupling},
-          {"hidden", *options.hidden}, {"batch", options.batch},
-          {"lr", options.lr},          {"schedule", options.schedule},
-          {"noise", *options.noise},   {"validation", *options.validation},
-          {"whiten", *options.whiten}, {"limit", rows},
-          {"seed", options.seed}};
+  RecordFields fields = {{"depth", options.depth},    {"coupling", options.coupling},
+                         {"hidden", *options.hidden}, {"batch", options.batch},
+                         {"lr", options.lr},          {"schedule", options.schedule},
+                         {"noise", *options.noise},   {"validation", *options.validation},
+                         {"whiten", *options.whiten}, {"limit", rows},
+                         {"seed", options.seed}};
+  const RecordFields sizes = size_fields(coupling_of(options));
+  fields.insert(fields.begin() + 2, sizes.begin(), sizes.end());
+  return fields;
 }
 
 TrainPlan plan_training(const Dataset& data, const std::optional<Dataset>& test, const TrainOptions& options) {
@@ -62,6 +85,7 @@ TrainPlan plan_training(const Dataset& data, const std::optional<Dataset>& test,
   resolved.noise = options.noise.value_or(images ? 0.1 : 0);
   resolved.validation = options.validation.value_or(images || test ? 0 : 0.1);
   resolved.whiten = options.whiten.value_or(!images);
+  set_coupling(resolved, resolve_coupling(coupling_of(options)));
   check_options(resolved);
   plan.design(images, data.dim()).check();
   if (test && images) conform(*test, data.parts().columns);

@@ -9,8 +9,16 @@
 
 namespace haarflow {
 
+/// How the warning starts that a flow is worse than a Gaussian.
+inline constexpr std::string_view kWorseThanGaussian = "the flow's validation loss";
+
+Coupling coupling_of(const TrainOptions& options);
+void set_coupling(TrainOptions& options, const Coupling& coupling);
+/// A size that is not set is null.
+RecordFields size_fields(const Coupling& coupling);
+
 struct TrainPlan {
-  TrainOptions options;     ///< With `hidden`, `noise`, `validation` and `whiten` set.
+  TrainOptions options;     ///< With `hidden`, `noise`, `validation`, `whiten` and the coupling's sizes set.
   Index rows = 0;           ///< The first rows of the data, which are all that is used.
   Index held_out = 0;       ///< Those of them that are not trained on.
   bool keeps_best = false;  ///< Whether held-out rows, or else the test rows, choose the model and end the run.
@@ -21,7 +29,7 @@ struct TrainPlan {
 
   /// For data with this many usable columns.
   Design design(bool images, Index dim) const {
-    return {images, dim, options.depth, *options.hidden, {options.coupling}};
+    return {images, dim, options.depth, *options.hidden, coupling_of(options)};
   }
   /// The options that a resumed run must keep.
   RecordFields fixed_options() const;

@@ -15,7 +15,9 @@ namespace {
 
 Identity identity_of(const Dataset& data, const std::optional<Dataset>& test, const TrainPlan& plan) {
   Identity identity = {{"data", fingerprint(data)}, {"test", test ? fingerprint(*test) : "none"}};
-  for (const auto& [key, value] : plan.fixed_options()) identity[key] = text_of(value);
+  for (const auto& [key, value] : plan.fixed_options()) {
+    if (!std::holds_alternative<std::monostate>(value)) identity[key] = text_of(value);
+  }
   return identity;
 }
 
@@ -33,7 +35,8 @@ std::optional<Checkpoint> earlier_checkpoint(const RunFolder& folder, const Iden
     if (its_identity[key] == identity.at(key)) continue;
     refuse(fmt::format("--{} is not what it was trained with; give the same rows, read in the same way", key));
   }
-  for (const auto& [key, value] : identity) {
+  for (const auto& [key, field] : plan.fixed_options()) {  // The coupling comes before its sizes.
+    const std::string value = text_of(field);
     if (its_identity[key] == value) continue;
     refuse(fmt::format("it was trained with --{} {}, not {}; give the same options", key, printable(its_identity[key]),
                        value));

@@ -228,10 +228,9 @@ Training Trainer::conclude() {
   }
   const double gaussian_loss = validation_ ? validation_->gaussian_loss() : kNaN;
   if (validation_loss > gaussian_loss + kFloatRounding * (1 + std::abs(gaussian_loss))) {
-    warn(monitor_,
-         fmt::format("the flow's validation loss, {:.4g}, is worse than a full-covariance Gaussian's, {:.4g}; "
-                     "--whiten starts from that Gaussian",
-                     validation_loss, gaussian_loss));
+    warn(monitor_, fmt::format("{}, {:.4g}, is worse than a full-covariance Gaussian's, {:.4g}; "
+                               "--whiten starts from that Gaussian",
+                               kWorseThanGaussian, validation_loss, gaussian_loss));
   }
   const auto samples = static_cast<double>((steps - first_step_) * plan_.batch);
   return {.flow = Flow(std::make_shared<const Flow::Parts>(now_.flow)),

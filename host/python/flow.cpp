@@ -107,7 +107,10 @@ void save_samples(nb::handle watcher, const Flow& flow, const nb::dict& given) {
 nb::dict study(nb::handle watcher, const Dataset& data, const nb::dict& given) {
   const std::optional<Dataset> test = test_of(given);
   auto options = read_options<StudyOptions>(given);
-  options.train = read_options<TrainOptions>(given);
+  nb::dict shared;
+  shared.update(given);
+  nb::del(shared["coupling"]);  // Here it is a list.
+  options.train = read_options<TrainOptions>(shared);
   const auto output = read_options<OutputOptions>(given);
   Call call(watcher);
   const Study r =
@@ -117,7 +120,8 @@ nb::dict study(nb::handle watcher, const Dataset& data, const nb::dict& given) {
                                  {"loss", column(r.rows, &StudyRow::loss)},
                                  {"s", column(r.rows, &StudyRow::s)},
                                  {"g_plus_entropy", column(r.rows, &StudyRow::g_plus_entropy)},
-                                 {"next_bound", column(r.rows, &StudyRow::next_bound)}});
+                                 {"next_bound", column(r.rows, &StudyRow::next_bound)},
+                                 {"coupling", column(r.rows, &StudyRow::coupling)}});
   return dict_of({{"rows", rows},
                   {"trained", r.trained},
                   {"diverged", r.diverged},
@@ -158,6 +162,7 @@ void bind_flow(nb::module_& module) {
       .def_prop_ro("depth", &Flow::depth)
       .def_prop_ro("parameters", &Flow::parameters)
       .def_prop_ro("is_images", &Flow::is_images)
+      .def_prop_ro("coupling", [](const Flow& flow) { return to_python(flow.coupling()); })
       .def("read_data", read_for_flow);
   module.def("read_dataset", read_dataset);
   module.def("read_test", read_test);

@@ -74,7 +74,8 @@ inline void visit(const Fields& fields, DatasetOptions& o) { fields("split", o.s
 inline void visit(const Fields& fields, TrainOptions& o) {
   fields("depth", o.depth, "coupling", o.coupling, "hidden", o.hidden, "epochs", o.epochs, "steps", o.steps, "batch",
          o.batch, "lr", o.lr, "schedule", o.schedule, "noise", o.noise, "validation", o.validation, "whiten", o.whiten,
-         "limit", o.limit, "seed", o.seed);
+         "limit", o.limit, "seed", o.seed, "bins", o.bins, "components", o.components, "degree", o.degree, "bound",
+         o.bound);
 }
 
 inline void visit(const Fields& fields, CheckpointOptions& o) {
@@ -93,7 +94,9 @@ inline void visit(const Fields& fields, SampleOptions& o) {
   fields("count", o.count, "temperature", o.temperature, "seed", o.seed);
 }
 
-inline void visit(const Fields& fields, StudyOptions& o) { fields("depths", o.depths, "runs", o.runs); }
+inline void visit(const Fields& fields, StudyOptions& o) {
+  fields("coupling", o.coupling, "depths", o.depths, "runs", o.runs);
+}
 
 inline void visit(const Fields& fields, LinearOptions& o) {
   fields("steps", o.steps, "batch", o.batch, "lr", o.lr, "schedule", o.schedule, "seed", o.seed);

@@ -14,6 +14,7 @@ namespace {
 
 constexpr int kLevels = 127;  ///< From 0 to 1.
 constexpr double kLeft = 44;
+constexpr double kLeftOfWords = 104;
 constexpr double kGap = 14;
 constexpr double kKeyRoom = 62;
 
@@ -50,7 +51,9 @@ Picture key() {
 std::string gallery_script(const Gallery& gallery, Format format) {
   const Picture& first = gallery.pictures.front();
   const bool keyed = gallery.palette == Palette::kDiverging;
-  const double width = (kFullWidth - kLeft) / static_cast<double>(gallery.pictures.size()) - kGap;
+  const bool worded = std::ranges::any_of(first.row_ticks, [](const Tick& tick) { return tick.label.size() > 4; });
+  double left = worded ? kLeftOfWords : kLeft;
+  const double width = (kFullWidth - left) / static_cast<double>(gallery.pictures.size()) - kGap;
   const double top = first.title.empty() ? 8 : 28;
   const double bottom = top + std::round(width * static_cast<double>(first.rows) / static_cast<double>(first.columns));
   Canvas canvas(kFullWidth, static_cast<int>(bottom + (keyed ? kKeyRoom : 8)), format);
@@ -58,7 +61,6 @@ std::string gallery_script(const Gallery& gallery, Format format) {
                          keyed ? kDiverging : "(0 '#ffffff', 1 '#000000')", keyed ? -kLevels : 0, kLevels));
 
   canvas.add_label(gallery.row_label, 10, (top + bottom) / 2, "center rotate by 90");
-  double left = kLeft;
   for (const Picture& picture : gallery.pictures) {
     canvas.set_frame(left, left + width, top, bottom);
     canvas.add_label(picture.title, left, top - 14, "left font ',12'");

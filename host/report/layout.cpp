@@ -89,11 +89,11 @@ int place_legend(std::vector<LegendEntry>& entries, double left, double right, d
 Layout::Layout(const Figure& figure) {
   const std::span panels(figure.panels);
   const int count = static_cast<int>(panels.size());
-  const int columns = count == 4 ? 2 : std::min(count, 3);
+  const int columns = count == 4 ? 2 : std::min(count, count > 9 ? 4 : 3);
   width = columns == 1 ? kFullWidth / 2 : kFullWidth;
   const double between = kRight + (figure.alike ? kLeftOfTicks : kLeft);
   const double frame_width = (width - kLeft - kRight - (columns - 1) * between) / columns;
-  const double frame_height = std::round(frame_width * (columns == 3 ? 0.88 : 0.76));
+  const double frame_height = std::round(frame_width * (columns >= 3 ? 0.88 : 0.76));
 
   for (int i = 0; i < count; ++i) {
     const Panel& panel = panels[i];

@@ -24,6 +24,7 @@ inline constexpr std::uint32_t kInk = 0x222222;
 inline constexpr std::array kColours = {kBlue, kOrange, kGreen, kPink, kSky, kRed};
 
 inline constexpr const char* kLayerAxis = "layer $L$";
+inline constexpr const char* kDepthAxis = "coupling blocks $L$";
 
 inline constexpr Pen kMeasuredPen = {kBlue, Stroke::kSolid, 1.9};
 inline constexpr Pen kLevelPen = {kInk, Stroke::kDotted, 1.1};

@@ -11,15 +11,16 @@
 namespace haarflow {
 
 void Gathered::add_saved(const std::filesystem::path& study) {
-  for (const NetworkId id : networks_in(study)) {
+  for (const NetworkId& id : networks_in(study)) {
     if (std::optional<Scores> scores = NetworkFolder(plan_, study, id).saved_scores()) add(std::move(*scores));
   }
 }
 
 void Gathered::add(Scores scores) {
-  scores_[{scores.row.depth, scores.row.run}] = {scores.row, scores.dim};
-  Scores& shown = shown_[scores.row.depth];
-  if (shown.diverged() || (!scores.diverged() && scores.row.run < shown.row.run)) shown = std::move(scores);
+  const StudyRow& row = scores.row;
+  scores_[{row.coupling, row.depth, row.run}] = {row, scores.dim};
+  Scores& shown = shown_[{row.coupling, row.depth, 0}];
+  if (shown.diverged() || (!scores.diverged() && row.run < shown.row.run)) shown = std::move(scores);
 }
 
 Study Gathered::result() const {
@@ -45,9 +46,10 @@ bool Gathered::mixes_dims() const {
 }
 
 void Gathered::add_files(RunFolder& folder) const {
-  CsvWriter csv(folder.add("study.csv"), "depth,run,loss,s,g_plus_entropy,next_bound");
+  CsvWriter csv(folder.add("study.csv"), "depth,run,loss,s,g_plus_entropy,next_bound,coupling");
   for (const auto& [id, scores] : scores_) {
-    csv.row(id.depth, id.run, scores.row.loss, scores.row.s, scores.row.g_plus_entropy, scores.row.next_bound);
+    csv.row(id.depth, id.run, scores.row.loss, scores.row.s, scores.row.g_plus_entropy, scores.row.next_bound,
+            id.coupling);
   }
   csv.flush();
   if (!plan_.data.is_images()) return;
@@ -55,7 +57,7 @@ void Gathered::add_files(RunFolder& folder) const {
   const ArrayWriter samples({{std::ssize(shown_), kStudySamples, kImageSide, kImageSide}}, folder.add("samples.npy"));
   const std::vector<double> none(kStudySamples * kImageDim, NAN);
   Index first = 0;
-  for (const auto& [depth, scores] : shown_) {
+  for (const auto& [id, scores] : shown_) {
     samples.write<double>(first, scores.diverged() ? none : scores.samples);
     first += std::ssize(none);
   }

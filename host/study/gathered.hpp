@@ -15,7 +15,7 @@ class Gathered {
   void add(Scores scores);
   /// Every finished network in the folder, whether the plan lists it or not.
   void add_saved(const std::filesystem::path& study);
-  bool has(NetworkId id) const { return scores_.contains(id); }
+  bool has(const NetworkId& id) const { return scores_.contains(id); }
 
   /// All but `trained` and `seconds`.
   Study result() const;
@@ -27,7 +27,8 @@ class Gathered {
  private:
   const StudyPlan& plan_;
   std::map<NetworkId, Scores> scores_;  ///< Without their samples.
-  std::map<Index, Scores> shown_;       ///< Of each depth, the first run that did not diverge, if there is one.
+  /// Under the id of each run 0, the first run that did not diverge, if there is one.
+  std::map<NetworkId, Scores> shown_;
 };
 
 }  // namespace haarflow

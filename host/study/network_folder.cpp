@@ -36,12 +36,14 @@ std::optional<Scores> NetworkFolder::saved_scores() const {
     figures::SavedCsv csv(files, kScoresName);
     const auto cell = [&](std::string_view name) { return csv.number(csv.column(name)); };
     if (!csv.next() || csv.text(csv.column("study")) != plan_.id) return std::nullopt;
-    if (cell("depth") != static_cast<double>(id_.depth) || cell("run") != static_cast<double>(id_.run) ||
+    if (csv.text(csv.column("coupling")) != id_.coupling || cell("depth") != static_cast<double>(id_.depth) ||
+        cell("run") != static_cast<double>(id_.run) ||
         !(cell("dim") >= 0 && cell("dim") <= static_cast<double>(plan_.data.dim()))) {
       return std::nullopt;
     }
-    Scores scores = {{id_.depth, id_.run, cell("loss"), cell("s"), cell("g_plus_entropy"), cell("next_bound")},
-                     static_cast<Index>(cell("dim"))};
+    Scores scores = {
+        {id_.depth, id_.run, cell("loss"), cell("s"), cell("g_plus_entropy"), cell("next_bound"), id_.coupling},
+        static_cast<Index>(cell("dim"))};
     if (plan_.data.is_images() && !scores.diverged()) {
       scores.samples = read_all<double>(*figures::open_saved_array(files, kSamplesName, samples_shape()));
     }
@@ -61,7 +63,7 @@ Index NetworkFolder::steps_taken() const {
 }
 
 Scores NetworkFolder::finish(Device& device, const Monitor& monitor) const {
-  Scores scores = {{id_.depth, id_.run, NAN, NAN, NAN, NAN}};
+  Scores scores = {{id_.depth, id_.run, NAN, NAN, NAN, NAN, id_.coupling}};
   try {
     // The test rows must choose nothing, or their scores would flatter the network.
     const TrainingRun run = write_flow(device, plan_.data, std::nullopt, plan_.options_of(id_),
@@ -83,7 +85,8 @@ Scores NetworkFolder::score(Device& device, const Flow& flow, const Monitor& mon
   const double log_det = found.nll + found.log_likelihood;
   const bool own_units = plan_.training.held_out > 0 || !flow.is_images();
   const double g_plus_entropy = found.g_plus_entropy - (own_units ? log_det : 0);
-  Scores scores = {{id_.depth, id_.run, found.loss, found.s, g_plus_entropy, found.next_bound}, flow.dim()};
+  Scores scores = {{id_.depth, id_.run, found.loss, found.s, g_plus_entropy, found.next_bound, id_.coupling},
+                   flow.dim()};
   if (flow.is_images()) {
     scores.samples = sample_flow(device, flow, {kStudySamples, kStudyTemperature, seed}, monitor).values;
   }
@@ -99,9 +102,9 @@ void NetworkFolder::save(const Scores& scores) const {
   std::error_code ignored;
   fs::create_directory(path_, ignored);  // One that diverged before its first checkpoint has none.
   AtomicFile file(path_ / kScoresName);
-  CsvWriter csv(file, "study,depth,run,dim,loss,s,g_plus_entropy,next_bound");
-  const auto& [depth, run, loss, s, g_plus_entropy, next_bound] = scores.row;
-  csv.row(plan_.id, depth, run, scores.dim, loss, s, g_plus_entropy, next_bound);
+  CsvWriter csv(file, "study,depth,run,dim,loss,s,g_plus_entropy,next_bound,coupling");
+  const auto& [depth, run, loss, s, g_plus_entropy, next_bound, coupling] = scores.row;
+  csv.row(plan_.id, depth, run, scores.dim, loss, s, g_plus_entropy, next_bound, coupling);
   csv.flush();
   file.commit();
 }

@@ -21,7 +21,7 @@ struct Scores {
 class NetworkFolder {
  public:
   NetworkFolder(const StudyPlan& plan, const std::filesystem::path& study, NetworkId id)
-      : plan_(plan), id_(id), path_(study / id.folder_name()) {}
+      : plan_(plan), id_(std::move(id)), path_(study / id_.folder_name()) {}
 
   /// What finish() wrote for this study, without loading the model. Nothing if that is missing or damaged.
   std::optional<Scores> saved_scores() const;

@@ -16,10 +16,13 @@ namespace haarflow {
 struct NetworkId {
   /// Nothing unless `name` is a folder_name().
   static std::optional<NetworkId> from_folder_name(const std::string& name);
-  /// Such as "depth04-run0".
+  /// Such as "rq-spline-depth04-run0".
   std::string folder_name() const;
-  auto operator<=>(const NetworkId&) const = default;
+  bool operator==(const NetworkId&) const = default;
+  /// Couplings come in the order of their table, and not of the alphabet.
+  std::strong_ordering operator<=>(const NetworkId& other) const;
 
+  std::string coupling;
   Index depth = 0;
   Index run = 0;
 };
@@ -31,19 +34,19 @@ struct StudyPlan {
 
   /// In the order of work: run by run, so that a study that is stopped has whole curves.
   std::vector<NetworkId> networks() const;
-  TrainOptions options_of(NetworkId network) const;
-  Architecture architecture_of(Index depth) const;
+  TrainOptions options_of(const NetworkId& network) const;
+  Architecture architecture_of(const std::string& coupling, Index depth) const;
 
   Dataset data;
   std::optional<Dataset> test;
-  StudyOptions options;  ///< The depths ascend, each once.
+  StudyOptions options;  ///< The couplings and the depths are in order, each once.
   std::vector<SourceFile> sources;
 
-  TrainPlan training;  ///< Of the deepest network, with the study's seed.
+  TrainPlan training;  ///< Of the first coupling's deepest network, with the study's seed.
   Index dim = 0;       ///< The columns in use.
   Index test_rows = 0;
 
-  RecordFields settings;  ///< The options that decide a network's result, with their defaults filled in.
+  RecordFields settings;  ///< The options that all networks share; a coupling's size is null at its default.
   std::string data_id;    ///< A hash of the data and the test rows.
   std::string id;         ///< A hash of that and the settings.
 };

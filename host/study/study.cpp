@@ -22,7 +22,8 @@ std::string difference(const StudyPlan& plan, const figures::SavedRun& earlier) 
   for (const auto& [name, value] : plan.settings) {
     const std::string before = earlier.text("options." + name);
     if (const std::string now = text_of(value); before != now) {
-      return fmt::format("--{} {}, not {}", name, quote(before), quote(now));
+      const auto shown = [](const std::string& text) { return text.empty() ? "at its default" : quote(text); };
+      return fmt::format("--{} {}, not {}", name, shown(before), shown(now));
     }
   }
   return "other options";
@@ -79,7 +80,9 @@ RunRecord record_of(const StudyPlan& plan, const Study& study, const Device& dev
                                   {"test_rows", study.test_rows},
                                   {"unseen", plan.test.has_value()},
                                   {"s_floor", study.s_floor}}};
-  record.options.insert(record.options.end(), {{"depths", plan.options.depths}, {"runs", plan.options.runs}});
+  record.options.insert(
+      record.options.end(),
+      {{"coupling", plan.options.coupling}, {"depths", plan.options.depths}, {"runs", plan.options.runs}});
   record.options.insert(record.options.end(), plan.settings.begin(), plan.settings.end());
   record.options.emplace_back("threads", std::int64_t{device.threads()});
   return record;
@@ -95,17 +98,17 @@ StudyRun write_study(Device& device, const Dataset& data, const std::optional<Da
   if (place.out.empty()) place.out = "runs/flow-study-" + plan.id;
   RunFolder folder("flow study", place, plan.sources, true);
   const bool anew = replaces(plan, folder, output.force, monitor);
-  const auto network = [&](NetworkId id) { return NetworkFolder(plan, folder.path(), id); };
+  const auto network = [&](const NetworkId& id) { return NetworkFolder(plan, folder.path(), id); };
 
   Gathered gathered(plan);
   if (!anew) gathered.add_saved(folder.path());
   std::vector<Job> jobs;
-  for (const NetworkId id : plan.networks()) {
+  for (const NetworkId& id : plan.networks()) {
     if (!gathered.has(id)) jobs.push_back({id, anew ? 0 : network(id).steps_taken()});
   }
   const Workload work(device, plan, std::move(jobs), monitor);
   if (anew) {  // Only now that nothing is left to refuse.
-    for (const NetworkId id : networks_in(folder.path())) network(id).discard();
+    for (const NetworkId& id : networks_in(folder.path())) network(id).discard();
   }
   announce(plan, work, folder.path(), monitor);
 

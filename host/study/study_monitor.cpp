@@ -42,7 +42,9 @@ Monitor StudyMonitor::begin(const Job& job) {
             return !monitor_.progress || monitor_.progress(progress(in_job_));
           },
           [this, &job](const std::string& message) {
-            if (warned_.insert(message).second) warn(monitor_, fmt::format("{}: {}", job.id.folder_name(), message));
+            // Most shallow networks draw that one, each with its own numbers.
+            const std::string_view kind = message.starts_with(kWorseThanGaussian) ? kWorseThanGaussian : message;
+            if (warned_.emplace(kind).second) warn(monitor_, fmt::format("{}: {}", job.id.folder_name(), message));
           }};
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "host/core/device.hpp"
 #include "host/core/monitor.hpp"
@@ -19,11 +20,11 @@ struct Timing {
 
 /// On noise in place of data. The first step is not timed; after it, batches of steps double until one takes 50 ms or
 /// is a quarter of the run.
-Timing time_depth(Device& device, const StudyPlan& plan, Index depth) {
+Timing time_depth(Device& device, const StudyPlan& plan, const std::string& coupling, Index depth) {
   constexpr double kLongEnough = 0.05;
   Backend& backend = *device.parts().backend;
   const Stopwatch start;
-  const Architecture architecture = plan.architecture_of(depth);
+  const Architecture architecture = plan.architecture_of(coupling, depth);
   Network network(backend, architecture, initial_weights(architecture, 0, device.parts().pool), plan.training.batch,
                   Network::Use::kTraining);
   const Buffer<float> ones(backend, std::vector<float>(plan.dim, 1));
@@ -45,13 +46,14 @@ Timing time_depth(Device& device, const StudyPlan& plan, Index depth) {
 /// the blocks change their shape.
 class Timings {
  public:
-  Timings(Device& device, const StudyPlan& plan, Index least, Index most, const Monitor& monitor) {
-    const Architecture deepest = plan.architecture_of(most);
+  Timings(Device& device, const StudyPlan& plan, const std::string& coupling, Index least, Index most,
+          const Monitor& monitor) {
+    const Architecture deepest = plan.architecture_of(coupling, most);
     const auto side_added = [&](Index depth) { return deepest.blocks()[most - depth].shape.side; };
     for (Index depth = most; depth >= least; --depth) {
       if (depth != most && depth != least && side_added(depth) == side_added(depth + 1)) continue;
       report(monitor, {"trial steps"});
-      timed_[depth] = time_depth(device, plan, depth);
+      timed_[depth] = time_depth(device, plan, coupling, depth);
     }
   }
 
@@ -69,9 +71,9 @@ class Timings {
 };
 
 /// A checkpoint holds the parameters, Adam's two moments, and the best parameters where rows are held out.
-double bytes_of(const StudyPlan& plan, Index depth) {
+double bytes_of(const StudyPlan& plan, const NetworkId& id) {
   constexpr double kBytesOfAStep = 50;  // In history.csv and in the checkpoint.
-  const Architecture architecture = plan.architecture_of(depth);
+  const Architecture architecture = plan.architecture_of(id.coupling, id.depth);
   const Index copies = plan.training.keeps_best ? 4 : 3;
   return sizeof(float) * static_cast<double>(copies * architecture.parameters() + architecture.rotation_entries()) +
          kBytesOfAStep * static_cast<double>(plan.training.steps);
@@ -81,18 +83,20 @@ double bytes_of(const StudyPlan& plan, Index depth) {
 
 Workload::Workload(Device& device, const StudyPlan& plan, std::vector<Job> to_do, const Monitor& monitor)
     : jobs(std::move(to_do)) {
-  if (jobs.empty()) return;
-
-  const auto [least, most] = std::ranges::minmax(jobs, {}, &Job::id);
-  const Timings timings(device, plan, least.id.depth, most.id.depth, monitor);
+  std::map<std::string, std::set<Index>> depths;
+  for (const Job& job : jobs) depths[job.id.coupling].insert(job.id.depth);
+  std::map<std::string, Timings> timings;
+  for (const auto& [coupling, its] : depths) {
+    timings.try_emplace(coupling, device, plan, coupling, *its.begin(), *its.rbegin(), monitor);
+  }
   // A forward pass is about a third of a step.
   const double scoring_steps = static_cast<double>(plan.test_rows) / static_cast<double>(3 * plan.training.batch);
   for (Job& job : jobs) {
-    const Timing timing = timings.at(job.id.depth);
+    const Timing timing = timings.at(job.id.coupling).at(job.id.depth);
     job.step_seconds = timing.step;
     seconds +=
         timing.start + timing.step * (static_cast<double>(plan.training.steps - job.steps_taken) + scoring_steps);
-    if (job.steps_taken == 0) bytes += bytes_of(plan, job.id.depth);
+    if (job.steps_taken == 0) bytes += bytes_of(plan, job.id);
   }
 }
 

@@ -14,7 +14,8 @@ struct Job {
 };
 
 struct Workload {
-  /// Times a few steps at up to four depths. Throws InvalidArgument if the deepest network does not fit in memory.
+  /// Times a few steps of each coupling, at up to four depths. Throws InvalidArgument if a network does not fit in
+  /// memory.
   Workload(Device& device, const StudyPlan& plan, std::vector<Job> to_do, const Monitor& monitor);
 
   std::vector<Job> jobs;  ///< In the order of work.

@@ -31,6 +31,7 @@ class HAARFLOW_API Flow {
   std::int64_t depth() const;
   std::int64_t parameters() const;  ///< The trained ones.
   bool is_images() const;
+  const std::string& coupling() const;
 
   /// As Dataset::read(), for this flow to score: of a table only its own columns, found by name or else by place.
   Dataset read_data(const std::filesystem::path& path, const DatasetOptions& options = {},
@@ -44,9 +45,12 @@ class HAARFLOW_API Flow {
   std::shared_ptr<const Parts> parts_;
 };
 
+/// Their names, such as "affine" and "rq-spline".
+HAARFLOW_API std::vector<std::string> list_couplings();
+
 struct TrainOptions {
-  std::int64_t depth = 20;  ///< Blocks; at most 20 for images.
-  std::string coupling = "affine";
+  std::int64_t depth = 20;                  ///< Blocks; at most 20 for images.
+  std::string coupling = "affine";          ///< One of list_couplings().
   std::optional<std::int64_t> hidden = {};  ///< The width of dense subnets; 392 for images, else max(64, D).
   std::int64_t epochs = 300;
   std::optional<std::int64_t> steps = {};  ///< In place of `epochs`.
@@ -58,6 +62,11 @@ struct TrainOptions {
   std::optional<bool> whiten = {};         ///< A fixed Cholesky layer in front; by default for tables.
   std::optional<std::int64_t> limit = {};  ///< Use only the first rows of the data.
   std::uint64_t seed = 0;
+  // The coupling's sizes. One that it does not have is refused; docs/couplings.md gives the defaults.
+  std::optional<std::int64_t> bins = {};        ///< Of a spline.
+  std::optional<std::int64_t> components = {};  ///< Of flowpp and naf; the polynomials of sos; the embedding of umnn.
+  std::optional<std::int64_t> degree = {};      ///< Of the polynomials of sos.
+  std::optional<double> bound = {};             ///< The splines, sos and umnn are linear beyond -bound and bound.
 };
 
 struct Training {

@@ -18,9 +18,11 @@ namespace haarflow {
 
 struct StudyOptions {
   std::vector<std::int64_t> depths = {};  ///< By default 1 to 20.
-  std::int64_t runs = 8;                  ///< Networks of each depth.
-  /// Of every network. `depth` is not used, and each network's seed is derived from `seed`, its depth and its run.
+  std::int64_t runs = 8;                  ///< Networks of each coupling and depth.
+  /// Of every network, but a size applies only to the couplings that have it. `depth` is not used. Each network's seed
+  /// is derived from `seed`, its depth and its run, so all couplings meet the same rotations and the same batches.
   TrainOptions train = {};
+  std::vector<std::string> coupling = {};  ///< Names, or "all". By default that of `train`.
 };
 
 /// One network's scores, as in an Evaluation. All are NaN if it diverged.
@@ -33,10 +35,11 @@ struct StudyRow {
   /// may then have its own normalisation. So it is the same for all rows.
   double g_plus_entropy = 0;
   double next_bound = 0;
+  std::string coupling = {};
 };
 
 struct Study {
-  std::vector<StudyRow> rows;  ///< Every finished network of the folder, by depth and then by run.
+  std::vector<StudyRow> rows;  ///< Every finished network of the folder, by coupling, depth and run.
   std::int64_t trained = 0;    ///< Those of them that this call worked on.
   std::int64_t diverged = 0;
   std::int64_t test_rows = 0;  ///< The rows that each is scored on.
@@ -51,11 +54,12 @@ struct StudyRun {
   std::string run_json;  ///< The text of the folder's run.json.
 };
 
-/// Trains a flow for each depth and run, and scores it on the first 10 000 rows of `test`, or else of `data`.
+/// Trains a flow for each coupling, depth and run, and scores it on the first 10 000 rows of `test`, or else of
+/// `data`.
 ///
 /// It goes on with what an earlier call left in the folder, which by default is named after the data and the options.
-/// Only `depths` and `runs` may have changed: anything else throws InvalidArgument, or with `output.force` replaces
-/// that study. A network that diverges is warned of, and the others go on.
+/// Only `coupling`, `depths` and `runs` may have changed: anything else throws InvalidArgument, or with `output.force`
+/// replaces that study. A network that diverges is warned of, and the others go on.
 HAARFLOW_API StudyRun write_study(Device& device, const Dataset& data, const std::optional<Dataset>& test = {},
                                   const StudyOptions& options = {}, const OutputOptions& output = {},
                                   const Monitor& monitor = {});

@@ -29,10 +29,10 @@ class FlowPages : public test::RunFixture {
 
 TEST_F(FlowPages, SetEachBoundBesideTheNextDepth) {
   save("flow study", "study.csv",
-       "depth,run,loss,s,g_plus_entropy,next_bound\n"
-       "1,0,0.3,90,110,40\n1,1,0.3,100,120,50\n1,2,0.3,110,130,60\n"
-       "2,0,0.2,1,102,5\n2,1,,,,\n2,2,0.2,1,104,5\n2,3,0.2,28,106,5\n"
-       "4,0,0.1,7,100,3\n",
+       "depth,run,loss,s,g_plus_entropy,next_bound,coupling\n"
+       "1,0,0.3,90,110,40,affine\n1,1,0.3,100,120,50,affine\n1,2,0.3,110,130,60,affine\n"
+       "2,0,0.2,1,102,5,affine\n2,1,,,,,affine\n2,2,0.2,1,104,5,affine\n2,3,0.2,28,106,5,affine\n"
+       "4,0,0.1,7,100,3,affine\n",
        {{"networks", 8.0}, {"diverged", 1.0}, {"test_rows", 1000.0}, {"s_floor", 0.5}});
   const Page found = page(study_page);
   const std::vector<Panel>& panels = found.figures.at(0).panels;
@@ -48,7 +48,31 @@ TEST_F(FlowPages, SetEachBoundBesideTheNextDepth) {
   report(path());
   EXPECT_THAT(read("figure1.svg"), HasSubstr("sampling floor"));
 
-  edit("study.csv", "4,0,0.1,7,100,3\n", "");
+  edit("study.csv", "4,0,0.1,7,100,3,affine\n", "");
+  EXPECT_THROW(report(path()), InvalidArgument);
+}
+
+TEST_F(FlowPages, GiveEachCouplingItsOwnBoundsAndAllOneOriginOfG) {
+  save("flow study", "study.csv",
+       "depth,run,loss,s,g_plus_entropy,next_bound,coupling\n"
+       "1,0,0.5,90,110,40,affine\n2,0,0.4,30,108,9,affine\n3,0,0.1,5,107,2,affine\n"
+       "1,0,0.5,80,103,35,rq-spline\n2,0,0.3,36,100,8,rq-spline\n",
+       {{"networks", 5.0}, {"diverged", 0.0}, {"test_rows", 1000.0}, {"s_floor", 0.5}});
+  const Page found = page(study_page);
+  const std::vector<Panel>& s = found.figures.at(0).panels;
+  const std::vector<Panel>& g = found.figures.at(1).panels;
+  EXPECT_EQ(s.at(1).title, "rq-spline");
+  EXPECT_EQ(points(s[0], "Theorem 1, from $L$ − 1").at(1).y, 40);
+  EXPECT_EQ(points(s[1], "Theorem 1, from $L$ − 1").at(1).y, 35);
+  EXPECT_EQ(points(s[1], "$S$, measured").at(1).y, 36);
+  EXPECT_EQ(points(g.at(0), "non-Gaussianity $G$").at(1).y, 8);
+  EXPECT_EQ(points(g.at(0), "$G$ of the other couplings").at(0).y, 3);
+  EXPECT_THAT(found.paragraphs.at(0), HasSubstr("At depth 2, rq-spline has the lowest loss"));
+  EXPECT_THAT(found.paragraphs.at(0), HasSubstr("2 of the 3 points"));
+  report(path());
+  EXPECT_THAT(read("figure1-g.svg"), HasSubstr("rq-spline"));
+
+  edit("study.csv", "rq-spline", "<b>mine</b>");
   EXPECT_THROW(report(path()), InvalidArgument);
 }
 

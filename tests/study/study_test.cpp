@@ -25,7 +25,7 @@ class Studies : public RunFixture {
     return read_file(aside.path() / "study.csv");
   }
   Flow flow_of(const StudyRow& row) const {
-    return Flow::load(path() / fmt::format("depth{:02}-run{}", row.depth, row.run));
+    return Flow::load(path() / fmt::format("{}-depth{:02}-run{}", row.coupling, row.depth, row.run));
   }
 
   Dataset data = Dataset::from_table(chained_rows(200, 4), 4);
@@ -38,7 +38,7 @@ TEST_F(Studies, ScoreEachNetworkOfATableOnOneScale) {
   options.train.noise = 0.5;
   const Study found = study();
   ASSERT_EQ(found.rows.size(), 4U);
-  EXPECT_THAT(read("study.csv"), StartsWith("depth,run,loss,s,g_plus_entropy,next_bound\n1,0,"));
+  EXPECT_THAT(read("study.csv"), StartsWith("depth,run,loss,s,g_plus_entropy,next_bound,coupling\n1,0,"));
   std::set<double> scores;
   for (const StudyRow& row : found.rows) {
     const Flow flow = flow_of(row);
@@ -70,13 +70,13 @@ TEST_F(Studies, GoOnAfterAStopWithTheBitsOfAnUnbrokenCall) {
   monitor.progress = [&](const Progress& progress) {
     if (progress.unit == "steps") seen.push_back(progress);
     // The third network has begun, and its second report follows a step.
-    return !stops || !fs::exists(path() / "depth01-run1/run.json") || seen.end()[-2].done == progress.done;
+    return !stops || !fs::exists(path() / "affine-depth01-run1/run.json") || seen.end()[-2].done == progress.done;
   };
   EXPECT_THROW(study(), Cancelled);
   EXPECT_THAT(read("study.csv"), ::testing::MatchesRegex("depth[^\n]*\n1,0,[^\n]*\n2,0,[^\n]*\n"));
   EXPECT_THAT(read("run.json"), HasSubstr("\"complete\": false"));
 
-  fs::remove(path() / "depth02-run0/model.safetensors");  // A finished network is not loaded again.
+  fs::remove(path() / "affine-depth02-run0/model.safetensors");  // A finished network is not loaded again.
   stops = false;
   seen.clear();
   std::string notes;
@@ -108,8 +108,8 @@ TEST_F(Studies, GrowByDepthsAndRuns) {
 TEST_F(Studies, ScoreAgainWhereTheScoresAreDamaged) {
   study();
   const std::string before = read("study.csv");
-  folder.write("depth02-run1/study-scores.csv", read("depth02-run1/study-scores.csv").substr(0, 90));
-  folder.write("depth01-run1/study-scores.csv", read("depth01-run0/study-scores.csv"));
+  folder.write("affine-depth02-run1/study-scores.csv", read("affine-depth02-run1/study-scores.csv").substr(0, 90));
+  folder.write("affine-depth01-run1/study-scores.csv", read("affine-depth01-run0/study-scores.csv"));
   EXPECT_EQ(study().trained, 2);
   EXPECT_EQ(read("study.csv"), before);
 }
@@ -132,21 +132,21 @@ TEST_F(Studies, ReplaceAnotherOnlyByForceAndOnlyTheirOwnFiles) {
   options.depths = {1, 0};
   refusal("--depths is 0");
 
-  folder.write("depth02-run1/notes.txt", "mine");
+  folder.write("affine-depth02-run1/notes.txt", "mine");
   options.depths = {1};
   EXPECT_EQ(study().trained, 2);
   EXPECT_EQ(read("study.csv"), unbroken());
-  EXPECT_FALSE(fs::exists(path() / "depth02-run0"));
-  EXPECT_EQ(std::vector<fs::path>(fs::directory_iterator(path() / "depth02-run1"), {}),
-            std::vector{path() / "depth02-run1/notes.txt"});
+  EXPECT_FALSE(fs::exists(path() / "affine-depth02-run0"));
+  EXPECT_EQ(std::vector<fs::path>(fs::directory_iterator(path() / "affine-depth02-run1"), {}),
+            std::vector{path() / "affine-depth02-run1/notes.txt"});
   EXPECT_EQ(study().trained, 0);
 }
 
 TEST_F(Studies, LeaveADivergedNetworkEmptyAndGoOn) {
   options.train.lr = 1e6;
   EXPECT_EQ(study().diverged, 4);
-  EXPECT_THAT(read("study.csv"), HasSubstr("\n1,0,,,,\n1,1,,,,\n2,0,,,,\n2,1,,,,\n"));
-  EXPECT_THAT(warnings, HasSubstr("depth02-run1: left empty: the training diverged"));
+  EXPECT_THAT(read("study.csv"), HasSubstr("\n1,0,,,,,affine\n1,1,,,,,affine\n2,0,,,,,affine\n2,1,,,,,affine\n"));
+  EXPECT_THAT(warnings, HasSubstr("affine-depth02-run1: left empty: the training diverged"));
   EXPECT_EQ(study().trained, 0);
   report(path());
   EXPECT_THAT(read("report.html"), HasSubstr("4 networks diverged"));

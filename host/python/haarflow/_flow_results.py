@@ -47,7 +47,8 @@ class Flow:
         return type(self), (self._model,)
 
     def __repr__(self) -> str:
-        return f"Flow(dim={self.dim}, depth={self.depth}, parameters={self.parameters}, is_images={self.is_images})"
+        names = ("dim", "depth", "coupling", "parameters", "is_images")
+        return f"Flow({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
 
     @property
     def dim(self) -> int:
@@ -58,6 +59,11 @@ class Flow:
     def depth(self) -> int:
         """Its coupling blocks."""
         return self._native.depth
+
+    @property
+    def coupling(self) -> str:
+        """The name of theirs, such as "affine"."""
+        return self._native.coupling
 
     @property
     def parameters(self) -> int:

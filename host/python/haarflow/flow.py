@@ -64,6 +64,10 @@ def train(
     *,
     depth: int = 20,
     coupling: str = "affine",
+    bins: int | None = None,
+    components: int | None = None,
+    degree: int | None = None,
+    bound: float | None = None,
     hidden: int | None = None,
     epochs: int = 300,
     steps: int | None = None,
@@ -90,6 +94,12 @@ def train(
     Args:
         test: Rows that are not trained on; by default the test images of an EMNIST download.
         depth: Coupling blocks; at most 20 for images.
+        coupling: "additive", "affine", "nlsq", "sos", "flowpp", "linear-spline", "quadratic-spline", "cubic-spline",
+            "rq-spline", "naf" or "umnn". Of the next four sizes, one that it does not have is refused.
+        bins: Of a spline.
+        components: Of "flowpp" and "naf"; the polynomials of "sos"; the embedding of "umnn".
+        degree: Of the polynomials of "sos".
+        bound: The splines, "sos" and "umnn" are linear beyond -bound and bound.
         hidden: The width of dense subnets; by default 392 for images, else max(64, D).
         steps: In place of `epochs`.
         schedule: "thirds" lowers `lr` tenfold after each third of the run; or "constant".
@@ -193,7 +203,11 @@ def study(
     *,
     depths: Iterable[int] = (),
     runs: int = 8,
-    coupling: str = "affine",
+    coupling: str | Iterable[str] = "affine",
+    bins: int | None = None,
+    components: int | None = None,
+    degree: int | None = None,
+    bound: float | None = None,
     hidden: int | None = None,
     epochs: int = 300,
     steps: int | None = None,
@@ -213,10 +227,11 @@ def study(
     progress: Callback | None = None,
     **options: Unpack[DataOptions],
 ) -> Study:
-    """Trains `runs` flows of each depth, and scores them on the first 10 000 rows of `test`, or else of `data`.
+    """Trains `runs` flows of each coupling and depth, and scores them on 10 000 rows of `test`, or else of `data`.
 
     Args:
         depths: Such as `range(1, 7)`; by default 1 to 20.
+        coupling: A name, several, or "all". A size such as `bins` applies to those that have it.
         out: A run folder. The study goes on with what an earlier call left there.
 
     The other arguments are those of `train`.
