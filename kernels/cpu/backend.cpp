@@ -9,6 +9,7 @@
 #include "kernels/cpu/chunk.hpp"
 #include "kernels/cpu/flow/flow.hpp"
 #include "kernels/cpu/memory.hpp"
+#include "kernels/cpu/vi/vi.hpp"
 
 namespace haarflow::cpu {
 namespace {
@@ -107,7 +108,7 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<FlowKernels> make_flow(const FlowShape& shape) override { return cpu::make_flow(context_, shape); }
 
-  std::unique_ptr<ViBatch> make_vi(const ViProblem& /*problem*/) override { throw RuntimeFailure("no descents yet"); }
+  std::unique_ptr<ViBatch> make_vi(const ViProblem& problem) override { return cpu::make_vi(*this, context_, problem); }
 
   BatchedKernels& batched() override { return *batched_; }
 

@@ -115,6 +115,7 @@ struct Makers {
   std::unique_ptr<StripKernels<T>> (*strip_kernels)(Index dim);
 };
 
+class RowKernels;
 class TileKernels;
 
 /// What was compiled for one instruction set.
@@ -124,6 +125,7 @@ struct VectorCode {
   int tile;  ///< No register tile is wider.
   std::tuple<Makers<double>, Makers<Complex>> makers;
   const TileKernels* flow;
+  const RowKernels* vi;
 };
 
 /// The instruction sets that this processor runs, best first.

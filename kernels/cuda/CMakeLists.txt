@@ -12,6 +12,7 @@ haarflow_component(cuda
           eigen/warp_reduction.cu register_haar.cu tensor/advance.cu tensor/chunk.cpp
           flow/adam.cu flow/batches.cu flow/convolution.cu flow/coupling.cu flow/dense.cu flow/flow.cpp flow/graph.cpp
           flow/sgemm.cpp
+          vi/vi.cu
   LIBRARIES CUDA::cudart_static ${CMAKE_DL_LIBS})
 target_compile_definitions(haarflow_cuda PRIVATE HAARFLOW_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
 # haarflow_flags asks nvcc for C++20. Left unset, these follow C++'s, and CMake 3.25 stops for want of the flag.

@@ -4,6 +4,7 @@
 #include "kernels/cuda/card.hpp"
 #include "kernels/cuda/flow/flow.hpp"
 #include "kernels/cuda/probe.hpp"
+#include "kernels/cuda/vi/vi.hpp"
 #include "kernels/cuda/whitening.hpp"
 
 namespace haarflow {
@@ -18,7 +19,7 @@ class CudaBackend final : public Card {
 
   std::unique_ptr<FlowKernels> make_flow(const FlowShape& shape) override { return make_flow_kernels(*this, shape); }
 
-  std::unique_ptr<ViBatch> make_vi(const ViProblem& /*problem*/) override { throw RuntimeFailure("no descents yet"); }
+  std::unique_ptr<ViBatch> make_vi(const ViProblem& problem) override { return gpu::make_vi(*this, problem); }
 
   BatchedKernels& batched() override { return *batched_; }
 

@@ -149,11 +149,13 @@ template <class T>
 constexpr Makers<T> kMakers = {make<Engine<T>, LaneEngine<T>>, make<StripKernels<T>, VectorStripKernels<T>>};
 
 const TileKernels* tile_kernels();  // In flow/tiles.cpp.
+const RowKernels* row_kernels();    // In vi/rows.cpp.
 
 VectorCode vector_code() {
   constexpr bool kPortable = HWY_TARGET == HWY_EMU128 || HWY_TARGET == HWY_SCALAR;
   const char* name = HWY_TARGET == HWY_AVX3 ? "AVX512" : hwy::TargetName(HWY_TARGET);
-  return {kPortable ? "portable" : name, kLanes, kTile<double>, {kMakers<double>, kMakers<Complex>}, tile_kernels()};
+  return {kPortable ? "portable" : name,       kLanes,         kTile<double>,
+          {kMakers<double>, kMakers<Complex>}, tile_kernels(), row_kernels()};
 }
 
 }  // namespace haarflow::cpu::HWY_NAMESPACE
