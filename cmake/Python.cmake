@@ -18,7 +18,7 @@ endif()
 
 set(source ${PROJECT_SOURCE_DIR}/host/python)
 set(staged ${PROJECT_BINARY_DIR}/python)
-set(bindings batched.cpp black_box.cpp call.cpp convert.cpp flow.cpp module.cpp whitening.cpp)
+set(bindings batched.cpp black_box.cpp call.cpp convert.cpp flow.cpp module.cpp vi.cpp whitening.cpp)
 list(TRANSFORM bindings PREPEND ${source}/)
 nanobind_add_module(haarflow_python NB_STATIC NB_SUPPRESS_WARNINGS ${bindings})
 target_link_libraries(haarflow_python PRIVATE haarflow haarflow_flags)

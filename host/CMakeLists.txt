@@ -21,7 +21,7 @@ foreach(folder analysis batched bench black_box bounds dataset flow report scan 
 endforeach()
 
 set(components api cpu cuda core readers inputs dataset writers whitening analysis batched bounds measure report scan
-               network flow study black_box regression regression_reader descents)
+               network flow study black_box regression regression_reader descents vi_files)
 list(TRANSFORM components PREPEND haarflow_)
 add_library(haarflow SHARED)
 add_library(haarflow::haarflow ALIAS haarflow)

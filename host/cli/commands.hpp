@@ -24,6 +24,7 @@ std::string haar_command(Words words);
 std::string report_command(Words words);
 std::string scan_command(Words words);
 std::string sweep_command(Words words);
+std::string vi_command(Words words);
 
 struct Command {
   std::string_view name;
@@ -49,6 +50,7 @@ inline constexpr std::array kCommands = {
     Command{"flow study", "Train flows of many depths, and set their S beside Theorem 1's prediction",
             flow_study_command, "to go on, run the same command again"},
     Command{"flow linear", "Train one linear block, and compare it with Proposition 2", flow_linear_command},
+    Command{"vi", "Fit a Bayesian regression by naive, projected and proximal variational inference", vi_command},
     Command{"report", "Draw the figures and report.html of a run folder again", report_command},
     Command{"haar", "Write the rotations that `haarflow sweep` draws from a seed", haar_command},
     Command{"bench", "Measure this device's steps a second, beside its DGEMM rate", bench_command},

@@ -54,5 +54,6 @@ void bind_batched(nb::module_& module);
 void bind_black_box(nb::module_& module);
 void bind_whitening(nb::module_& module);
 void bind_flow(nb::module_& module);
+void bind_vi(nb::module_& module);
 
 }  // namespace haarflow::python

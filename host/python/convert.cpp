@@ -108,6 +108,11 @@ void from_python(nb::handle given, const char* name, std::vector<std::int64_t>& 
   }
 }
 
+void from_python(nb::handle given, const char* name, std::vector<double>& values) {
+  values.clear();
+  for (const nb::handle item : items_of(given)) from_python(item, name, values.emplace_back());
+}
+
 void from_python(nb::handle given, const char* name, std::vector<std::string>& values) {
   values.clear();
   for (const nb::handle item : items_of(given)) {

@@ -29,6 +29,7 @@ void from_python(nb::handle given, const char* name, std::filesystem::path& valu
 void from_python(nb::handle given, const char* name, Group& value);
 // One item stands for a list of it, and None for an empty one.
 void from_python(nb::handle given, const char* name, std::vector<std::int64_t>& values);
+void from_python(nb::handle given, const char* name, std::vector<double>& values);
 void from_python(nb::handle given, const char* name, std::vector<std::string>& values);
 
 template <class T>

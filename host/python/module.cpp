@@ -39,7 +39,9 @@ nb::dict defaults() {
                   {"evaluation_files", defaults_of<EvaluationFiles>()},
                   {"sample", defaults_of<SampleOptions>()},
                   {"study", defaults_of<StudyOptions>()},
-                  {"linear", defaults_of<LinearOptions>()}});
+                  {"linear", defaults_of<LinearOptions>()},
+                  {"regression", defaults_of<RegressionOptions>()},
+                  {"vi", defaults_of<ViOptions>()}});
 }
 
 nb::list devices() {
@@ -58,22 +60,30 @@ nb::list devices() {
 
 using Rows = nb::ndarray<const double, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
 
-/// Lines of CSV whose numbers read back exactly. NaN is NA, and the cells of `text_columns` are a word.
-nb::bytes csv_lines(const Rows& rows, nb::handle text_columns) {
-  std::vector<bool> is_text(rows.shape(1));
-  for (const nb::handle index : text_columns) is_text.at(nb::cast<std::size_t>(index)) = true;
+/// Lines of CSV whose numbers read back exactly. NaN is NA, and a number in a column of `text_columns` picks
+/// one of its words.
+nb::bytes csv_lines(const Rows& rows, const nb::dict& text_columns) {
+  std::vector<std::vector<std::string>> words(rows.shape(1));
+  for (const auto [index, list] : text_columns) {
+    for (const nb::handle word : list) {
+      const auto bytes = nb::cast<nb::bytes>(word);
+      words.at(nb::cast<std::size_t>(index)).emplace_back(bytes.c_str(), bytes.size());
+    }
+  }
   std::string text;
   {
     const nb::gil_scoped_release released;
     std::array<char, 32> cell;
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      const std::size_t place = i % is_text.size();
-      if (is_text[place] || std::isnan(rows.data()[i])) {
-        text += is_text[place] ? "non-numeric" : "NA";
+      const std::size_t place = i % words.size();
+      if (std::isnan(rows.data()[i])) {
+        text += "NA";
+      } else if (!words[place].empty()) {
+        text += words[place].at(static_cast<std::size_t>(rows.data()[i]));
       } else {
         text.append(cell.begin(), std::to_chars(cell.begin(), cell.end(), rows.data()[i]).ptr);
       }
-      text += place + 1 == is_text.size() ? '\n' : ',';
+      text += place + 1 == words.size() ? '\n' : ',';
     }
   }
   return nb::bytes(text.data(), text.size());
@@ -90,6 +100,7 @@ void bind(nb::module_& module) {
   bind_black_box(module);
   bind_whitening(module);
   bind_flow(module);
+  bind_vi(module);
 }
 
 }  // namespace

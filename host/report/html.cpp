@@ -45,9 +45,7 @@ footer { margin-top: 2.5rem; padding-top: .8rem; border-top: 1px solid #ddd; }
 </style>
 )";
 
-constexpr const char* kFoot = R"(<footer>Theorems, propositions and figures are numbered as in Felix Draxler, Christoph
-Schnörr and Ullrich Köthe (2022), <cite>Whitening Convergence Rate of Coupling-based Normalizing Flows</cite>, NeurIPS,
-arXiv 2210.14032. Each figure is in the run's folder as SVG and PNG.</footer>
+constexpr const char* kFoot = R"( Each figure is in the run's folder as SVG and PNG.</footer>
 </body>
 </html>
 )";
@@ -69,11 +67,11 @@ std::string figure_html(const Figure& figure, std::string_view svg) {
 }
 
 std::string table_html(const Table& table) {
-  std::string html = "<h2>Key numbers</h2>\n<div class=\"wide\"><table>\n<thead><tr>";
+  std::string html = fmt::format("<h2>{}</h2>\n<div class=\"wide\"><table>\n<thead><tr>", to_html(table.title));
   for (const std::string& name : table.header) html += fmt::format("<th scope=\"col\">{}</th>", to_html(name));
   html += "</tr></thead>\n<tbody>\n";
   for (const std::vector<std::string>& row : table.rows) {
-    html += fmt::format("<tr><th scope=\"row\">{}</th>", to_html(row.front()));
+    html += fmt::format("<tr><th scope=\"row\">{}</th>", (table.names_are_users ? escape_html : to_html)(row.front()));
     for (std::size_t i = 1; i < row.size(); ++i) html += fmt::format("<td>{}</td>", to_html(row[i]));
     html += "</tr>\n";
   }
@@ -114,10 +112,12 @@ std::string html_page(const SavedRun& run, const Page& page, const std::vector<s
                       escape_html(to_plain(page.title)), escape_html(run.text("command")), to_html(page.title));
   for (const std::string& paragraph : page.paragraphs) html += fmt::format("<p>{}</p>\n", to_html(paragraph));
   for (std::size_t i = 0; i < svgs.size(); ++i) html += figure_html(page.figures[i], svgs[i]);
-  html += table_html(page.table) + inputs_html(run) + options_html(run);
+  html += table_html(page.table);
+  for (const Table& table : page.more_tables) html += table_html(table);
+  html += inputs_html(run) + options_html(run);
   html += "<h2>Machine</h2>\n<dl>\n" + fact("back end", run.text("backend")) + fact("device", run.text("device")) +
           fact("seconds", fmt::format("{:.3g}", run.number("seconds"))) + fact("haarflow", run.text("version"));
-  return html + "</dl>\n" + kFoot;
+  return html + fmt::format("</dl>\n<footer>{}{}", page.credit, kFoot);
 }
 
 }  // namespace haarflow::figures

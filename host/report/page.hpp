@@ -3,6 +3,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "host/report/figure.hpp"
@@ -15,6 +16,8 @@ struct Table {
   std::string caption;
   std::vector<std::string> header;
   std::vector<std::vector<std::string>> rows = {};  ///< The first cell names the row.
+  std::string title = "Key numbers";
+  bool names_are_users = false;  ///< The first cells are text from the run folder after all, and are shown as they are.
 };
 
 struct Page {
@@ -22,6 +25,12 @@ struct Page {
   std::vector<std::string> paragraphs = {};  ///< The answer first.
   Table table = {};
   std::vector<Figure> figures = {};  ///< The same names for every run of a command, so that none goes stale.
+  std::vector<Table> more_tables = {};
+  /// HTML: the paper that the page follows.
+  std::string_view credit =
+      "Theorems, propositions and figures are numbered as in Felix Draxler, Christoph Schnörr and Ullrich Köthe "
+      "(2022), "
+      "<cite>Whitening Convergence Rate of Coupling-based Normalizing Flows</cite>, NeurIPS, arXiv 2210.14032.";
 };
 
 // Each throws InvalidArgument if a file of the run is missing or damaged.
@@ -31,5 +40,6 @@ Page scan_page(const SavedRun& run);
 Page study_page(const SavedRun& run);
 Page sweep_page(const SavedRun& run);
 Page train_page(const SavedRun& run);
+Page vi_page(const SavedRun& run);
 
 }  // namespace haarflow::figures

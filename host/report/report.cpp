@@ -23,12 +23,13 @@ struct Command {
   Page (*page)(const SavedRun& run);
 };
 
-constexpr std::array<Command, 6> kCommands = {{{"analyze", analyze_page},
+constexpr std::array<Command, 7> kCommands = {{{"analyze", analyze_page},
                                                {"flow linear", linear_page},
                                                {"flow study", study_page},
                                                {"flow train", train_page},
                                                {"scan", scan_page},
-                                               {"sweep", sweep_page}}};
+                                               {"sweep", sweep_page},
+                                               {"vi", vi_page}}};
 
 Page page_of(const SavedRun& run) {
   const std::string name = run.text("command");

@@ -8,6 +8,7 @@
 #include "host/core/limits.hpp"
 #include "host/core/monitor.hpp"
 #include "host/io/quote.hpp"
+#include "host/io/text_fields.hpp"
 #include "host/report/figure.hpp"
 
 namespace haarflow::figures {
@@ -69,6 +70,14 @@ bool SavedCsv::next() {
     refuse(fmt::format("has {} cells, but the header has {}", cells_.size(), header_.size()));
   }
   return true;
+}
+
+std::string SavedCsv::words(std::size_t column) const {
+  const std::string_view cell = cells_[column];
+  const bool quoted = cell.size() >= 2 && cell.starts_with('"');
+  std::string text = unescaped({quoted ? cell.substr(1, cell.size() - 2) : cell, quoted});
+  if (text.starts_with('\'') && text.find_first_of("=+-@\t\r") == 1) text.erase(0, 1);
+  return text;
 }
 
 double SavedCsv::number(std::size_t column) const {

@@ -24,6 +24,8 @@ class SavedCsv {
   bool next();
   /// As it stands in the file, with any quotes. Valid until next().
   std::string_view text(std::size_t column) const { return cells_[column]; }
+  /// The text that CsvWriter was given.
+  std::string words(std::size_t column) const;
   /// NaN for an empty cell.
   double number(std::size_t column) const;
 

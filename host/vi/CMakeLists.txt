@@ -4,3 +4,4 @@ haarflow_component(regression_reader SOURCES read.cpp LIBRARIES fmt::fmt) # Need
 haarflow_component(descents
   SOURCES model.cpp optimum.cpp plan.cpp self_check.cpp verdicts.cpp vi.cpp
   LIBRARIES fmt::fmt)
+haarflow_component(vi_files SOURCES vi_files.cpp LIBRARIES fmt::fmt)

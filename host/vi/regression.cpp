@@ -156,5 +156,6 @@ Regression Regression::from_arrays(std::span<const double> features, std::span<c
 std::int64_t Regression::rows() const { return parts_->rows; }
 std::int64_t Regression::dim() const { return parts_->dim; }
 std::vector<std::string> Regression::names() const { return parts_->names; }
+std::string Regression::positive() const { return parts_->positive; }
 
 }  // namespace haarflow

@@ -20,3 +20,4 @@
 #include "haarflow/scan.hpp"
 #include "haarflow/study.hpp"
 #include "haarflow/sweep.hpp"
+#include "haarflow/vi.hpp"

@@ -4,11 +4,13 @@
 // F less its minimum. Nothing is sampled. For a density of your own, see haarflow/black_box.hpp.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "haarflow/device.hpp"
@@ -41,6 +43,7 @@ class HAARFLOW_API Regression {
   std::int64_t rows() const;
   std::int64_t dim() const;                ///< d = k + 1.
   std::vector<std::string> names() const;  ///< Of the d coefficients, "intercept" first.
+  std::string positive() const;            ///< The class that counts as +1; empty for "linear".
 
   struct Parts;  ///< Internal.
   explicit Regression(std::shared_ptr<const Parts> parts) : parts_(std::move(parts)) {}
@@ -65,6 +68,11 @@ struct Descent {
   bool failed = false;            ///< It overflowed, or C became singular.
   bool converged = false;
   bool worse_than_start = false;
+
+  static constexpr std::array<std::string_view, 4> kVerdicts = {"converged", "not converged", "worse than start",
+                                                                "failed"};
+  /// The three flags in one word, as descents.csv has it.
+  std::string_view verdict() const { return kVerdicts[failed ? 3 : converged ? 0 : worse_than_start ? 2 : 1]; }
 };
 
 /// Both sides of an inequality that holds at the optimum.

@@ -10,6 +10,7 @@ import pytest
 import haarflow
 
 PROGRAM = Path(haarflow.__file__).parent / "haarflow"
+TEXT_COLUMNS = ("label", "shape", "coupling", "method", "verdict", "name")
 
 
 @pytest.fixture(autouse=True)
@@ -33,7 +34,7 @@ def python(code, *words):
 def read_csv(path):
     """Python's float() is exact, as the parser of older pandas is not."""
     cells = pd.read_csv(path, dtype=object)
-    return cells.astype({name: str if name in ("label", "shape", "coupling") else float for name in cells})
+    return cells.astype({name: str if name in TEXT_COLUMNS else float for name in cells})
 
 
 def assert_is_file(table, path, rtol=0):

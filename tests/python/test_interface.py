@@ -24,6 +24,7 @@ COMMANDS = {
     "flow sample": (flow.sample, ["sample"]),
     "flow study": (flow.study, ["study", "train"]),
     "flow linear": (flow.linear, ["linear"]),
+    "vi": (haarflow.vi, ["vi"]),
 }
 
 
@@ -47,7 +48,7 @@ def test_every_flag_is_an_argument(name):
     if "options" in parameters:
         arguments |= set((flow.DataOptions if "flow" in name else haarflow.InputOptions).__annotations__)
     flags = {flag.replace("-", "_") for flag in re.findall(r"^ +--([a-z-]+)", command(f"{name} --help"), re.M)}
-    no_use = {"bench": {"out", "force"}, "flow study": {"resume"}}.get(name, set())
+    no_use = {"bench": {"out", "force"}, "flow study": {"resume"}, "vi": {"seed"}}.get(name, set())
     assert "seed" in flags
     assert flags - arguments <= {"json", "quiet", "config", "help", "version", "no_transpose", "no_whiten"} | no_use
 

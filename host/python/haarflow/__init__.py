@@ -1,7 +1,7 @@
 """Batched linear algebra for whitening by coupling flows.
 
 Each command of `haarflow` is a function here, with the command's options as keyword arguments: `sweep`, `haar`,
-`bounds`, `scan`, `analyze`, `report`, `bench`, `devices`, and those of `haarflow.flow`. `cholesky`, `logdet`,
+`bounds`, `scan`, `analyze`, `vi`, `report`, `bench`, `devices`, and those of `haarflow.flow`. `cholesky`, `logdet`,
 `schur_complement`, `whiten`, `eigenvalues`, `non_standardness`, `clamp_singular_values` and `entropy_prox` work on
 batches of matrices. `black_box_vi` fits a Gaussian or a Student-t to a density of your own.
 
@@ -37,6 +37,7 @@ from ._inputs import InputOptions
 from ._results import Analysis, BenchResult, BlockCounts, DeviceInfo, ScanResult, SweepResult, Table
 from ._sweep import sweep
 from ._tools import bench, devices, report
+from ._vi import TheoremCheck, ViResult, vi
 
 __version__ = _core.version()
 
@@ -55,6 +56,8 @@ __all__ = [
     "ScanResult",
     "SweepResult",
     "Table",
+    "TheoremCheck",
+    "ViResult",
     "analyze",
     "bench",
     "black_box_vi",
@@ -74,5 +77,6 @@ __all__ = [
     "schur_complement",
     "status",
     "sweep",
+    "vi",
     "whiten",
 ]

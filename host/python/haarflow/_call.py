@@ -20,7 +20,7 @@ from ._errors import Error, HaarflowWarning, InvalidArgument
 DEFAULTS = _core.defaults()
 _MOST_IDLE_DEVICES = 16
 _OPTIONS = {name for options in DEFAULTS.values() for name in options}
-_OPTIONS |= {"spectra", "covariance", "data", "test", "rotation_file", "export"}
+_OPTIONS |= {"spectra", "covariance", "data", "test", "rotation_file", "export", "response"}
 _FLAG = re.compile(r"`[^`]*`|(?<![^\s(])(?:'[^']*'|--([a-z]+(?:-[a-z]+)*))")  # What is quoted stays as it is.
 
 

@@ -5,12 +5,10 @@ They then meet the same readers as the command's files, so every option, check a
 
 from __future__ import annotations
 
-import csv
-import io
 import os
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -18,13 +16,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arrays import is_instance, on_host
+from ._arrays import Floats, is_instance, on_host
 from ._call import Call
 from ._errors import InvalidArgument
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = PathLike | ArrayLike
 """A file, or its content as an array of any framework or as a DataFrame."""
+Words: TypeAlias = Mapping[int, list[str]]
+"""For some columns, from 0: the labels for which their numbers 0, 1, 2, ... stand."""
 
 _TEXT_OPTIONS = ("delimiter", "decimal", "header", "no_header")
 _BLOCK_VALUES = 1 << 18
@@ -49,29 +49,45 @@ def scratch_folder(call: Call) -> Path:
     return Path(folder)
 
 
-def _write_frame(file: IO[bytes], name: str, frame: Any) -> dict[str, Any]:
-    """Only text can hold the columns' names. Returns the options that read it back with no guess."""
-    if frame.empty:
-        raise InvalidArgument(f"`{name}` has shape {frame.shape}, so it holds no values")
-    frame = frame.infer_objects()
-    text_columns = [place for place, dtype in enumerate(frame.dtypes) if dtype.kind not in "biuf"]
-    numbers = [place for place, dtype in enumerate(frame.dtypes) if dtype.kind in "biuf"]
-    if any(dtype.kind == "c" for dtype in frame.dtypes):
-        raise InvalidArgument(f"`{name}` has complex columns, but samples must be real; give their parts as columns")
-    header = io.StringIO()
-    names = (" ".join(str(label).splitlines()).strip() or "unnamed" for label in frame.columns)
-    csv.writer(header, quoting=csv.QUOTE_ALL, lineterminator="\n").writerow(names)
-    file.write(header.getvalue().encode(errors="backslashreplace"))
-    step = max(1, _BLOCK_VALUES // frame.shape[1])
-    for first in range(0, len(frame), step):
-        part = frame.iloc[first : first + step, numbers]
-        block = np.zeros((len(part), frame.shape[1]))
-        block[:, numbers] = part.to_numpy(np.float64, na_value=np.nan)
-        file.write(_core.csv_lines(block, text_columns))
+def header_name(label: object) -> str:
+    return " ".join(str(label).splitlines()).strip() or "unnamed"
+
+
+def _quoted(text: str) -> bytes:
+    return b'"' + text.replace('"', '""').encode(errors="backslashreplace") + b'"'
+
+
+def _write_text(file: IO[bytes], names: Iterable[object], blocks: Iterable[Floats], words: Words) -> dict[str, Any]:
+    """Only text can hold names and labels. Returns the options that read it back with no guess."""
+    file.write(b",".join(_quoted(header_name(name)) for name in names) + b"\n")
+    cells = {place: [_quoted(" ".join(word.splitlines())) for word in column] for place, column in words.items()}
+    for block in blocks:
+        file.write(_core.csv_lines(block, cells))
     return {"delimiter": ",", "decimal": ".", "header": True}
 
 
-def as_file(call: Call, name: str, source: Any, options: Mapping[str, Any]) -> tuple[PathLike, dict[str, Any]]:
+def _write_frame(file: IO[bytes], name: str, frame: Any, words: Words) -> dict[str, Any]:
+    if frame.empty:
+        raise InvalidArgument(f"`{name}` has shape {frame.shape}, so it holds no values")
+    frame = frame.infer_objects()
+    text = {place: ["non-numeric"] for place, dtype in enumerate(frame.dtypes) if dtype.kind not in "biuf"}
+    numbers = [place for place in range(frame.shape[1]) if place not in text]
+    if any(dtype.kind == "c" for dtype in frame.dtypes):
+        raise InvalidArgument(f"`{name}` has complex columns, but samples must be real; give their parts as columns")
+    step = max(1, _BLOCK_VALUES // frame.shape[1])
+
+    def block_at(first: int) -> Floats:
+        part = frame.iloc[first : first + step, numbers]
+        block = np.zeros((len(part), frame.shape[1]))
+        block[:, numbers] = part.to_numpy(np.float64, na_value=np.nan)
+        return block
+
+    return _write_text(file, frame.columns, map(block_at, range(0, len(frame), step)), {**text, **words})
+
+
+def as_file(
+    call: Call, name: str, source: Any, options: Mapping[str, Any], words: Words | None = None
+) -> tuple[PathLike, dict[str, Any]]:
     """The path that holds the argument `name`, and the options with which to read it."""
     if is_path(source):
         return source, dict(options)
@@ -81,7 +97,11 @@ def as_file(call: Call, name: str, source: Any, options: Mapping[str, Any]) -> t
     file, path = memory_file(call, name)
     options = dict(options)
     if name in ("data", "test") and is_instance(source, "pandas", "DataFrame"):
-        options |= _write_frame(file, name, source)
+        options |= _write_frame(file, name, source, words or {})
+    elif words and source.dtype.kind != "c":
+        blocks = np.array_split(source, 1 + source.size // _BLOCK_VALUES)
+        names = range(1, source.shape[1] + 1)
+        options |= _write_text(file, names, (np.ascontiguousarray(block, np.float64) for block in blocks), words)
     else:
         array = on_host(name, source)
         if array.ndim == 0 or array.size == 0:

@@ -1,0 +1,124 @@
+#include "haarflow/vi.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "host/cli/console.hpp"
+#include "host/cli/inputs.hpp"
+#include "host/cli/signals.hpp"
+#include "host/cli/text.hpp"
+
+namespace haarflow::cli {
+namespace {
+
+std::string posterior_table(const std::vector<std::string>& names, const ViResult& result) {
+  constexpr std::size_t kMostRows = 12;
+  constexpr auto kRow = "{:<24.24}{:>10}{:>10}\n";
+  std::string text = fmt::format(kRow, "at the optimum", "mean", "sd");
+  for (std::size_t i = 0; i < std::min(names.size(), kMostRows); ++i) {
+    const double mean = std::abs(result.mean[i]) < 5e-5 ? 0 : result.mean[i];  // Never -0.0000.
+    text += fmt::format(kRow, printable(names[i]), format_fixed(mean, 4), format_fixed(result.sd[i], 4));
+  }
+  if (names.size() > kMostRows) text += fmt::format("and {} more in posterior.csv\n", names.size() - kMostRows);
+  return text;
+}
+
+std::string outcome(const Descent& descent, double optimum) {
+  constexpr double kRounding = 1e-10;
+  const double looseness = descent.objective.back() - optimum;
+  const std::string number = std::isnan(looseness)   ? "-"
+                             : looseness < kRounding ? "0"
+                                                     : fmt::format("{:.3g}", looseness);
+  return fmt::format("{:>8} {}", number, descent.verdict());
+}
+
+/// A column for each method: some of its descents, and then the verdicts of all.
+std::string descents_table(const ViResult& result) {
+  constexpr std::ptrdiff_t kMostRows = 9;
+  const std::ptrdiff_t starts = std::ranges::count(result.descents, result.descents[0].method, &Descent::method);
+  const std::ptrdiff_t shown = std::min(starts, kMostRows);
+  const auto start_in = [&](std::ptrdiff_t row) { return row == 0 ? 0 : row * (starts - 1) / (shown - 1); };
+  std::vector<std::string> lines;
+  const auto add_column = [&](const std::vector<std::string>& cells) {
+    std::size_t width = 0;
+    for (const std::string& line : lines) width = std::max(width, line.size() + 1);
+    lines.resize(std::max(lines.size(), cells.size()));
+    for (std::size_t i = 0; i < cells.size(); ++i) lines[i] = fmt::format("{:<{}}{}", lines[i], width, cells[i]);
+  };
+
+  std::vector<std::string> cells = {"rho"};
+  for (std::ptrdiff_t row = 0; row < shown; ++row) {
+    cells.push_back(fmt::format("{:.3g}", result.descents[start_in(row)].rho));
+  }
+  if (shown < starts) cells.push_back(fmt::format("all {}:", starts));
+  add_column(cells);
+  for (std::span rest(result.descents); !rest.empty(); rest = rest.subspan(starts)) {
+    cells = {fmt::format("{:>8} {}", "", rest[0].method)};
+    for (std::ptrdiff_t row = 0; row < shown; ++row) cells.push_back(outcome(rest[start_in(row)], result.optimum));
+    for (const std::string_view verdict : Descent::kVerdicts) {
+      const auto count = std::ranges::count(rest.first(starts), verdict, &Descent::verdict);
+      if (shown < starts && count > 0) cells.push_back(fmt::format("{:>8} {}", count, verdict));
+    }
+    add_column(cells);
+  }
+  return fmt::format("{}\n", fmt::join(lines, "\n"));
+}
+
+std::string summary(const Regression& regression, const std::string& model, const ViOptions& options,
+                    const ViResult& result) {
+  const auto check = [](const char* name, const char* sign, const TheoremCheck& sides) {
+    return fmt::format("{} {:.6g} {} {:.6g}{}\n", name, sides.left, sign, sides.right, sides.holds ? "" : " FAILS");
+  };
+  return fmt::format(
+      "{} regression: {}, {} coefficients of standardised features\n"
+      "smoothness M = {:.6g}, convexity c = {:.6g}, least negative ELBO = {:.9g}\n{}{}\n{}\n"
+      "Looseness after {}; a descent has converged at {:g} or less.\n{}\n",
+      model, counted(regression.rows(), "row"), regression.dim(), result.smoothness, result.convexity, result.optimum,
+      check("Theorem 7:  sigma_min(C) >= 1/sqrt(M):  ", ">=", result.theorem7),
+      check("Theorem 10: |C|^2 + |m - mode|^2 <= d/c:", "<=", result.theorem10),
+      posterior_table(regression.names(), result), counted(options.iterations, "iteration"), options.tolerance,
+      descents_table(result));
+}
+
+}  // namespace
+
+std::string vi_command(Words words) {
+  CommonArguments common;
+  std::string data;
+  std::string response;
+  FileOptions file;
+  RegressionOptions model;
+  ViOptions options;
+  Parser parser("vi", "--data ionosphere.csv --response 35 --model logistic --positive g");
+  parser.section("Data (text, .npy or IDX; gzipped or not; - is standard input)");
+  parser.text("--data", "FILE", data, "One observation a row");
+  parser.text("--response", "COLUMN", response, "What is predicted: a name, or a number from 1");
+  add_text_options(parser, file);
+  parser.section("Model: standardised features, an intercept and the prior N(0, I)");
+  parser.text("--model", "NAME", model.model, "linear or logistic");
+  parser.text("--positive", "LABEL", model.positive, "The class that counts as +1 [the greater number or later text]");
+  parser.section("Descents: each method from each start");
+  parser.list("--method", "NAME", options.method, "Any of naive, projected, proximal [all]");
+  parser.list("--rho", "X,...", "Start at m = 0, C = rho I [33 values from 1e-6 to 1e2]",
+              [&](const std::string& word) { options.rho.push_back(parse_number<double>(word, "--rho")); });
+  parser.number("--iterations", options.iterations, "Of each descent");
+  parser.number("--tolerance", options.tolerance, "The looseness, in nats, that counts as converged");
+  parser.section("Files");
+  parser.common_with_folder(common);
+  for (const char* name : {"--data", "--response", "--model"}) parser.require(name);
+  if (auto text = parser.parse(words)) return *text;
+
+  Console console(common);
+  Device device = console.open_device();
+  const Regression regression = Regression::read(data, response, model, file, console.monitor());
+  defer_signals();
+  const ViRun run = write_vi(device, regression, options, common.output, console.monitor());
+  if (common.json) return run.run_json;
+  if (common.quiet) return "";
+  return fmt::format("{}{} in {}, on {}: {}\n{}", summary(regression, model.model, options, run.result),
+                     counted(std::ssize(run.result.descents), "descent"), format_seconds(run.result.seconds),
+                     device.backend(), device.name(), wrote_folder(run.folder, common.output));
+}
+
+}  // namespace haarflow::cli

@@ -1,0 +1,174 @@
+"""Variational inference for Bayesian regression."""
+
+from __future__ import annotations
+
+import contextlib
+import numbers
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _core
+from ._arrays import Floats, is_instance, on_host
+from ._call import Call, Callback
+from ._errors import InvalidArgument
+from ._files import PathLike, Source, as_file, header_name, is_path
+from ._inputs import TableOptions, check_keywords
+from ._results import Result, Table, table_of
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class TheoremCheck(NamedTuple):
+    """Both sides of an inequality that holds at the optimum."""
+
+    left: float
+    right: float
+    holds: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ViResult(Result):
+    """The result of `vi`, for n rows and d coefficients."""
+
+    posterior: Table
+    """Each coefficient's mean and standard deviation at the optimum, the intercept first, as posterior.csv."""
+    factor: Floats
+    """C at the optimum: shape (d, d), lower triangular. The covariance is `factor @ factor.T`."""
+    descents: Table
+    """A row for each method and start, with its verdict, as descents.csv."""
+    looseness: Table
+    """A row for each descent and recorded iteration, as looseness.csv."""
+    n: int
+    d: int
+    positive: str | None
+    """The class that counts as +1."""
+    smoothness: float
+    convexity: float
+    optimum: float
+    """The least negative ELBO."""
+    checks: dict[str, TheoremCheck]
+    """Under "theorem7" and "theorem10"."""
+    seconds: float
+    folder: Path | None
+
+
+def _values_of(response: Any) -> NDArray[Any]:
+    """Numbers, booleans, text or objects."""
+    if is_instance(response, "pandas", "Series") and response.dtype.kind in "iuf":
+        return np.asarray(response.to_numpy(np.float64, na_value=np.nan))
+    if is_instance(response, "pandas", "Series") and response.dtype.kind == "b" and response.hasnans:
+        return np.asarray(response, object)
+    if type(response).__module__.partition(".")[0] in ("builtins", "pandas") or type(response) is np.ndarray:
+        with contextlib.suppress(ValueError):  # on_host names the fault.
+            if (values := np.asarray(response)).dtype.kind in "OSTU":
+                return values
+    return on_host("response", response)
+
+
+def _encode(values: NDArray[Any], model: str) -> tuple[NDArray[Any], list[str] | None]:
+    """Numbers as they are. Otherwise the labels, and each value's place among them."""
+    if values.dtype.kind in ("iufc" if model == "logistic" else "biufc"):
+        return values, None
+    places: dict[str, int] = {}
+    texts = ("NA" if v is None else v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in values)
+    return np.array([places.setdefault(text, len(places)) for text in texts]), list(places)
+
+
+def _source_of(call: Call, data: Any, response: Any, model: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments `data` and `response` as a file and its column, and the options with which to read it."""
+    is_frame = is_instance(data, "pandas", "DataFrame")
+    words: dict[int, list[str]] = {}
+    if isinstance(response, str | numbers.Integral) and not isinstance(response, bool):
+        column = str(response).strip()
+        if is_frame:
+            data = data.copy(deep=False)
+            for place, name in enumerate(data.columns):
+                if column in (header_name(name), str(place + 1)):
+                    values, labels = _encode(_values_of(data.iloc[:, place]), model)
+                    data.isetitem(place, values)
+                    words |= {place: labels} if labels else {}
+    elif is_path(data):
+        raise InvalidArgument("`response` must be a column's name, or its number from 1, when `data` is a file")
+    else:
+        data = data if is_frame else on_host("data", data)
+        values = _values_of(response)
+        if data.ndim == 0 or data.size == 0 or values.shape not in ((len(data),), (len(data), 1)):
+            raise InvalidArgument(
+                f"`data` has shape {data.shape} and `response` {values.shape}; give rows, and one response for each"
+            )
+        if is_frame and is_instance(response, "pandas", "Series") and not response.index.equals(data.index):
+            raise InvalidArgument("`data` and `response` differ in their index; align them, or give an array")
+        values, labels = _encode(values.reshape(-1), model)
+        if is_frame:
+            data = data.copy(deep=False)
+            data.insert(data.shape[1], "response", values, allow_duplicates=True)
+        else:
+            data = np.column_stack([data.reshape(len(data), -1), values])
+        column = str(data.shape[1])
+        words = {data.shape[1] - 1: labels} if labels else {}
+    path, reading = as_file(call, "data", data, options, words)
+    return {**reading, "data": path, "response": column}
+
+
+def vi(
+    data: Source,
+    response: str | int | ArrayLike,
+    *,
+    model: Literal["linear", "logistic"],
+    positive: str | float | None = None,
+    method: Sequence[str] | str = (),
+    rho: Sequence[float] | Floats | float = (),
+    iterations: int = 1000,
+    tolerance: float = 1e-3,
+    out: PathLike | None = None,
+    force: bool = False,
+    no_figures: bool = False,
+    backend: str = "auto",
+    threads: int = 0,
+    progress: Callback | None = None,
+    **options: Unpack[TableOptions],
+) -> ViResult:
+    """Fits a Gaussian to the posterior of a Bayesian regression, and compares three descents on the way there.
+
+    The features are standardised, an intercept is added, and the prior is N(0, I). Text features, and rows with a
+    missing value, are left out with a warning.
+
+    Args:
+        data: A file, an array or a DataFrame, with one observation a row.
+        response: A column of `data`, by name or by number from 1; or its values, one for each row.
+        positive: The class that counts as +1; by default the greater number, or the later text.
+        method: Any of "naive", "projected" and "proximal"; by default all three.
+        rho: Each descent starts at m = 0, C = rho I; by default 33 values from 1e-6 to 1e2.
+        tolerance: A descent has converged if its last looseness is at most this.
+        out: A run folder.
+        **options: Which columns are features, and how a text file is read.
+    """
+    given = dict(locals())
+    check_keywords("vi", options, TableOptions)
+    given["positive"] = None if positive is None else str(positive)
+    with Call(given) as call:
+        fields = _core.vi(call, given | _source_of(call, data, response, model, options))
+        descents = table_of(fields.pop("descents"))
+        iteration, objective = fields.pop("iteration"), fields.pop("objective")
+        looseness = objective - fields["optimum"]
+        starts = {name: descents[name] for name in ("method", "rho")}
+        ends = {"first_looseness": looseness[:, 0], "last_looseness": looseness[:, -1], "verdict": descents["verdict"]}
+        fields |= {
+            "descents": Table(starts | ends),
+            "looseness": Table(
+                {name: values.repeat(len(iteration)) for name, values in starts.items()},
+                iteration=np.tile(iteration, len(objective)),
+                objective=objective.ravel(),
+                looseness=looseness.ravel(),
+            ),
+            "posterior": table_of(fields["posterior"]),
+            "checks": {name: TheoremCheck(**sides) for name, sides in fields["checks"].items()},
+            "positive": fields["positive"] or None,
+        }
+        return ViResult(backend=call.backend, **fields)

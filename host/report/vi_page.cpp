@@ -1,0 +1,239 @@
+// The page of `haarflow vi`: the descents' looseness, and the posterior.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "haarflow/vi.hpp"
+#include "host/report/notation.hpp"
+#include "host/report/page.hpp"
+#include "host/report/saved_csv.hpp"
+#include "host/report/style.hpp"
+
+namespace haarflow::figures {
+namespace {
+
+/// Rounding leaves a looseness about this far from 0, on either side.
+constexpr double kFloor = 1e-10;
+constexpr const char* kLoosenessAxis = "looseness (nats)";
+
+struct Method {
+  std::string_view name;
+  Pen pen;
+};
+
+/// Naive and proximal descent often coincide, so the dashes of one lie on the other.
+constexpr std::array<Method, 3> kMethods = {{{"proximal", {kBlue, Stroke::kSolid, 2.1}},
+                                             {"projected", {kGreen, Stroke::kDashDot}},
+                                             {"naive", {kRed, Stroke::kDashed}}}};
+
+/// What is drawn of one method.
+struct Descents {
+  std::map<double, std::map<double, double>> looseness;  ///< By rho, then by iteration.
+  std::array<double, Descent::kVerdicts.size()> verdicts = {};
+};
+
+/// By their place in kMethods.
+using Methods = std::map<std::size_t, Descents>;
+
+std::size_t method_of(const SavedCsv& csv) {
+  const auto* found = std::ranges::find(kMethods, csv.text(csv.column("method")), &Method::name);
+  if (found == kMethods.end()) csv.refuse("names an unknown method");
+  return found - kMethods.begin();
+}
+
+Methods read_methods(const SavedRun& run) {
+  Methods methods;
+  for (SavedCsv csv(run, "looseness.csv"); csv.next();) {
+    const auto cell = [&](std::string_view column) { return csv.number(csv.column(column)); };
+    if (!(cell("rho") >= 0 && cell("iteration") >= 0)) csv.refuse("has no rho or no iteration");
+    methods[method_of(csv)].looseness[cell("rho")][cell("iteration")] = std::max(cell("looseness"), kFloor);
+  }
+  if (methods.empty()) run.refuse("looseness.csv", "has no rows");
+  for (SavedCsv csv(run, "descents.csv"); csv.next();) {
+    const auto method = methods.find(method_of(csv));
+    const auto* verdict = std::ranges::find(Descent::kVerdicts, csv.text(csv.column("verdict")));
+    if (verdict == Descent::kVerdicts.end()) csv.refuse("has an unknown verdict");
+    if (method == methods.end() ||
+        !method->second.looseness[csv.number(csv.column("rho"))].contains(run.number("options.iterations"))) {
+      run.refuse("looseness.csv", "lacks the end of a descent of descents.csv");
+    }
+    ++method->second.verdicts[verdict - Descent::kVerdicts.begin()];
+  }
+  return methods;
+}
+
+Level tolerance_level(const SavedRun& run) {
+  return {"tolerance", kLevelPen, std::max(run.number("options.tolerance"), kFloor)};
+}
+
+Figure rho_figure(const SavedRun& run, const Methods& methods) {
+  Figure figure = {.name = "looseness_rho",
+                   .title = "Looseness against the starting scale",
+                   .caption =
+                       "Each method from $m$ = 0, $C$ = $ρI$, after $t$ iterations. A curve breaks where a descent has "
+                       "failed. Looseness below 10^{−10} is drawn there.",
+                   .alike = true,
+                   .same_y = true};
+  // The last iteration, and two powers of ten well before it.
+  const double last = run.number("options.iterations");
+  std::vector<double> times = {last};
+  for (int decade = 18; decade >= 0 && times.size() < 3; --decade) {
+    if (const double time = std::pow(10, decade); 3 * time <= last) times.insert(times.begin(), time);
+  }
+  for (const double time : times) {
+    Panel& panel = figure.panels.emplace_back(
+        Panel{"$t$ = " + count_text(time), {"starting scale $ρ$", Scale::kLog}, {kLoosenessAxis, Scale::kLog}});
+    for (const auto& [method, descents] : methods) {
+      Series& series = panel.series.emplace_back(Series{std::string(kMethods[method].name), kMethods[method].pen});
+      constexpr std::size_t kMostMarked = 12;
+      series.pen.error_bars = descents.looseness.size() <= kMostMarked;
+      for (const auto& [rho, curve] : descents.looseness) {
+        series.points.push_back({rho, curve.contains(time) ? curve.at(time) : kNone});
+      }
+    }
+    panel.levels = {tolerance_level(run)};
+  }
+  return figure;
+}
+
+Figure iterations_figure(const SavedRun& run, const Methods& methods) {
+  constexpr Index kMostCurves = 5;
+  Figure figure = {.name = "looseness_iterations",
+                   .title = "Looseness against iterations",
+                   .caption =
+                       "Up to five of the starts, from the least $ρ$ to the greatest. Projected descent first raises "
+                       "$ρ$ to 1/√$M$, so its smaller starts are one curve.",
+                   .alike = true,
+                   .same_y = true};
+  for (auto entry = methods.rbegin(); entry != methods.rend(); ++entry) {
+    Panel& panel = figure.panels.emplace_back(
+        Panel{std::string(kMethods[entry->first].name), {"iteration $t$", Scale::kLog}, {kLoosenessAxis, Scale::kLog}});
+    const auto& looseness = entry->second.looseness;
+    const Index gaps = std::min(std::ssize(looseness), kMostCurves) - 1;
+    for (Index k = 0; k <= gaps; ++k) {
+      const auto& [rho, curve] = *std::next(looseness.begin(), k == 0 ? 0 : k * (std::ssize(looseness) - 1) / gaps);
+      // Earlier curves are wider, and so show beside a later one that coincides with them.
+      const double share = k == 0 ? 0 : static_cast<double>(k) / static_cast<double>(gaps);
+      Series& series = panel.series.emplace_back(
+          Series{"$ρ$ = " + number_text(rho, 2), {gradient(0.92 * share), Stroke::kSolid, 2.8 - 1.5 * share}});
+      for (const auto& [time, value] : curve) series.points.push_back({time, value});
+    }
+    panel.levels = {tolerance_level(run)};
+  }
+  return figure;
+}
+
+Table verdicts_table(const Methods& methods) {
+  Table table = {
+      .caption = "Each descent is in descents.csv. One that is worse than its start has not converged either.",
+      .header = {"method"},
+      .title = "Verdicts"};
+  table.header.insert(table.header.end(), Descent::kVerdicts.begin(), Descent::kVerdicts.end());
+  for (auto entry = methods.rbegin(); entry != methods.rend(); ++entry) {
+    auto& row = table.rows.emplace_back(1, std::string(kMethods[entry->first].name));
+    for (const double count : entry->second.verdicts) row.push_back(count_text(count));
+  }
+  return table;
+}
+
+Table checks_table(const SavedRun& run) {
+  Table table = {
+      .caption = "At the optimum. $z$ is the posterior's mode. For linear regression Theorem 7 is an equality.",
+      .header = {"inequality", "left", "right", "holds"},
+      .title = "The theorems on these data"};
+  const auto add = [&](const std::string& key, const char* statement) {
+    table.rows.push_back({statement, number_text(run.number_or_nan(key + ".left"), 6),
+                          number_text(run.number_or_nan(key + ".right"), 6),
+                          run.is_set(key + ".holds") ? "yes" : "no"});
+  };
+  add("checks.theorem7", "Theorem 7: $σ$_{min}($C$) ≥ 1/√$M$");
+  add("checks.theorem10", "Theorem 10: ‖$C$‖^{2} + ‖$m$ − $z$‖^{2} ≤ $d$/$c$");
+  return table;
+}
+
+/// Adds the figure, and the table that names its coefficients.
+void add_posterior(const SavedRun& run, Page& page) {
+  constexpr std::size_t kMostRows = 500;
+  page.table = {.caption = "From posterior.csv. Each coefficient is for one standard deviation of its feature.",
+                .header = {"coefficient", "number", "mean", "sd"},
+                .title = "The posterior",
+                .names_are_users = true};
+  Series means = {"mean ± 2 sd", {kBlue, Stroke::kMarks, 1.6, 1, true}};
+  Series deviations = {"sd", {kBlue, Stroke::kMarks}};
+  for (SavedCsv csv(run, "posterior.csv"); csv.next();) {
+    const auto number = static_cast<double>(means.points.size());
+    const double mean = csv.number(csv.column("mean"));
+    const double sd = csv.number(csv.column("sd"));
+    means.points.push_back({number, mean, mean - 2 * sd, mean + 2 * sd});
+    deviations.points.push_back({number, sd});
+    if (means.points.size() > kMostRows) continue;
+    page.table.rows.push_back({csv.words(csv.column("name")), count_text(number),
+                               fixed_text(std::abs(mean) < 5e-5 ? 0 : mean, 4), fixed_text(sd, 4)});
+  }
+  if (static_cast<double>(means.points.size()) != run.number("d")) {
+    run.refuse("posterior.csv", fmt::format("does not hold the run's {} coefficients", run.number("d")));
+  }
+  if (means.points.size() > kMostRows) page.table.caption += fmt::format(" These are the first {}.", kMostRows);
+  const Axis x = {"coefficient (0 is the intercept)", Scale::kWhole};
+  const Axis value = {"value"};
+  const Axis sd = {"sd", Scale::kLog};
+  const Panel bars = {"Means", x, value, {means}, {{"", kLevelPen, 0}}};
+  const Panel spread = {"Standard deviations",
+                        x,
+                        sd,
+                        {deviations},
+                        {{"prior", kLevelPen, 1},
+                         {"Theorem 7, 1/√$M$", {kRed, Stroke::kDashed}, 1 / std::sqrt(run.number("smoothness"))}}};
+  page.figures.push_back(
+      {"posterior",
+       "The posterior's means and deviations",
+       "The marginals of the best Gaussian, found apart from the descents. The table below names the "
+       "coefficients.",
+       {bars, spread}});
+}
+
+std::string answer(const SavedRun& run) {
+  const auto count = [&](const char* verdict) { return run.number(fmt::format("descents.{}", verdict)); };
+  const double others = count("not_converged") + count("worse_than_start") + count("failed");
+  std::string text = fmt::format(
+      "This run fitted a Gaussian to the posterior of a Bayesian {} regression with {} and {} coefficients. After {}, "
+      "{} "
+      "of {} came within {} nats of the optimum.",
+      run.text("options.model") == "logistic" ? "logistic" : "linear", counted(run.number("n"), "row", "rows"),
+      count_text(run.number("d")), counted(run.number("options.iterations"), "iteration", "iterations"),
+      count_text(count("converged")), counted(count("converged") + others, "descent", "descents"),
+      number_text(run.number("options.tolerance"), 2));
+  if (const double worse = count("worse_than_start"); worse > 0) {
+    text += fmt::format(" {} ended worse than {} began.", count_text(worse), worse == 1 ? "it" : "they");
+  }
+  if (count("failed") > 0) text += fmt::format(" {} failed.", count_text(count("failed")));
+  return text;
+}
+
+}  // namespace
+
+Page vi_page(const SavedRun& run) {
+  const Methods methods = read_methods(run);
+  Page page = {
+      .title = "Variational inference by three descents",
+      .paragraphs =
+          {answer(run),
+           fmt::format(
+               "The Gaussian is the law of $m$ + $Cu$, with $u$ standard normal. Looseness is its negative ELBO "
+               "less the least one, {}. The negative log density has smoothness $M$ = {} and "
+               "convexity $c$ = {}.",
+               number_text(run.number("optimum"), 9), number_text(run.number("smoothness"), 6),
+               number_text(run.number("convexity"), 6))},
+      .figures = {rho_figure(run, methods), iterations_figure(run, methods)},
+      .more_tables = {verdicts_table(methods), checks_table(run)},
+      .credit =
+          "Methods and theorems are those of Justin Domke (2020), <cite>Provable Smoothness Guarantees for Black-Box "
+          "Variational Inference</cite>, ICML, arXiv 1901.08431. The models and the measure of looseness are "
+          "haarflow's own, so these figures do not reproduce the paper's."};
+  add_posterior(run, page);
+  return page;
+}
+
+}  // namespace haarflow::figures
