@@ -36,6 +36,8 @@ Index find_column(std::string_view word, Index count, const std::vector<std::str
     return column;
   }
   if (named == names.end()) {
+    const auto alike = [lower = lower_case(word)](const std::string& name) { return lower_case(name) == lower; };
+    if (std::ranges::count_if(names, alike) == 1) return std::ranges::find_if(names, alike) - names.begin();
     throw InvalidArgument(fmt::format(
         "{} {} is no column; give a number from 1 to {}{}", origin, quote(word), count,
         names.empty() ? ", since there is no header" : ", or a name: " + list_columns(first_columns(count), names)));

@@ -64,6 +64,15 @@ Methods read_methods(const SavedRun& run) {
   return methods;
 }
 
+/// For what the user chose: without trailing zeros, as in 0.01 or 10^{−6}.
+std::string option_text(double value) {
+  const std::string text = fmt::format("{:.3g}", value);
+  const std::size_t e = text.find('e');
+  if (e == std::string::npos) return text;
+  const std::string factor = text.starts_with("1e") ? "" : text.substr(0, e) + " × ";
+  return fmt::format("{}10^{{{}}}", factor, fixed_text(std::stod(text.substr(e + 1)), 0));
+}
+
 Level tolerance_level(const SavedRun& run) {
   return {"tolerance", kLevelPen, std::max(run.number("options.tolerance"), kFloor)};
 }
@@ -73,7 +82,7 @@ Figure rho_figure(const SavedRun& run, const Methods& methods) {
                    .title = "Looseness against the starting scale",
                    .caption =
                        "Each method from $m$ = 0, $C$ = $ρI$, after $t$ iterations. A curve breaks where a descent has "
-                       "failed. Looseness below 10^{−10} is drawn there.",
+                       "failed. Looseness is floored at 10^{−10}.",
                    .alike = true,
                    .same_y = true};
   // The last iteration, and two powers of ten well before it.
@@ -117,7 +126,7 @@ Figure iterations_figure(const SavedRun& run, const Methods& methods) {
       // Earlier curves are wider, and so show beside a later one that coincides with them.
       const double share = k == 0 ? 0 : static_cast<double>(k) / static_cast<double>(gaps);
       Series& series = panel.series.emplace_back(
-          Series{"$ρ$ = " + number_text(rho, 2), {gradient(0.92 * share), Stroke::kSolid, 2.8 - 1.5 * share}});
+          Series{"$ρ$ = " + option_text(rho), {gradient(0.92 * share), Stroke::kSolid, 2.8 - 1.5 * share}});
       for (const auto& [time, value] : curve) series.points.push_back({time, value});
     }
     panel.levels = {tolerance_level(run)};
@@ -156,6 +165,7 @@ Table checks_table(const SavedRun& run) {
 /// Adds the figure, and the table that names its coefficients.
 void add_posterior(const SavedRun& run, Page& page) {
   constexpr std::size_t kMostRows = 500;
+  constexpr std::size_t kMostBars = 60;
   page.table = {.caption = "From posterior.csv. Each coefficient is for one standard deviation of its feature.",
                 .header = {"coefficient", "number", "mean", "sd"},
                 .title = "The posterior",
@@ -176,6 +186,9 @@ void add_posterior(const SavedRun& run, Page& page) {
     run.refuse("posterior.csv", fmt::format("does not hold the run's {} coefficients", run.number("d")));
   }
   if (means.points.size() > kMostRows) page.table.caption += fmt::format(" These are the first {}.", kMostRows);
+  if (means.points.size() > kMostBars) {  // Bars would run together, and hide the means.
+    means.pen = deviations.pen = {kBlue, Stroke::kMarks, 0.8};
+  }
   const Axis x = {"coefficient (0 is the intercept)", Scale::kWhole};
   const Axis value = {"value"};
   const Axis sd = {"sd", Scale::kLog};
@@ -204,7 +217,7 @@ std::string answer(const SavedRun& run) {
       run.text("options.model") == "logistic" ? "logistic" : "linear", counted(run.number("n"), "row", "rows"),
       count_text(run.number("d")), counted(run.number("options.iterations"), "iteration", "iterations"),
       count_text(count("converged")), counted(count("converged") + others, "descent", "descents"),
-      number_text(run.number("options.tolerance"), 2));
+      option_text(run.number("options.tolerance")));
   if (const double worse = count("worse_than_start"); worse > 0) {
     text += fmt::format(" {} ended worse than {} began.", count_text(worse), worse == 1 ? "it" : "they");
   }

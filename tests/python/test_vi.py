@@ -46,6 +46,7 @@ def test_every_form_of_the_data_gives_the_same_bits():
     for data, response, positive in [
         (frame, "y", "bad"),
         (frame, 2, "bad"),
+        (frame, "Y", "bad"),
         (frame.astype({"y": "category"}), "y", "bad"),
         (FRAME, frame["y"], "bad"),
         (FRAME, pd.Series(bad, dtype="boolean"), None),

@@ -109,6 +109,8 @@ TEST_F(RegressionFile, FindsTheResponseAndTheHeader) {
   expect_the_table(read(npy({3, 3}, bytes_of<double>({1.5, 2, 7, 2, 1, 4, 9, 1, 5})), "2"), {"1", "3"});
   expect_the_table(read("410,400,y\n1.5,7,g\n2,4,b\n9,5,b\n", "y"), {"410", "400"});
   expect_the_table(read("410,400,y\n1.5,7,1\n2,4,0\n9,5,0\n", "y"), {"410", "400"});
+  expect_the_table(read("a,b,Class\n1.5,7,g\n2,4,b\n9,5,b\n", "class"), {"a", "b"});
+  expect_the_table(read("Y,b,y\n1.5,7,g\n2,4,b\n9,5,b\n", "y"), {"Y", "b"});
   EXPECT_TRUE(warnings.empty());
   expect_the_table(read("410,400,y\n1.5,7,g\n2,4,b\n9,5,b\n", "3"), {"410", "400"});
   EXPECT_TRUE(warned({"line 1", "taken as a header", "--no-header"}));

@@ -80,19 +80,27 @@ def _encode(values: NDArray[Any], model: str) -> tuple[NDArray[Any], list[str] |
     return np.array([places.setdefault(text, len(places)) for text in texts]), list(places)
 
 
+def _place_of(column: str, frame: Any) -> int | None:
+    """The column that the reader will take, from 0. The reader itself says what is wrong with `column`."""
+    names = [header_name(name) for name in frame.columns]
+    if column.isdecimal() and 1 <= int(column) <= len(names):
+        return int(column) - 1
+    if column in names:
+        return names.index(column)
+    return next((place for place, name in enumerate(names) if name.lower() == column.lower()), None)
+
+
 def _source_of(call: Call, data: Any, response: Any, model: str, options: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments `data` and `response` as a file and its column, and the options with which to read it."""
     is_frame = is_instance(data, "pandas", "DataFrame")
     words: dict[int, list[str]] = {}
     if isinstance(response, str | numbers.Integral) and not isinstance(response, bool):
         column = str(response).strip()
-        if is_frame:
+        if is_frame and (place := _place_of(column, data)) is not None:
+            values, labels = _encode(_values_of(data.iloc[:, place]), model)
             data = data.copy(deep=False)
-            for place, name in enumerate(data.columns):
-                if column in (header_name(name), str(place + 1)):
-                    values, labels = _encode(_values_of(data.iloc[:, place]), model)
-                    data.isetitem(place, values)
-                    words |= {place: labels} if labels else {}
+            data.isetitem(place, values)
+            words = {place: labels} if labels else {}
     elif is_path(data):
         raise InvalidArgument("`response` must be a column's name, or its number from 1, when `data` is a file")
     else:
