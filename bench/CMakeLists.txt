@@ -2,7 +2,7 @@ find_package(benchmark REQUIRED)
 
 # It links the library's components, to reach the seam.
 add_executable(haarflow_bench
-  batched.cpp bounds.cpp command.cpp flow.cpp main.cpp operations.cpp sweeps.cpp
+  batched.cpp bounds.cpp cluster.cpp command.cpp flow.cpp main.cpp operations.cpp sweeps.cpp
   ${PROJECT_SOURCE_DIR}/tests/network/models.cpp
   ${PROJECT_SOURCE_DIR}/tests/reference/flow.cpp
   ${PROJECT_SOURCE_DIR}/tests/reference/whitening.cpp

@@ -69,6 +69,7 @@ void add_sized(const std::string& name, const Choose& choose, const Time& time) 
 // Each file registers its benchmarks once the device is open.
 void add_batched();
 void add_bounds();
+void add_cluster();
 void add_commands();
 void add_flows();
 void add_operations();

@@ -48,6 +48,7 @@ int run(int argc, char** argv) {
   benchmark::AddCustomContext("device", device().backend() + ": " + device().name());
   benchmark::AddCustomContext("threads", std::to_string(device().threads()));
   add_commands();
+  add_cluster();
   add_sweeps();
   add_operations();
   add_batched();
@@ -57,7 +58,8 @@ int run(int argc, char** argv) {
   if (on_card()) add_vendor_sweeps();
 #endif
   const std::string filter = benchmark::GetBenchmarkFilter();
-  const std::size_t count = benchmark::RunSpecifiedBenchmarks(filter.empty() ? "-^growth|^flow_memory" : filter);
+  const std::size_t count =
+      benchmark::RunSpecifiedBenchmarks(filter.empty() ? "-^cluster|^growth|^flow_memory" : filter);
   benchmark::Shutdown();
   return count > 0 ? 0 : 2;
 }

@@ -3,7 +3,10 @@ set(tree ${CPACK_TEMPORARY_INSTALL_DIRECTORY})
 
 # Where this machine keeps the dependencies means nothing on another.
 file(GLOB_RECURSE library ${tree}/*libhaarflow.so.${CPACK_PACKAGE_VERSION})
-file(RPATH_REMOVE FILE ${library})
+file(GLOB_RECURSE mpi_module ${tree}/*libhaarflow_mpi.so)
+foreach(file IN LISTS library mpi_module)
+  file(RPATH_REMOVE FILE ${file})
+endforeach()
 
 # A .tar.gz has no Depends, so it gets them as README.txt.
 if(NOT CPACK_GENERATOR STREQUAL "TGZ")
@@ -21,7 +24,7 @@ list(JOIN libraries "\n  " libraries)
 set(text "haarflow ${CPACK_PACKAGE_VERSION}
 
 This folder works wherever it lies: run bin/haarflow, or name the folder in CMAKE_PREFIX_PATH. The manual is under
-share/doc/haarflow. Figures need gnuplot. CUDA and a GPU driver are optional. These libraries are needed:
+share/doc/haarflow. Figures need gnuplot. CUDA, a GPU driver and MPI are optional. These libraries are needed:
 
   ${libraries}
 ")

@@ -18,6 +18,9 @@ set_target_properties(haarflow_command PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN
 set_target_properties(haarflow haarflow_command PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS haarflow EXPORT haarflow INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS haarflow_command)
+if(TARGET haarflow_mpi)
+  install(TARGETS haarflow_mpi LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
 install(DIRECTORY include/haarflow TYPE INCLUDE FILES_MATCHING PATTERN *.hpp)
 
 # The library hides its dependencies, so the exported target is the whole package.

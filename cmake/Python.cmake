@@ -32,6 +32,9 @@ if(SKBUILD)
   install(TARGETS haarflow haarflow_command haarflow_python
     LIBRARY DESTINATION haarflow COMPONENT python NAMELINK_SKIP
     RUNTIME DESTINATION haarflow COMPONENT python)
+  if(TARGET haarflow_mpi)
+    install(TARGETS haarflow_mpi LIBRARY DESTINATION haarflow COMPONENT python)
+  endif()
   install(FILES ${source}/_haarflow_command.py DESTINATION . COMPONENT python)
 else()
   # Links, so that an edit needs no build. scripts/test configures each time, and so finds a new file.

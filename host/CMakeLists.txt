@@ -8,20 +8,21 @@ haarflow_component(readers
   LIBRARIES fmt::fmt FastFloat::fast_float OpenSSL::Crypto ZLIB::ZLIB)
 add_subdirectory(inputs)
 haarflow_component(writers
-  SOURCES io/array_writer.cpp io/atomic_file.cpp io/csv_writer.cpp io/output_file.cpp io/run_folder.cpp
+  SOURCES io/array_writer.cpp io/atomic_file.cpp io/csv_writer.cpp io/locked_folder.cpp io/output_file.cpp
+          io/run_folder.cpp io/run_record.cpp
   LIBRARIES fmt::fmt nlohmann_json::nlohmann_json)
 haarflow_component(whitening
   SOURCES whitening/distribution.cpp whitening/driver.cpp whitening/haar.cpp whitening/kept_arrays.cpp
-          whitening/plan.cpp whitening/self_check.cpp whitening/statistics.cpp whitening/sweep_files.cpp
-          whitening/tally.cpp
+          whitening/plan.cpp whitening/self_check.cpp whitening/statistics.cpp whitening/tally.cpp
+          whitening/tally_image.cpp
   LIBRARIES fmt::fmt)
 
-foreach(folder analysis batched bench black_box bounds dataset flow report scan study vi)
+foreach(folder analysis batched bench black_box bounds cluster dataset flow report scan study vi)
   add_subdirectory(${folder})
 endforeach()
 
 set(components api cpu cuda core readers inputs dataset writers whitening analysis batched bounds measure report scan
-               network flow study black_box regression regression_reader descents vi_files)
+               network flow study black_box regression regression_reader descents vi_files jobs sweep_files merge)
 list(TRANSFORM components PREPEND haarflow_)
 add_library(haarflow SHARED)
 add_library(haarflow::haarflow ALIAS haarflow)
@@ -38,3 +39,4 @@ set_target_properties(haarflow PROPERTIES
   LINKER_LANGUAGE CXX LINK_DEPENDS ${exports} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} SOVERSION 0)
 
 add_subdirectory(cli)
+add_subdirectory(mpi)

@@ -8,6 +8,8 @@ mapfile -t build_packages < <(grep '^[^#]' "$root/cmake/debian-packages.txt")
 build_packages+=(fonts-liberation)
 # Any gnuplot draws the figures, and apt would remove one with a window to install this one.
 command -v gnuplot >/dev/null || build_packages+=(gnuplot-nox)
+# A cluster has its own MPI, which knows its network and its scheduler.
+command -v mpicxx >/dev/null && command -v mpirun >/dev/null || build_packages+=(libopenmpi-dev openmpi-bin)
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev libboost-context-dev dataset-fashion-mnist)
 
 # The toolkit's installer does not put nvcc on the PATH.

@@ -36,7 +36,7 @@ foreach(component sweep_tests statistics_tests)
   target_compile_options(haarflow_${component} PRIVATE -O1) # They build sooner.
 endforeach()
 
-foreach(folder analysis batched black_box bounds cli dataset flow fuzz inputs network report scan study vi)
+foreach(folder analysis batched black_box bounds cli cluster dataset flow fuzz inputs network report scan study vi)
   add_subdirectory(${folder})
 endforeach()
 if(HAARFLOW_HAS_CUDA)

@@ -7,6 +7,7 @@
 #include "haarflow/device.hpp"
 #include "haarflow/error.hpp"
 #include "host/cli/console.hpp"
+#include "host/cli/launcher.hpp"
 
 namespace haarflow::cli {
 namespace {
@@ -41,10 +42,11 @@ std::string run_command(Words words) {
   const std::string& last = words[length - 1];
   const std::string name = length == 1 ? last : words.front() + ' ' + last;
   if (const Command* command = find_command(name)) {
+    if (command->has_ranks) join_world();
     try {
       return command->run(words.subspan(length));
     } catch (const Cancelled&) {
-      print_message("interrupted", command->if_interrupted);
+      if (!is_follower()) print_message("interrupted", command->if_interrupted);
       throw;
     }
   }

@@ -21,6 +21,7 @@ std::string flow_sample_command(Words words);
 std::string flow_study_command(Words words);
 std::string flow_train_command(Words words);
 std::string haar_command(Words words);
+std::string merge_command(Words words);
 std::string report_command(Words words);
 std::string scan_command(Words words);
 std::string sweep_command(Words words);
@@ -31,6 +32,7 @@ struct Command {
   std::string_view purpose;
   std::string (*run)(Words);
   std::string_view if_interrupted = "nothing was written";
+  bool has_ranks = false;  ///< Whether the processes of an MPI job share its work.
 };
 
 /// The first word of the commands that have two.
@@ -40,7 +42,7 @@ inline constexpr std::string_view kFlow = "flow";
 inline constexpr std::array kCommands = {
     Command{"analyze", "Find how many coupling blocks whiten one data set, and export them", analyze_command},
     Command{"sweep", "Run trajectories of random rotations and best linear couplings, and summarise them",
-            sweep_command},
+            sweep_command, "to go on, run the same command with --resume", true},
     Command{"bounds", "Give the paper's bounds on the mean of S after one block", bounds_command},
     Command{"scan", "Measure the share of S that one block leaves, beside the bounds", scan_command},
     Command{"flow train", "Fit a coupling flow to images or to a table", flow_train_command,
@@ -48,9 +50,10 @@ inline constexpr std::array kCommands = {
     Command{"flow evaluate", "Score rows under a flow, and split its loss into S and G", flow_evaluate_command},
     Command{"flow sample", "Draw new rows or images from a flow", flow_sample_command},
     Command{"flow study", "Train flows of many depths, and set their S beside Theorem 1's prediction",
-            flow_study_command, "to go on, run the same command again"},
+            flow_study_command, "to go on, run the same command again", true},
     Command{"flow linear", "Train one linear block, and compare it with Proposition 2", flow_linear_command},
     Command{"vi", "Fit a Bayesian regression by naive, projected and proximal variational inference", vi_command},
+    Command{"merge", "Join the shards of a sweep or a study into one run folder", merge_command},
     Command{"report", "Draw the figures and report.html of a run folder again", report_command},
     Command{"haar", "Write the rotations that `haarflow sweep` draws from a seed", haar_command},
     Command{"bench", "Measure this device's steps a second, beside its DGEMM rate", bench_command},

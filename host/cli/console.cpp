@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "host/cli/launcher.hpp"
 #include "host/cli/signals.hpp"
 #include "host/cli/text.hpp"
 
@@ -29,30 +30,43 @@ int terminal_width() {
 
 }  // namespace
 
-Console::Console(const CommonArguments& common) : common_(common), terminal_(isatty(STDERR_FILENO) != 0) {
+Console::Console(const CommonArguments& common)
+    : common_(common), quiet_(common.quiet || is_follower()), terminal_(isatty(STDERR_FILENO) != 0) {
   monitor_.progress = [this](const Progress& progress) {
-    if (!common_.quiet) show(progress);
+    if (!quiet_) show(progress);
     return pending_signal() == 0;
   };
   monitor_.warning = [this](const std::string& message) { warn(message); };
   monitor_.note = [this](const std::string& message) {
-    if (common_.quiet) return;
+    if (quiet_) return;
     erase_bar();
     print_message("note", message);
   };
 }
 
 Device Console::open_device() {
-  Device device(common_.device);
-  if (!common_.quiet && !device.fallback_reason().empty()) {
+  DeviceOptions options = common_.device;
+  if (world() != nullptr) {
+    const int cores = Device({.backend = "cpu"}).threads();
+    options = options_for(world()->seat(), options,
+                          options.backend == "cpu" ? std::vector<DeviceInfo>() : list_devices(), cores);
+  }
+  Device device(options);
+  if (!quiet_ && !device.fallback_reason().empty()) {
     print_message("note", "using the CPU: " + device.fallback_reason());
   }
   return device;
 }
 
+void Console::begin_work() {
+  is_working_ = true;
+  defer_signals();
+}
+
 void Console::warn(std::string_view message) {
+  if (is_follower() && !is_working_) return;
   erase_bar();
-  print_message("warning", message);
+  print_message("warning", (is_follower() ? rank_prefix() : "") + std::string(message));
 }
 
 void Console::erase_bar() {

@@ -23,6 +23,8 @@ class Console {
 
   /// Opens the device, and says why if "auto" fell back.
   Device open_device();
+  /// Defers signals. Until now a follower has kept its warnings to itself, since rank 0 has the same about the inputs.
+  void begin_work();
   void warn(std::string_view message);
 
  private:
@@ -33,7 +35,9 @@ class Console {
   void erase_bar();
 
   const CommonArguments& common_;
+  bool quiet_;
   bool terminal_;
+  bool is_working_ = false;
   bool bar_shown_ = false;
   std::string unit_;
   Clock::time_point stage_start_;

@@ -5,7 +5,7 @@
 #include "haarflow/study.hpp"
 #include "host/cli/console.hpp"
 #include "host/cli/flow_arguments.hpp"
-#include "host/cli/signals.hpp"
+#include "host/cli/job_arguments.hpp"
 #include "host/cli/text.hpp"
 #include "host/core/limits.hpp"
 
@@ -72,8 +72,9 @@ std::string flow_study_command(Words words) {
   parser.number("--runs", options.runs, "Networks of each coupling and depth");
   parser.list("--coupling", "NAMES", options.coupling, "Some of " + coupling_list() + "; or all [affine]");
   add_training(parser, options.train);
-  bool resume = false;
-  parser.flag("--resume", resume, "Not needed: a study always goes on from where it stopped");
+  JobOptions job;
+  add_job(parser, job, "networks", "Not needed: a study always goes on from where it stopped", "30");
+  parser.section("Files");
   parser.flag("--no-figures", common.output.no_figures, "Write no figures and no report.html");
   parser.common(common, "The study's folder [under runs/, named after the data and the options]");
   if (auto text = parser.parse(words)) return *text;
@@ -84,13 +85,15 @@ std::string flow_study_command(Words words) {
   Device device = console.open_device();
   const Dataset rows = load_data(data, console.monitor());
   const std::optional<Dataset> test = load_test(data, rows, console.monitor());
-  defer_signals();
-  const StudyRun run = write_study(device, rows, test, options, common.output, console.monitor());
+  console.begin_work();
+  const StudyRun run = write_study(device, rows, test, options, common.output, job, console.monitor());
+  if (is_follower()) return "";
   if (common.json) return run.run_json;
   if (common.quiet) return "";
-  return fmt::format("{}Trained {} of {} in {}, on {}: {}\n{}", table(run.result), run.result.trained,
+  if (run.result.rows.empty()) return fmt::format("Wrote the empty shard {}\n", printable(run.folder.string()));
+  return fmt::format("{}Trained {} of {} in {}, on {}\n{}", table(run.result), run.result.trained,
                      counted(std::ssize(run.result.rows), "network"), format_seconds(run.result.seconds),
-                     device.backend(), device.name(), wrote_folder(run.folder, common.output));
+                     describe_workers(device), wrote_folder(run.folder, common.output));
 }
 
 }  // namespace haarflow::cli

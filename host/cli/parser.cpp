@@ -71,7 +71,7 @@ void Parser::option(const std::string& name, const std::string& type, const std:
 void Parser::list(const std::string& name, const std::string& type, const std::string& help, const Setter& add) {
   const auto set = [add](const std::vector<std::string>& words) { std::ranges::for_each(words, add); };
   app_->add_option_function<std::vector<std::string>>(name, set, help)
-      ->delimiter(',')
+      ->delimiter(name.starts_with('-') ? ',' : '\0')
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
       ->type_name(type);
 }

@@ -44,7 +44,7 @@ class Parser {
   void choice(const std::string& name, std::optional<bool>& value, const std::string& help);
   /// An option with one value, or, if `name` has no dashes, a word of its own.
   void option(const std::string& name, const std::string& type, const std::string& help, const Setter& set);
-  /// An option that may be repeated, with values parted by commas or spaces.
+  /// An option that may be repeated, with values parted by commas or spaces; or, if `name` has no dashes, whole words.
   void list(const std::string& name, const std::string& type, const std::string& help, const Setter& add);
   void require(const std::string& name);
 

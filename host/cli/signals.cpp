@@ -11,10 +11,14 @@ namespace haarflow::cli {
 namespace {
 
 std::atomic<bool> deferred = false;
+std::atomic<bool> tolerant = false;
 std::atomic<int> pending = 0;
 
 void on_signal(int signal) {
-  if (!deferred || pending.exchange(signal) != 0) _exit(128 + signal);
+  if (!deferred) _exit(128 + signal);
+  const bool is_repeated = pending.exchange(signal) != 0;
+  if (tolerant) return;
+  if (is_repeated) _exit(128 + signal);
   constexpr std::string_view kNote = "\nhaarflow: stopping after this step; a second signal quits at once\n";
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kNote.data(), kNote.size());
 }
@@ -30,6 +34,8 @@ void handle_signals() {
 }
 
 void defer_signals() { deferred = true; }
+
+void tolerate_repeated_signals() { tolerant = true; }
 
 int pending_signal() { return pending; }
 

@@ -9,6 +9,9 @@ void handle_signals();
 /// From here on, the first signal is only noted, so that the work can stop and tidy up. A second one ends the program.
 void defer_signals();
 
+/// For a rank, to which both Slurm and mpirun pass the same signal: a second one is then only noted too.
+void tolerate_repeated_signals();
+
 /// The signal that was noted, or 0.
 int pending_signal();
 

@@ -6,7 +6,7 @@
 #include "haarflow/sweep.hpp"
 #include "host/cli/console.hpp"
 #include "host/cli/inputs.hpp"
-#include "host/cli/signals.hpp"
+#include "host/cli/job_arguments.hpp"
 #include "host/cli/text.hpp"
 
 namespace haarflow::cli {
@@ -60,8 +60,8 @@ std::string summary(const SweepResult& result, const Inputs& inputs, const Sweep
   } else if (!std::isnan(result.limiting_ratio)) {
     text += fmt::format("As S tends to 0, the mean ratio tends to {:.6f}.\n", result.limiting_ratio);
   }
-  text += fmt::format("{} steps in {}, {} steps/s, on {}: {}\n", result.steps, format_seconds(result.seconds),
-                      format_rate(static_cast<double>(result.steps) / result.seconds), device.backend(), device.name());
+  text += fmt::format("{} steps in {}, {} steps/s, on {}\n", result.steps, format_seconds(result.seconds),
+                      format_rate(static_cast<double>(result.steps) / result.seconds), describe_workers(device));
   return text;
 }
 
@@ -71,6 +71,7 @@ std::string sweep_command(Words words) {
   CommonArguments common;
   InputArguments input;
   SweepOptions options;
+  JobOptions job;
   std::optional<std::string> rotation_file;
   Parser parser("sweep", "--data images.npy --noise 0.1 --rotations 4 --out runs/images");
   add_inputs(parser, input);
@@ -83,6 +84,7 @@ std::string sweep_command(Words words) {
   parser.flag("--independent", options.independent, "Give every trajectory its own rotations");
   parser.text("--rotation-file", "FILE", rotation_file, "Replay rotations of shape (layers, rotations, D, D)");
   parser.number("--chunk", options.chunk, "Trajectories in flight; 0 lets the back end choose");
+  add_job(parser, job, "rotations", "Go on from the checkpoint, or start, or do nothing if it is finished", "5");
   parser.section("Files");
   parser.flag("--keep-trajectories", options.keep_trajectories, "Write trajectories.npy past 2^18 trajectories too");
   parser.list("--keep-covariances", "L,...", "Write covariances.npy at these layers", [&](const std::string& word) {
@@ -98,10 +100,13 @@ std::string sweep_command(Words words) {
   Device device = console.open_device();
   if (rotation_file) read_replay(*rotation_file, parser, options, console);
   const Inputs inputs = load_inputs(input, common.seed, device, console.monitor());
-  defer_signals();
-  const SweepRun run = write_sweep(device, inputs, options, common.output, console.monitor());
+  console.begin_work();
+  const SweepRun run = write_sweep(device, inputs, options, common.output, job, console.monitor());
+  if (is_follower()) return "";
   if (common.json) return run.run_json;
-  return common.quiet ? "" : summary(run.result, inputs, options, device) + wrote_folder(run.folder, common.output);
+  if (common.quiet) return "";
+  if (run.result.layers[0].count == 0) return fmt::format("Wrote the empty shard {}\n", printable(run.folder.string()));
+  return summary(run.result, inputs, options, device) + wrote_folder(run.folder, common.output);
 }
 
 }  // namespace haarflow::cli

@@ -16,6 +16,8 @@ double OutputLayout::bytes() const {
   return product;
 }
 
+std::string OutputLayout::preamble() const { return npy_preamble(is_complex ? "c16" : "f8", shape); }
+
 ArrayWriter::ArrayWriter(const OutputLayout& layout, Array& array, const std::string& what) {
   check_fits_in_memory(layout.bytes(), what, "write to a file instead, or ask for less");
   array = {layout.shape, layout.is_complex, std::vector<double>(static_cast<Index>(layout.bytes()) / sizeof(double))};
@@ -29,7 +31,7 @@ ArrayWriter::ArrayWriter(const OutputLayout& layout, AtomicFile& file) {
     throw InvalidArgument(fmt::format("{} would take {}, more than a file can hold; ask for less", file.path().string(),
                                       format_bytes(layout.bytes())));
   }
-  const std::string header = npy_preamble(layout.is_complex ? "c16" : "f8", layout.shape);
+  const std::string header = layout.preamble();
   file.reserve(std::ssize(header) + static_cast<Index>(layout.bytes()));
   file.write_at(0, header);
   write_bytes_ = [&file, start = std::ssize(header)](Index offset, std::string_view bytes) {

@@ -19,14 +19,22 @@ struct OutputLayout {
 
   /// As a double, because the product of a job's sizes may overflow.
   double bytes() const;
+  /// What precedes the elements in a .npy file.
+  std::string preamble() const;
 };
 
 class ArrayWriter {
  public:
+  using Sink = std::function<void(Index offset, std::string_view bytes)>;
+
   /// Sizes `array`, and fills it. Throws InvalidArgument, naming `what`, if it cannot fit in memory.
   ArrayWriter(const OutputLayout& layout, Array& array, const std::string& what);
   /// Writes the header of a .npy file, and claims the room for its data.
   ArrayWriter(const OutputLayout& layout, AtomicFile& file);
+  explicit ArrayWriter(Sink sink) : write_bytes_(std::move(sink)) {}
+
+  /// `offset` is from the first element.
+  void write_bytes(Index offset, std::string_view bytes) const { write_bytes_(offset, bytes); }
 
   /// Sets the elements from `first` on. T is the array's own scalar type.
   template <class T>
@@ -35,7 +43,7 @@ class ArrayWriter {
   }
 
  private:
-  std::function<void(Index offset, std::string_view bytes)> write_bytes_;
+  Sink write_bytes_;
 };
 
 }  // namespace haarflow

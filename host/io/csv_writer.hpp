@@ -16,8 +16,14 @@ class CsvWriter {
 
   template <class... Cells>
   void row(const Cells&... cells) {
+    start_row(cells...).end_row();
+  }
+
+  /// The first cells of a row that row_of() ends.
+  template <class... Cells>
+  CsvWriter& start_row(const Cells&... cells) {
     ((add(cells), text_ += ','), ...);
-    end_row();
+    return *this;
   }
 
   /// `cells` is not empty.

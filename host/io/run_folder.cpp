@@ -1,33 +1,19 @@
 #include "host/io/run_folder.hpp"
 
-#include <fcntl.h>
 #include <fmt/chrono.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <ctime>
-#include <fstream>
-#include <nlohmann/json.hpp>
-#include <optional>
 
-#include "haarflow/device.hpp"
 #include "haarflow/error.hpp"
 
 namespace haarflow {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::ordered_json;
-
-constexpr const char* kRecordName = "run.json";
-
-/// True for a dangling link too.
-bool is_taken(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(fs::symlink_status(path, ignored));
-}
+using Fault = FoundRecord::Fault;
 
 [[noreturn]] void refuse_foreign(const fs::path& path) {
   throw InvalidArgument(
@@ -35,124 +21,50 @@ bool is_taken(const fs::path& path) {
                   path.string()));
 }
 
-/// Not an object if the file cannot be read, is not JSON, or is far larger or deeper than any record.
-Json read_record(const fs::path& path) {
-  constexpr std::uintmax_t kMostBytes = 16 << 20;
-  constexpr int kDeepest = 16;
-  std::error_code ignored;
-  if (!fs::is_regular_file(path, ignored) || fs::file_size(path, ignored) > kMostBytes) return {};
-  bool too_deep = false;
-  const auto watch = [&](int depth, Json::parse_event_t, Json&) { return !(too_deep |= depth > kDeepest); };
-  Json record = Json::parse(std::ifstream(path), watch, false);
-  return too_deep ? Json() : record;
+[[noreturn]] void refuse_format(const fs::path& folder) {
+  throw InvalidArgument(fmt::format("{} is not in format {}, which this version reads; use the version that wrote it",
+                                    folder.string(), kRunFormat));
 }
 
-std::string text_of(const Json& record) { return record.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'; }
-
-void replace_record(const fs::path& folder, const std::string& text, const char* way_out) {
-  AtomicFile file(folder / kRecordName, way_out);
-  file.append(text);
-  file.commit();
-}
-
-/// The files that a run.json lists, or nothing if it is not one of ours.
-std::optional<std::vector<std::string>> listed_files(const Json& record) {
-  if (!record.is_object() || record.value("program", Json()) != "haarflow") return std::nullopt;
-  std::vector<std::string> names;
-  for (const Json& name : record.value("files", Json::array())) {
-    if (!name.is_string() || name.get<std::string>().find('/') != std::string::npos) return std::nullopt;
-    names.push_back(name);
-  }
-  return names;
-}
-
-/// The place of a key in `object`: "blocks.median" is "median" inside "blocks".
-Json& slot(Json& object, const std::string& key) {
-  const std::size_t dot = key.find('.');
-  return dot == std::string::npos ? object[key] : slot(object[key.substr(0, dot)], key.substr(dot + 1));
-}
-
-Json to_json(const RecordFields& fields) {
-  Json object = Json::object();
-  for (const auto& [key, value] : fields) {
-    slot(object, key) = std::visit(
-        []<class Value>(const Value& item) {
-          if constexpr (std::is_same_v<Value, std::monostate>) {
-            return Json();
-          } else {
-            return Json(item);
-          }
-        },
-        value);
-  }
-  return object;
+bool has_checkpoint(const RunHeader& header) {
+  return !header.complete &&
+         std::ranges::any_of(header.files, [](auto& name) { return name.ends_with(".safetensors"); });
 }
 
 }  // namespace
 
-RunFolder::Place::~Place() {
-  std::for_each(made.rbegin(), made.rend(), [](const fs::path& folder) { rmdir(folder.c_str()); });
-  if (descriptor >= 0) close(descriptor);
-}
-
-/// Returns false if the folder was there already.
-bool RunFolder::Place::make(const fs::path& folder) {
-  path = folder;
-  fs::path partial;
-  bool is_new = false;
-  for (const fs::path& part : folder) {
-    partial /= part;
-    std::error_code error;
-    if (is_taken(partial) && !fs::is_directory(partial, error)) {
-      throw InvalidArgument(fmt::format("--out must be a folder, but {} is a file", partial.string()));
-    }
-    is_new = fs::create_directory(partial, error);
-    if (is_new) made.push_back(partial);
-    if (error) {
-      throw RuntimeFailure(
-          fmt::format("cannot make the folder {}: {}; choose another --out", partial.string(), error.message()));
-    }
-  }
-  return is_new;
-}
-
-void RunFolder::Place::lock(const char* way_out) {
-  descriptor = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  // Any other failure means a file system without locks.
-  if (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    made.clear();
-    throw InvalidArgument(fmt::format("another run is writing to {}; {}", path.string(), way_out));
-  }
-}
-
 RunFolder::RunFolder(std::string command, const OutputOptions& output, const std::vector<SourceFile>& inputs,
                      bool resume)
     : command_(std::move(command)) {
-  if (output.out.empty()) {
+  fs::path folder = output.out;
+  if (folder.empty()) {
     std::string name = fmt::format("runs/{}-{:%Y%m%d-%H%M%S}", command_, fmt::gmtime(std::time(nullptr)));
     std::ranges::replace(name, ' ', '-');
-    for (int number = 1; !place_.make(number == 1 ? name : fmt::format("{}-{}", name, number));) ++number;
+    folder = name;
+    for (int number = 2; !place_.make(folder); ++number) folder = fmt::format("{}-{}", name, number);
   } else {
-    place_.make(output.out);
+    place_.make(folder);
   }
-  place_.lock(kAnotherOut);
+  place_.lock(folder, kAnotherOut);
 
-  const fs::path record = path() / kRecordName;
-  if (!is_taken(record)) return;
-  const Json earlier = read_record(record);
-  const auto listed = listed_files(earlier);
-  if (!listed) refuse_foreign(record);
-  if (resume && earlier.value("command", Json()) == command_) {
-    record_ = text_of(earlier);
-    was_complete_ = earlier.value("complete", Json()) == true;
+  if (!is_taken(folder / kRecordName)) return;
+  FoundRecord earlier = find_record(folder / kRecordName);
+  if (earlier.text.empty()) refuse_foreign(folder / kRecordName);
+  const bool is_same_command = earlier.header.command == command_;
+  if (resume && is_same_command) {
+    if (earlier.fault == Fault::kFormat) refuse_format(folder);
+    record_ = std::move(earlier.text);
+    was_complete_ = earlier.header.complete;
   } else if (!output.force) {
+    const bool can_resume = is_same_command && has_checkpoint(earlier.header);
     throw InvalidArgument(
-        fmt::format("{} holds an earlier run; add --force to replace it, or choose another --out", path().string()));
+        fmt::format("{} holds an earlier run{} --force to replace it, or choose another --out", folder.string(),
+                    can_resume ? " that is not finished; add --resume to go on with it, or" : "; add"));
   }
-  earlier_ = *listed;
-  for (const std::string& name : earlier_) {
+  listed_ = std::move(earlier.header.files);
+  for (const std::string& name : listed_) {
     for (const SourceFile& input : inputs) {
-      if (std::error_code ignored; fs::equivalent(input.path, path() / name, ignored)) {
+      if (std::error_code ignored; fs::equivalent(input.path, folder / name, ignored)) {
         throw InvalidArgument(
             fmt::format("{} is an input of this run, and --force would replace it; choose another --out", input.path));
       }
@@ -168,62 +80,107 @@ RunFolder::RunFolder(const fs::path& finished) {
   constexpr const char* kRunAgain = "run its command again";
   if (!is_taken(finished)) refuse("does not exist", kGiveARun);
   if (std::error_code ignored; !fs::is_directory(finished, ignored)) refuse("is not a folder", kGiveARun);
-  place_.path = finished;
-  place_.lock("try again when it has ended");
+  place_.lock(finished, "try again when it has ended");
   if (access((finished / kRecordName).c_str(), R_OK) != 0) {
     refuse(errno == ENOENT ? "has no run.json" : "has a run.json that cannot be read", kGiveARun);
   }
-  const Json record = read_record(finished / kRecordName);
-  if (!record.is_object()) refuse("has a run.json that is damaged, or is not JSON", kRunAgain);
-  if (record.value("program", Json()) != "haarflow") refuse("has a run.json that haarflow did not write", kGiveARun);
-  if (record.value("format", Json()) != kRunFormat) {
-    refuse(fmt::format("is not in format {}, which this version reads", kRunFormat), "use the version that wrote it");
-  }
-  if (!record.value("files", Json()).is_array() || !listed_files(record)) {
+  FoundRecord found = find_record(finished / kRecordName);
+  if (found.fault == Fault::kNotJson) refuse("has a run.json that is damaged, or is not JSON", kRunAgain);
+  if (found.fault == Fault::kForeign) refuse("has a run.json that haarflow did not write", kGiveARun);
+  if (found.fault == Fault::kFormat) refuse_format(finished);
+  if (found.fault == Fault::kFileList) {
     refuse("has a run.json whose list of files is damaged: it may hold only plain names", kRunAgain);
   }
-  if (record.value("complete", Json()) != true) refuse("holds a run that is not complete", kRunAgain);
-  record_ = text_of(record);
+  if (!found.header.complete) {
+    refuse("holds a run that is not complete",
+           has_checkpoint(found.header) ? "run its command again with --resume" : kRunAgain);
+  }
+  command_ = std::move(found.header.command);
+  listed_ = std::move(found.header.files);
+  record_ = std::move(found.text);
+}
+
+bool RunFolder::has(const std::string& name) const {
+  return std::ranges::count(listed_, name) > 0 && is_taken(path() / name);
 }
 
 void RunFolder::adopt(const std::string& name) {
-  if (std::ranges::count(earlier_, name) == 0) earlier_.push_back(name);
+  if (std::ranges::count(listed_, name) == 0) listed_.push_back(name);
+}
+
+void RunFolder::remove(const std::string& name) {
+  if (has(name)) unlink((path() / name).c_str());
+}
+
+void RunFolder::claim(const std::string& name) const {
+  if (is_taken(path() / name) && !has(name)) refuse_foreign(path() / name);
 }
 
 AtomicFile& RunFolder::add(const std::string& name) {
-  if (is_taken(path() / name) && std::ranges::count(earlier_, name) == 0) refuse_foreign(path() / name);
+  claim(name);
   return files_.emplace_back(path() / name);
 }
 
+AtomicFile& RunFolder::add_growing(const std::string& name, AtomicFile::Start start) {
+  claim(name);
+  return growing_.emplace_back(path() / name, kAnotherOut, start);
+}
+
+void RunFolder::keep(AtomicFile& growing, const std::string& name) {
+  growing.rename_at_commit(path() / name);
+  files_.splice(files_.end(), growing_,
+                std::ranges::find_if(growing_, [&](AtomicFile& file) { return &file == &growing; }));
+}
+
+void RunFolder::checkpoint(const RunRecord& record) {
+  place_.lock_across_machines();
+  publish(record, false);
+}
+
 std::string RunFolder::publish(const RunRecord& record, bool complete) {
-  std::vector<std::string> names;
-  for (AtomicFile& file : files_) {
-    file.flush();
-    names.push_back(file.path().filename());
-    std::erase(earlier_, names.back());
+  if (complete) growing_.clear();
+  std::vector<AtomicFile*> files;
+  for (auto* list : {&growing_, &files_}) {
+    for (AtomicFile& file : *list) files.push_back(&file);
   }
+  std::vector<std::string> names;
+  std::vector<std::string> stale = listed_;
+  for (AtomicFile* file : files) {
+    file->flush();
+    names.push_back(file->path().filename());
+    std::erase(stale, names.back());
+  }
+  const bool is_own = !record_.empty();
+  const auto list = [&](const std::vector<std::string>& more, bool is_complete) {
+    RunHeader header = {command_, path().string(), names, is_complete};
+    header.files.insert(header.files.end(), more.begin(), more.end());
+    if (std::string text = record_text(header, record); text != record_) write_record(std::move(text));
+  };
   // While files of two runs may stand side by side, run.json says so, and lists them all.
-  std::vector<std::string> either = names;
-  either.insert(either.end(), earlier_.begin(), earlier_.end());
-  write_record(record, either, false);
-  for (AtomicFile& file : files_) file.commit();
-  for (const std::string& name : earlier_) unlink((path() / name).c_str());
+  list(stale, false);
+  for (AtomicFile* file : files) file->commit();
+  if (!stale.empty()) {
+    // The run's own checkpoint stays until run.json says that it is no longer needed.
+    if (is_own) list(stale, complete);
+    place_.flush();
+  }
+  for (const std::string& name : stale) unlink((path() / name).c_str());
   files_.clear();
-  earlier_ = names;
-  return record_ = write_record(record, names, complete);
+  listed_ = names;
+  list({}, complete);
+  return record_;
 }
 
 void RunFolder::discard() {
-  for (const std::string& name : earlier_) unlink((path() / name).c_str());
-  earlier_.clear();
+  for (const std::string& name : listed_) unlink((path() / name).c_str());
+  listed_.clear();
   unlink((path() / kRecordName).c_str());
-  rmdir(path().c_str());
+  place_.disown();
 }
 
 void RunFolder::extend(const std::vector<FileContent>& contents) {
   constexpr const char* kUseACopy = "copy the folder to where you can write";
-  Json record = Json::parse(record_);
-  std::vector<std::string> names = *listed_files(record);
+  std::vector<std::string> names = listed_;
   std::list<AtomicFile> files;
   for (const auto& [name, bytes] : contents) {
     const fs::path place = path() / name;
@@ -236,36 +193,16 @@ void RunFolder::extend(const std::vector<FileContent>& contents) {
   }
   for (AtomicFile& file : files) file.flush();
   // The list comes first, so that a process that dies here leaves no file that would later pass for a stranger's.
-  record["files"] = names;
-  if (std::string text = text_of(record); text != record_) {
-    replace_record(path(), text, kUseACopy);
-    record_ = std::move(text);
-  }
+  if (names != listed_) write_record(with_files(record_, names), kUseACopy);
+  listed_ = std::move(names);
   for (AtomicFile& file : files) file.commit();
 }
 
-std::string RunFolder::write_record(const RunRecord& record, const std::vector<std::string>& files,
-                                    bool complete) const {
-  Json inputs = Json::array();
-  for (const SourceFile& input : record.inputs) {
-    inputs.push_back({{"path", input.path}, {"bytes", input.bytes}, {"sha256", input.sha256}});
-  }
-  Json json = {{"format", kRunFormat},
-               {"program", "haarflow"},
-               {"version", version()},
-               {"command", command_},
-               {"options", to_json(record.options)},
-               {"backend", record.backend},
-               {"device", record.device},
-               {"inputs", inputs},
-               {"out", path().string()},
-               {"files", files},
-               {"seconds", record.seconds},
-               {"complete", complete}};
-  json.update(to_json(record.results));
-  std::string text = text_of(json);
-  replace_record(path(), text, kAnotherOut);
-  return text;
+void RunFolder::write_record(std::string text, const char* way_out) {
+  AtomicFile file(path() / kRecordName, way_out);
+  file.append(text);
+  file.commit();
+  record_ = std::move(text);
 }
 
 }  // namespace haarflow

@@ -113,6 +113,14 @@ void from_python(nb::handle given, const char* name, std::vector<double>& values
   for (const nb::handle item : items_of(given)) from_python(item, name, values.emplace_back());
 }
 
+void from_python(nb::handle given, const char* name, Shard& value) {
+  constexpr const char* kWanted = "two whole numbers (I, N), such as (0, 8)";
+  std::vector<std::int64_t> numbers;
+  for (const nb::handle item : items_of(given)) read_whole(item, name, numbers.emplace_back(), kWanted);
+  if (numbers.size() != 2) throw InvalidArgument(std::string("`") + name + "` must be " + kWanted);
+  value = {numbers[0], numbers[1]};
+}
+
 void from_python(nb::handle given, const char* name, std::vector<std::string>& values) {
   values.clear();
   for (const nb::handle item : items_of(given)) {

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "haarflow/cluster.hpp"
 #include "haarflow/group.hpp"
 #include "haarflow/output.hpp"
 
@@ -27,6 +28,7 @@ void from_python(nb::handle given, const char* name, double& value);
 void from_python(nb::handle given, const char* name, std::string& value);
 void from_python(nb::handle given, const char* name, std::filesystem::path& value);
 void from_python(nb::handle given, const char* name, Group& value);
+void from_python(nb::handle given, const char* name, Shard& value);  ///< From (I, N).
 // One item stands for a list of it, and None for an empty one.
 void from_python(nb::handle given, const char* name, std::vector<std::int64_t>& values);
 void from_python(nb::handle given, const char* name, std::vector<double>& values);
@@ -44,6 +46,7 @@ nb::object to_python(std::string_view text);
 inline nb::object to_python(const std::string& text) { return to_python(std::string_view(text)); }
 inline nb::object to_python(const char* text) { return to_python(std::string_view(text)); }
 inline nb::object to_python(Group group) { return to_python(name_of(group)); }
+inline nb::object to_python(Shard shard) { return nb::make_tuple(shard.index, shard.count); }
 nb::object to_python(const std::filesystem::path& path);
 
 template <class T>

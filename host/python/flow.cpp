@@ -112,9 +112,10 @@ nb::dict study(nb::handle watcher, const Dataset& data, const nb::dict& given) {
   nb::del(shared["coupling"]);  // Here it is a list.
   options.train = read_options<TrainOptions>(shared);
   const auto output = read_options<OutputOptions>(given);
+  const auto job = read_options<JobOptions>(given);
   Call call(watcher);
   const Study r =
-      call.run([&] { return write_study(call.device(), data, test, options, output, call.monitor()).result; });
+      call.run([&] { return write_study(call.device(), data, test, options, output, job, call.monitor()).result; });
   const nb::dict rows = dict_of({{"depth", column(r.rows, &StudyRow::depth)},
                                  {"run", column(r.rows, &StudyRow::run)},
                                  {"loss", column(r.rows, &StudyRow::loss)},

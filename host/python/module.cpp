@@ -25,6 +25,7 @@ nb::dict defaults() {
                   {"family", defaults_of<FamilyOptions>()},
                   {"file", defaults_of<FileOptions>()},
                   {"sweep", defaults_of<SweepOptions>()},
+                  {"job", defaults_of<JobOptions>()},
                   {"haar", defaults_of<HaarOptions>()},
                   {"bounds", defaults_of<BoundsOptions>()},
                   {"scan", defaults_of<ScanOptions>()},

@@ -44,6 +44,10 @@ inline void visit(const Fields& fields, SweepOptions& o) {
          o.keep_covariances, "chunk", o.chunk, "no_bounds", o.no_bounds);
 }
 
+inline void visit(const Fields& fields, JobOptions& o) {
+  fields("shard", o.shard, "resume", o.resume, "checkpoint_seconds", o.checkpoint_seconds);
+}
+
 inline void visit(const Fields& fields, HaarOptions& o) {
   fields("dim", o.dim, "count", o.count, "layers", o.layers, "group", o.group, "seed", o.seed);
 }

@@ -1,5 +1,5 @@
-// The work of sweep, bounds, haar, scan, analyze, report and bench. Each takes its Python function's arguments as a
-// dict.
+// The work of sweep, bounds, haar, scan, analyze, report, merge and bench. Each takes its Python function's arguments
+// as a dict.
 #include "host/python/call.hpp"
 #include "host/python/options.hpp"
 
@@ -83,10 +83,14 @@ nb::dict run_sweep(nb::handle watcher, const Inputs& inputs, const nb::dict& giv
   auto options = read_options<SweepOptions>(given);
   if (given.contains("replay")) options.replay = nb::cast<Rotations>(given["replay"]);
   const auto output = read_options<OutputOptions>(given);
+  const auto job = read_options<JobOptions>(given);
+  if (output.out.empty() && (job.shard || job.resume || job.checkpoint_seconds)) {
+    throw InvalidArgument("`shard`, `resume` and `checkpoint_seconds` need `out`, the folder of the run");
+  }
   Call call(watcher);
   SweepRun run = call.run([&]() -> SweepRun {
     if (output.out.empty()) return {sweep(call.device(), inputs, options, call.monitor()), {}, {}};
-    return write_sweep(call.device(), inputs, options, output, call.monitor());
+    return write_sweep(call.device(), inputs, options, output, job, call.monitor());
   });
   SweepResult& r = run.result;
   return dict_of({{"layers", table_of(r.layers)},
@@ -196,6 +200,14 @@ nb::object run_report(nb::handle watcher, nb::handle folder) {
   return to_python(call.run([&] { return report(path, call.monitor()); }).files);
 }
 
+nb::object run_merge(nb::handle watcher, const nb::list& folders, const nb::dict& given) {
+  std::vector<std::filesystem::path> shards;
+  for (const nb::handle folder : folders) shards.push_back(to_path(folder, "shards"));
+  const auto output = read_options<OutputOptions>(given);
+  Call call(watcher);
+  return to_python(call.run([&] { return merge(shards, output, call.monitor()); }).folder);
+}
+
 nb::dict run_bench(nb::handle watcher, const nb::dict& given) {
   const auto options = read_options<BenchOptions>(given);
   Call call(watcher);
@@ -228,6 +240,7 @@ void bind_whitening(nb::module_& module) {
   module.def("scan", run_scan);
   module.def("analyze", run_analyze);
   module.def("report", run_report);
+  module.def("merge", run_merge);
   module.def("bench", run_bench);
 }
 

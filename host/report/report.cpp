@@ -73,6 +73,11 @@ std::vector<std::string> draw(RunFolder& folder, const Monitor& monitor) {
 std::string commit_with_figures(RunFolder& folder, const RunRecord& record, const OutputOptions& output,
                                 const Monitor& monitor) {
   folder.commit(record);
+  add_figures(folder, output, monitor);
+  return folder.record();
+}
+
+void add_figures(RunFolder& folder, const OutputOptions& output, const Monitor& monitor) {
   try {
     if (!output.no_figures) figures::draw(folder, monitor);
   } catch (const std::exception& error) {
@@ -80,7 +85,6 @@ std::string commit_with_figures(RunFolder& folder, const RunRecord& record, cons
          fmt::format("the numbers are written, but not the figures: {}. To draw them later: haarflow report {}",
                      error.what(), printable(folder.path().string())));
   }
-  return folder.record();
 }
 
 ReportRun report(const std::filesystem::path& folder, const Monitor& monitor) {

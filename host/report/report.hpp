@@ -14,4 +14,7 @@ namespace haarflow {
 std::string commit_with_figures(RunFolder& folder, const RunRecord& record, const OutputOptions& output,
                                 const Monitor& monitor);
 
+/// The drawing alone.
+void add_figures(RunFolder& folder, const OutputOptions& output, const Monitor& monitor);
+
 }  // namespace haarflow

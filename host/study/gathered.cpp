@@ -3,6 +3,7 @@
 #include <cmath>
 #include <set>
 
+#include "host/core/monitor.hpp"
 #include "host/core/s_floor.hpp"
 #include "host/io/array_writer.hpp"
 #include "host/io/csv_writer.hpp"
@@ -12,7 +13,7 @@ namespace haarflow {
 
 void Gathered::add_saved(const std::filesystem::path& study) {
   for (const NetworkId& id : networks_in(study)) {
-    if (std::optional<Scores> scores = NetworkFolder(plan_, study, id).saved_scores()) add(std::move(*scores));
+    if (std::optional<Scores> scores = NetworkFolder(study, id).saved_scores(outline_)) add(std::move(*scores));
   }
 }
 
@@ -24,25 +25,28 @@ void Gathered::add(Scores scores) {
 }
 
 Study Gathered::result() const {
-  const auto dim = static_cast<double>(plan_.dim);
-  const auto rows = static_cast<double>(plan_.test_rows);
+  const auto dim = static_cast<double>(outline_.dim);
+  const auto rows = static_cast<double>(outline_.test_rows);
   Study study;
   for (const auto& [id, scores] : scores_) {
     study.rows.push_back(scores.row);
     study.diverged += scores.diverged() ? 1 : 0;
   }
-  study.test_rows = plan_.test_rows;
+  study.test_rows = outline_.test_rows;
   study.s_floor = rows > dim ? s_floor_of(dim, rows) : NAN;
-  study.noise = *plan_.training.options.noise;
+  study.noise = outline_.noise;
   return study;
 }
 
-bool Gathered::mixes_dims() const {
+void Gathered::check_dims(const Monitor& monitor) const {
   std::set<Index> dims;
   for (const auto& [id, scores] : scores_) {
     if (!scores.diverged()) dims.insert(scores.dim);
   }
-  return dims.size() > 1;
+  if (dims.size() <= 1) return;
+  warn(monitor,
+       "some networks left out a column that is constant or dependent in their training rows, so their scores "
+       "cannot be compared with the others'; --drop that column");
 }
 
 void Gathered::add_files(RunFolder& folder) const {
@@ -52,7 +56,7 @@ void Gathered::add_files(RunFolder& folder) const {
             id.coupling);
   }
   csv.flush();
-  if (!plan_.data.is_images()) return;
+  if (!outline_.images) return;
 
   const ArrayWriter samples({{std::ssize(shown_), kStudySamples, kImageSide, kImageSide}}, folder.add("samples.npy"));
   const std::vector<double> none(kStudySamples * kImageDim, NAN);

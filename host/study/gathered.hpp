@@ -10,7 +10,7 @@ namespace haarflow {
 
 class Gathered {
  public:
-  explicit Gathered(const StudyPlan& plan) : plan_(plan) {}
+  explicit Gathered(StudyOutline outline) : outline_(std::move(outline)) {}
 
   void add(Scores scores);
   /// Every finished network in the folder, whether the plan lists it or not.
@@ -19,13 +19,13 @@ class Gathered {
 
   /// All but `trained` and `seconds`.
   Study result() const;
-  /// Whether some networks model fewer columns than others.
-  bool mixes_dims() const;
+  /// Warns if some networks model fewer columns than others.
+  void check_dims(const Monitor& monitor) const;
   /// Adds study.csv and, for images, samples.npy.
   void add_files(RunFolder& folder) const;
 
  private:
-  const StudyPlan& plan_;
+  StudyOutline outline_;
   std::map<NetworkId, Scores> scores_;  ///< Without their samples.
   /// Under the id of each run 0, the first run that did not diverge, if there is one.
   std::map<NetworkId, Scores> shown_;

@@ -6,11 +6,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "host/core/limits.hpp"
 #include "host/core/monitor.hpp"
 #include "host/flow/diverged.hpp"
 #include "host/io/array_writer.hpp"
 #include "host/io/csv_writer.hpp"
 #include "host/io/run_folder.hpp"
+#include "host/io/stored_file.hpp"
 #include "host/report/saved_array.hpp"
 #include "host/report/saved_csv.hpp"
 #include "host/study/samples.hpp"
@@ -29,22 +31,21 @@ std::vector<Index> samples_shape() { return {kStudySamples, kImageSide, kImageSi
 
 }  // namespace
 
-std::optional<Scores> NetworkFolder::saved_scores() const {
+std::optional<Scores> NetworkFolder::saved_scores(const StudyOutline& study) const {
   const Monitor silent;
   const figures::SavedRun files(path_, "{}", silent);
   try {
     figures::SavedCsv csv(files, kScoresName);
     const auto cell = [&](std::string_view name) { return csv.number(csv.column(name)); };
-    if (!csv.next() || csv.text(csv.column("study")) != plan_.id) return std::nullopt;
+    if (!csv.next() || csv.text(csv.column("study")) != study.id) return std::nullopt;
     if (csv.text(csv.column("coupling")) != id_.coupling || cell("depth") != static_cast<double>(id_.depth) ||
-        cell("run") != static_cast<double>(id_.run) ||
-        !(cell("dim") >= 0 && cell("dim") <= static_cast<double>(plan_.data.dim()))) {
+        cell("run") != static_cast<double>(id_.run) || !(cell("dim") >= 0 && cell("dim") <= kMaxDim)) {
       return std::nullopt;
     }
     Scores scores = {
         {id_.depth, id_.run, cell("loss"), cell("s"), cell("g_plus_entropy"), cell("next_bound"), id_.coupling},
         static_cast<Index>(cell("dim"))};
-    if (plan_.data.is_images() && !scores.diverged()) {
+    if (study.images && !scores.diverged()) {
       scores.samples = read_all<double>(*figures::open_saved_array(files, kSamplesName, samples_shape()));
     }
     return scores;
@@ -53,37 +54,39 @@ std::optional<Scores> NetworkFolder::saved_scores() const {
   }
 }
 
-Index NetworkFolder::steps_taken() const {
+Index NetworkFolder::steps_taken(const StudyPlan& plan) const {
   if (std::error_code ignored; !fs::exists(path_, ignored)) return 0;
   const RunFolder folder(kTrainCommand, {path_}, {}, true);
   if (folder.record().empty()) return 0;
   const Monitor silent;
   const double steps = figures::SavedRun(path_, folder.record(), silent).number_or_nan("steps");
-  return steps > 0 ? static_cast<Index>(std::min(steps, static_cast<double>(plan_.training.steps))) : 0;
+  return steps > 0 ? static_cast<Index>(std::min(steps, static_cast<double>(plan.training.steps))) : 0;
 }
 
-Scores NetworkFolder::finish(Device& device, const Monitor& monitor) const {
+Scores NetworkFolder::finish(Device& device, const StudyPlan& plan, const Monitor& monitor) const {
   Scores scores = {{id_.depth, id_.run, NAN, NAN, NAN, NAN, id_.coupling}};
+  CheckpointOptions checkpoints = {.resume = true};
+  checkpoints.checkpoint_seconds = plan.job.checkpoint_seconds.value_or(checkpoints.checkpoint_seconds);
   try {
     // The test rows must choose nothing, or their scores would flatter the network.
-    const TrainingRun run = write_flow(device, plan_.data, std::nullopt, plan_.options_of(id_),
-                                       {.out = path_, .no_figures = true}, {.resume = true}, monitor);
-    scores = score(device, run.result.flow, monitor);
+    const TrainingRun run = write_flow(device, plan.data, std::nullopt, plan.options_of(id_),
+                                       {.out = path_, .no_figures = true}, checkpoints, monitor);
+    scores = score(device, plan, run.result.flow, monitor);
   } catch (const Diverged& error) {
     warn(monitor, fmt::format("left empty: {}", error.what()));
   }
-  save(scores);
+  save(plan, scores);
   return scores;
 }
 
 /// The seed is the study's, so that all networks meet the same noise and the same latents.
-Scores NetworkFolder::score(Device& device, const Flow& flow, const Monitor& monitor) const {
-  const std::uint64_t seed = plan_.options.train.seed;
+Scores NetworkFolder::score(Device& device, const StudyPlan& plan, const Flow& flow, const Monitor& monitor) const {
+  const std::uint64_t seed = plan.options.train.seed;
   const Evaluation found =
-      evaluate_flow(device, flow, plan_.test.value_or(plan_.data), {.limit = plan_.test_rows, .seed = seed}, monitor);
+      evaluate_flow(device, flow, plan.test.value_or(plan.data), {.limit = plan.test_rows, .seed = seed}, monitor);
   // The entropy of the normalised data is that of the data plus the normalisation's log-determinant.
   const double log_det = found.nll + found.log_likelihood;
-  const bool own_units = plan_.training.held_out > 0 || !flow.is_images();
+  const bool own_units = plan.training.held_out > 0 || !flow.is_images();
   const double g_plus_entropy = found.g_plus_entropy - (own_units ? log_det : 0);
   Scores scores = {{id_.depth, id_.run, found.loss, found.s, g_plus_entropy, found.next_bound, id_.coupling},
                    flow.dim()};
@@ -93,7 +96,7 @@ Scores NetworkFolder::score(Device& device, const Flow& flow, const Monitor& mon
   return scores;
 }
 
-void NetworkFolder::save(const Scores& scores) const {
+void NetworkFolder::save(const StudyPlan& plan, const Scores& scores) const {
   if (!scores.samples.empty()) {
     AtomicFile file(path_ / kSamplesName);
     ArrayWriter({samples_shape()}, file).write<double>(0, scores.samples);
@@ -104,13 +107,31 @@ void NetworkFolder::save(const Scores& scores) const {
   AtomicFile file(path_ / kScoresName);
   CsvWriter csv(file, "study,depth,run,dim,loss,s,g_plus_entropy,next_bound,coupling");
   const auto& [depth, run, loss, s, g_plus_entropy, next_bound, coupling] = scores.row;
-  csv.row(plan_.id, depth, run, scores.dim, loss, s, g_plus_entropy, next_bound, coupling);
+  csv.row(plan.id, depth, run, scores.dim, loss, s, g_plus_entropy, next_bound, coupling);
   csv.flush();
   file.commit();
 }
 
-void NetworkFolder::discard() const {
-  RunFolder folder(kTrainCommand, {.out = path_, .force = true}, plan_.sources);
+void NetworkFolder::copy_to(const fs::path& study) const {
+  const fs::path copy = study / id_.folder_name();
+  std::vector<std::string> names = find_record(path_ / kRecordName).header.files;
+  names.insert(names.begin(), kRecordName);
+  std::erase_if(names, [&](const std::string& name) { return name == kSamplesName || name == kScoresName; });
+  names.insert(names.end(), {kSamplesName, kScoresName});
+  std::error_code ignored;
+  fs::create_directory(copy, ignored);
+  std::string piece(std::size_t{1} << 20, '\0');
+  for (const std::string& name : names) {
+    if (!fs::is_regular_file(path_ / name, ignored)) continue;
+    StoredFile from(path_ / name, [] {});
+    AtomicFile to(copy / name);
+    while (const Index count = from.read_some(piece)) to.append(std::string_view(piece).substr(0, count));
+    to.commit();
+  }
+}
+
+void NetworkFolder::discard(const std::vector<SourceFile>& inputs) const {
+  RunFolder folder(kTrainCommand, {.out = path_, .force = true}, inputs);
   for (const char* name : {kScoresName, kSamplesName}) unlink((path_ / name).c_str());
   folder.discard();
 }

@@ -20,25 +20,26 @@ struct Scores {
 
 class NetworkFolder {
  public:
-  NetworkFolder(const StudyPlan& plan, const std::filesystem::path& study, NetworkId id)
-      : plan_(plan), id_(std::move(id)), path_(study / id_.folder_name()) {}
+  NetworkFolder(const std::filesystem::path& study, NetworkId id)
+      : id_(std::move(id)), path_(study / id_.folder_name()) {}
 
   /// What finish() wrote for this study, without loading the model. Nothing if that is missing or damaged.
-  std::optional<Scores> saved_scores() const;
+  std::optional<Scores> saved_scores(const StudyOutline& study) const;
   /// By its last checkpoint.
-  Index steps_taken() const;
+  Index steps_taken(const StudyPlan& plan) const;
 
   /// Trains from the last checkpoint on, scores, and saves the scores. Divergence is a warning.
-  Scores finish(Device& device, const Monitor& monitor) const;
+  Scores finish(Device& device, const StudyPlan& plan, const Monitor& monitor) const;
 
-  /// Removes the files that haarflow wrote, and the folder if that empties it.
-  void discard() const;
+  /// Copies the files that haarflow wrote into a study that does not have this network.
+  void copy_to(const std::filesystem::path& study) const;
+  /// Removes those files, and the folder if that empties it. It refuses if one of them is among the `inputs`.
+  void discard(const std::vector<SourceFile>& inputs) const;
 
  private:
-  Scores score(Device& device, const Flow& flow, const Monitor& monitor) const;
-  void save(const Scores& scores) const;
+  Scores score(Device& device, const StudyPlan& plan, const Flow& flow, const Monitor& monitor) const;
+  void save(const StudyPlan& plan, const Scores& scores) const;
 
-  const StudyPlan& plan_;
   NetworkId id_;
   std::filesystem::path path_;
 };

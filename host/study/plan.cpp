@@ -10,6 +10,7 @@
 #include <numeric>
 #include <tuple>
 
+#include "host/cluster/job.hpp"
 #include "host/core/limits.hpp"
 #include "host/core/monitor.hpp"
 #include "host/io/record_text.hpp"
@@ -124,10 +125,11 @@ std::strong_ordering NetworkId::operator<=>(const NetworkId& other) const {
 }
 
 StudyPlan::StudyPlan(Device& device, const Dataset& training_data, const std::optional<Dataset>& test_data,
-                     const StudyOptions& given, const Monitor& monitor)
+                     const StudyOptions& given, const JobOptions& given_job, const Monitor& monitor)
     : data(training_data),
       test(test_data),
       options(checked(given, data.is_images())),
+      job(checked_job(given_job)),
       training(plan_training(data, std::nullopt, with_sized(options.train, options.coupling.front(), options.train))),
       test_rows(std::min(test.value_or(data).count(), kMostTestRows)),
       settings(training.fixed_options()),
@@ -151,12 +153,19 @@ StudyPlan::StudyPlan(Device& device, const Dataset& training_data, const std::op
 }
 
 std::vector<NetworkId> StudyPlan::networks() const {
+  // Networks of like cost follow each other and are dealt to and fro, so that each shard has about as much work.
+  const auto [shard, shards] = job.shard.value_or(Shard());
   std::vector<NetworkId> list;
-  for (Index run = 0; run < options.runs; ++run) {
-    for (const std::string& coupling : options.coupling) {
-      for (const Index depth : options.depths) list.push_back({coupling, depth, run});
+  Index dealt = 0;
+  for (const std::string& coupling : options.coupling) {
+    for (const Index depth : options.depths) {
+      for (Index run = 0; run < options.runs; ++run) {
+        const Index turn = dealt++ % (2 * shards);
+        if (std::min(turn, 2 * shards - 1 - turn) == shard) list.push_back({coupling, depth, run});
+      }
     }
   }
+  std::ranges::stable_sort(list, {}, &NetworkId::run);
   return list;
 }
 

@@ -27,12 +27,23 @@ struct NetworkId {
   Index run = 0;
 };
 
+/// What it takes to gather a study's results, without its data.
+struct StudyOutline {
+  std::string id;
+  bool images = false;
+  Index dim = 0;
+  Index test_rows = 0;
+  double noise = 0;
+};
+
 struct StudyPlan {
   /// Checks every option, and that the test rows suit the data. Throws InvalidArgument.
   StudyPlan(Device& device, const Dataset& training_data, const std::optional<Dataset>& test_data,
-            const StudyOptions& given, const Monitor& monitor);
+            const StudyOptions& given, const JobOptions& given_job, const Monitor& monitor);
 
-  /// In the order of work: run by run, so that a study that is stopped has whole curves.
+  StudyOutline outline() const { return {id, data.is_images(), dim, test_rows, *training.options.noise}; }
+
+  /// The shard's, in the order of work: run by run, so that a study that is stopped has whole curves.
   std::vector<NetworkId> networks() const;
   TrainOptions options_of(const NetworkId& network) const;
   Architecture architecture_of(const std::string& coupling, Index depth) const;
@@ -40,6 +51,7 @@ struct StudyPlan {
   Dataset data;
   std::optional<Dataset> test;
   StudyOptions options;  ///< The couplings and the depths are in order, each once.
+  JobOptions job;
   std::vector<SourceFile> sources;
 
   TrainPlan training;  ///< Of the first coupling's deepest network, with the study's seed.

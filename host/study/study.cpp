@@ -1,6 +1,7 @@
 // The run folder of a study of depth. docs/study.md describes each file.
 #include <fmt/format.h>
 
+#include "host/cluster/job.hpp"
 #include "host/core/format_seconds.hpp"
 #include "host/core/limits.hpp"
 #include "host/core/monitor.hpp"
@@ -11,13 +12,13 @@
 #include "host/report/report.hpp"
 #include "host/report/saved_run.hpp"
 #include "host/study/gathered.hpp"
-#include "host/study/study_monitor.hpp"
+#include "host/study/study_ranks.hpp"
 
 namespace haarflow {
 namespace {
 
 /// How the study whose run.json is `earlier` differs from the plan's.
-std::string difference(const StudyPlan& plan, const figures::SavedRun& earlier) {
+std::string changed_setting(const StudyPlan& plan, const figures::SavedRun& earlier) {
   if (earlier.text("data_id") != plan.data_id) return "other data or other test rows";
   for (const auto& [name, value] : plan.settings) {
     const std::string before = earlier.text("options." + name);
@@ -33,10 +34,16 @@ std::string difference(const StudyPlan& plan, const figures::SavedRun& earlier) 
 bool replaces(const StudyPlan& plan, const RunFolder& folder, bool force, const Monitor& monitor) {
   if (folder.record().empty()) return force;
   const figures::SavedRun earlier(folder.path(), folder.record(), monitor);
-  if (earlier.text("study_id") == plan.id) return false;
+  if (earlier.text("study_id") == plan.id) {
+    const std::string shard = earlier.text("options.shard");
+    if (!plan.job.shard || shard == text_of(shard_field(plan.job.shard))) return false;
+    throw InvalidArgument(fmt::format("{} holds {} of this study; give each --shard an --out of its own",
+                                      printable(folder.path().string()),
+                                      shard.empty() ? "the whole" : "shard " + printable(shard)));
+  }
   if (force) return true;
   throw InvalidArgument(fmt::format("{} holds a study with {}; choose another --out, or add --force to replace it",
-                                    printable(folder.path().string()), difference(plan, earlier)));
+                                    printable(folder.path().string()), changed_setting(plan, earlier)));
 }
 
 void announce(const StudyPlan& plan, const Workload& work, const std::filesystem::path& folder,
@@ -51,6 +58,7 @@ void announce(const StudyPlan& plan, const Workload& work, const std::filesystem
     warn(monitor, fmt::format("S and G will be left empty: they need more than {} rows to score, and there are {}",
                               plan.dim, plan.test_rows));
   }
+  if (plan.networks().empty()) return warn(monitor, "this shard is empty, since there are fewer networks than shards");
   if (work.jobs.empty()) return note(monitor, fmt::format("every network in {} is finished", name));
   note(monitor, fmt::format("{} of {} networks to train, of {}{} steps each: {}about {}, and {} in {}. If it is "
                             "stopped, the same command goes on",
@@ -79,11 +87,13 @@ RunRecord record_of(const StudyPlan& plan, const Study& study, const Device& dev
                                   {"diverged", study.diverged},
                                   {"test_rows", study.test_rows},
                                   {"unseen", plan.test.has_value()},
-                                  {"s_floor", study.s_floor}}};
+                                  {"s_floor", study.s_floor},
+                                  {"ranks", Index{plan.job.ranks != nullptr ? plan.job.ranks->size() : 1}}}};
   record.options.insert(
       record.options.end(),
       {{"coupling", plan.options.coupling}, {"depths", plan.options.depths}, {"runs", plan.options.runs}});
   record.options.insert(record.options.end(), plan.settings.begin(), plan.settings.end());
+  record.options.emplace_back("shard", shard_field(plan.job.shard));
   record.options.emplace_back("threads", std::int64_t{device.threads()});
   return record;
 }
@@ -91,48 +101,67 @@ RunRecord record_of(const StudyPlan& plan, const Study& study, const Device& dev
 }  // namespace
 
 StudyRun write_study(Device& device, const Dataset& data, const std::optional<Dataset>& test,
-                     const StudyOptions& options, const OutputOptions& output, const Monitor& monitor) {
+                     const StudyOptions& options, const OutputOptions& given_output, const JobOptions& job,
+                     const Monitor& monitor) {
   const Stopwatch stopwatch;
-  const StudyPlan plan(device, data, test, options, monitor);
-  OutputOptions place = output;
-  if (place.out.empty()) place.out = "runs/flow-study-" + plan.id;
-  RunFolder folder("flow study", place, plan.sources, true);
+  Ranks* const ranks = checked_job(job).ranks;
+  const Patient patient(monitor);
+  if (ranks != nullptr && ranks->rank() > 0) {
+    const StudyPlan plan(device, data, test, options, job, {patient.monitor().progress, {}});  // Rank 0 warns.
+    if (await_greeting(*ranks, record_of(plan, {}, device))) follow_study(*ranks, device, plan, patient);
+    return {};
+  }
+  const Monitor& before_work = ranks != nullptr ? patient.monitor() : monitor;
+  const StudyPlan plan(device, data, test, options, job, before_work);
+  OutputOptions output = given_output;
+  if (output.out.empty()) {
+    output.out = "runs/flow-study-" + plan.id +
+                 (job.shard ? fmt::format("-shard{}of{}", job.shard->index, job.shard->count) : "");
+  }
+  output.no_figures |= plan.networks().empty();
+  RunFolder folder("flow study", output, plan.sources, true);
   const bool anew = replaces(plan, folder, output.force, monitor);
-  const auto network = [&](const NetworkId& id) { return NetworkFolder(plan, folder.path(), id); };
 
-  Gathered gathered(plan);
+  Gathered gathered(plan.outline());
   if (!anew) gathered.add_saved(folder.path());
   std::vector<Job> jobs;
   for (const NetworkId& id : plan.networks()) {
-    if (!gathered.has(id)) jobs.push_back({id, anew ? 0 : network(id).steps_taken()});
+    if (!gathered.has(id)) jobs.push_back({id, anew ? 0 : NetworkFolder(folder.path(), id).steps_taken(plan)});
   }
-  const Workload work(device, plan, std::move(jobs), monitor);
+  Workload work(device, plan, std::move(jobs), before_work);
+  if (ranks != nullptr) work.share(ranks->size());
   if (anew) {  // Only now that nothing is left to refuse.
-    for (const NetworkId& id : networks_in(folder.path())) network(id).discard();
+    for (const NetworkId& id : networks_in(folder.path())) NetworkFolder(folder.path(), id).discard(plan.sources);
   }
   announce(plan, work, folder.path(), monitor);
 
   Study study;
-  const auto stage_files = [&](Index trained) {
+  Index trained = 0;
+  const auto stage_files = [&] {
     study = gathered.result();
     study.trained = trained;
     study.seconds = stopwatch.seconds();
     gathered.add_files(folder);
     return record_of(plan, study, device);
   };
-  StudyMonitor overall(plan, work, monitor);
-  Index trained = 0;
-  for (const Job& job : work.jobs) {
-    folder.checkpoint(stage_files(trained++));
-    gathered.add(network(job.id).finish(device, overall.begin(job)));
-    overall.end(job);
+  const auto take = [&](Scores scores) {
+    gathered.add(std::move(scores));
+    if (++trained < std::ssize(work.jobs)) folder.checkpoint(stage_files());
+  };
+  if (!work.jobs.empty()) folder.checkpoint(stage_files());
+  StudyMonitor overall(plan, work, before_work);
+  if (ranks != nullptr) {
+    greet_ranks(*ranks, record_of(plan, {}, device), true);
+    lead_study(*ranks, device, {plan, work, folder.path(), overall, take}, patient);
+  } else {
+    for (const Job& next : work.jobs) {
+      overall.show();
+      take(NetworkFolder(folder.path(), next.id).finish(device, plan, overall.begin(next)));
+      overall.end(next);
+    }
   }
-  if (gathered.mixes_dims()) {
-    warn(monitor,
-         "some networks left out a column that is constant or dependent in their training rows, so their scores "
-         "cannot be compared with the others'; --drop that column");
-  }
-  std::string run_json = commit_with_figures(folder, stage_files(trained), output, monitor);
+  gathered.check_dims(monitor);
+  std::string run_json = commit_with_figures(folder, stage_files(), output, monitor);
   return {std::move(study), folder.path(), std::move(run_json)};
 }
 

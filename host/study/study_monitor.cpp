@@ -28,18 +28,21 @@ double StudyMonitor::worth(const Job& job, double step) const {
   return std::max(step - static_cast<double>(job.steps_taken), 0.0) * job.step_seconds / mean_step_seconds_;
 }
 
-Progress StudyMonitor::progress(double more) const {
+Progress StudyMonitor::progress() const {
+  double more = 0;
+  for (const auto& [job, part] : under_way_) more += part;
   return {"steps", std::llround(done_ + more), std::llround(total_), std::llround(resumed_), loss_};
 }
 
+void StudyMonitor::show() const { report(monitor_, progress()); }
+
 Monitor StudyMonitor::begin(const Job& job) {
-  report(monitor_, progress(0));
   return {[this, &job](const Progress& own) {
             if (own.loss && own.total > 0) {  // Otherwise it is not training, but may still be cancelled.
-              in_job_ = worth(job, steps_ * static_cast<double>(own.done) / static_cast<double>(own.total));
+              under_way_[&job] = worth(job, steps_ * static_cast<double>(own.done) / static_cast<double>(own.total));
               loss_ = own.loss;
             }
-            return !monitor_.progress || monitor_.progress(progress(in_job_));
+            return !monitor_.progress || monitor_.progress(progress());
           },
           [this, &job](const std::string& message) {
             // Most shallow networks draw that one, each with its own numbers.
@@ -50,7 +53,7 @@ Monitor StudyMonitor::begin(const Job& job) {
 
 void StudyMonitor::end(const Job& job) {
   done_ += worth(job, steps_);
-  in_job_ = 0;
+  under_way_.erase(&job);
 }
 
 }  // namespace haarflow

@@ -94,10 +94,15 @@ Workload::Workload(Device& device, const StudyPlan& plan, std::vector<Job> to_do
   for (Job& job : jobs) {
     const Timing timing = timings.at(job.id.coupling).at(job.id.depth);
     job.step_seconds = timing.step;
-    seconds +=
+    seconds += job.seconds =
         timing.start + timing.step * (static_cast<double>(plan.training.steps - job.steps_taken) + scoring_steps);
     if (job.steps_taken == 0) bytes += bytes_of(plan, job.id);
   }
+}
+
+void Workload::share(int ranks) {
+  std::ranges::stable_sort(jobs, std::greater(), &Job::seconds);
+  if (!jobs.empty()) seconds = std::max(seconds / ranks, jobs.front().seconds);
 }
 
 }  // namespace haarflow

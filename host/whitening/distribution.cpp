@@ -47,6 +47,44 @@ void Distribution::merge(const Distribution& other) {
   }
 }
 
+void Distribution::save(Index series, TallyImage& image) {
+  image.extremes.insert(image.extremes.end(), {low_, high_});
+  for (Index index = 0; index < std::ssize(pages_); ++index) {
+    if (!pages_[index]) continue;
+    image.pages.insert(image.pages.end(), {series, index});
+    image.pages.insert(image.pages.end(), pages_[index]->begin(), pages_[index]->end());
+  }
+  if (const Index count = std::ssize(values_) - saved_; count > 0) {
+    image.values.insert(image.values.end(), {static_cast<double>(series), static_cast<double>(count)});
+    image.values.insert(image.values.end(), values_.begin() + saved_, values_.end());
+    saved_ += count;
+  }
+}
+
+bool Distribution::load_extremes(double low, double high) {
+  low_ = low;
+  high_ = high;
+  return count_ == 0 || kind_ == Kind::kExact || low <= high;
+}
+
+bool Distribution::load_page(Index index, std::span<const Index> counts) {
+  constexpr Index kPages = 2048;  // One for each exponent of a double.
+  if (kind_ == Kind::kExact || index < 0 || index >= kPages) return false;
+  Page& bins = page(index);
+  for (std::uint64_t bin = 0; bin < kPageSize; ++bin) {
+    if (counts[bin] < 0 || __builtin_add_overflow(count_, counts[bin], &count_)) return false;
+    bins[bin] += counts[bin];
+  }
+  return true;
+}
+
+bool Distribution::load_values(std::span<const double> values) {
+  if (kind_ != Kind::kExact || !std::ranges::all_of(values, [](double value) { return value >= 0; })) return false;
+  add(values);
+  saved_ = count_;
+  return true;
+}
+
 double Distribution::at_rank(Index rank, Index& settled) {
   if (kind_ == Kind::kExact) {
     const auto place = values_.begin() + rank;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <limits>
@@ -7,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "kernels/common/scalar.hpp"
+#include "host/whitening/tally_image.hpp"
 
 namespace haarflow {
 
@@ -29,11 +30,24 @@ class Distribution {
   /// `other` is of the same kind.
   void merge(const Distribution& other);
 
+  Index count() const { return count_; }
+  Index pages() const {
+    return std::ranges::count_if(pages_, [](const auto& page) { return page != nullptr; });
+  }
+  Index unsaved() const { return std::ssize(values_) - saved_; }
+
+  /// Appends it to the image; of exact numbers, only those that no earlier call has taken. Not after quartiles().
+  void save(Index series, TallyImage& image);
+  /// These put it together again, and return false for what save() cannot have written.
+  bool load_extremes(double low, double high);
+  bool load_page(Index index, std::span<const Index> counts);
+  bool load_values(std::span<const double> values);
+
   /// The first, second and third quartile by NumPy's default rule; NaN without numbers.
   std::array<double, 3> quartiles();
 
  private:
-  static constexpr std::uint64_t kPageSize = 1024;
+  static constexpr std::uint64_t kPageSize = kPageBins;
   static constexpr int kDroppedBits = 42;  ///< Of a double's 52 mantissa bits; the rest order it as an integer.
   static constexpr double kBinsPerUnit = 1 << 14;
   using Page = std::array<std::int64_t, kPageSize>;
@@ -49,6 +63,7 @@ class Distribution {
   Kind kind_;
   Index count_ = 0;
   std::vector<double> values_;
+  Index saved_ = 0;  ///< Of `values_`.
   std::vector<std::unique_ptr<Page>> pages_;
   double low_ = std::numeric_limits<double>::infinity();
   double high_ = 0;

@@ -10,7 +10,6 @@
 #include "host/core/stopwatch.hpp"
 #include "host/whitening/problem.hpp"
 #include "host/whitening/self_check.hpp"
-#include "host/whitening/tally.hpp"
 
 namespace haarflow {
 namespace {
@@ -28,7 +27,8 @@ ChunkShape choose_chunk(Device::Parts& device, const SweepPlan& plan) {
     wanted.trajectories = std::min(wanted.trajectories, most);
   }
   if (plan.options.chunk > 0) wanted.trajectories = plan.options.chunk;
-  wanted = {std::min(wanted.trajectories, plan.trajectories()), std::min(wanted.layers, plan.options.layers)};
+  wanted = {std::min(wanted.trajectories, plan.own_trajectories().size()),
+            std::min(wanted.layers, plan.options.layers)};
 
   // The driver's own buffers count twice: their host copies share the memory of a CPU back end.
   const auto bytes = [&](ChunkShape chunk) {
@@ -40,13 +40,13 @@ ChunkShape choose_chunk(Device::Parts& device, const SweepPlan& plan) {
 }
 
 template <class T>
-class Driver {
+class DriverOf final : public Driver {
  public:
-  Driver(Device::Parts& device, const SweepPlan& plan, const SweepWriters& writers, const Monitor& monitor)
+  DriverOf(Device::Parts& device, const SweepPlan& plan, const SweepWriters& writers)
       : plan_(plan),
         options_(plan.options),
         writers_(writers),
-        monitor_(monitor),
+
         size_(plan.shape.dim * plan.shape.dim),
         bound_kinds_(plan.shape.bounds ? kBoundKinds : 0),
         resident_(*device.backend, plan),
@@ -56,17 +56,14 @@ class Driver {
         covariances_(*device.backend, writers.covariances ? capacity_.trajectories * size_ : 0),
         chunk_(device.backend->whitening<T>().make_chunk(resident_.problem(), capacity_)) {}
 
-  void run(Tally& tally) {
+  Index chunk() const override { return capacity_.trajectories; }
+
+  void run(Range trajectories, Tally& tally, const std::function<void()>& after_window) override {
     std::optional<KeptTrajectories> kept;
     if (writers_.trajectories) kept.emplace(plan_, *writers_.trajectories);
     std::vector<double> before;
-    Index steps_before = 0;
-    report(monitor_, {"steps", 0, plan_.trajectories() * options_.layers});
-    for (Window next = start_chunk(0); next.count > 0;) {
-      if (next.done == 0) {
-        before = initial_s(next);
-        steps_before = tally.steps();
-      }
+    for (Window next = start_chunk(trajectories); next.count > 0;) {
+      if (next.done == 0) before = initial_s(next);
       const Index values = (next.end - next.done) * next.count;
       const WindowValues window{next, before, s_.fetch(values), bounds_.fetch(bound_kinds_ * values)};
       const std::span<const double> after = window.row(window.end);
@@ -78,11 +75,12 @@ class Driver {
       }
 
       // A card works on the next window while the host sums up this one.
-      next = live > 0 ? queue({window.first, window.count, window.end}) : start_chunk(window.first + window.count);
-      tally.add(window);
+      next = live > 0 ? queue({window.first, window.count, window.end})
+                      : start_chunk({window.first + window.count, trajectories.end});
       if (kept) kept->add(window);
       if (kept && live == 0) kept->write(window);
-      report_progress(window, live, steps_before, tally.steps());
+      tally.add(window, live == 0);
+      after_window();
       if (live > 0) before.assign(after.begin(), after.end());
     }
   }
@@ -96,11 +94,11 @@ class Driver {
 
   bool is_kept(Index layer) const { return std::ranges::count(options_.keep_covariances, layer) > 0; }
 
-  /// Queues the first window of the chunk from trajectory `first`. Past the last one, its count is 0.
-  Window start_chunk(Index first) {
-    const Window window{first, std::min(capacity_.trajectories, plan_.trajectories() - first)};
+  /// Queues the first window of the first chunk of `left`. If that is empty, its count is 0.
+  Window start_chunk(Range left) {
+    const Window window{left.first, std::min(capacity_.trajectories, left.size())};
     if (window.count == 0) return window;
-    chunk_->start(first, window.count);
+    chunk_->start(window.first, window.count);
     if (is_kept(0)) keep_covariances(window, 0, initial_s(window));
     return queue(window);
   }
@@ -127,21 +125,10 @@ class Driver {
     write_covariances<T>(plan_, *writers_.covariances, window, layer, s, covariances_.fetch(values));
   }
 
-  /// Later trajectories are expected to take as many steps as the finished ones did.
-  void report_progress(const Window& window, Index live, Index steps_before, Index steps) const {
-    const Index finished = window.first + (live == 0 ? window.count : 0);
-    const double each = finished > 0
-                            ? static_cast<double>(live == 0 ? steps : steps_before) / static_cast<double>(finished)
-                            : static_cast<double>(options_.layers);
-    const double here = static_cast<double>(live) * std::max(each - static_cast<double>(window.end), 1.0);
-    const double later = static_cast<double>(plan_.trajectories() - window.first - window.count) * each;
-    report(monitor_, {"steps", steps, steps + static_cast<Index>(here + later)});
-  }
-
   const SweepPlan& plan_;
   const SweepOptions& options_;
   const SweepWriters& writers_;
-  const Monitor& monitor_;
+
   Index size_;
   Index bound_kinds_;
   ResidentProblem<T> resident_;
@@ -154,22 +141,31 @@ class Driver {
 
 }  // namespace
 
-SweepResult run_sweep(Device& device, const SweepPlan& plan, const SweepWriters& writers, const Monitor& monitor) {
-  const Stopwatch stopwatch;
+std::unique_ptr<Driver> make_driver(Device& device, const SweepPlan& plan, const SweepWriters& writers,
+                                    const Monitor& monitor) {
   check_kernels(device.parts(), plan.shape, monitor);
-  Tally tally(device.parts().pool, plan,
-              plan.has_bounds() ? bounds(device, plan.inputs, {plan.shape.active}, monitor) : std::vector<Bounds>());
-  if (plan.is_complex()) {
-    Driver<Complex>(device.parts(), plan, writers, monitor).run(tally);
-  } else {
-    Driver<double>(device.parts(), plan, writers, monitor).run(tally);
-  }
-  SweepResult result = tally.finish(monitor);
-  result.exact_quartiles = plan.exact_quartiles();
-  const bool is_haar = !plan.options.replay && plan.shape.group != Group::kPermutation;
-  result.limiting_ratio = is_haar ? plan.limiting_ratio() : kNaN;
-  result.seconds = stopwatch.seconds();
-  return result;
+  if (plan.is_complex()) return std::make_unique<DriverOf<Complex>>(device.parts(), plan, writers);
+  return std::make_unique<DriverOf<double>>(device.parts(), plan, writers);
+}
+
+TallyPlan plan_tally(const SweepPlan& plan) {
+  return {plan.shape.inputs, plan.options.layers, plan.options.independent, plan.exact_quartiles(), plan.options.stop};
+}
+
+TallyPlan plan_tally(Device& device, const SweepPlan& plan, const Monitor& monitor) {
+  TallyPlan tally = plan_tally(plan);
+  if (!plan.has_bounds()) return tally;
+  check_kernels(device.parts(), plan.shape, monitor);
+  tally.bounds = bounds(device, plan.inputs, {plan.shape.active}, monitor);
+  return tally;
+}
+
+Progress sweep_progress(const Tally& tally, Index steps, Index trajectories, Index layers) {
+  const Index finished = tally.done().size();
+  const double each =
+      finished > 0 ? static_cast<double>(tally.steps()) / static_cast<double>(finished) : static_cast<double>(layers);
+  const auto later = static_cast<Index>(each * static_cast<double>(trajectories - finished));
+  return {"steps", steps, std::max(tally.steps() + later, steps + (finished < trajectories ? 1 : 0))};
 }
 
 SweepResult sweep(Device& device, const Inputs& inputs, const SweepOptions& options, const Monitor& monitor) {
@@ -179,7 +175,20 @@ SweepResult sweep(Device& device, const Inputs& inputs, const SweepOptions& opti
   SweepWriters writers;
   if (const auto layout = plan.trajectories_layout()) writers.trajectories.emplace(*layout, trajectories, "every S");
   if (const auto layout = plan.covariances_layout()) writers.covariances.emplace(*layout, covariances, "every kept Σ");
-  SweepResult result = run_sweep(device, plan, writers, monitor);
+
+  const Stopwatch stopwatch;
+  const TallyPlan tally_plan = plan_tally(device, plan, monitor);
+  Tally tally(device.parts().pool, tally_plan);
+  const auto show = [&] {
+    report(monitor,
+           sweep_progress(tally, tally.steps() + tally.open_steps(), plan.trajectories(), plan.options.layers));
+  };
+  const std::unique_ptr<Driver> driver = make_driver(device, plan, writers, monitor);
+  show();
+  driver->run(plan.own_trajectories(), tally, show);
+  SweepResult result = tally.finish(monitor);
+  result.limiting_ratio = plan.haar_limit();
+  result.seconds = stopwatch.seconds();
   result.trajectories = std::move(trajectories);
   result.covariances = std::move(covariances);
   return result;

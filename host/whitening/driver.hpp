@@ -1,12 +1,37 @@
 #pragma once
 
+#include <functional>
+#include <memory>
+
 #include "haarflow/sweep.hpp"
 #include "host/whitening/kept_arrays.hpp"
 #include "host/whitening/plan.hpp"
+#include "host/whitening/tally.hpp"
 
 namespace haarflow {
 
-/// Runs the plan, chunk after chunk, on any back end. The result's arrays stay empty.
-SweepResult run_sweep(Device& device, const SweepPlan& plan, const SweepWriters& writers, const Monitor& monitor);
+/// Runs any of a plan's trajectories, chunk after chunk, on any back end.
+class Driver {
+ public:
+  virtual ~Driver() = default;
+
+  /// The trajectories in flight.
+  virtual Index chunk() const = 0;
+  /// Calls `after_window` every fraction of a second. That may throw; the arrays then hold all of `tally.done()`.
+  virtual void run(Range trajectories, Tally& tally, const std::function<void()>& after_window) = 0;
+};
+
+/// Checks the device's kernels, and claims its memory. All but `monitor` must outlive the driver.
+std::unique_ptr<Driver> make_driver(Device& device, const SweepPlan& plan, const SweepWriters& writers,
+                                    const Monitor& monitor);
+
+/// Without the inputs' bounds.
+TallyPlan plan_tally(const SweepPlan& plan);
+/// With them.
+TallyPlan plan_tally(Device& device, const SweepPlan& plan, const Monitor& monitor);
+
+/// Of `steps` in all, `tally` has those of its finished trajectories. The others of `trajectories` are expected to take
+/// as many.
+Progress sweep_progress(const Tally& tally, Index steps, Index trajectories, Index layers);
 
 }  // namespace haarflow

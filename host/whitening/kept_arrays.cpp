@@ -4,13 +4,6 @@
 #include <cmath>
 
 namespace haarflow {
-namespace {
-
-Index place_of(const SweepShape& shape, Index trajectory) {
-  return trajectory % shape.inputs * shape.rotations + trajectory / shape.inputs;
-}
-
-}  // namespace
 
 void KeptTrajectories::add(const WindowValues& window) {
   if (window.done == 0) history_.assign(window.before.begin(), window.before.end());
@@ -25,7 +18,7 @@ void KeptTrajectories::write(const Window& window) const {
   std::vector<double> piece;
   for (Index start = 0; start < std::min(inputs, window.count); ++start) {
     for (Index i = start; i < window.count;) {
-      const Index place = place_of(plan_.shape, window.first + i);
+      const Index place = plan_.place_of(window.first + i);
       for (piece.clear(); i < window.count && std::ssize(piece) < kPieceValues; i += inputs) {
         for (Index layer = 0; layer <= window.end; ++layer) piece.push_back(history_[layer * window.count + i]);
         piece.insert(piece.end(), layers - window.end, kNaN);
@@ -45,7 +38,7 @@ void write_covariances(const SweepPlan& plan, const ArrayWriter& writer, const W
   for (Index i = 0; i < window.count; ++i) {
     const bool reached = !s.empty() && !std::isnan(s[i]);
     if (!reached) undefined.resize(size, T(1) * kNaN);
-    writer.write<T>((place_of(plan.shape, window.first + i) * std::ssize(kept) + slot) * size,
+    writer.write<T>((plan.place_of(window.first + i) * std::ssize(kept) + slot) * size,
                     reached ? matrices.subspan(i * size, size) : std::span<const T>(undefined));
   }
 }

@@ -66,7 +66,7 @@ void check_statistics_fit(const SweepPlan& plan) {
 
 }  // namespace
 
-SweepPlan::SweepPlan(Inputs sweep_inputs, SweepOptions given)
+SweepPlan::SweepPlan(Inputs sweep_inputs, SweepOptions given, Shard shard)
     : inputs(std::move(sweep_inputs)), options(std::move(given)) {
   const Index dim = inputs.dim();
   if (options.replay) take_counts_from_replay(options, dim);
@@ -85,6 +85,7 @@ SweepPlan::SweepPlan(Inputs sweep_inputs, SweepOptions given)
   }
   shape = {dim, *options.active, inputs.count(), options.rotations, source_of(options), options.group};
   shape.bounds = has_bounds() && options.layers > 1;  // Those of the first layer are the inputs' own.
+  own_rotations = share_of(options.rotations, shard);
   check_statistics_fit(*this);
 }
 
@@ -103,15 +104,19 @@ double SweepPlan::limiting_ratio() const {
   return static_cast<double>(kept) / static_cast<double>((dim - 1) * (dim + (is_complex() ? 1 : 2)));
 }
 
+double SweepPlan::haar_limit() const {
+  return options.replay || shape.group == Group::kPermutation ? kNaN : limiting_ratio();
+}
+
 std::optional<OutputLayout> SweepPlan::trajectories_layout() const {
   if (!exact_quartiles() && !options.keep_trajectories) return std::nullopt;
-  return OutputLayout{{shape.inputs, shape.rotations, options.layers + 1}};
+  return OutputLayout{{shape.inputs, own_rotations.size(), options.layers + 1}};
 }
 
 std::optional<OutputLayout> SweepPlan::covariances_layout() const {
   const Index kept = std::ssize(options.keep_covariances);
   if (kept == 0) return std::nullopt;
-  return OutputLayout{{shape.inputs, shape.rotations, kept, shape.dim, shape.dim}, is_complex()};
+  return OutputLayout{{shape.inputs, own_rotations.size(), kept, shape.dim, shape.dim}, is_complex()};
 }
 
 ChunkShape fit_chunk(ChunkShape wanted, Index dim, const std::function<Index(ChunkShape)>& bytes, Index budget) {

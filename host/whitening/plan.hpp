@@ -6,6 +6,7 @@
 
 #include "haarflow/sweep.hpp"
 #include "host/io/array_writer.hpp"
+#include "host/whitening/ranges.hpp"
 #include "kernels/api/whitening.hpp"
 
 namespace haarflow {
@@ -13,24 +14,40 @@ namespace haarflow {
 /// A sweep with every default filled in and every limit checked.
 struct SweepPlan {
   /// Throws InvalidArgument for a bad option, or for statistics that cannot fit in memory.
-  SweepPlan(Inputs sweep_inputs, SweepOptions given);
+  SweepPlan(Inputs sweep_inputs, SweepOptions given, Shard shard = {});
 
   Index trajectories() const { return shape.inputs * shape.rotations; }
+  Range own_trajectories() const { return {own_rotations.first * shape.inputs, own_rotations.end * shape.inputs}; }
+  /// Where a trajectory lies along the first two axes of the kept arrays.
+  Index place_of(Index trajectory) const {
+    return trajectory % shape.inputs * own_rotations.size() + trajectory / shape.inputs - own_rotations.first;
+  }
   bool is_complex() const { return shape.group == Group::kUnitary; }
   /// The theorems say nothing of permutations, whether drawn or replayed.
   bool has_bounds() const;
   bool exact_quartiles() const;
   /// The mean ratio as S -> 0 under Haar rotations: the share of the free entries of Σ - I that a block keeps.
   double limiting_ratio() const;
+  /// The same, but NaN for permutations and replays.
+  double haar_limit() const;
 
-  /// Nothing for an array that is not kept.
+  /// Of the shard's own rotations. Nothing for an array that is not kept.
   std::optional<OutputLayout> trajectories_layout() const;
   std::optional<OutputLayout> covariances_layout() const;
 
   Inputs inputs;
   SweepOptions options;  ///< With `active`, `layers`, `rotations` and `stop` as they take effect.
   SweepShape shape;
+  Range own_rotations;  ///< The shard's.
 };
+
+/// The rotations of a shard. The first shards have one more than the last, if they cannot all have as many.
+inline Range share_of(Index rotations, Shard shard) {
+  const auto start = [&](Index index) {
+    return rotations / shard.count * index + std::min(index, rotations % shard.count);
+  };
+  return {start(shard.index), start(shard.index + 1)};
+}
 
 /// The largest chunk, down from `wanted`, that keeps 32-bit batch sizes and for which `bytes` is within `budget`.
 /// Throws InvalidArgument if a single trajectory does not fit.

@@ -1,10 +1,8 @@
 #include "host/whitening/statistics.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <numeric>
-#include <utility>
 
 namespace haarflow {
 namespace {
@@ -20,16 +18,19 @@ Summary summarize(const RunningMean& moments, Distribution& distribution) {
 
 }  // namespace
 
-LayerAccumulator::LayerAccumulator(Index inputs, Index cluster, bool exact)
+LayerAccumulator::LayerAccumulator(Index inputs, Index cluster, bool exact, bool has_bounds)
     : cluster_(cluster),
+      used_ratios_(has_bounds ? kRatios : 1),
       inputs_(inputs),
-      s_(exact ? Distribution::Kind::kExact : Distribution::Kind::kLogarithmic),
-      ratio_(exact),
-      exact_(exact) {}
+      s_(exact ? Distribution::Kind::kExact : Distribution::Kind::kLogarithmic) {
+  for (Index kind = 0; kind < kRatios; ++kind) {
+    ratios_.push_back({Distribution(exact ? Distribution::Kind::kExact : Distribution::Kind::kLinear)});
+  }
+}
 
 void LayerAccumulator::add(Index first, std::span<const double> s, std::span<const double> before,
-                           std::span<const double> bounds) {
-  while (!bounds.empty() && bounds_.size() < kBoundKinds) bounds_.emplace_back(exact_);
+                           std::span<const double> bounds, Range seen) {
+  Cluster open = open_cluster(first / cluster_);
   auto input = inputs_.begin() + first % std::ssize(inputs_);
   for (Index start = 0; start < std::ssize(s); start += kBlock) {
     std::array<Index, kBlock> places;
@@ -38,105 +39,163 @@ void LayerAccumulator::add(Index first, std::span<const double> s, std::span<con
     for (Index i = start; i < std::min(start + kBlock, std::ssize(s)); ++i, ++input) {
       if (input == inputs_.end()) input = inputs_.begin();
       if (std::isnan(s[i])) continue;
-      ++input->count;
-      input->s.add(s[i]);
+      input->add(s[i]);
       places[count] = i;
       values[count++] = s[i];
     }
     s_.add(std::span(values).first(count));
-    if (!before.empty()) add_ratios(first, std::span(places).first(count), values, before, bounds);
+    if (!before.empty()) add_ratios(first, std::span(places).first(count), values, before, bounds, seen, open);
   }
+  leave(open, seen);
 }
 
 void LayerAccumulator::add_ratios(Index first, std::span<const Index> places, std::span<const double> s,
-                                  std::span<const double> before, std::span<const double> bounds) {
+                                  std::span<const double> before, std::span<const double> bounds, Range seen,
+                                  Cluster& open) {
   const Index count = std::ssize(places);
-  std::array<std::array<double, kBlock>, 1 + kBoundKinds> ratios;
+  std::array<std::array<double, kBlock>, kRatios> ratios;
   for (Index i = 0; i < count; ++i) {
     ratios[0][i] = s[i] / before[places[i]];
-    for (Index kind = 0; kind < std::ssize(bounds_); ++kind) {
-      ratios[1 + kind][i] = bounds[kind * std::ssize(before) + places[i]] / before[places[i]];
+    for (Index kind = 1; kind < used_ratios_; ++kind) {
+      ratios[kind][i] = bounds[(kind - 1) * std::ssize(before) + places[i]] / before[places[i]];
     }
   }
-  const auto for_each_ratio = [&](auto visit) {
-    visit(ratio_, ratios[0].data());
-    for (std::size_t kind = 0; kind < bounds_.size(); ++kind) visit(bounds_[kind], ratios[1 + kind].data());
-  };
   for (Index begin = 0, end = 0; begin < count; begin = end) {
-    if (first + places[begin] >= open_end_) {
-      close_cluster();
-      open_end_ = round_up(first + places[begin] + 1, cluster_);
+    if (const Index trajectory = first + places[begin]; trajectory >= span_of(open.number).end) {
+      leave(open, seen);
+      open = open_cluster(cluster_ == 1 ? trajectory : trajectory / cluster_);
     }
-    while (end < count && first + places[end] < open_end_) ++end;
-    open_count_ += end - begin;
-    for_each_ratio([&](Ratio& to, const double* values) {
-      to.open_sum = std::accumulate(values + begin, values + end, to.open_sum);
-    });
+    for (const Index past = span_of(open.number).end - first; end < count && places[end] < past;) ++end;
+    open.count += end - begin;
+    for (Index kind = 0; kind < used_ratios_; ++kind) {
+      open.sums[kind] = std::accumulate(ratios[kind].data() + begin, ratios[kind].data() + end, open.sums[kind]);
+    }
   }
   // A bound that is not a number has reached the mean, and so empties its cells.
-  for_each_ratio([&](Ratio& to, double* values) {
-    for (Index i = 0; i < count; ++i) values[i] = values[i] > 0 ? values[i] : 0;
-    to.values.add(std::span(values, count));
+  for (Index kind = 0; kind < used_ratios_; ++kind) {
+    const std::span values = std::span(ratios[kind]).first(count);
+    for (double& value : values) value = value > 0 ? value : 0;
+    ratios_[kind].values.add(values);
+  }
+}
+
+LayerAccumulator::Cluster LayerAccumulator::open_cluster(Index number) {
+  if (cut_.empty()) return {number};
+  const auto earlier = cut_.extract(number);
+  return earlier ? earlier.mapped() : Cluster{number};
+}
+
+void LayerAccumulator::leave(const Cluster& cluster, Range seen) {
+  if (cluster.count == 0) return;
+  seen.holds(span_of(cluster.number)) ? close(cluster) : keep_cut(cluster);
+}
+
+void LayerAccumulator::close(const Cluster& cluster) {
+  const auto count = static_cast<double>(cluster.count);
+  ++clusters_;
+  by_square_.add(cluster.sums[0] / count, count * count);
+  for (Index kind = 0; kind < used_ratios_; ++kind) ratios_[kind].by_count.add(cluster.sums[kind] / count, count);
+}
+
+void LayerAccumulator::keep_cut(const Cluster& piece) {
+  Cluster& cluster = cut_.try_emplace(piece.number, Cluster{piece.number}).first->second;
+  cluster.count += piece.count;
+  for (Index kind = 0; kind < kRatios; ++kind) cluster.sums[kind] += piece.sums[kind];
+}
+
+void LayerAccumulator::settle(const Ranges& done) {
+  std::erase_if(cut_, [&](const auto& entry) {
+    const bool is_whole = done.holds(span_of(entry.first));
+    if (is_whole) close(entry.second);
+    return is_whole;
   });
 }
 
-void LayerAccumulator::close_cluster() {
-  if (open_count_ == 0) return;
-  const auto count = static_cast<double>(open_count_);
-  ++clusters_;
-  by_square_.add(ratio_.open_sum / count, count * count);
-  const auto close = [&](Ratio& ratio) { ratio.by_count.add(std::exchange(ratio.open_sum, 0) / count, count); };
-  close(ratio_);
-  std::ranges::for_each(bounds_, close);
-  open_count_ = 0;
-}
-
-void LayerAccumulator::merge(LayerAccumulator other) {
-  close_cluster();
-  other.close_cluster();
-  for (std::size_t i = 0; i < inputs_.size(); ++i) {
-    inputs_[i].count += other.inputs_[i].count;
-    inputs_[i].s.merge(other.inputs_[i].s);
-  }
+void LayerAccumulator::merge(const LayerAccumulator& other) {
+  for (std::size_t i = 0; i < inputs_.size(); ++i) inputs_[i].merge(other.inputs_[i]);
   s_.merge(other.s_);
-  const auto join = [](Ratio& ours, const Ratio& theirs) {
-    ours.values.merge(theirs.values);
-    ours.by_count.merge(theirs.by_count);
-  };
-  join(ratio_, other.ratio_);
-  for (std::size_t kind = 0; kind < other.bounds_.size(); ++kind) {
-    if (kind == bounds_.size()) bounds_.emplace_back(exact_);
-    join(bounds_[kind], other.bounds_[kind]);
+  for (Index kind = 0; kind < kRatios; ++kind) {
+    ratios_[kind].values.merge(other.ratios_[kind].values);
+    ratios_[kind].by_count.merge(other.ratios_[kind].by_count);
   }
   clusters_ += other.clusters_;
   by_square_.merge(other.by_square_);
+  for (const auto& [number, piece] : other.cut_) keep_cut(piece);
+}
+
+void LayerAccumulator::save(Index layer, TallyImage& image) {
+  const auto put = [&](const RunningMean& moments) {
+    image.moments.insert(image.moments.end(), {moments.weight, moments.mean, moments.squares});
+  };
+  std::ranges::for_each(inputs_, put);
+  put(by_square_);
+  for (const Ratio& ratio : ratios_) put(ratio.by_count);
+  image.clusters.push_back(clusters_);
+  for (const auto& [number, cluster] : cut_) {
+    for (const Index whole : {layer, number, cluster.count}) image.cut_clusters.push_back(static_cast<double>(whole));
+    image.cut_clusters.insert(image.cut_clusters.end(), cluster.sums.begin(), cluster.sums.end());
+  }
+  for (Index quantity = 0; quantity < kQuantities; ++quantity) {
+    distribution(quantity).save(layer * kQuantities + quantity, image);
+  }
+}
+
+bool LayerAccumulator::load(Index layer, const TallyImage& image) {
+  const double* next = &image.moments[layer * (std::ssize(inputs_) + kQuantities) * 3];
+  const auto take = [&](RunningMean& moments) {
+    moments = {next[0], next[1], next[2]};
+    next += 3;
+  };
+  std::ranges::for_each(inputs_, take);
+  take(by_square_);
+  for (Ratio& ratio : ratios_) take(ratio.by_count);
+  clusters_ = image.clusters[layer];
+
+  const auto all = static_cast<double>(count());
+  double ratios = ratios_[0].by_count.weight;
+  for (std::size_t at = 0; at < image.cut_clusters.size(); at += TallyImage::kCutColumns) {
+    const double* row = &image.cut_clusters[at];
+    if (row[0] != static_cast<double>(layer)) continue;
+    if (!(row[1] >= 0 && row[1] * static_cast<double>(cluster_) < 0x1p62 && row[2] > 0 && row[2] <= all)) return false;
+    keep_cut({static_cast<Index>(row[1]), static_cast<Index>(row[2]), {row[3], row[4], row[5], row[6]}});
+    ratios += row[2];
+  }
+  double weight = 0;
+  for (const RunningMean& input : inputs_) weight += input.weight >= 0 ? input.weight : kNaN;
+  bool agrees = weight == all && ratios == (layer > 0 ? all : 0);
+  for (Index quantity = 0; quantity < kQuantities; ++quantity) {
+    const double* extremes = &image.extremes[(layer * kQuantities + quantity) * 2];
+    const bool is_used = quantity == 0 || (layer > 0 && quantity <= used_ratios_);
+    agrees &= distribution(quantity).load_extremes(extremes[0], extremes[1]) &&
+              distribution(quantity).count() == (is_used ? count() : 0);
+  }
+  return agrees;
 }
 
 LayerStatistics LayerAccumulator::finish() {
-  close_cluster();
+  for (const auto& [number, cluster] : cut_) close(cluster);
+  cut_.clear();
+  if (count() == 0) return {};
   LayerStatistics layer;
+  layer.count = count();
   RunningMean s;
-  for (const Input& input : inputs_) {
-    InputStatistics& row = layer.inputs.emplace_back(InputStatistics{.count = input.count});
-    if (input.count > 0) row.s_mean = input.s.mean;
-    if (input.count > 1) row.s_se = std::sqrt(input.s.squares / (input.s.weight - 1) / input.s.weight);
-    layer.count += input.count;
-    s.merge(input.s);
+  for (const RunningMean& input : inputs_) {
+    InputStatistics& row = layer.inputs.emplace_back(InputStatistics{.count = static_cast<Index>(input.weight)});
+    if (row.count > 0) row.s_mean = input.mean;
+    if (row.count > 1) row.s_se = std::sqrt(input.squares / (input.weight - 1) / input.weight);
+    s.merge(input);
   }
-  if (layer.count == 0) return {};
   layer.s = summarize(s, s_);
-  const auto summary = [](Ratio& ratio) { return summarize(ratio.by_count, ratio.values); };
-  layer.ratio = summary(ratio_);
-  if (!bounds_.empty()) {
-    layer.unitary = summary(bounds_[kUnitaryBound]);
-    layer.var_max = summary(bounds_[kVarMaxBound]);
-    layer.loss_only = summary(bounds_[kLossOnlyBound]);
-  }
+  const auto summary = [&](Index kind) { return summarize(ratios_[kind].by_count, ratios_[kind].values); };
+  layer.ratio = summary(0);
+  layer.unitary = summary(1 + kUnitaryBound);
+  layer.var_max = summary(1 + kVarMaxBound);
+  layer.loss_only = summary(1 + kLossOnlyBound);
   if (clusters_ > 1) {
     // se² = R / (R - 1) * sum n² (m - mean)² / (sum n)², over the R clusters. For clusters of one it is the usual one.
     const auto clusters = static_cast<double>(clusters_);
     layer.ratio_se =
-        std::sqrt(clusters / (clusters - 1) * by_square_.squares_about(layer.ratio.mean)) / ratio_.by_count.weight;
+        std::sqrt(clusters / (clusters - 1) * by_square_.squares_about(layer.ratio.mean)) / ratios_[0].by_count.weight;
   }
   return layer;
 }

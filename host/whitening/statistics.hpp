@@ -1,68 +1,84 @@
 #pragma once
 
+#include <array>
+#include <map>
 #include <span>
 #include <vector>
 
 #include "haarflow/sweep.hpp"
 #include "host/whitening/distribution.hpp"
+#include "host/whitening/ranges.hpp"
 #include "host/whitening/running_mean.hpp"
-#include "kernels/api/bounds.hpp"
 
 namespace haarflow {
 
 /// Up to this many trajectories, quartiles are exact and every S is kept.
 inline constexpr Index kExactTrajectories = Index{1} << 18;
 
-/// The statistics of one layer. Trajectories must arrive in rising order; every sum then has one order, however they
-/// are cut into chunks. Unless `exact`, its memory does not grow with their number. Neighbours in an array share no
-/// cache line.
+/// The statistics of one layer. If trajectories arrive in rising order, every sum has one order, however they are cut
+/// into chunks and wherever the accumulator is saved and loaded. Unless `exact`, its memory does not grow with their
+/// number. Neighbours in an array share no cache line.
 class alignas(128) LayerAccumulator {
  public:
-  /// Trajectory t starts from input t % inputs. `cluster` consecutive ones share their rotations.
-  LayerAccumulator(Index inputs, Index cluster, bool exact);
+  /// Trajectory t starts from input t % inputs. A *cluster* is `cluster` consecutive ones that share their rotations.
+  LayerAccumulator(Index inputs, Index cluster, bool exact, bool has_bounds = false);
 
   /// Takes trajectories from `first` on: their S at this layer, NaN for those that did not take its step, and their S
-  /// at the layer before (empty at layer 0). `bounds` is empty, or (kBoundKinds, trajectories) in nats.
-  void add(Index first, std::span<const double> s, std::span<const double> before, std::span<const double> bounds = {});
+  /// at the layer before (empty at layer 0). `bounds` is (kBoundKinds, trajectories) in nats, if there are any. With
+  /// them, all of the range `seen` has arrived; a cluster that reaches out of it is *cut*, and waits for settle().
+  void add(Index first, std::span<const double> s, std::span<const double> before, std::span<const double> bounds,
+           Range seen);
+  /// Closes the cut clusters that lie within `done`.
+  void settle(const Ranges& done);
 
-  /// Takes in the trajectories of `other`, with which it shares no cluster. Counts and quartiles are then those of
-  /// one accumulator; means and standard errors agree to rounding.
-  void merge(LayerAccumulator other);
+  /// Takes in other trajectories. Counts and quartiles are then those of one accumulator; means and standard errors
+  /// agree to rounding.
+  void merge(const LayerAccumulator& other);
 
+  /// Appends it to the image, as Distribution::save() does.
+  void save(Index layer, TallyImage& image);
+  /// Takes this layer's rows of an image whose sizes are checked, after its distributions have theirs. Returns false
+  /// if they do not agree.
+  bool load(Index layer, const TallyImage& image);
+  Distribution& distribution(Index quantity) { return quantity == 0 ? s_ : ratios_[quantity - 1].values; }
+
+  Index count() const { return s_.count(); }
   LayerStatistics finish();
 
  private:
-  struct Input {
-    Index count = 0;
-    RunningMean s;
-  };
+  static constexpr Index kRatios = kQuantities - 1;
 
   /// The ratio of S, or of a bound, to the S of the layer before.
   struct Ratio {
-    explicit Ratio(bool exact) : values(exact ? Distribution::Kind::kExact : Distribution::Kind::kLinear) {}
-
     Distribution values;
-    RunningMean by_count;  ///< With n the count of a cluster's ratios: the moments of their mean, weighted by n.
-    double open_sum = 0;
+    RunningMean by_count = {};  ///< With n the count of a cluster's ratios: the moments of their mean, weighted by n.
+  };
+
+  struct Cluster {
+    Index number = 0;
+    Index count = 0;
+    std::array<double, kRatios> sums = {};
   };
 
   /// Takes the ratios of the trajectories `first + places[i]`, whose S is `s[i]`.
   void add_ratios(Index first, std::span<const Index> places, std::span<const double> s, std::span<const double> before,
-                  std::span<const double> bounds);
-  void close_cluster();
+                  std::span<const double> bounds, Range seen, Cluster& open);
+  Range span_of(Index number) const { return {number * cluster_, (number + 1) * cluster_}; }
+  /// With what has arrived of it before.
+  Cluster open_cluster(Index number);
+  void leave(const Cluster& cluster, Range seen);
+  void close(const Cluster& cluster);
+  void keep_cut(const Cluster& piece);
 
   Index cluster_;
-  std::vector<Input> inputs_;
+  Index used_ratios_;
+  std::vector<RunningMean> inputs_;  ///< Of S.
   Distribution s_;
-  Ratio ratio_;
-  std::vector<Ratio> bounds_;  ///< One of each kind, or none.
-  bool exact_;
+  std::vector<Ratio> ratios_;  ///< That of S, then one for each kind of bound.
 
   Index clusters_ = 0;
-  RunningMean by_square_;  ///< As `ratio_.by_count`, weighted by n².
-
-  Index open_end_ = 0;  ///< The first trajectory past the cluster that is still being summed.
-  Index open_count_ = 0;
+  RunningMean by_square_;  ///< As `ratios_[0].by_count`, weighted by n².
+  std::map<Index, Cluster> cut_;
 };
 
 }  // namespace haarflow

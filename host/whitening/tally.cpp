@@ -11,83 +11,133 @@
 namespace haarflow {
 namespace {
 
-double largest_theorem3_share(const SweepResult& result, Index rotations) {
+constexpr Index kMostHeldValues = Index{1} << 24;
+
+double largest_theorem3_share(const SweepResult& result) {
   double largest = kNaN;
   for (Index layer = 1; layer < std::ssize(result.layers) && !result.bounds.empty(); ++layer) {
     const std::vector<InputStatistics>& inputs = result.layers[layer].inputs;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (inputs[i].count == rotations)
+      if (inputs[i].count == result.layers[0].inputs[i].count)
         largest = std::fmax(largest, inputs[i].s_mean / theorem3_bound(result.bounds[i], layer));
     }
   }
   return largest;
 }
 
+Index count_steps(std::span<const double> s) {
+  return std::ranges::count_if(s, [](double value) { return !std::isnan(value); });
+}
+
 }  // namespace
 
-Tally::Tally(ThreadPool& pool, const SweepPlan& plan, std::vector<Bounds> bounds) : pool_(pool), plan_(plan) {
-  result_.bounds = std::move(bounds);
+void Tally::Failures::merge(const Failures& other) {
+  if (other.count > 0) first = count > 0 ? std::min(first, other.first) : other.first;
+  count += other.count;
 }
 
-void Tally::add(const WindowValues& window) {
-  const auto is_live = [&](double s) { return s > plan_.options.stop; };
+void Tally::reach(Index layers) {
+  while (std::ssize(layers_) < layers) {
+    layers_.emplace_back(plan_->inputs, plan_->independent ? 1 : plan_->inputs, plan_->exact, !plan_->bounds.empty());
+  }
+}
+
+void Tally::add(const WindowValues& window, bool is_last) {
+  if (!is_last) open_steps_ += count_steps(window.s);
+  held_values_ += std::ssize(window.s) + std::ssize(window.bounds);
+  if (!is_last && held_values_ <= kMostHeldValues) {
+    const auto copy = [](std::span<const double> values) { return std::vector(values.begin(), values.end()); };
+    held_.push_back({window, copy(window.before), copy(window.s), copy(window.bounds)});
+    return;
+  }
+  is_torn_ = true;
+  for (const HeldWindow& held : held_) take({held.window, held.before, held.s, held.bounds});
+  held_.clear();
+  take(window);
+  if (!is_last) return;
+
+  done_.add({window.first, window.first + window.count});
+  steps_ = 0;
+  for (LayerAccumulator& layer : layers_) {
+    layer.settle(done_);
+    steps_ += layer.count();
+  }
+  steps_ -= done_.size();
+  held_values_ = open_steps_ = 0;
+  is_torn_ = false;
+}
+
+void Tally::take(const WindowValues& window) {
+  const auto is_live = [&](double s) { return s > plan_->stop; };
   Index last = window.end;
   while (last > window.done && std::ranges::none_of(window.row(last - 1), is_live)) --last;
-  while (std::ssize(layers_) <= last) {
-    layers_.emplace_back(plan_.shape.inputs, plan_.options.independent ? 1 : plan_.shape.inputs,
-                         plan_.exact_quartiles());
-  }
+  reach(last + 1);
   const Index first = window.done == 0 ? 0 : window.done + 1;
-  std::vector<Counts> counts(last + 1 - first);
-  pool_.parallel_for(std::ssize(counts), [&](Index task, int) { counts[task] = add_layer(window, first + task); });
-  for (Index task = 0; task < std::ssize(counts); ++task) {
-    if (counts[task].failed > 0 && result_.failed == 0) name_failure(window, first + task);
-    result_.steps += counts[task].steps;
-    result_.failed += counts[task].failed;
-  }
+  const Range seen = done_.joined({window.first, window.first + window.count});
+  std::vector<Failures> failures(last + 1 - first);
+  pool_->parallel_for(std::ssize(failures),
+                      [&](Index task, int) { failures[task] = take_layer(window, first + task, seen); });
+  for (const Failures& of_layer : failures) failures_.merge(of_layer);
 }
 
-Tally::Counts Tally::add_layer(const WindowValues& window, Index layer) {
+Tally::Failures Tally::take_layer(const WindowValues& window, Index layer, Range seen) {
   const std::span<const double> s = window.row(layer);
   if (layer == 0) {
-    layers_[0].add(window.first, s, {});
+    layers_[0].add(window.first, s, {}, {}, seen);
     return {};
   }
   std::span<const double> bounds;
-  if (layer == 1 && plan_.has_bounds()) {
+  if (layer == 1 && !plan_->bounds.empty()) {
     first_bounds_.resize(kBoundKinds * window.count);
     for (Index i = 0; i < window.count; ++i) {
-      const Bounds& input = result_.bounds[(window.first + i) % plan_.shape.inputs];
+      const Bounds& input = plan_->bounds[(window.first + i) % plan_->inputs];
       first_bounds_[kUnitaryBound * window.count + i] = input.unitary;
       first_bounds_[kVarMaxBound * window.count + i] = input.var_max;
       first_bounds_[kLossOnlyBound * window.count + i] = input.loss_only;
     }
     bounds = first_bounds_;
-  } else if (plan_.has_bounds()) {
+  } else if (!plan_->bounds.empty()) {
     bounds = window.bounds.subspan((layer - window.done - 1) * kBoundKinds * window.count, kBoundKinds * window.count);
   }
   const std::span<const double> before = window.row(layer - 1);
-  layers_[layer].add(window.first, s, before, bounds);
-  const Index steps = std::ranges::count_if(s, [](double value) { return !std::isnan(value); });
-  return {steps, std::ranges::count_if(before, [&](double value) { return value > plan_.options.stop; }) - steps};
+  layers_[layer].add(window.first, s, before, bounds, seen);
+
+  const Index failed =
+      std::ranges::count_if(before, [&](double value) { return value > plan_->stop; }) - count_steps(s);
+  if (failed <= 0) return {};
+  Index i = 0;
+  while (!(before[i] > plan_->stop && std::isnan(s[i]))) ++i;
+  return {failed, {window.first + i, layer}};
 }
 
-void Tally::name_failure(const WindowValues& window, Index layer) {
-  Index i = 0;
-  while (!(window.row(layer - 1)[i] > plan_.options.stop && std::isnan(window.row(layer)[i]))) ++i;
-  first_failure_ = fmt::format("layer {} of input {}, rotation {}", layer, (window.first + i) % plan_.shape.inputs,
-                               (window.first + i) / plan_.shape.inputs);
+void Tally::merge(const Tally& other) {
+  for (const Range range : other.done_.parts()) done_.add(range);
+  steps_ += other.steps_;
+  failures_.merge(other.failures_);
+  reach(std::ssize(other.layers_));
+  pool_->parallel_for(std::ssize(layers_), [&](Index layer, int) {
+    if (layer < std::ssize(other.layers_)) layers_[layer].merge(other.layers_[layer]);
+    layers_[layer].settle(done_);
+  });
 }
 
 SweepResult Tally::finish(const Monitor& monitor) {
-  result_.layers.resize(plan_.options.layers + 1);
-  pool_.parallel_for(std::ssize(layers_), [&](Index layer, int) { result_.layers[layer] = layers_[layer].finish(); });
-  result_.theorem3_share = largest_theorem3_share(result_, plan_.shape.rotations);
-  if (result_.failed > 0) {
-    warn(monitor, fmt::format("{} of {} trajectories broke down, the first at {}; each is left out from that layer on",
-                              result_.failed, plan_.trajectories(), first_failure_));
+  SweepResult result;
+  result.layers.resize(plan_->layers + 1);
+  pool_->parallel_for(std::ssize(layers_), [&](Index layer, int) { result.layers[layer] = layers_[layer].finish(); });
+  result.bounds = plan_->bounds;
+  result.theorem3_share = largest_theorem3_share(result);
+  result.exact_quartiles = plan_->exact;
+  result.steps = steps_;
+  result.failed = failures_.count;
+  if (result.failed > 0) {
+    const auto [trajectory, layer] = failures_.first;
+    warn(monitor,
+         fmt::format("{} of {} trajectories broke down, the first at layer {} of input {}, rotation {}; each is "
+                     "left out from that layer on",
+                     result.failed, done_.size(), layer, trajectory % plan_->inputs, trajectory / plan_->inputs));
   }
-  return std::move(result_);
+  return result;
 }
 
 }  // namespace haarflow

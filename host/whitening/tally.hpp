@@ -1,44 +1,85 @@
 #pragma once
 
-#include <string>
+#include <optional>
+#include <utility>
 #include <vector>
 
-#include "host/whitening/plan.hpp"
 #include "host/whitening/statistics.hpp"
 #include "host/whitening/window.hpp"
 #include "kernels/api/thread_pool.hpp"
 
 namespace haarflow {
 
-/// The statistics of a whole sweep. Each layer has its own accumulator, so layers are shared out among the threads.
+/// What the statistics need to know of a sweep.
+struct TallyPlan {
+  Index inputs = 0;
+  Index layers = 0;
+  bool independent = false;
+  bool exact = false;
+  double stop = 0;
+  std::vector<Bounds> bounds = {};  ///< Those of the inputs, if the sweep has any.
+};
+
+/// The statistics of any set of a sweep's trajectories. Each layer has its own accumulator, so layers are shared out
+/// among the threads.
 class Tally {
  public:
-  /// `bounds` are those of the inputs, if the plan has any.
-  Tally(ThreadPool& pool, const SweepPlan& plan, std::vector<Bounds> bounds);
+  /// Both must outlive it.
+  Tally(ThreadPool& pool, const TallyPlan& plan) : pool_(&pool), plan_(&plan) {}
+  /// Nothing if save() cannot have made this image under this plan, of trajectories within `all`.
+  static std::optional<Tally> load(ThreadPool& pool, const TallyPlan& plan, const TallyImage& image, Range all);
 
-  /// Windows must come in order.
-  void add(const WindowValues& window);
+  /// A chunk's windows must come in order. They are held back until its last, so that the tally can be saved at any
+  /// time; but a chunk that has too many leaves it *torn* until then.
+  void add(const WindowValues& window, bool is_last);
+  bool is_torn() const { return is_torn_; }
 
-  Index steps() const { return result_.steps; }
+  const Ranges& done() const { return done_; }
+  /// Those of done().
+  Index steps() const { return steps_; }
+  /// Those of the chunk that has not ended.
+  Index open_steps() const { return open_steps_; }
+
+  /// `other` is of other trajectories.
+  void merge(const Tally& other);
+  /// The tally of done(), unless it is torn. Exact values are in only the first image that can have them, and load()
+  /// needs those of all.
+  TallyImage save();
 
   /// Warns of trajectories that broke down.
   SweepResult finish(const Monitor& monitor);
 
  private:
-  struct Counts {
-    Index steps = 0;
-    Index failed = 0;
+  struct Failures {
+    void merge(const Failures& other);
+
+    Index count = 0;
+    std::pair<Index, Index> first = {};  ///< The lowest trajectory, and its layer.
   };
 
-  Counts add_layer(const WindowValues& window, Index layer);
-  void name_failure(const WindowValues& window, Index layer);
+  struct HeldWindow {
+    Window window;
+    std::vector<double> before;
+    std::vector<double> s;
+    std::vector<double> bounds;
+  };
 
-  ThreadPool& pool_;
-  const SweepPlan& plan_;
+  void reach(Index layers);
+  void take(const WindowValues& window);
+  Failures take_layer(const WindowValues& window, Index layer, Range seen);
+
+  ThreadPool* pool_;
+  const TallyPlan* plan_;
   std::vector<LayerAccumulator> layers_;  ///< One for each layer reached.
   std::vector<double> first_bounds_;      ///< The inputs' bounds, in the layout of a window's.
-  SweepResult result_;
-  std::string first_failure_;
+  Ranges done_;
+  Index steps_ = 0;
+  Failures failures_;
+
+  std::vector<HeldWindow> held_;
+  Index held_values_ = 0;
+  Index open_steps_ = 0;
+  bool is_torn_ = false;
 };
 
 }  // namespace haarflow

@@ -6,6 +6,7 @@
 #include "haarflow/bench.hpp"
 #include "haarflow/black_box.hpp"
 #include "haarflow/bounds.hpp"
+#include "haarflow/cluster.hpp"
 #include "haarflow/dataset.hpp"
 #include "haarflow/device.hpp"
 #include "haarflow/error.hpp"

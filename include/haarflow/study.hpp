@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "haarflow/cluster.hpp"
 #include "haarflow/dataset.hpp"
 #include "haarflow/device.hpp"
 #include "haarflow/export.hpp"
@@ -62,7 +63,7 @@ struct StudyRun {
 /// replaces that study. A network that diverges is warned of, and the others go on.
 HAARFLOW_API StudyRun write_study(Device& device, const Dataset& data, const std::optional<Dataset>& test = {},
                                   const StudyOptions& options = {}, const OutputOptions& output = {},
-                                  const Monitor& monitor = {});
+                                  const JobOptions& job = {}, const Monitor& monitor = {});
 
 struct LinearOptions {
   std::int64_t steps = 512;

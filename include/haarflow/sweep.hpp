@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "haarflow/bounds.hpp"
+#include "haarflow/cluster.hpp"
 #include "haarflow/device.hpp"
 #include "haarflow/export.hpp"
 #include "haarflow/group.hpp"
@@ -92,9 +93,10 @@ struct SweepRun {
   std::string run_json;  ///< The text of the folder's run.json.
 };
 
-/// The same sweep, streamed into the run folder `output.out`; by default a new one under runs/. If it throws, the
-/// folder is as it was.
+/// The same sweep, streamed into the run folder `output.out`; by default a new one under runs/. It takes checkpoints as
+/// it goes, and one when it is cancelled. If it throws before the first, the folder is as it was.
 HAARFLOW_API SweepRun write_sweep(Device& device, const Inputs& inputs, const SweepOptions& options = {},
-                                  const OutputOptions& output = {}, const Monitor& monitor = {});
+                                  const OutputOptions& output = {}, const JobOptions& job = {},
+                                  const Monitor& monitor = {});
 
 }  // namespace haarflow

@@ -72,9 +72,10 @@ TEST_F(Command, OverwritesOnlyItsOwnFilesAndOnlyWithForce) {
   expect_failure("haarflow " + kSmall + "--out . --force", 2, "not from a haarflow run");
 }
 
-TEST_F(Command, ShowsProgressLocksItsFolderAndLeavesNothingWhenInterrupted) {
+TEST_F(Command, ShowsProgressLocksItsFolderAndTakesACheckpointWhenInterrupted) {
   for (const int signal : {SIGINT, SIGTERM}) {
-    Process process = start("exec haarflow sweep --backend cpu --dim 8 --rotations 1e9 --out runs/long");
+    Process process = start(
+        "exec haarflow sweep --backend cpu --dim 8 --rotations 1e9 --out runs/long --checkpoint-seconds 1e6 --force");
     for (int wait = 0; wait < 6000 && process.err().empty(); ++wait) {
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
     }
@@ -82,7 +83,7 @@ TEST_F(Command, ShowsProgressLocksItsFolderAndLeavesNothingWhenInterrupted) {
     expect_failure("haarflow " + kSmall + "--out runs/long --force", 2, "another run");
     kill(process.id(), signal);
     EXPECT_EQ(process.wait().status, 128 + signal);
-    EXPECT_THAT(files(), IsEmpty());
+    EXPECT_THAT(files(), ElementsAre("runs", "runs/long", "runs/long/checkpoint.safetensors", "runs/long/run.json"));
   }
 }
 
@@ -117,8 +118,8 @@ TEST_F(Command, ShowsControlAndReorderingCharactersOfANameAsCodes) {
 }
 
 TEST_F(Command, ExplainsItself) {
-  for (const std::string command : {"", "analyze", "sweep", "bounds", "scan", "report", "haar", "devices", "flow",
-                                    "flow train", "flow evaluate", "flow sample"}) {
+  for (const std::string command : {"", "analyze", "sweep", "bounds", "scan", "report", "merge", "haar", "devices",
+                                    "flow", "flow train", "flow evaluate", "flow sample"}) {
     EXPECT_THAT(succeed(command + " --help").out, ::testing::ContainsRegex("Example:\n  haarflow [^\n]*\n+$"));
     EXPECT_EQ(succeed(command + " --version").out, "haarflow " HAARFLOW_VERSION "\n");
   }
@@ -139,7 +140,7 @@ TEST_F(Command, ExplainsItself) {
 TEST_F(Command, LoadsNoVendorLibraryForTheCpu) {
   const Finished finished = start("LD_DEBUG=files haarflow " + kSmall + "--backend cpu").wait();
   EXPECT_THAT(finished.err, HasSubstr("libhaarflow"));
-  EXPECT_THAT(finished.err, Not(::testing::ContainsRegex("libcublas|libcusolver|libcurand|libcuda\\.")));
+  EXPECT_THAT(finished.err, Not(::testing::ContainsRegex("libcublas|libcusolver|libcurand|libmpi|libcuda\\.")));
 }
 
 }  // namespace

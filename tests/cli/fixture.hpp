@@ -54,7 +54,8 @@ class Command : public ::testing::Test {
     for (const auto& [arguments, cause] : cases) expect_failure("haarflow " + arguments, 2, cause);
   }
 
-  std::string read(const std::string& name) const { return read_file(folder_.path() / name); }
+  fs::path path(const std::string& name) const { return folder_.path() / name; }
+  std::string read(const std::string& name) const { return read_file(path(name)); }
   void write(const std::string& name, const std::string& bytes) const { folder_.write(name, bytes); }
   std::set<std::string> files() const {
     std::set<std::string> names;

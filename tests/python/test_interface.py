@@ -13,7 +13,7 @@ from haarflow import _core, flow
 
 DEFAULTS = _core.defaults()
 COMMANDS = {
-    "sweep": (haarflow.sweep, ["sweep"]),
+    "sweep": (haarflow.sweep, ["sweep", "job"]),
     "haar": (haarflow.haar, ["haar"]),
     "bounds": (haarflow.bounds, ["bounds"]),
     "scan": (haarflow.scan, ["scan"]),

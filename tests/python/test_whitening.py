@@ -180,3 +180,29 @@ def test_other_errors():
         haarflow.sweep(layer=3)
     with pytest.raises(haarflow.RuntimeFailure, match="cuda:99"):
         haarflow.sweep(backend="cuda:99")
+
+
+def test_a_sweep_is_resumed_and_its_shards_are_merged(tmp_path):
+    options = {"spectra": [[1, 2, 3, 9], [1, 1, 2, 2]], "rotations": 5, "layers": 4, "chunk": 3, "no_figures": True}
+    whole = haarflow.sweep(**options)
+
+    def stop(progress):
+        if progress.unit == "steps" and progress.done > 0:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        haarflow.sweep(**options, shard=(0, 2), out=tmp_path / "0", progress=stop)
+    seen = []
+    for index in range(2):
+        haarflow.sweep(**options, shard=(index, 2), out=tmp_path / str(index), resume=True, progress=seen.append)
+    assert max(progress.resumed for progress in seen) == 12
+    folder = haarflow.merge([tmp_path / "1", tmp_path / "0"], out=tmp_path / "all", no_figures=True)
+    merged = haarflow.sweep(**options, out=folder, resume=True)
+    np.testing.assert_array_equal(merged.trajectories, whole.trajectories)
+    np.testing.assert_allclose(merged.layers["ratio_se"], whole.layers["ratio_se"], rtol=1e-12)
+    with pytest.raises(haarflow.InvalidArgument, match="`seed` 0, not 1"):
+        haarflow.sweep(**options, out=folder, resume=True, seed=1)
+    with pytest.raises(haarflow.InvalidArgument, match="need `out`"):
+        haarflow.sweep(resume=True)
+    with pytest.raises(haarflow.InvalidArgument, match=r"\(I, N\)"):
+        haarflow.sweep(shard="0/2", out=tmp_path / "text")

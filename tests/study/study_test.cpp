@@ -18,7 +18,7 @@ using ::testing::ThrowsMessage;
 
 class Studies : public RunFixture {
  protected:
-  Study study() { return write_study(device, data, test, options, {path(), force, true}, monitor).result; }
+  Study study() { return write_study(device, data, test, options, {path(), force, true}, {}, monitor).result; }
   /// study.csv of one unbroken call with today's options.
   std::string unbroken() {
     write_study(device, data, test, options, {aside.path(), true, true});

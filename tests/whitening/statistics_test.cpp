@@ -81,7 +81,7 @@ TEST(LayerAccumulator, TakesTheStandardErrorFromTheRotations) {
   const double usual = std::sqrt((2 * 0.0025 + 2 * 0.0225 + 2 * 0.1225) / 5 / 6);
   for (const auto& [cluster, se] : {std::pair{3, shared}, {1, usual}}) {
     LayerAccumulator accumulator(3, cluster, true);
-    accumulator.add(0, kAfter, kBefore);
+    accumulator.add(0, kAfter, kBefore, {}, {0, 9});
     const LayerStatistics layer = accumulator.finish();
     EXPECT_TRUE(all_close(summary_of(layer), {6, 6.4 / 6, 0.7, 0.45, 0.45, se}, {.relative = 1e-14}));
     const std::vector<InputStatistics>& in = layer.inputs;
@@ -90,15 +90,26 @@ TEST(LayerAccumulator, TakesTheStandardErrorFromTheRotations) {
   }
 }
 
-TEST(LayerAccumulator, MergesRotationsWithIndicesPastThirtyTwoBits) {
-  LayerAccumulator whole(3, 3, false);
-  whole.add(0, kAfter, kBefore);
-  LayerAccumulator early(3, 3, false);
-  LayerAccumulator late(3, 3, false);
-  early.add(0, std::span(kAfter).first(3), std::span(kBefore).first(3));
-  late.add(Index{3} << 40, std::span(kAfter).subspan(3), std::span(kBefore).subspan(3));
-  early.merge(std::move(late));
-  EXPECT_TRUE(all_close(summary_of(early.finish()), summary_of(whole.finish()), {.relative = 1e-14}));
+TEST(LayerAccumulator, MergesAtEveryCutWithIndicesPastThirtyTwoBits) {
+  constexpr Index kFirst = Index{3} << 40;
+  const Index count = std::ssize(kAfter);
+  const auto part = [](Index first, Index end) {
+    LayerAccumulator accumulator(3, 3, false);
+    accumulator.add(kFirst + first, std::span(kAfter).subspan(first, end - first),
+                    std::span(kBefore).subspan(first, end - first), {}, {kFirst + first, kFirst + end});
+    return accumulator;
+  };
+  Ranges all;
+  all.add({kFirst, kFirst + count});
+  for (Index early = 0; early <= count; ++early) {
+    for (Index late = early; late <= count; ++late) {
+      LayerAccumulator merged = part(late, count);
+      merged.merge(part(0, early));
+      merged.merge(part(early, late));
+      merged.settle(all);
+      EXPECT_TRUE(all_close(summary_of(merged.finish()), summary_of(part(0, count).finish()), {.relative = 1e-14}));
+    }
+  }
 }
 
 TEST(SweepStatistics, StandardErrorsMatchTheScatterBetweenSeeds) {

@@ -1,9 +1,10 @@
 """Batched linear algebra for whitening by coupling flows.
 
 Each command of `haarflow` is a function here, with the command's options as keyword arguments: `sweep`, `haar`,
-`bounds`, `scan`, `analyze`, `vi`, `report`, `bench`, `devices`, and those of `haarflow.flow`. `cholesky`, `logdet`,
-`schur_complement`, `whiten`, `eigenvalues`, `non_standardness`, `clamp_singular_values` and `entropy_prox` work on
-batches of matrices. `black_box_vi` fits a Gaussian or a Student-t to a density of your own.
+`bounds`, `scan`, `analyze`, `vi`, `merge`, `report`, `bench`, `devices`, and those of `haarflow.flow`.
+`cholesky`, `logdet`, `schur_complement`, `whiten`, `eigenvalues`, `non_standardness`, `clamp_singular_values` and
+`entropy_prox` work on batches of matrices.
+`black_box_vi` fits a Gaussian or a Student-t to a density of your own.
 
 Arguments that the functions share:
     backend: "auto", "cpu", "cuda" or "cuda:N". Only "auto" falls back to the CPU.
@@ -36,7 +37,7 @@ from ._haar import haar
 from ._inputs import InputOptions
 from ._results import Analysis, BenchResult, BlockCounts, DeviceInfo, ScanResult, SweepResult, Table
 from ._sweep import sweep
-from ._tools import bench, devices, report
+from ._tools import bench, devices, merge, report
 from ._vi import TheoremCheck, ViResult, vi
 
 __version__ = _core.version()
@@ -71,6 +72,7 @@ __all__ = [
     "flow",
     "haar",
     "logdet",
+    "merge",
     "non_standardness",
     "report",
     "scan",

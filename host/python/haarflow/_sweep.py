@@ -53,6 +53,9 @@ def sweep(
     out: PathLike | None = None,
     force: bool = False,
     no_figures: bool = False,
+    shard: tuple[int, int] | None = None,
+    resume: bool = False,
+    checkpoint_seconds: float | None = None,
     backend: str = "auto",
     threads: int = 0,
     progress: Callback | None = None,
@@ -77,6 +80,9 @@ def sweep(
         keep_covariances: Layers, from 0, at which to keep the covariances.
         chunk: Trajectories in flight; 0 lets the back end choose. No result changes.
         out: A run folder. The arrays are streamed into it, and the result's are mapped from there.
+        shard: (I, N), to run only part I of N of the rotations, counted from 0, for `merge`.
+        resume: Go on from the checkpoint in `out`, start if there is none, or read the result if it is finished.
+        checkpoint_seconds: Between checkpoints in `out`; by default 5.
         **options: See `InputOptions`.
     """
     given = dict(locals())

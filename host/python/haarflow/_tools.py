@@ -1,7 +1,8 @@
-"""Figures, and what this machine can do."""
+"""Run folders, and what this machine can do."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -15,6 +16,24 @@ def report(folder: PathLike, *, progress: Callback | None = None) -> list[Path]:
     """Draws the figures and report.html of a finished run again, and returns their paths. It needs gnuplot."""
     with Call({"progress": progress}) as call:
         return [Path(folder, name) for name in _core.report(call, folder)]
+
+
+def merge(
+    shards: Iterable[PathLike],
+    *,
+    out: PathLike | None = None,
+    force: bool = False,
+    no_figures: bool = False,
+    progress: Callback | None = None,
+) -> Path:
+    """Joins the folders of all the shards of a sweep or a study, and returns the new folder; by default under runs/.
+
+    The shards' own call, with that folder as `out` and without `shard`, reads the result; a sweep needs `resume=True`.
+    """
+    given = dict(locals())
+    folders = [shards] if isinstance(shards, str | os.PathLike) else list(shards)
+    with Call(given) as call:
+        return _core.merge(call, folders, given)
 
 
 def bench(

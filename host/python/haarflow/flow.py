@@ -222,6 +222,8 @@ def study(
     out: PathLike | None = None,
     force: bool = False,
     no_figures: bool = False,
+    shard: tuple[int, int] | None = None,
+    checkpoint_seconds: float | None = None,
     backend: str = "auto",
     threads: int = 0,
     progress: Callback | None = None,
@@ -233,10 +235,14 @@ def study(
         depths: Such as `range(1, 7)`; by default 1 to 20.
         coupling: A name, several, or "all". A size such as `bins` applies to those that have it.
         out: A run folder. The study goes on with what an earlier call left there.
+        shard: (I, N), to train only part I of N of the networks, counted from 0, for `haarflow.merge`.
+        checkpoint_seconds: Between the checkpoints of a network; by default 30.
 
     The other arguments are those of `train`.
     """
     given = dict(locals())
+    if shard is not None and out is None:
+        raise InvalidArgument("`shard` needs `out`, the folder of the run")
     with Call(given) as call:
         fields = _core.study(call, prepare_training("study", call, given), given)
         fields |= {"rows": table_of(fields["rows"]), "folder": None if out is None else Path(out)}

@@ -1,0 +1,72 @@
+#include "host/cli/launcher.hpp"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <cstdlib>
+
+#include "haarflow/error.hpp"
+#include "host/cli/signals.hpp"
+
+namespace haarflow::cli {
+namespace {
+
+constexpr const char* kWayOut = "or give each process a --shard and an --out of its own, and set HAARFLOW_MPI=0";
+
+World* joined = nullptr;
+
+/// -1 if it is not set.
+long number_in(const char* variable) {
+  const char* text = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): no other thread has started.
+  return text != nullptr && *text != '\0' ? std::strtol(text, nullptr, 10) : -1;
+}
+
+/// By Open MPI's mpirun; by MPICH's, Intel's or `srun --mpi=pmi2`; and by `srun --mpi=pmix`.
+long processes_started() {
+  for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
+    if (const long count = number_in(variable); count > 0) return count;
+  }
+  return number_in("PMIX_RANK") >= 0 ? number_in("SLURM_STEP_NUM_TASKS") : 1;
+}
+
+World* start_mpi([[maybe_unused]] long count) {
+#ifdef HAARFLOW_MPI_MODULE
+  // Open MPI's own modules expect its symbols to be global.
+  void* module = dlopen(HAARFLOW_MPI_MODULE, RTLD_NOW | RTLD_GLOBAL);
+  void* start = module != nullptr ? dlsym(module, "haarflow_start_mpi") : nullptr;
+  if (start != nullptr) return reinterpret_cast<decltype(&haarflow_start_mpi)>(start)();
+  const std::string cause = fmt::format("MPI cannot be loaded ({}); install the MPI that haarflow was built with",
+                                        dlerror());  // NOLINT(concurrency-mt-unsafe)
+#else
+  const std::string cause = "haarflow was built without MPI; build it again with -DHAARFLOW_MPI=ON";
+#endif
+  throw InvalidArgument(fmt::format("this is one of {} processes of a job, but {}, {}", count, cause, kWayOut));
+}
+
+}  // namespace
+
+void join_world() {
+  const long count = processes_started();
+  if (count <= 1 || number_in("HAARFLOW_MPI") == 0) return;
+  World* started = start_mpi(count);
+  if (started->size() != count) {
+    throw InvalidArgument(fmt::format(
+        "{} processes were started, but MPI sees {}; use the mpirun of the MPI that haarflow was built with, {}", count,
+        started->size(), kWayOut));
+  }
+  joined = started;
+  tolerate_repeated_signals();
+}
+
+World* world() { return joined; }
+
+std::string describe_workers(const Device& device) {
+  return fmt::format("{}{}: {}", joined != nullptr ? fmt::format("{} ranks, the first on ", joined->size()) : "",
+                     device.backend(), device.name());
+}
+
+std::string rank_prefix() {
+  return joined != nullptr ? fmt::format("rank {} on {}: ", joined->rank(), joined->seat().host) : "";
+}
+
+}  // namespace haarflow::cli

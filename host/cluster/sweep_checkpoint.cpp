@@ -1,0 +1,165 @@
+#include "host/cluster/sweep_checkpoint.hpp"
+
+#include <zlib.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <fstream>
+
+#include "haarflow/error.hpp"
+#include "host/core/limits.hpp"
+#include "host/io/quote.hpp"
+#include "host/io/record_text.hpp"
+#include "host/io/safetensors.hpp"
+
+namespace haarflow {
+namespace {
+
+constexpr Index kWord = sizeof(double);
+constexpr Index kBoundsColumns = 6;
+constexpr const char* kKind = "sweep";
+
+std::uint32_t crc_of(std::uint32_t before, std::span<const double> values) {
+  if (values.empty()) return before;
+  return crc32_z(before, reinterpret_cast<const Bytef*>(values.data()), values.size_bytes());
+}
+
+/// For each label its length, and then its bytes, padded with zeros to whole words.
+std::vector<Index> words_of(const std::vector<std::string>& labels) {
+  std::vector<Index> words;
+  for (const std::string& label : labels) {
+    words.push_back(std::ssize(label));
+    const Index start = std::ssize(words);
+    words.resize(start + ceil_div(std::ssize(label), kWord));
+    std::memcpy(words.data() + start, label.data(), label.size());
+  }
+  return words;
+}
+
+std::vector<std::string> labels_of(std::span<const Index> words) {
+  std::vector<std::string> labels;
+  while (!words.empty() && words[0] >= 0 && words[0] <= (std::ssize(words) - 1) * kWord) {
+    labels.emplace_back(reinterpret_cast<const char*>(words.data() + 1), words[0]);
+    words = words.subspan(1 + ceil_div(words[0], kWord));
+  }
+  return labels;
+}
+
+template <class T>
+std::vector<T> read_rows(const SafetensorsFile& file, const std::string& name, Index columns) {
+  const std::vector<Index>& shape = file.shape(name);
+  return file.read<T>(name, {shape.empty() ? 0 : shape[0], columns});
+}
+
+}  // namespace
+
+void write_sweep_checkpoint(AtomicFile& file, AtomicFile* values, SweepState& state, const TallyImage& image) {
+  if (values != nullptr) {
+    values->append({reinterpret_cast<const char*>(image.values.data()), image.values.size() * kWord});
+    state.values += std::ssize(image.values);
+    state.values_crc = crc_of(state.values_crc, image.values);
+  }
+  const TallyPlan& plan = state.plan;
+  const TensorMetadata metadata = {{"program", "haarflow"},
+                                   {"kind", kKind},
+                                   {"format", fmt::to_string(kSweepCheckpointFormat)},
+                                   {"sweep_id", state.id},
+                                   {"inputs", fmt::to_string(plan.inputs)},
+                                   {"layers", fmt::to_string(plan.layers)},
+                                   {"independent", fmt::to_string(int{plan.independent})},
+                                   {"exact", fmt::to_string(int{plan.exact})},
+                                   {"stop", fmt::to_string(plan.stop)},
+                                   {"seconds", fmt::to_string(state.seconds)},
+                                   {"values", fmt::to_string(state.values)},
+                                   {"values_crc32", fmt::to_string(state.values_crc)}};
+  std::vector<double> bounds;
+  for (const Bounds& b : plan.bounds)
+    bounds.insert(bounds.end(), {b.s, b.unitary, b.var_max, b.loss_only, b.gamma, b.log_gap});
+  const std::vector<Index> labels = words_of(state.labels);
+
+  std::vector<Tensor> tensors;
+  const auto add = [&](const char* name, const auto& array, Index columns) {
+    tensors.push_back({name, {std::ssize(array) / columns, columns}, std::span(array)});
+  };
+  TallyImage::each(image, add);
+  add("bounds", bounds, kBoundsColumns);
+  add("labels", labels, 1);
+  write_safetensors(file, metadata, tensors);
+}
+
+SweepCheckpoint::SweepCheckpoint(const RunFolder& folder) : path(folder.path() / kSweepCheckpointName) {
+  if (std::error_code ignored; !is_regular_file(path, ignored)) refuse("it is missing");
+  const SafetensorsFile file(path);
+  const auto text = [&](const std::string& key) {
+    return file.metadata().contains(key) ? file.metadata().at(key) : "";
+  };
+  const auto number = [&]<class T>(const std::string& key, T low, T high) {
+    const std::string word = text(key);
+    T value = 0;
+    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
+    if (error != std::errc() || end != word.data() + word.size() || !(value >= low && value <= high)) {
+      refuse(fmt::format("its {} is {}", key, quote(word)));
+    }
+    return value;
+  };
+  if (text("program") != "haarflow" || text("kind") != kKind) refuse("it is not the checkpoint of a sweep");
+  if (text("format") != fmt::to_string(kSweepCheckpointFormat)) {
+    file.refuse(fmt::format("is in checkpoint format {}, and this version reads format {}; use a later haarflow",
+                            quote(text("format")), kSweepCheckpointFormat));
+  }
+  state.id = text("sweep_id");
+  if (state.id != text_of(field(parse_record(folder.record()).results, "sweep_id"))) {
+    refuse("it belongs to another run than the run.json beside it");
+  }
+  constexpr double kHuge = std::numeric_limits<double>::max();
+  state.plan = {number("inputs", Index{1}, kMaxInputs), number("layers", Index{1}, kMaxLayers),
+                number("independent", 0, 1) == 1, number("exact", 0, 1) == 1, number("stop", 0.0, kHuge)};
+  state.seconds = number("seconds", 0.0, kHuge);
+  state.values = number("values", Index{0}, Index{1} << 56);
+  state.values_crc = number("values_crc32", 0U, ~0U);
+
+  TallyImage::each(image, [&]<class T>(const char* name, std::vector<T>& array, Index columns) {
+    array = read_rows<T>(file, name, columns);
+  });
+  const std::vector<double> bounds = read_rows<double>(file, "bounds", kBoundsColumns);
+  for (std::span<const double> b = bounds; !b.empty(); b = b.subspan(kBoundsColumns)) {
+    state.plan.bounds.push_back({b[0], b[1], b[2], b[3], b[4], b[5]});
+  }
+  state.labels = labels_of(read_rows<Index>(file, "labels", 1));
+  if (std::ssize(state.labels) != state.plan.inputs ||
+      (!bounds.empty() && state.plan.bounds.size() != state.labels.size())) {
+    refuse("it lacks the label or the bounds of an input");
+  }
+
+  if (!state.plan.exact) return;
+  const std::filesystem::path values = folder.path() / kValuesName;
+  std::error_code error;
+  if (const auto size = file_size(values, error); error || static_cast<Index>(size) < state.values * kWord) {
+    refuse(fmt::format("{} beside it is missing or cut short", kValuesName));
+  }
+  check_fits_in_memory(2.0 * kWord * static_cast<double>(state.values), printable(values.string()),
+                       "use a larger machine");
+  image.values.resize(state.values);
+  std::ifstream(values, std::ios::binary).read(reinterpret_cast<char*>(image.values.data()), state.values * kWord);
+  if (crc_of(0, image.values) != state.values_crc)
+    refuse(fmt::format("{} beside it does not match its checksum", kValuesName));
+}
+
+Tally SweepCheckpoint::take_tally(ThreadPool& pool, const TallyPlan& plan, Range all) {
+  const auto shape = [](const TallyPlan& p) {
+    return std::tuple(p.inputs, p.layers, p.independent, p.exact, p.stop, p.bounds.size());
+  };
+  if (shape(plan) != shape(state.plan)) refuse("its sizes are not those of the sweep");
+  std::optional<Tally> tally = Tally::load(pool, plan, std::exchange(image, {}), all);
+  if (!tally) refuse("its statistics contradict each other, or the sweep");
+  return std::move(*tally);
+}
+
+void SweepCheckpoint::refuse(std::string_view fault) const {
+  throw InvalidArgument(fmt::format(
+      "cannot use {}: {}; restore the folder from a copy, or run its command with --force and without --resume",
+      printable(path.string()), fault));
+}
+
+}  // namespace haarflow
