@@ -36,7 +36,7 @@ Iterate descend(Target& target, const Plan& plan, Stepper& stepper, std::vector<
       throw target.failure(
           "the descent diverged",
           "m or C has passed 1e100, or C is singular. Check that the gradient is that of log p and not of "
-          "-log p, and that p has a finite integral; or lower step");
+          "-log p, and that p has a finite integral; or lower step, or for naive descent raise rho");
     }
     if (iteration < plan.iterations / 2) continue;
     weights += weight;
