@@ -4,6 +4,7 @@ find_package(benchmark REQUIRED)
 add_executable(haarflow_bench
   batched.cpp bounds.cpp cluster.cpp command.cpp flow.cpp main.cpp operations.cpp sweeps.cpp
   ${PROJECT_SOURCE_DIR}/tests/network/models.cpp
+  ${PROJECT_SOURCE_DIR}/tests/reference/couplings.cpp
   ${PROJECT_SOURCE_DIR}/tests/reference/flow.cpp
   ${PROJECT_SOURCE_DIR}/tests/reference/whitening.cpp
   ${PROJECT_SOURCE_DIR}/tests/support/files.cpp

@@ -21,6 +21,8 @@ haarflow_gpu_test(engine_tests)
 # The CPU back end under AddressSanitizer, with the tiles of 16 registers and of 32.
 haarflow_sanitized(asan api cpu)
 target_compile_definitions(haarflow_cpu_asan PRIVATE "HAARFLOW_SIMD_TARGETS=HWY_AVX2")
+# Inlining the couplings' formulas with a check at each of their temporaries would take minutes.
+set_source_files_properties(${PROJECT_SOURCE_DIR}/kernels/cpu/flow/coupling.cpp PROPERTIES COMPILE_OPTIONS -O0)
 haarflow_component(no_cuda SOURCES ${PROJECT_SOURCE_DIR}/kernels/cuda/absent.cpp)
 # Of the flow's tests it takes those with few rows, on AVX2; the others would need minutes.
 set(slow *FlowMap.Matches*:*FlowMap.TheInverse*:*FlowGradients*:InitialWeights.Follow*:*/Flow*portable:*/Flow*blas)

@@ -35,6 +35,19 @@ TEST(FlowMath, ExpIsWithinTwoUlp) {
   EXPECT_EQ(math::exp(-kInfinity), 0);
 }
 
+TEST(FlowMath, ExpInRangeHasTheSameBits) {
+  for (int k = -8600; k <= 8600; ++k) EXPECT_EQ(math::exp_in_range(k / 100.0F), math::exp(k / 100.0F)) << k;
+  EXPECT_TRUE(std::isnan(math::exp_in_range(NAN)));
+}
+
+TEST(FlowMath, LogIsWithinTwoUlp) {
+  const auto but_for_denormals = [](float x) { return x > 0 && !std::isnormal(x) ? std::log(x) : math::log(x); };
+  EXPECT_LT(worst_error(but_for_denormals, [](double x) { return std::log(x); }), 2);
+  EXPECT_EQ(math::log(1), 0);
+  EXPECT_EQ(math::log(0), -kInfinity);
+  EXPECT_EQ(math::log(kInfinity), kInfinity);
+}
+
 TEST(FlowMath, TanhIsWithinFourUlp) {
   EXPECT_LT(worst_error(math::tanh, [](double x) { return std::tanh(x); }), 4);
   EXPECT_EQ(math::tanh(0), 0);

@@ -104,7 +104,7 @@ TEST(InitialWeights, DependOnTheSeedAndNotOnTheThreads) {
 // The back ends' log-determinants are held to the reference's.
 TEST(ReferenceFlow, LogDeterminantIsThatOfTheJacobian) {
   constexpr double kStep = 1e-6;
-  for (const reference::FlowBlock block : {reference::FlowBlock{5, 1, 7}, reference::FlowBlock{4, 3, 6}}) {
+  for (const reference::FlowBlock& block : {reference::FlowBlock{5, 1, 7}, reference::FlowBlock{4, 3, 6}}) {
     const std::vector<Index> groups = reference::parameter_groups(block);
     const reference::Flow flow = {.blocks = {block, block},
                                   .parameters = normals(2 * std::reduce(groups.begin(), groups.end()), 1),

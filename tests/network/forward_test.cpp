@@ -114,9 +114,12 @@ TEST_P(FlowMap, ANewBlockIsItsRotationAndInverts) {
 }
 
 TEST_P(FlowMap, TheLogDeterminantIsThatOfTheJacobian) {
-  const Case& c = case_named("table_3_0");
-  Network network = make_network(backend(), c.model, 2);
-  expect_the_jacobian(network, c.rows.front());
+  for (const std::string& coupling : coupling_names()) {
+    SCOPED_TRACE(coupling);
+    const Case& c = case_named("table_3_0/" + coupling);
+    Network network = make_network(backend(), c.model, 2);
+    expect_the_jacobian(network, c.rows.front());
+  }
 }
 
 TEST_P(FlowMap, AGlobalScaleOfTwoAddsLogTwoForEachDimension) {

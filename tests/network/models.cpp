@@ -20,15 +20,16 @@ Model new_model(Architecture architecture, reference::Flow exact) {
 }
 
 /// Some of the 20 blocks for images; the first of each stage brings its down-sampling.
-Model new_model_of(const std::vector<Index>& picks, bool images) {
+Model new_model_of(const std::vector<Index>& picks, bool images, const Coupling& coupling) {
   constexpr Index kHidden = 24;
-  const Architecture whole = Architecture::for_images(kImageBlocks, kHidden);
+  const Architecture whole = Architecture::for_images(kImageBlocks, kHidden, coupling);
   const std::vector<reference::FlowBlock> blocks = reference::image_blocks(kImageBlocks, kHidden);
   Architecture architecture;
   reference::Flow exact = {.images = images};
   for (const Index pick : picks) {
     architecture.add(whole.blocks()[pick].shape, whole.blocks()[pick].order);
     exact.blocks.push_back(blocks[pick]);
+    exact.blocks.back().coupling = reference_of(coupling);
   }
   return new_model(std::move(architecture), std::move(exact));
 }
@@ -43,14 +44,17 @@ Model with_large_gammas(Model model) {
   return model;
 }
 
-Model model_named(const std::string& name) {
-  if (name == "wide") return perturbed(new_model_of({1, 2, 3}, false));
-  if (name == "narrow") return perturbed(new_model_of({9, 10}, false));
-  if (name == "stages") return perturbed(new_model_of({0, 8, 16}, true));
+Model model_named(const std::string& full_name) {
+  const std::size_t slash = full_name.find('/');
+  const std::string name = full_name.substr(0, slash);
+  const Coupling coupling = slash == std::string::npos ? Coupling() : Coupling{full_name.substr(slash + 1)};
+  if (name == "wide") return perturbed(new_model_of({1, 2, 3}, false, coupling));
+  if (name == "narrow") return perturbed(new_model_of({9, 10}, false, coupling));
+  if (name == "stages") return perturbed(new_model_of({0, 8, 16}, true, coupling));
   if (name == "large_gamma") return with_large_gammas(perturbed(new_table_model(4, 2, 8)));
   const Index first = std::stol(name.substr(name.find('_') + 1));
   if (name.starts_with("images")) return perturbed(new_image_model(first, 392));
-  return perturbed(new_table_model(first, 3, std::stol(name.substr(name.rfind('_') + 1))));
+  return perturbed(new_table_model(first, 3, std::stol(name.substr(name.rfind('_') + 1)), coupling));
 }
 
 Case make_case(Model model) {
@@ -73,9 +77,14 @@ void Model::set_weights(Weights new_weights) {
   exact.rotations = widened(weights.rotations);
 }
 
-Model new_table_model(Index dim, Index depth, Index hidden) {
-  return new_model(Architecture::for_tables(dim, depth, hidden),
-                   {.blocks = std::vector<reference::FlowBlock>(depth, {dim, 1, hidden})});
+reference::Coupling reference_of(const Coupling& coupling) {
+  const Coupling c = resolve_coupling(coupling);
+  return {c.name, c.bins.value_or(0), c.components.value_or(0), c.degree.value_or(0), c.bound.value_or(0)};
+}
+
+Model new_table_model(Index dim, Index depth, Index hidden, const Coupling& coupling) {
+  return new_model(Architecture::for_tables(dim, depth, hidden, coupling),
+                   {.blocks = std::vector<reference::FlowBlock>(depth, {dim, 1, hidden, reference_of(coupling)})});
 }
 
 Model new_image_model(Index depth, Index hidden) {
@@ -125,13 +134,21 @@ const Case& case_named(const std::string& name) {
 }
 
 std::vector<std::string> case_names(bool emulated) {
-  if (emulated) return {"wide", "stages", "table_2_5", "table_7_19", "table_6_0", "large_gamma"};
-  return {"wide",       "narrow",    "stages",      "images_2",    "table_2_5",  "table_3_1",
-          "table_7_19", "table_6_0", "table_48_64", "table_131_0", "large_gamma"};
+  std::vector<std::string> names = {"wide", "stages", "table_2_5", "table_7_19", "table_6_0", "large_gamma"};
+  if (!emulated) names.insert(names.end(), {"narrow", "images_2", "table_3_1", "table_48_64", "table_131_0"});
+  for (const std::string& coupling : coupling_names()) {
+    if (coupling == "affine") continue;
+    names.push_back("table_7_19/" + coupling);
+    // A card's kernels find an element's outputs in one way for all couplings. Only umnn adds to that, by its sums.
+    if (!emulated || coupling == "umnn") names.push_back("stages/" + coupling);
+  }
+  return names;
 }
 
 std::vector<BatchSize> batch_sizes(const std::string& name, bool emulated) {
   if (emulated) return {{2, 3}};
+  if (name.starts_with("stages/")) return {{1, 1}, {5, 7}};
+  if (name.find('/') != std::string::npos) return {{1, 1}, {53, 100}};
   if (name == "stages") return {{1, 1}, {17, 100}, {240, 240}};
   if (case_named(name).model.dim() == kImageDim) return {{1, 1}, {35, 37}};
   return {{1, 1}, {17, 100}, {53, 53}, {240, 240}, {1031, 1100}};

@@ -20,8 +20,11 @@ struct Model {
   void set_weights(Weights new_weights);
 };
 
+/// With its default sizes filled in.
+reference::Coupling reference_of(const Coupling& coupling);
+
 /// As initial_weights() makes them.
-Model new_table_model(Index dim, Index depth, Index hidden);
+Model new_table_model(Index dim, Index depth, Index hidden, const Coupling& coupling = {});
 Model new_image_model(Index depth, Index hidden);
 /// With random last layers and ActNorms.
 Model perturbed(Model model);
@@ -40,10 +43,10 @@ struct Case {
 
 /// "wide" and "narrow": convolutional blocks. "stages": a block of each kind, with both down-samplings. "images_N": the
 /// whole network of that depth. "table_D_H": three dense blocks. "large_gamma": the same with gammas around 40 and far
-/// above.
+/// above. "CASE/COUPLING": that case with another coupling than the affine one.
 const Case& case_named(const std::string& name);
 
-/// The cases that between them reach every kind of block.
+/// The cases that between them reach every kind of block, and every coupling.
 std::vector<std::string> case_names(bool emulated);
 
 /// Rows of a batch, and the most that its network is made for.
@@ -67,6 +70,31 @@ class Table {
  private:
   Buffer<float> values_;
   Index count_;
+};
+
+/// A batch of any count of features, in the back end's own order.
+class Batch {
+ public:
+  Batch(Backend& backend, Index rows, const std::vector<float>& values)
+      : rows_(rows),
+        kernels_(backend.make_flow({.dim = std::ssize(values) / rows, .max_rows = rows})),
+        array_(backend, values),
+        batch_(backend, kernels_->batch_size(std::ssize(values) / rows)) {
+    kernels_->draw({.source = {.count = rows, .floats = array_.view()}, .rows = rows, .x = view()});
+  }
+
+  View<float> view() const { return batch_.view(); }
+
+  std::vector<float> read() const {
+    kernels_->read(rows_, view(), array_.view());
+    return array_.read();
+  }
+
+ private:
+  Index rows_;
+  std::unique_ptr<FlowKernels> kernels_;
+  Buffer<float> array_;
+  Buffer<float> batch_;
 };
 
 struct Pushed {

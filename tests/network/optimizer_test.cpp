@@ -158,7 +158,9 @@ TEST_P(FlowOptimizer, AResumedRunHasTheBitsOfAnUnbrokenOne) {
 }
 
 TEST_P(FlowOptimizerAtScale, TheCountOfThreadsChangesNoBit) {
-  for (const std::string name : {"stages", "images_2", "table_48_64"}) {
+  std::vector<std::string> names = {"stages", "images_2", "table_48_64"};
+  for (const std::string& coupling : coupling_names()) names.push_back("table_7_19/" + coupling);
+  for (const std::string& name : names) {
     const Case& c = case_named(name);
     const Index batch = c.model.dim() == kImageDim ? 35 : 240;
     std::vector<std::vector<double>> results;

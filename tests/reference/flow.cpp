@@ -77,9 +77,9 @@ Index window_of(const FlowBlock& block) { return block.side == 1 ? 1 : 3; }
 /// The channels before the subnet's first layer, and after each.
 std::vector<Index> widths_of(const FlowBlock& block) {
   const Index passive = (block.channels + 1) / 2;
-  const Index active = block.channels / 2;
-  if (block.hidden == 0) return {passive, 2 * active};
-  return {passive, block.hidden, block.hidden, 2 * active};
+  const Index outputs = outputs_of(block.coupling) * (block.channels / 2);
+  if (block.hidden == 0) return {passive, outputs};
+  return {passive, block.hidden, block.hidden, outputs};
 }
 
 Tensor subnet(const FlowBlock& block, const Tensor& x, Cursor& parameters, double& margin) {
@@ -105,15 +105,19 @@ Tensor apply(const FlowBlock& block, Tensor x, Cursor& parameters, Cursor& rotat
   const Tensor net = subnet(block, x, parameters, latent.margin);
   const double* gammas = parameters.take(x.channels);
   const double* offsets = parameters.take(x.channels);
+  const std::vector<Index> groups = shared_groups(block.coupling);
+  const double* shared = parameters.take(std::accumulate(groups.begin(), groups.end(), Index{0}));
+  std::vector<double> r(outputs_of(block.coupling));
   for (Index c = 0; c < x.channels; ++c) {
     const double g = gammas[c] > 40 ? 0.1 * gammas[c] : 0.2 * std::log(1 + std::exp(gammas[c] / 2));
     for (Index i = 0; i < x.side; ++i) {
       for (Index j = 0; j < x.side; ++j) {
         if (c >= passive) {
-          const double s = 2 * std::tanh(0.1 * net(c - passive, i, j));
-          const double t = 0.1 * net(active + c - passive, i, j);
-          x(c, i, j) = x(c, i, j) * std::exp(s) + t;
-          latent.log_det += s;
+          for (Index k = 0; k < std::ssize(r); ++k) r[k] = 0.1 * net(k * active + c - passive, i, j);
+          latent.margin = std::min(latent.margin, distance_to_knots(block.coupling, x(c, i, j), r));
+          const Point point = couple(block.coupling, x(c, i, j), r, shared);
+          x(c, i, j) = point.value;
+          latent.log_det += point.log_slope;
         }
         x(c, i, j) = g * x(c, i, j) + offsets[c];
         latent.log_det += std::log(g);
@@ -142,6 +146,7 @@ std::vector<Index> parameter_groups(const FlowBlock& block) {
     groups.push_back(widths[layer]);
   }
   groups.insert(groups.end(), 2, block.channels);
+  for (const Index size : shared_groups(block.coupling)) groups.push_back(size);
   return groups;
 }
 

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "kernels/common/scalar.hpp"
+#include "tests/reference/couplings.hpp"
 
 namespace haarflow::reference {
 
@@ -13,19 +13,21 @@ struct FlowBlock {
   Index channels;
   Index side;
   Index hidden;
+  Coupling coupling = {};
 };
 
 struct Flow {
   bool images = false;  ///< The input is 28 x 28, and is down-sampled to each block's side, and to 7 before flattening.
   std::vector<FlowBlock> blocks = {};
-  std::vector<double> parameters = {};  ///< Of each block: each layer's weights and biases, the gammas, the offsets.
-  std::vector<double> rotations = {};   ///< Row-major.
+  /// Of each block: each layer's weights and biases, the gammas, the offsets, the coupling's own.
+  std::vector<double> parameters = {};
+  std::vector<double> rotations = {};  ///< Row-major.
 };
 
 struct Latent {
   std::vector<double> z;
   double log_det = 0;
-  double margin = 0;  ///< How near to 0 the input of any ReLU came.
+  double margin = 0;  ///< How near to 0 the input of any ReLU came, or a coupling's to a knot.
 
   double half_square() const;
   double loss() const { return half_square() - log_det; }

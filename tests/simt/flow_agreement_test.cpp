@@ -20,41 +20,16 @@ std::vector<float> signs(Index count, std::uint64_t seed) {
   return values;
 }
 
-/// A batch of any count of features, in the back end's own order.
-class Batch {
- public:
-  Batch(Backend& backend, Index rows, Index features, std::uint64_t seed)
-      : rows_(rows),
-        kernels_(backend.make_flow({.dim = features, .max_rows = rows})),
-        array_(backend, signs(rows * features, seed)),
-        batch_(backend, kernels_->batch_size(features)) {
-    kernels_->draw({.source = {.count = rows, .floats = array_.view()}, .rows = rows, .x = view()});
-  }
-
-  View<float> view() const { return batch_.view(); }
-
-  std::vector<float> read() const {
-    kernels_->read(rows_, view(), array_.view());
-    return array_.read();
-  }
-
- private:
-  Index rows_;
-  std::unique_ptr<FlowKernels> kernels_;
-  Buffer<float> array_;
-  Buffer<float> batch_;
-};
-
 /// The subnet's outputs, then the gradients by its input and by its parameters.
 std::vector<double> through_subnet(Backend& backend, const BlockShape& shape, Index rows) {
   const auto kernels = backend.make_flow({shape.features(), rows, {shape}, true});
   const Buffer<float> parameters(backend, signs(shape.parameters() + 1, 1));
   const Buffer<float> by_parameters(backend, shape.parameters());
   const Buffer<float> hidden(backend, kernels->hidden_size(shape));
-  const Batch x(backend, rows, shape.features(), 2);
-  const Batch raw(backend, rows, shape.raw_features(), 3);
-  const Batch by_x(backend, rows, shape.features(), 4);
-  const Batch by_raw(backend, rows, shape.raw_features(), 5);
+  const Batch x(backend, rows, signs(rows * shape.features(), 2));
+  const Batch raw(backend, rows, signs(rows * shape.raw_features(), 3));
+  const Batch by_x(backend, rows, signs(rows * shape.features(), 4));
+  const Batch by_raw(backend, rows, signs(rows * shape.raw_features(), 5));
   const BlockArgs block = {shape, rows, parameters.view().part(1, shape.parameters())};  // Aligned only as floats.
   const BlockTape tape = {x.view(), raw.view(), hidden.view()};
   kernels->subnet(block, tape);
