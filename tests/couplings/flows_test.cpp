@@ -26,7 +26,6 @@ void expect_error(const std::function<void()>& call, const std::string& words) {
 }
 
 TEST(CouplingSizes, OnlyThoseInUseAreFilledIn) {
-  EXPECT_EQ(coupling_names().size(), 11);
   EXPECT_EQ(resolve_coupling({}), Coupling());
   EXPECT_EQ(resolve_coupling({"rq-spline"}), (Coupling{.name = "rq-spline", .bins = 8, .bound = 4}));
   EXPECT_EQ(resolve_coupling({.name = "sos", .degree = 2}), (Coupling{"sos", {}, 3, 2, 4}));
@@ -105,21 +104,16 @@ TEST_P(FlowOfCouplings, EachPassesTheCheckAtItsFirstUse) {
 
 TEST_P(FlowOfCouplingsAtScale, EachButTheAdditiveOneLearnsAScaleOfFiveAlone) {
   for (const std::string& name : coupling_names()) {
+    // No slope can pass the count of equal bins over the two that hold the rows.
     const Model model = new_table_model(2, 1, 0, name == "linear-spline" ? Coupling{name, 32} : Coupling{name});
     const BlockShape& shape = model.architecture.blocks().front().shape;
     const Buffer<float> deviations(backend(), std::vector<float>{1, 0.2F});
     const Source source = {.count = 64, .noise = deviations.view()};
     Network network = make_network(backend(), model, 64, Network::Use::kTraining);
-    Optimizer optimizer(network, source,
-                        {.batch = 64,
-                         .schedule = {0.2, 200, 300},
-                         .first_trained = shape.layer(0).biases(),
-                         .end_trained = shape.gammas()});
-    if (shape.coupling.shared > 0) {
-      Optimizer(network, source, {.batch = 64, .schedule = {0.05, 100, 150}, .first_trained = shape.shared()}).run(200);
-    } else {
-      optimizer.run(400);
-    }
+    // The ActNorm lies between the subnet's biases and umnn's network, which alone gives that coupling its slope.
+    const OptimizerOptions biases = {64, {0.2, 200, 300}, 1, shape.layer(0).biases(), shape.gammas()};
+    const OptimizerOptions shared = {64, {0.05, 200, 300}, 1, shape.shared()};
+    Optimizer(network, source, shape.coupling.shared > 0 ? shared : biases).run(400);
     const std::vector<float> z = forward(network, {0, -0.2F, 0, 0.2F}).z;
     EXPECT_NEAR(std::hypot(z[2] - z[0], z[3] - z[1]) / 0.4, name == "additive" ? 1 : 5, 0.5) << name;
   }

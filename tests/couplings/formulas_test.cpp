@@ -80,7 +80,7 @@ double rounding_of(const Elements& c, const Element& element, double value) {
 
 TEST_P(FlowCouplings, StartAtOrNearTheIdentity) {
   for_each_coupling(0, [&](Elements& c) {
-    // The components of a mixture start 0.2 apart. Two layers of two are then furthest from the identity.
+    // The components of a mixture start 0.2 apart. That bends it a little.
     const bool is_mixture = c.exact().name == "flowpp" || c.exact().name == "naf";
     const std::vector<Element> points = hard_points(c, many());
     const Forward found = c.forward(points);
@@ -210,8 +210,9 @@ TEST_P(FlowCouplings, GradientsStayFiniteWithLargeParameters) {
   });
 }
 
-// A round trip ends within 1e-4 of x, or at 1000 within the rounding of x. Where c is so flat that the rounding of y
-// spans more than that, no inverse can: it must then give an x that c takes to y within that rounding.
+// A round trip ends within 1e-4 of x, or at 1000 within the rounding of x. Where large parameters make c so flat
+// that the rounding of y spans more than that, no inverse can: it must then give an x that c takes to y within that
+// rounding.
 TEST_P(FlowCouplings, Invert) {
   for (const double deviation : {0.0, kMild, kLarge}) {
     for_each_coupling(deviation, [&](Elements& c) {
@@ -226,12 +227,11 @@ TEST_P(FlowCouplings, Invert) {
         const double tolerance = std::max(1e-4, 8 * kUlp * std::abs(p.x));
         if (std::abs(back[i] - p.x) <= tolerance) continue;
         ++flat;
-        ASSERT_GT(deviation, 0) << p.x << " comes back as " << back[i];
+        ASSERT_EQ(deviation, kLarge) << p.x << " comes back as " << back[i];
         ASSERT_NEAR(c.exact_at(back[i], p).value, c.exact_at(p.x, p).value, rounding_of(c, p, images[i].x))
             << p.x << " comes back as " << back[i];
       }
-      printf("FLAT %s %ld dev %g: %ld of %zu\n", c.exact().name.c_str(), reference::outputs_of(c.exact()), deviation,
-             flat, points.size());
+      EXPECT_LT(flat, std::ssize(points) / 2);
     });
   }
 }

@@ -87,7 +87,10 @@ TEST_P(FlowMapAtScale, TheNetworkForImagesMatchesTheReferenceAndInverts) {
 
 TEST_P(FlowMap, TheInverseUndoesTheReference) {
   std::vector<std::string> names = case_names(emulated());
-  names.insert(names.end(), {"table_4_8", "table_6_8"});  // Halves that are merged in the wrong order hide at D = 2.
+  for (const std::string& coupling : emulated() ? std::vector<std::string>{"affine"} : coupling_names()) {
+    // Halves that are merged in the wrong order hide at D = 2.
+    names.insert(names.end(), {"table_4_8/" + coupling, "table_6_8/" + coupling});
+  }
   for (const std::string& name : names) {
     const BatchSize size = batch_sizes(name, emulated())[emulated() ? 0 : 1];
     const Case& c = case_named(name);

@@ -49,6 +49,7 @@ Model model_named(const std::string& full_name) {
   const std::string name = full_name.substr(0, slash);
   const Coupling coupling = slash == std::string::npos ? Coupling() : Coupling{full_name.substr(slash + 1)};
   if (name == "wide") return perturbed(new_model_of({1, 2, 3}, false, coupling));
+  if (name == "one_wide") return perturbed(new_model_of({1}, false, coupling));
   if (name == "narrow") return perturbed(new_model_of({9, 10}, false, coupling));
   if (name == "stages") return perturbed(new_model_of({0, 8, 16}, true, coupling));
   if (name == "large_gamma") return with_large_gammas(perturbed(new_table_model(4, 2, 8)));
@@ -140,14 +141,15 @@ std::vector<std::string> case_names(bool emulated) {
     if (coupling == "affine") continue;
     names.push_back("table_7_19/" + coupling);
     // A card's kernels find an element's outputs in one way for all couplings. Only umnn adds to that, by its sums.
-    if (!emulated || coupling == "umnn") names.push_back("stages/" + coupling);
+    if (!emulated || coupling == "umnn") names.push_back("one_wide/" + coupling);
   }
+  if (!emulated) names.emplace_back("stages/rq-spline");
   return names;
 }
 
 std::vector<BatchSize> batch_sizes(const std::string& name, bool emulated) {
   if (emulated) return {{2, 3}};
-  if (name.starts_with("stages/")) return {{1, 1}, {5, 7}};
+  if (name.starts_with("stages/") || name.starts_with("one_wide/")) return {{1, 1}, {5, 7}};
   if (name.find('/') != std::string::npos) return {{1, 1}, {53, 100}};
   if (name == "stages") return {{1, 1}, {17, 100}, {240, 240}};
   if (case_named(name).model.dim() == kImageDim) return {{1, 1}, {35, 37}};

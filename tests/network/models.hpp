@@ -41,9 +41,9 @@ struct Case {
   std::vector<float> batch(Index count) const;
 };
 
-/// "wide" and "narrow": convolutional blocks. "stages": a block of each kind, with both down-samplings. "images_N": the
-/// whole network of that depth. "table_D_H": three dense blocks. "large_gamma": the same with gammas around 40 and far
-/// above. "CASE/COUPLING": that case with another coupling than the affine one.
+/// "wide", "one_wide" and "narrow": convolutional blocks. "stages": a block of each kind, with both down-samplings.
+/// "images_N": the whole network of that depth. "table_D_H": three dense blocks. "large_gamma": the same with gammas
+/// around 40 and far above. "CASE/COUPLING": that case with another coupling than the affine one.
 const Case& case_named(const std::string& name);
 
 /// The cases that between them reach every kind of block, and every coupling.

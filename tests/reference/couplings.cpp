@@ -41,8 +41,9 @@ Point mixture(Point p, Entries r, Index count, bool neurons) {
   Vector below;
   Vector above;
   Vector density;
+  const double log_sum = log_sum_exp(r.first(count));
   for (Index j = 0; j < count; ++j) {
-    const double log_pi = r[j] - log_sum_exp(r.first(count));
+    const double log_pi = r[j] - log_sum;
     const double e = scale(r[count + j]);
     const double place = r[2 * count + j] + (count == 1 ? 0 : -0.1 + 0.2 * j / (count - 1));
     const double u = neurons ? e * p.value + place : (p.value - place) / e;
@@ -109,9 +110,10 @@ Point monotonic_network(const Coupling& c, double x, Entries r, const double* sh
 }
 
 Vector lengths(const Coupling& c, Entries logits) {
+  const double log_sum = log_sum_exp(logits);
   Vector result;
   for (const double logit : logits) {
-    result.push_back(2 * c.bound * (kEps + (1 - c.bins * kEps) * std::exp(logit - log_sum_exp(logits))));
+    result.push_back(2 * c.bound * (kEps + (1 - c.bins * kEps) * std::exp(logit - log_sum)));
   }
   return result;
 }
