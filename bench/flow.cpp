@@ -1,4 +1,5 @@
-// The flow trainer: a whole step at batch 240, from the choice of rows to Adam, and the memory that the command needs.
+// The flow trainer: a whole step at batch 240, from the choice of rows to Adam; the inverse of each coupling;
+// and the memory that the command needs.
 #include <algorithm>
 #include <fstream>
 
@@ -68,10 +69,10 @@ Problem image_problem(Index depth) {
 }
 
 /// With the command's defaults for a table: 20 blocks of width 64, and no noise.
-Problem table_problem(Index dim) {
+Problem table_problem(Index dim, const std::string& coupling) {
   std::vector<double> values = testing::normals(kRows * dim, 1);
   for (Index k = 1; k < kRows * dim; ++k) values[k] += std::sin(2 * values[k - 1]);
-  return {testing::perturbed(testing::new_table_model(dim, 20, 64)),
+  return {testing::perturbed(testing::new_table_model(dim, 20, 64, {coupling})),
           {},
           {backend(), testing::narrowed(values)},
           filled(dim, 0.8F),
@@ -124,6 +125,9 @@ void export_steps(Network& network, const Problem& problem, const std::vector<do
     export_array("data", problem.floats.read());
   }
   export_array("blocks", blocks, "<i8");
+  const BlockShape& shape = problem.model.architecture.blocks().front().shape;
+  export_array<Index>("coupling", {shape.outputs, shape.coupling.bins}, "<i8");
+  export_array<float>("bound", {shape.coupling.bound});
   export_array("parameters", problem.model.weights.parameters);
   export_array("rotations", problem.model.weights.rotations);
   export_array("scale", problem.scale.read());
@@ -146,6 +150,19 @@ void time_steps(benchmark::State& state, const Problem& problem) {
   time_items(state, steps * kBatch, [&] { optimizer.run(steps); });
   require(optimizer.next_loss() < first_losses.front(), "the loss has not fallen");
   state.counters["milliseconds_a_step"] = 1e3 * kBatch / state.counters["items_per_second"];
+}
+
+/// What sampling costs, a batch at a time.
+void time_inverse(benchmark::State& state, const Problem& problem) {
+  Network network = testing::make_network(backend(), problem.model, kBatch);
+  const std::vector<float> x = drawn(network, problem.source(), {.count = kBatch});
+  const testing::Table latents(backend(), testing::forward(network, x).z, problem.model.dim());
+  std::vector<float> back;
+  time_items(state, kBatch, [&] {
+    network.inverse(latents.source(), latents.rows());
+    back = network.read_inverse(kBatch, 0);
+  });
+  require(std::ranges::equal(back, x, [](float a, float b) { return std::abs(a - b) < 1e-3; }), "the inverse");
 }
 
 template <class Make>
@@ -183,7 +200,13 @@ void add_flows() {
   for (const Index depth : {1, 4, 12, 20}) {
     add_steps("flow" + std::to_string(depth), [=] { return image_problem(depth); });
   }
-  add_steps("table48", [] { return table_problem(48); });
+  for (const std::string& coupling : coupling_names()) {
+    const std::string name = coupling == "affine" ? "table48" : "table48-" + coupling;
+    add_steps(name, [=] { return table_problem(48, coupling); });
+    repeat(benchmark::RegisterBenchmark(("flow_inverse/" + name).c_str(), [=](benchmark::State& state) {
+      time_inverse(state, table_problem(48, coupling));
+    }));
+  }
   benchmark::RegisterBenchmark("flow_memory", peak_memory)->Iterations(1)->UseRealTime()->Unit(benchmark::kSecond);
 }
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import torch
 from harness import RUNS, Bench
-from torch_flow import BATCH, Form, Problem, Trainer
+from torch_flow import BATCH, Flow, Form, Problem, Trainer
 
-FLOW_CASES = ["flow1", "flow4", "flow12", "flow20", "table48"]
+FLOW_CASES = ["flow1", "flow4", "flow12", "flow20", "table48", "table48-rq-spline"]
 
 
 def tune_process(bench: Bench) -> None:
@@ -45,10 +45,22 @@ def rate_of(bench: Bench, trainer: Trainer, seconds: float) -> float:
     return steps * BATCH / statistics.median(times)
 
 
+def make_trainer(problem: Problem, form: Form, mode: str) -> Trainer:
+    if not problem.bins:
+        return Trainer(problem, Flow(problem, form), mode)
+    from zuko_flow import SplineFlow  # Only this case needs zuko.
+
+    return Trainer(problem, SplineFlow(problem, form), mode)
+
+
 def best_trainer(bench: Bench, problem: Problem, mode: str) -> Trainer:
-    if problem.blocks[0][1] == 1:  # The forms differ only in the convolutional blocks.
-        return Trainer(problem, Form(), mode)
-    trainers = (Trainer(problem, Form(*choices), mode) for choices in product((False, True), repeat=2))
+    if problem.blocks[0][1] > 1:
+        forms = [Form(*choices) for choices in product((False, True), repeat=2)]
+    elif problem.bins:
+        forms = [Form(), Form(channels_last=True)]
+    else:
+        return make_trainer(problem, Form(), mode)
+    trainers = (make_trainer(problem, form, mode) for form in forms)
     return max(trainers, key=lambda trainer: rate_of(bench, trainer, bench.seconds / 15))
 
 
@@ -64,7 +76,7 @@ def compare_flow(bench: Bench, case: str, with_compiler: bool) -> dict[str, Any]
     modes = ["eager", "graph"] if bench.device.type == "cuda" else ["eager"]
     trainers = {mode: best_trainer(bench, problem, mode) for mode in modes}
     if with_compiler:
-        trainers["compiled"] = Trainer(problem, Form(trainers["eager"].flow.form.channels_last), "compiled")
+        trainers["compiled"] = make_trainer(problem, Form(trainers["eager"].flow.form.channels_last), "compiled")
     differences = {mode: check(bench, trainer) for mode, trainer in trainers.items()}
     print(f"{case:7} the first {len(problem.losses)} losses agree to {max(differences.values()):.0e}", flush=True)
 
@@ -75,7 +87,7 @@ def compare_flow(bench: Bench, case: str, with_compiler: bool) -> dict[str, Any]
         for mode, trainer in trainers.items():
             theirs[mode].append(rate_of(bench, trainer, seconds))
     peers = {
-        f"torch {mode}": {
+        f"{'zuko' if problem.bins else 'torch'} {mode}": {
             "rate": statistics.median(theirs[mode]),
             "rounds": theirs[mode],
             "best": str(trainer.flow.form),

@@ -36,6 +36,8 @@ class Problem:
             return torch.from_numpy(np.load(folder / f"{name}.npy")).to(device)
 
         self.blocks: list[list[int]] = load("blocks").view(-1, 3).tolist()  # Channels, side and hidden width.
+        self.outputs, self.bins = load("coupling").tolist()  # The subnet's for each element; 0 bins if it is affine.
+        self.bound: float = load("bound").item()
         self.parameters, self.rotations = load("parameters"), load("rotations")
         self.scale, self.offset, self.noise = load("scale"), load("offset"), load("noise")
         self.dim = len(self.scale)
@@ -65,7 +67,8 @@ class Flow:
         self.offsets: list[Tensor] = []
         gammas = []
         for channels, side, hidden in self.blocks:
-            widths, window = (channels // 2, hidden, hidden, channels), () if side == 1 else (3, 3)
+            widths = channels // 2, hidden, hidden, problem.outputs * channels // 2
+            window = () if side == 1 else (3, 3)
             self.subnets.append([(take(out, into, *window), take(out)) for into, out in pairwise(widths)])
             gammas.append(take(channels).detach())
             self.offsets.append(take(channels))
@@ -125,8 +128,8 @@ class Flow:
 class Trainer:
     """`mode` is "eager", "compiled", or on a card "graph": the eager step, captured in a CUDA graph."""
 
-    def __init__(self, problem: Problem, form: Form, mode: str) -> None:
-        self.problem, self.flow = problem, Flow(problem, form)
+    def __init__(self, problem: Problem, flow: Flow, mode: str) -> None:
+        self.problem, self.flow = problem, flow
         self.start = [parameter.detach().clone() for parameter in self.flow.parameters()]
         self.adam = torch.optim.Adam(self.flow.parameters(), lr=3e-3, fused=True, capturable=mode == "graph")
         self.rows, self.normals = problem.rows[0].clone(), problem.normals[0].clone()

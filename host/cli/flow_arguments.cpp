@@ -21,8 +21,8 @@ std::string coupling_list() { return fmt::to_string(fmt::join(list_couplings(), 
 void add_training(Parser& parser, TrainOptions& options) {
   parser.number("--bins", options.bins, "Of a spline [8]");
   parser.number("--components", options.components,
-                "Of flowpp and naf; the polynomials of sos; the embedding of umnn [the coupling's own]");
-  parser.number("--degree", options.degree, "Of the polynomials of sos [the coupling's own]");
+                "Of flowpp and naf [4]; the polynomials of sos [3]; the embedding of umnn [8]");
+  parser.number("--degree", options.degree, "Of the polynomials of sos [4]");
   parser.number("--bound", options.bound, "The splines, sos and umnn are linear beyond -X and X [4]");
   parser.number("--hidden", options.hidden, "The width of dense subnets [392 for images; else 64, or D if larger]");
   parser.choice("whiten", options.whiten, "A fixed Cholesky layer in front [for tables]");

@@ -8,16 +8,12 @@
 #include "host/report/notation.hpp"
 #include "host/report/saved_csv.hpp"
 #include "host/report/style.hpp"
+#include "kernels/common/flow/couplings/list.hpp"
 
 namespace haarflow::figures {
 namespace {
 
 constexpr const char* kNoS = "no finite $S$";
-
-/// Only such a word may reach a page or a plot script.
-bool is_coupling(std::string_view name) {
-  return !name.empty() && name.size() <= 20 && name.find_first_not_of("abcdefghijklmnopqrstuvwxyz-") == name.npos;
-}
 
 Pen pen(std::uint32_t colour, Stroke stroke = Stroke::kSolid) { return {colour, stroke, 1.6, 1, true}; }
 
@@ -36,7 +32,7 @@ Panel s_panel(std::string title, const StudyCurve& curve, double floor) {
           kNoS};
 }
 
-/// The other couplings lie behind in grey.
+/// The other couplings lie behind in grey. Beside them there is no S + G, whose range would flatten their differences.
 Panel g_panel(std::string title, const StudyCurve& curve, const StudyCurves& curves) {
   constexpr Pen kOthersPen = {0xC8C8C8, Stroke::kSolid, 0.7};
   Panel panel = {std::move(title), {kDepthAxis, Scale::kWhole}, {"nats, up to a constant"}, {}, {}, kNoS};
@@ -54,7 +50,8 @@ Panel g_panel(std::string title, const StudyCurve& curve, const StudyCurves& cur
     g.points.push_back(at.g.point(depth, curves.least_g));
     sum.points.push_back(at.sum.point(depth, curves.least_g));
   }
-  panel.series.insert(panel.series.end(), {sum, g});
+  if (!curves.several()) panel.series.push_back(sum);
+  panel.series.push_back(g);
   return panel;
 }
 
@@ -91,13 +88,14 @@ std::string Runs::text(int decimals, double origin) const {
 }
 
 StudyCurves::StudyCurves(const SavedRun& run) {
+  const auto known = couplings::All::traits();
   double networks = 0;
   for (SavedCsv csv(run, "study.csv"); csv.next(); ++networks) {
     const auto cell = [&](std::string_view name) { return csv.number(csv.column(name)); };
     const double depth = cell("depth");
     if (!(depth >= 1 && depth <= kMaxLayers && depth == std::floor(depth))) csv.refuse("has no valid depth");
     const std::string_view coupling = csv.text(csv.column("coupling"));
-    if (!is_coupling(coupling)) csv.refuse("has no valid coupling");
+    if (std::ranges::count(known, coupling, &couplings::CouplingTraits::name) == 0) csv.refuse("has no valid coupling");
     auto curve = std::ranges::find(all, coupling, &StudyCurve::coupling);
     if (curve == all.end()) curve = all.insert(curve, {std::string(coupling)});
     StudyDepth& at = curve->depths[static_cast<Index>(depth)];
@@ -119,7 +117,7 @@ std::vector<Figure> depth_figures(const SavedRun& run, const StudyCurves& curves
       "Theorem 1 bounds what one more block leaves of $S$, from the latents' covariance at the depth before. The floor "
       "is what as many samples of pure noise show.";
   const std::string about_g =
-      "$G$ is known only up to the data's entropy, so all curves are shifted to put its lowest mean at 0.";
+      "$G$ is known only up to the data's entropy, so the curves are shifted to put its lowest mean at 0.";
   const double floor = run.number_or_nan("s_floor");
   if (!curves.several()) {
     return {{"figure1",

@@ -124,6 +124,7 @@ Table depth_table(const SavedRun& run, const StudyCurves& curves) {
       "From study.csv: the mean over the runs, and their standard deviation. The loss is in nats a "
       "dimension, and the rest in nats a row.",
       {"coupling", "depth", "runs", "loss", "$S$", "Theorem 1", "$G$, less its lowest"}};
+  if (!run.is_set("images")) table.caption += " The loss includes a table's share of the Gaussian; $S$ and $G$ do not.";
   for (const StudyCurve& curve : curves.all) {
     for (const auto& [depth, at] : curve.depths) {
       table.rows.push_back({curve.coupling, std::to_string(depth), count_text(at.loss.count()), at.loss.text(4),

@@ -85,6 +85,29 @@ TEST_F(FlowCommand, TrainsScoresAndSamplesATable) {
                    {"flow evaluate m --data " + kFashion, "images"}});
 }
 
+TEST_F(FlowCommand, TakesACouplingAndItsSizes) {
+  write("c.toml", "[flow.train]\ncoupling = 'sos'\ncomponents = 2\nbound = 2.5\n");
+  const Json run = json(kTrain + "--config c.toml --degree 3 --steps 2 --out m");
+  EXPECT_EQ(run.at("parameters"), 3 * (24 + 72 + 9 * (1 + 2 * 4) + 6));
+  EXPECT_EQ(run.at("options").at("bound"), 2.5);
+  EXPECT_EQ(run.at("options").at("bins"), nullptr);
+  EXPECT_EQ(json(kTrain + "--coupling rq-spline --steps 2 --out d").at("options").at("bins"), 8);
+  EXPECT_THAT(succeed(kTrain + "--coupling rq-spline --bins 8 --steps 3 --out d --resume").out,
+              HasSubstr("3 rq-spline blocks"));
+  succeed("flow sample m --out s.csv");
+  succeed("flow evaluate m --data s.csv");
+
+  write("c.toml", "[flow.study]\ncoupling = ['naf', 'affine']\n");
+  const std::string study = "flow study --data t.csv --depths 1 --runs 1 --steps 1 --hidden 4 --no-figures --out s ";
+  EXPECT_EQ(json(study + "--config c.toml").at("options").at("coupling"), Json({"affine", "naf"}));
+  EXPECT_THAT(succeed(study + "--coupling all").out, HasSubstr("Trained 9 of 11 networks"));
+  expect_refusals({{kTrain + "--bins 4", "means nothing to the affine coupling"},
+                   {kTrain + "--coupling rq-spline --bins 1e9", "--bins is 1000000000"},
+                   {kTrain + "--coupling umnn --bound 0", "--bound is 0"},
+                   {kTrain + "--coupling naf,sos", "must be one of"},
+                   {study + "--degree 0", "--degree is 0"}});
+}
+
 TEST_F(FlowCommand, LearnsImages) {
   write("c.toml", "threads = 2\n[flow]\nlimit = 900\n[flow.train]\ndepth = 1\n[flow.sample]\ncount = 2\n");
   const Json run = json("flow train --config c.toml --steps 30 --batch 100 --no-figures --out m --data " + kFashion);

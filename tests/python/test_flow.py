@@ -90,6 +90,21 @@ def test_images():
     assert flow.sample(result.flow, 2).shape == (2, 28, 28)
 
 
+def test_couplings_and_their_sizes():
+    FRAME.to_csv("x.csv", index=False)
+    sizes = {"components": 2, "degree": 3, "bound": 2.5}
+    flags = f"--data x.csv {FLAGS} --components 2 --degree 3 --bound 2.5"
+    command(f"flow train {flags} --depth 2 --coupling sos --out run")
+    fitted = flow.train(FRAME, depth=2, coupling="sos", **sizes, **SHORT).flow
+    assert (fitted.coupling, bytes(fitted)) == ("sos", Path("run/model.safetensors").read_bytes())
+    command(f"flow study {flags} --test x.csv --depths 1 --runs 1 --coupling rq-spline,sos --bins 3 --out study")
+    rows = flow.study(FRAME, FRAME, depths=[1], runs=1, coupling=("rq-spline", "sos"), bins=3, **sizes, **SHORT).rows
+    assert list(rows["coupling"]) == ["sos", "rq-spline"]
+    assert_is_file(rows, "study/study.csv")
+    with pytest.raises(haarflow.InvalidArgument, match="`bins` means nothing"):
+        flow.train(FRAME, bins=4)
+
+
 def test_study_and_linear():
     np.save("x.npy", samples())
     command(f"flow study --data x.npy --test x.npy --depths 1-2 --runs 2 {FLAGS} --out study")

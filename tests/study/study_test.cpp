@@ -105,6 +105,35 @@ TEST_F(Studies, GrowByDepthsAndRuns) {
   EXPECT_EQ(read("study.csv"), unbroken());
 }
 
+TEST_F(Studies, GrowByCouplingsThatTakeTheSizesThatTheyHave) {
+  options.runs = 1;
+  options.train.bins = 3;
+  options.train.coupling = "rq-spline";
+  const std::vector<StudyRow> first = study().rows;
+  options.coupling = {"rq-spline", "affine", "affine"};
+  const Study found = study();
+  EXPECT_EQ(found.trained, 2);
+  ASSERT_EQ(found.rows.size(), 4U);
+  EXPECT_EQ(found.rows[3].loss, first.at(1).loss);
+  EXPECT_EQ(read("study.csv"), unbroken());
+  for (const StudyRow& row : found.rows) {
+    const std::int64_t outputs = 2 * (row.coupling == "affine" ? 2 : 3 * 3 - 1);
+    EXPECT_EQ(flow_of(row).coupling(), row.coupling);
+    EXPECT_EQ(flow_of(row).parameters(), row.depth * (24 + 72 + 9 * outputs + 8));
+  }
+  EXPECT_THAT(warnings, ::testing::Not(HasSubstr("--bins")));
+  options.coupling = {"affine"};
+  EXPECT_EQ(study().rows.size(), 4U);
+  EXPECT_THAT(warnings, HasSubstr("--bins means nothing to affine"));
+
+  options.train.bound = 4;  // Its default.
+  EXPECT_EQ(study().trained, 0);
+  options.train.bins.reset();
+  EXPECT_THAT([&] { study(); }, ThrowsMessage<InvalidArgument>(HasSubstr("--bins '3', not at its default")));
+  options.coupling = {"affine", "glow"};
+  EXPECT_THAT([&] { study(); }, ThrowsMessage<InvalidArgument>(HasSubstr("--coupling is 'glow'")));
+}
+
 TEST_F(Studies, ScoreAgainWhereTheScoresAreDamaged) {
   study();
   const std::string before = read("study.csv");
