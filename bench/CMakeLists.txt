@@ -2,10 +2,11 @@ find_package(benchmark REQUIRED)
 
 # It links the library's components, to reach the seam.
 add_executable(haarflow_bench
-  batched.cpp bounds.cpp cluster.cpp command.cpp flow.cpp main.cpp operations.cpp sweeps.cpp
+  batched.cpp bounds.cpp cluster.cpp command.cpp flow.cpp main.cpp operations.cpp sweeps.cpp vi.cpp
   ${PROJECT_SOURCE_DIR}/tests/network/models.cpp
   ${PROJECT_SOURCE_DIR}/tests/reference/couplings.cpp
   ${PROJECT_SOURCE_DIR}/tests/reference/flow.cpp
+  ${PROJECT_SOURCE_DIR}/tests/reference/vi.cpp
   ${PROJECT_SOURCE_DIR}/tests/reference/whitening.cpp
   ${PROJECT_SOURCE_DIR}/tests/support/files.cpp
   ${PROJECT_SOURCE_DIR}/tests/support/process.cpp)

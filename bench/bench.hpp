@@ -75,5 +75,6 @@ void add_flows();
 void add_operations();
 void add_sweeps();
 void add_vendor_sweeps();
+void add_vi();
 
 }  // namespace haarflow::benchmarks

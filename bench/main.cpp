@@ -54,6 +54,7 @@ int run(int argc, char** argv) {
   add_batched();
   add_bounds();
   add_flows();
+  add_vi();
 #ifdef HAARFLOW_VENDOR_PEER
   if (on_card()) add_vendor_sweeps();
 #endif

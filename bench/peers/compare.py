@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 import torch
 from compare_flow import FLOW_CASES, compare_flow
-from harness import RUNS, Bench
+from compare_vi import compare_vi
+from harness import LONG_RUN, RUNS, Bench
 from torch_forms import FORMS, Form, haar
 
-CASES = ["O8", "O16", "O32", "O48", "O64", "O128", "O784", "U48", "haar48", *FLOW_CASES]
+CASES = ["O8", "O16", "O32", "O48", "O64", "O128", "O784", "U48", "haar48", *FLOW_CASES, "vi"]
 PEER_LAYERS = 8
-LONG_RUN = 12  # Seconds from which one run of the command is enough.
 
 
 def time_form(bench: Bench, form: Form, spectra: torch.Tensor, q: torch.Tensor) -> tuple[float, str]:
@@ -89,7 +89,7 @@ def compare_haar(bench: Bench, case: str) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/compare", description=__doc__)
-    parser.add_argument("cases", nargs="*", default=CASES, help=f"O<D>, U<D>, haar<D> or a flow [{' '.join(CASES)}]")
+    parser.add_argument("cases", nargs="*", default=CASES, help=f"O<D>, U<D>, haar<D>, a flow, vi [{' '.join(CASES)}]")
     parser.add_argument("--build", type=Path, default=Path(__file__).parents[2] / "build")
     parser.add_argument("--backend", default="cpu", help="cpu, cuda or cuda:N [cpu]")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
@@ -98,10 +98,11 @@ def main() -> None:
     parser.add_argument(
         "--compile", action="store_true", help="for flows, also time torch.compile, which takes minutes"
     )
+    parser.add_argument("--table", type=Path, help="for vi: a CSV file with no header and the class last [synthetic]")
     args = parser.parse_args()
-    for case in set(args.cases) - set(FLOW_CASES):
+    for case in set(args.cases) - {*FLOW_CASES, "vi"}:
         if case.rstrip("0123456789") not in ("O", "U", "haar") or not case[-1].isdigit():
-            parser.error(f"'{case}' is not O<D>, U<D>, haar<D> or one of {', '.join(FLOW_CASES)}")
+            parser.error(f"'{case}' is not O<D>, U<D>, haar<D>, vi or one of {', '.join(FLOW_CASES)}")
     if args.backend != "cpu" and not torch.cuda.is_available():
         sys.exit(f"compare: PyTorch {torch.__version__} finds no card")
 
@@ -112,6 +113,8 @@ def main() -> None:
         for case in args.cases:
             if case in FLOW_CASES:
                 row = compare_flow(bench, case, args.compile)
+            elif case == "vi":
+                row = compare_vi(bench, args.table)
             else:
                 with torch.inference_mode():
                     row = compare_haar(bench, case) if case.startswith("haar") else compare_sweep(bench, case)

@@ -14,6 +14,7 @@ from typing import Any
 import torch
 
 RUNS = 3
+LONG_RUN = 12  # Seconds from which one run is enough.
 
 # From a chunk's size to the work on one, and the items that it counts for.
 Job = Callable[[int], tuple[Callable[[], object], int]]

@@ -36,6 +36,8 @@ Chosen those_that(const ViResult& result, Test test) {
 
 /// Such as "4 of 99 descents (naive: 3 with rho from 1e-06 to 1e-05; proximal: rho 100)".
 std::string subject(const Chosen& chosen, const ViResult& result) {
+  if (chosen.size() > 1 && chosen.size() == result.descents.size())
+    return fmt::format("all {} descents", chosen.size());
   std::string list;
   for (auto first = chosen.begin(); first != chosen.end();) {
     const auto end = std::find_if(first, chosen.end(), [&](const Descent* d) { return d->method != (*first)->method; });

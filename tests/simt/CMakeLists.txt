@@ -43,15 +43,15 @@ set_target_properties(haarflow_emulated_cuda PROPERTIES EXPORT_COMPILE_COMMANDS 
 haarflow_component(planted_faults SOURCES planted_faults_test.cpp LIBRARIES haarflow_cuda_headers GTest::gtest)
 haarflow_component(simt_tests
   SOURCES backends.cpp costs_test.cpp curand_test.cpp failures_test.cpp flow_test.cpp libraries_test.cpp
-          paths_test.cpp self_check_test.cpp spectra_test.cpp streams_test.cpp vendor_peer_test.cpp
+          paths_test.cpp self_check_test.cpp spectra_test.cpp streams_test.cpp vendor_peer_test.cpp vi_test.cpp
   LIBRARIES haarflow_cuda_headers GTest::gmock)
 haarflow_component(flow_agreement SOURCES flow_agreement_test.cpp LIBRARIES GTest::gtest)
-set_source_files_properties(flow_agreement_test.cpp flow_test.cpp streams_test.cpp
+set_source_files_properties(flow_agreement_test.cpp flow_test.cpp streams_test.cpp vi_test.cpp
   PROPERTIES COMPILE_OPTIONS -O1) # They build sooner.
 target_link_libraries(gpu_tests PRIVATE haarflow_flow_agreement)
 
 set(everywhere batched_cases bounds_cases flow_agreement kernel_tests network_cases references sweep_tests simt_tests
-               simt cpu readers inputs writers bounds network report)
+               simt cpu readers inputs writers bounds network report descent_cases descents regression)
 set(instrumented emulated_cuda planted_faults api batched core whitening)
 haarflow_test(emulated_tests ${instrumented} ${everywhere} training_cases test_files dataset flow)
 set(skipped_tsan :*/Flow*_plain:*/Flow*_reverse) # The same flow kernels again, and a race shows in any order.

@@ -7,6 +7,7 @@
 #include "kernels/api/blas.hpp"
 #include "kernels/common/vi/member.hpp"
 #include "kernels/cpu/projection.hpp"
+#include "kernels/cpu/vi/rows.hpp"
 
 namespace haarflow::cpu {
 
@@ -14,6 +15,7 @@ namespace haarflow::cpu {
 struct ThreadAlgebra {
   Index dim;
   std::vector<double>& work;
+  const RowKernels* small;  ///< Null if BLAS is the faster.
 
   template <class Visit>
   void each(Index count, Visit visit) const {
@@ -48,7 +50,9 @@ struct ThreadAlgebra {
   }
 
   void multiply(ViMember member) const {
-    product(member.curvature(), blas::Op::kPlain, member.factor(), member.product());
+    if (small == nullptr) return product(member.curvature(), blas::Op::kPlain, member.factor(), member.product());
+    const bool triangular = member.method() != ViMethod::kProjected;
+    small->multiply(dim, member.curvature(), member.factor(), triangular, member.product());
   }
 
   /// C = L Q, so C⁻ᵀ = L⁻ᵀ (L⁻¹ C). No product squares the condition number.

@@ -74,18 +74,35 @@ void take_moments(const RowBlock& block, Index panels, Line& means, Line& varian
   }
 }
 
-/// Replaces a by P and s² by W. Returns the sum of S.
+/// Replaces a by P and s² by W. Returns the sum of S. The rows are first sorted by their rule, so that no vector but
+/// one needs both.
 template <bool kWithSoftplus>
-HWY_NOINLINE double take_expectations(const Quadrature& rule, Index rows, Line& first, Line& second) {
+HWY_NOINLINE double take_expectations(const Quadrature& rule, Index rows, double* first, double* second) {
+  alignas(Cell<double>) double means[kBlockRows], variances[kBlockRows];
+  int places[kBlockRows];
+  int narrow = 0;
+  for (int row = 0; row < rows; ++row) {
+    const int is_narrow = second[row] <= 1 ? 1 : 0;
+    const int wide = static_cast<int>(rows) - 1 - (row - narrow);
+    const int place = places[row] = wide + is_narrow * (narrow - wide);
+    narrow += is_narrow;
+    means[place] = first[row];
+    variances[place] = second[row];
+  }
+  for (Index spare = rows; spare % kLanes != 0; ++spare) means[spare] = variances[spare] = 0;
   Vec softplus = load(0.0);
-  for (Index at = 0; at * kLanes < rows; ++at) {
-    const Expectations found = expectations<kWithSoftplus>(rule, load(first[at]), load(second[at]));
-    store(found.sigmoid, first[at]);
-    store(found.slope, second[at]);
+  for (Index at = 0; at < rows; at += kLanes) {
+    const Expectations found =
+        expectations<kWithSoftplus>(rule, hn::Load(Tag(), means + at), hn::Load(Tag(), variances + at));
+    hn::Store(found.sigmoid, Tag(), means + at);
+    hn::Store(found.slope, Tag(), variances + at);
     if constexpr (kWithSoftplus) {
-      const Mask is_row = hn::FirstN(Tag(), std::min<Index>(rows - at * kLanes, kLanes));
-      softplus = softplus + hn::IfThenElseZero(is_row, found.softplus);
+      softplus = softplus + hn::IfThenElseZero(hn::FirstN(Tag(), std::min<Index>(rows - at, kLanes)), found.softplus);
     }
+  }
+  for (Index row = 0; row < rows; ++row) {
+    first[row] = means[places[row]];
+    second[row] = variances[places[row]];
   }
   return hn::GetLane(hn::SumOfLanes(Tag(), softplus));
 }
@@ -135,18 +152,49 @@ void add_lines(const RowBlock& block, Index panels, const Line& sigmoids, const 
   }
 }
 
+/// A tile is kHeight rows of one vector. The last ones overlap those before them, and write the same numbers again.
+template <class Lanes>
+void multiply(Lanes lanes, Index dim, const double* b, const double* c, bool triangular, double* product) {
+  constexpr int kHeight = 8;
+  constexpr Index kWidth = hn::MaxLanes(Lanes());
+  for (Index next = 0; next < dim; next += kWidth) {
+    const Index left = std::min(next, dim - kWidth);
+    const Index first = triangular ? left : 0;
+    for (Index top = first; top < dim; top += kHeight) {
+      Index starts[kHeight];
+      hn::Vec<Lanes> sums[kHeight];
+      for (int i = 0; i < kHeight; ++i) {
+        starts[i] = std::min(top + i, dim - 1) * dim;
+        sums[i] = hn::Zero(lanes);
+      }
+      for (Index k = first; k < dim; ++k) {
+        const auto entries = hn::LoadU(lanes, c + k * dim + left);
+        for (int i = 0; i < kHeight; ++i) sums[i] = hn::MulAdd(hn::Set(lanes, b[starts[i] + k]), entries, sums[i]);
+      }
+      for (int i = 0; i < kHeight; ++i) hn::StoreU(sums[i], lanes, product + starts[i] + left);
+    }
+  }
+}
+
 class VectorRowKernels final : public RowKernels {
  public:
   void add(const Quadrature& rule, const RowBlock& block, bool with_softplus, double* sums) const override {
     const Index panels = ceil_div(block.rows, kPanelRows);
     Line first, second;
     take_moments(block, panels, first, second);
+    double* means = reinterpret_cast<double*>(first);
+    double* variances = reinterpret_cast<double*>(second);
     if (with_softplus) {
-      sums[(block.dim + 1) * block.dim] += take_expectations<true>(rule, block.rows, first, second);
+      sums[(block.dim + 1) * block.dim] += take_expectations<true>(rule, block.rows, means, variances);
     } else {
-      take_expectations<false>(rule, block.rows, first, second);
+      take_expectations<false>(rule, block.rows, means, variances);
     }
     add_lines(block, panels, first, second, sums);
+  }
+
+  void multiply(Index dim, const double* b, const double* c, bool triangular, double* product) const override {
+    if (dim < kLanes) return rows::multiply(hn::CappedTag<double, 1>(), dim, b, c, triangular, product);
+    rows::multiply(Tag(), dim, b, c, triangular, product);
   }
 };
 

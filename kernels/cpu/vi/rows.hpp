@@ -24,6 +24,8 @@ class RowKernels {
   virtual ~RowKernels() = default;
   /// Adds to the RowSums; to that of S only `with_softplus`.
   virtual void add(const Quadrature& rule, const RowBlock& block, bool with_softplus, double* sums) const = 0;
+  /// B C for small dense squares. If C is lower triangular, only the product's lower triangle is of use.
+  virtual void multiply(Index dim, const double* b, const double* c, bool triangular, double* product) const = 0;
 };
 
 }  // namespace haarflow::cpu

@@ -16,6 +16,8 @@ namespace {
 
 using Descent = MemberDescent<ThreadAlgebra>;
 
+constexpr Index kLargestSmall = 64;  // B and C then fit the first-level cache, or nearly.
+
 /// A logistic model's signed rows, as RowBlock wants them.
 class Rows {
  public:
@@ -79,6 +81,7 @@ class Batch final : public ViBatch {
       : ViBatch(backend, problem),
         pool_(context.pool),
         dim_(problem.dim),
+        small_(dim_ <= kLargestSmall && !context.force_blas ? context.code.vi : nullptr),
         rows_(context, problem),
         rooms_(pool_.size()) {}
 
@@ -105,7 +108,7 @@ class Batch final : public ViBatch {
   }
 
   ViMember member(Index index) const { return {members(), dim_, index}; }
-  Descent descent(Index index, int worker) { return {{dim_, rooms_[worker].work}, model(), member(index)}; }
+  Descent descent(Index index, int worker) { return {{dim_, rooms_[worker].work, small_}, model(), member(index)}; }
 
   RowSums sum_all_rows(Index index, bool with_softplus, Room& room) const {
     if (rows_.parts() == 0) return {};
@@ -151,6 +154,7 @@ class Batch final : public ViBatch {
 
   ThreadPool& pool_;
   Index dim_;
+  const RowKernels* small_;
   Rows rows_;
   std::vector<Room> rooms_;
   std::vector<double> shared_sums_;  ///< (members, parts, RowSums::size).
