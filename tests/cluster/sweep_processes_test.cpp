@@ -14,7 +14,7 @@ const std::string kQuick = " --backend cpu --no-figures --quiet ";
 const std::string kExact =
     "sweep --dim 8 --vary 5 --layers 12 --stop 1e-4 --rotations 4001 --keep-covariances 2" + kQuick;
 const std::string kPast =
-    "sweep --dim 6 --vary 3 --layers 8 --stop 1e-3 --rotations 20001 --keep-trajectories" + kQuick;
+    "sweep --dim 6 --vary 3 --layers 8 --stop 1e-3 --rotations 30001 --keep-trajectories" + kQuick;
 const std::string kEndless = "sweep --dim 8 --vary 3 --rotations 1e9 --checkpoint-seconds 0.05" + kQuick;
 
 class EveryWay : public Processes, public ::testing::WithParamInterface<bool> {
