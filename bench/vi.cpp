@@ -39,7 +39,7 @@ double seconds_of_run(const Regression& regression, Index iterations) {
   const ViResult result = vi(device(), regression, {.iterations = iterations});
   for (const Descent& descent : result.descents) {
     require(descent.objective.back() >= result.optimum * (1 - 1e-12), "a descent failed, or passed the optimum");
-    require(descent.method == "naive" || !descent.worse_than_start, "a safe method rose");
+    require(descent.method == "naive" || descent.verdict != "worse than start", "a safe method rose");
   }
   return result.seconds;
 }

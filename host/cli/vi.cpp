@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <span>
 
 #include "host/cli/console.hpp"
@@ -30,7 +31,7 @@ std::string outcome(const Descent& descent, double optimum) {
   const std::string number = std::isnan(looseness)   ? "-"
                              : looseness < kRounding ? "0"
                                                      : fmt::format("{:.3g}", looseness);
-  return fmt::format("{:>8} {}", number, descent.verdict());
+  return fmt::format("{:>8} {}", number, descent.verdict);
 }
 
 /// A column for each method: some of its descents, and then the verdicts of all.
@@ -56,10 +57,9 @@ std::string descents_table(const ViResult& result) {
   for (std::span rest(result.descents); !rest.empty(); rest = rest.subspan(starts)) {
     cells = {fmt::format("{:>8} {}", "", rest[0].method)};
     for (std::ptrdiff_t row = 0; row < shown; ++row) cells.push_back(outcome(rest[start_in(row)], result.optimum));
-    for (const std::string_view verdict : Descent::kVerdicts) {
-      const auto count = std::ranges::count(rest.first(starts), verdict, &Descent::verdict);
-      if (shown < starts && count > 0) cells.push_back(fmt::format("{:>8} {}", count, verdict));
-    }
+    std::map<std::string, std::ptrdiff_t> counts;
+    for (const Descent& descent : rest.first(shown < starts ? starts : 0)) ++counts[descent.verdict];
+    for (const auto& [verdict, count] : counts) cells.push_back(fmt::format("{:>8} {}", count, verdict));
     add_column(cells);
   }
   return fmt::format("{}\n", fmt::join(lines, "\n"));

@@ -5,11 +5,11 @@
 #include <cmath>
 #include <map>
 
-#include "haarflow/vi.hpp"
 #include "host/report/notation.hpp"
 #include "host/report/page.hpp"
 #include "host/report/saved_csv.hpp"
 #include "host/report/style.hpp"
+#include "host/vi/verdicts.hpp"
 
 namespace haarflow::figures {
 namespace {
@@ -31,7 +31,7 @@ constexpr std::array<Method, 3> kMethods = {{{"proximal", {kBlue, Stroke::kSolid
 /// What is drawn of one method.
 struct Descents {
   std::map<double, std::map<double, double>> looseness;  ///< By rho, then by iteration.
-  std::array<double, Descent::kVerdicts.size()> verdicts = {};
+  std::array<double, kVerdicts.size()> verdicts = {};
 };
 
 /// By their place in kMethods.
@@ -53,13 +53,13 @@ Methods read_methods(const SavedRun& run) {
   if (methods.empty()) run.refuse("looseness.csv", "has no rows");
   for (SavedCsv csv(run, "descents.csv"); csv.next();) {
     const auto method = methods.find(method_of(csv));
-    const auto* verdict = std::ranges::find(Descent::kVerdicts, csv.text(csv.column("verdict")));
-    if (verdict == Descent::kVerdicts.end()) csv.refuse("has an unknown verdict");
+    const auto* verdict = std::ranges::find(kVerdicts, csv.text(csv.column("verdict")));
+    if (verdict == kVerdicts.end()) csv.refuse("has an unknown verdict");
     if (method == methods.end() ||
         !method->second.looseness[csv.number(csv.column("rho"))].contains(run.number("options.iterations"))) {
       run.refuse("looseness.csv", "lacks the end of a descent of descents.csv");
     }
-    ++method->second.verdicts[verdict - Descent::kVerdicts.begin()];
+    ++method->second.verdicts[verdict - kVerdicts.begin()];
   }
   return methods;
 }
@@ -139,7 +139,7 @@ Table verdicts_table(const Methods& methods) {
       .caption = "Each descent is in descents.csv. One that is worse than its start has not converged either.",
       .header = {"method"},
       .title = "Verdicts"};
-  table.header.insert(table.header.end(), Descent::kVerdicts.begin(), Descent::kVerdicts.end());
+  table.header.insert(table.header.end(), kVerdicts.begin(), kVerdicts.end());
   for (auto entry = methods.rbegin(); entry != methods.rend(); ++entry) {
     auto& row = table.rows.emplace_back(1, std::string(kMethods[entry->first].name));
     for (const double count : entry->second.verdicts) row.push_back(count_text(count));
@@ -212,8 +212,7 @@ std::string answer(const SavedRun& run) {
   const double others = count("not_converged") + count("worse_than_start") + count("failed");
   std::string text = fmt::format(
       "This run fitted a Gaussian to the posterior of a Bayesian {} regression with {} and {} coefficients. After {}, "
-      "{} "
-      "of {} came within {} nats of the optimum.",
+      "{} of {} came within {} nats of the optimum.",
       run.text("options.model") == "logistic" ? "logistic" : "linear", counted(run.number("n"), "row", "rows"),
       count_text(run.number("d")), counted(run.number("options.iterations"), "iteration", "iterations"),
       count_text(count("converged")), counted(count("converged") + others, "descent", "descents"),

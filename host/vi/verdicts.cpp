@@ -20,9 +20,13 @@ void judge(Descent& descent, double optimum, double tolerance) {
   const auto bad = std::find_if(objective.begin() + (starts_singular ? 1 : 0), objective.end(),
                                 [](double f) { return !is_finite(f); });
   std::fill(bad, objective.end(), kNaN);
-  descent.failed = bad != objective.end();
-  descent.converged = objective.back() - optimum <= tolerance;
-  descent.worse_than_start = objective.back() > objective.front() + 1e-12 * (1 + std::abs(objective.front()));
+  if (bad != objective.end()) {
+    descent.verdict = kFailed;
+  } else if (objective.back() > objective.front() + 1e-12 * (1 + std::abs(objective.front()))) {
+    descent.verdict = kWorseThanStart;
+  } else {
+    descent.verdict = objective.back() - optimum <= tolerance ? kConverged : kNotConverged;
+  }
 }
 
 template <class Test>
@@ -60,22 +64,25 @@ const Descent& loosest(const Chosen& chosen) {
 void judge_descents(ViResult& result, double tolerance, const Monitor& monitor) {
   for (Descent& descent : result.descents) judge(descent, result.optimum, tolerance);
 
-  if (const Chosen failed = those_that(result, [](const Descent& d) { return d.failed; }); !failed.empty()) {
+  const Chosen failed = those_that(result, [](const Descent& d) { return d.verdict == kFailed; });
+  const Chosen worse = those_that(result, [](const Descent& d) { return d.verdict == kWorseThanStart; });
+  const Chosen open =
+      those_that(result, [&](const Descent& d) { return d.objective.back() - result.optimum > tolerance; });
+  if (!failed.empty()) {
     warn(monitor,
          subject(failed, result) + " failed: a number overflowed, or C became singular; take a --rho nearer to 1");
   }
-  if (const Chosen worse = those_that(result, [](const Descent& d) { return d.worse_than_start; }); !worse.empty()) {
+  if (!worse.empty()) {
     const Descent& worst = loosest(worse);
     warn(monitor,
          fmt::format("{} ended worse than the start: {} from rho {:.3g} took the looseness from {:.6g} to {:.6g}",
                      subject(worse, result), worst.method, worst.rho, worst.objective.front() - result.optimum,
                      worst.objective.back() - result.optimum));
   }
-  if (const Chosen open = those_that(result, [](const Descent& d) { return !d.converged && !d.failed; });
-      !open.empty()) {
+  if (!open.empty()) {
     warn(monitor,
          fmt::format("{} did not converge: at iteration {} the looseness is {}{:.3g}, and --tolerance is {}; more "
-                     "--iterations would lower it. The optimum and the posterior do not depend on this",
+                     "--iterations may lower it. The optimum and the posterior do not depend on this",
                      subject(open, result), result.iterations.back(), open.size() > 1 ? "up to " : "",
                      loosest(open).objective.back() - result.optimum, tolerance));
   }

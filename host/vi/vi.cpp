@@ -116,7 +116,7 @@ ViResult vi(Device& device, const Regression& regression, const ViOptions& optio
   Curves curves;
   for (const std::string& method : plan.method) {
     for (const double rho : plan.rho) {
-      result.descents.push_back({.method = method, .rho = rho, .objective = {}});
+      result.descents.push_back({.method = method, .rho = rho, .objective = {}, .verdict = {}});
       curves.try_emplace(start_of(result.descents.back(), model.smoothness()));
     }
   }

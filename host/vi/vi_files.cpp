@@ -5,6 +5,7 @@
 #include "host/io/run_folder.hpp"
 #include "host/report/report.hpp"
 #include "host/vi/regression.hpp"
+#include "host/vi/verdicts.hpp"
 
 namespace haarflow {
 namespace {
@@ -24,7 +25,7 @@ void write_descents(AtomicFile& file, const ViResult& result) {
   CsvWriter csv(file, "method,rho,first_looseness,last_looseness,verdict");
   for (const Descent& descent : result.descents) {
     csv.row(descent.method, descent.rho, descent.objective.front() - result.optimum,
-            descent.objective.back() - result.optimum, descent.verdict());
+            descent.objective.back() - result.optimum, descent.verdict);
   }
   csv.flush();
 }
@@ -65,7 +66,7 @@ RecordFields results_of(const Regression::Parts& data, const ViResult& result) {
   };
   add_check("checks.theorem7", result.theorem7);
   add_check("checks.theorem10", result.theorem10);
-  for (const std::string_view verdict : Descent::kVerdicts) {
+  for (const std::string_view verdict : kVerdicts) {
     std::string key = "descents." + std::string(verdict);
     std::ranges::replace(key, ' ', '_');
     fields.emplace_back(key, std::int64_t{std::ranges::count(result.descents, verdict, &Descent::verdict)});

@@ -24,11 +24,11 @@ using LogDensity =
 
 struct BlackBoxOptions {
   std::string method = "proximal";  ///< "naive", "projected" or "proximal".
-  /// The step is constant in the first half. In the second it falls, and the iterates are averaged. 0 assesses the
-  /// start.
+  /// The step is constant in the first half. In the second it falls, and the iterates are averaged.
+  /// With 0, the start is only assessed.
   std::int64_t iterations = 1000;
-  /// Points in each call of the density, an even number. By default 4 (dim + 1), twice that for Student-t, and at least
-  /// 32.
+  /// Points in each call of the density, an even number.
+  /// By default 4 (dim + 1), twice that for Student-t, and at least 32.
   std::optional<std::int64_t> samples = {};
   /// The first step size. By default 1 / M, or half of that for "projected"; and less in proportion if `samples` is
   /// below that multiple of dim + 1.

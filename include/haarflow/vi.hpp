@@ -4,13 +4,11 @@
 // F less its minimum. Nothing is sampled. For a density of your own, see haarflow/black_box.hpp.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "haarflow/device.hpp"
@@ -65,14 +63,9 @@ struct Descent {
   std::string method;
   double rho = 0;
   std::vector<double> objective;  ///< F after each of ViResult::iterations. NaN once it has failed.
-  bool failed = false;            ///< It overflowed, or C became singular.
-  bool converged = false;
-  bool worse_than_start = false;
-
-  static constexpr std::array<std::string_view, 4> kVerdicts = {"converged", "not converged", "worse than start",
-                                                                "failed"};
-  /// The three flags in one word, as descents.csv has it.
-  std::string_view verdict() const { return kVerdicts[failed ? 3 : converged ? 0 : worse_than_start ? 2 : 1]; }
+  /// The first that applies of "failed" (it overflowed, or C became singular), "worse than start", "converged" and
+  /// "not converged".
+  std::string verdict;
 };
 
 /// Both sides of an inequality that holds at the optimum.

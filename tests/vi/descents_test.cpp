@@ -100,11 +100,9 @@ TEST_P(ViDescents, TroubleIsFlaggedAndToldOnceForEachKind) {
       .method = {"naive", "proximal"}, .rho = {1e-300, 1e-9, 1e-8, 0.5}, .iterations = 12, .tolerance = 0.01};
   const ViResult result = vi(device(), regression, options, heard.monitor());
   for (const Descent& descent : result.descents) {
-    const bool naive = descent.method == "naive";
-    EXPECT_EQ(descent.failed, naive && descent.rho == 1e-300);
-    EXPECT_EQ(descent.failed, std::isnan(descent.objective[1]) && std::isnan(descent.objective.back()));
-    EXPECT_EQ(descent.worse_than_start, naive && !descent.failed && descent.rho < 0.5);
-    EXPECT_EQ(descent.converged, !naive || descent.rho == 0.5);
+    const char* trouble = descent.rho == 1e-300 ? "failed" : "worse than start";
+    EXPECT_EQ(descent.verdict, descent.method == "naive" && descent.rho < 0.5 ? trouble : "converged");
+    EXPECT_EQ(descent.verdict == "failed", std::isnan(descent.objective[1]) && std::isnan(descent.objective.back()));
     EXPECT_TRUE(is_finite(descent.objective.front()));
   }
   EXPECT_EQ(heard.warnings.size(), 3);
@@ -113,13 +111,22 @@ TEST_P(ViDescents, TroubleIsFlaggedAndToldOnceForEachKind) {
   EXPECT_EQ(heard.count("1e-08) did not converge"), 1);
 }
 
+TEST_P(ViDescents, NoToleranceHidesARise) {
+  const auto verdict = [&](double rho, double tolerance) {
+    const ViOptions options = {.method = {"naive"}, .rho = {rho}, .iterations = 1, .tolerance = tolerance};
+    return vi(device(), four_rows(), options).descents[0].verdict;
+  };
+  EXPECT_EQ(verdict(1e-6, 1e300), "worse than start");
+  EXPECT_EQ(verdict(1, 1e300), "converged");
+  EXPECT_EQ(verdict(1, 1e-3), "not converged");
+}
+
 TEST_P(ViDescents, TheSafeMethodsStartFromAPointMass) {
   Heard heard;
   const ViResult result =
       vi(device(), four_rows(), {.method = {"proximal", "projected"}, .rho = {0}, .iterations = 40}, heard.monitor());
   EXPECT_EQ(result.descents[0].objective.front(), HUGE_VAL);
-  for (const Descent& descent : result.descents)
-    EXPECT_TRUE(descent.converged && !descent.failed && !descent.worse_than_start);
+  for (const Descent& descent : result.descents) EXPECT_EQ(descent.verdict, "converged");
   EXPECT_TRUE(heard.warnings.empty());
 }
 

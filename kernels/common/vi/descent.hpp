@@ -17,9 +17,11 @@ namespace haarflow {
 ///   all_finite(values, count)
 ///   multiply_mean(member)        gradient = curvature mean
 ///   multiply(member)             product = curvature factor; the lower triangle will do unless it is projected
-///   invert(member)               writes the triangle and the inverse; it may overwrite the scratch, as may the next
-///   two inverse_is_below(member, x)  whether the inverse's squared 2-norm is below x; false for NaN project(member,
-///   floor)       raise_singular_values() of the factor
+///   invert(member)               writes the triangle and the inverse
+///   inverse_is_below(member, x)  whether the inverse's squared 2-norm is below x; false for NaN
+///   project(member, floor)       raise_singular_values() of the factor
+///
+/// The last three may overwrite the scratch.
 template <class Algebra>
 class MemberDescent {
  public:
