@@ -18,7 +18,7 @@ constexpr double kLeastBound = 0.01;
 constexpr double kMostBound = 1000;
 
 const std::vector<CouplingTraits>& every_coupling() {
-  static const std::vector<CouplingTraits> kAll = couplings::All::traits();
+  static const std::vector<CouplingTraits> kAll = couplings::all_traits();
   return kAll;
 }
 

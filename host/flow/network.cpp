@@ -7,6 +7,7 @@
 
 #include "haarflow/error.hpp"
 #include "host/core/limits.hpp"
+#include "host/flow/no_inverse.hpp"
 
 namespace haarflow {
 namespace {
@@ -163,7 +164,7 @@ std::vector<float> Network::read_inverse(Index rows, Index first) {
   const std::vector<float> z = read_output(rows);
   for (Index row = 0; row < rows; ++row) {
     if (finite(std::span(x).subspan(row * dim, dim)) || !finite(std::span(z).subspan(row * dim, dim))) continue;
-    throw RuntimeFailure(
+    throw NoInverse(
         fmt::format("the numerical inverse of the {} coupling found no solution in float32 for row {} (counted from "
                     "1); give smaller latents or a lower --temperature, or train with rq-spline",
                     coupling_name(numerical->shape.coupling), first + row + 1));

@@ -88,7 +88,7 @@ std::string Runs::text(int decimals, double origin) const {
 }
 
 StudyCurves::StudyCurves(const SavedRun& run) {
-  const auto known = couplings::All::traits();
+  const auto known = couplings::all_traits();
   double networks = 0;
   for (SavedCsv csv(run, "study.csv"); csv.next(); ++networks) {
     const auto cell = [&](std::string_view name) { return csv.number(csv.column(name)); };

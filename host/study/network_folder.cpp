@@ -9,6 +9,7 @@
 #include "host/core/limits.hpp"
 #include "host/core/monitor.hpp"
 #include "host/flow/diverged.hpp"
+#include "host/flow/no_inverse.hpp"
 #include "host/io/array_writer.hpp"
 #include "host/io/csv_writer.hpp"
 #include "host/io/run_folder.hpp"
@@ -90,8 +91,12 @@ Scores NetworkFolder::score(Device& device, const StudyPlan& plan, const Flow& f
   const double g_plus_entropy = found.g_plus_entropy - (own_units ? log_det : 0);
   Scores scores = {{id_.depth, id_.run, found.loss, found.s, g_plus_entropy, found.next_bound, id_.coupling},
                    flow.dim()};
-  if (flow.is_images()) {
+  if (!flow.is_images()) return scores;
+  try {
     scores.samples = sample_flow(device, flow, {kStudySamples, kStudyTemperature, seed}, monitor).values;
+  } catch (const NoInverse&) {
+    warn(monitor, "its samples are left empty: the numerical inverse found no solution in float32");
+    scores.samples.assign(kStudySamples * kImageDim, NAN);
   }
   return scores;
 }

@@ -91,5 +91,20 @@ TEST_P(TrainingRuns, GiveAFlowThatScoresAndSamplesAsOnTheCpu) {
                         {1e-4, 1e-3}));
 }
 
+TEST_P(TrainingRuns, OfEveryCouplingLearnAndSampleAsOnTheCpu) {
+  Device cpu({.backend = "cpu"});
+  for (const std::string& coupling : list_couplings()) {
+    SCOPED_TRACE(coupling);
+    TrainOptions options = small(4);
+    options.coupling = coupling;
+    options.validation = 0;
+    const Training here = train_flow(device(), kTable, {}, options);
+    const Training there = train_flow(cpu, kTable, {}, options);
+    EXPECT_TRUE(all_close(here.losses, there.losses, {.absolute = 1e-4}));
+    EXPECT_TRUE(all_close(sample_flow(device(), there.flow, {.count = 3}).values,
+                          sample_flow(cpu, there.flow, {.count = 3}).values, {1e-4, 1e-3}));
+  }
+}
+
 }  // namespace
 }  // namespace haarflow::testing

@@ -100,7 +100,6 @@ TEST_P(EachCoupling, FitsTwoModesInOneBlockUnlessItIsAffine) {
   const std::vector<double> drawn = sample_flow(device, flow, {.count = kRows, .temperature = 1}).values;
   double between = 0;  // The truth has 2.3% of its rows there, and the Gaussian 37%.
   for (Index row = 0; row < kRows; ++row) between += std::abs(drawn[2 * row + 1] - drawn[2 * row] / 2) < 0.5 ? 1 : 0;
-  std::cerr << GetParam() << " gain " << gain << " between " << between / kRows << "\n";  // DEBUG
   if (GetParam() == "affine" || GetParam() == "additive") {
     EXPECT_NEAR(gain, 0, 0.02);
     EXPECT_NEAR(between / kRows, 0.37, 0.04);
@@ -129,8 +128,10 @@ TEST_P(EachCoupling, ResumesToTheSameBytesWhateverWasScoredBetween) {
 TEST_P(EachCoupling, RefusesBadDataAndStopsAtDivergence) {
   TrainOptions options = small(GetParam(), 100);
   std::vector<double> rows = bent_rows(40, 3, 1, 1);
-  const auto train = [&](Index dim) { return train_flow(device, Dataset::from_table(rows, dim), {}, options, monitor); };
-  EXPECT_THAT([&] { train(1); }, ThrowsMessage<InvalidArgument>(HasSubstr("2")));
+  const auto train = [&](Index dim) {
+    return train_flow(device, Dataset::from_table(rows, dim), {}, options, monitor);
+  };
+  EXPECT_THAT([&] { train(1); }, ThrowsMessage<InvalidArgument>(HasSubstr("dimension is 1")));
   for (std::size_t k = 1; k < rows.size(); k += 3) rows[k] = 7;
   const Training run = train(3);
   EXPECT_THAT(warnings, ContainsRegex("constant.*column 2"));

@@ -4,6 +4,7 @@
 #include <numbers>
 #include <set>
 
+#include "host/flow/checkpoint.hpp"
 #include "host/report/page.hpp"
 #include "tests/report/fixture.hpp"
 #include "tests/study/data.hpp"
@@ -199,6 +200,34 @@ TEST_F(Studies, OfImagesScoreTheWholeFileAndShowSamples) {
   ASSERT_EQ(sheet.values.size(), 2 * samples.values.size());
   EXPECT_EQ(sheet.row_ticks.at(1).label, "2");
   EXPECT_EQ(sheet.values[(28 + 3) * sheet.columns + 5 * 28 + 9], samples.values[5 * 784 + 3 * 28 + 9]);
+  report(path());
+  EXPECT_THAT(read("figure5.svg"), HasSubstr("data:image/png"));
+}
+
+TEST_F(Studies, KeepTheScoresOfANetworkThatCannotBeInverted) {
+  data = Dataset::from_images(bar_images(4));
+  test.reset();
+  options = {{20}, 1, {.coupling = "sos", .hidden = 2, .steps = 0, .batch = 4, .components = 1, .degree = 1}};
+  study();
+  // With a constant of 0 the slope is 0.001, so that twenty blocks take the latents beyond float32.
+  const fs::path network = path() / "sos-depth20-run0";
+  auto [checkpoint, identity] = read_checkpoint(network / kCheckpointName);
+  const Architecture architecture = checkpoint.flow.design.architecture();
+  for (const Block& block : architecture.blocks()) {
+    const Index constants = block.first_parameter + block.shape.layer(2).biases() + block.shape.active();
+    std::fill_n(&checkpoint.state.parameters[constants], block.shape.active(), -1 / kRawScale);
+  }
+  checkpoint.flow.weights.parameters = checkpoint.state.parameters;
+  AtomicFile file(network / kCheckpointName);
+  write_checkpoint(file, checkpoint, identity);
+  file.commit();
+  fs::remove(network / "study-scores.csv");
+
+  const Study found = study();
+  EXPECT_THAT(warnings, HasSubstr("the numerical inverse found no solution"));
+  EXPECT_EQ(found.diverged, 0);
+  EXPECT_GT(found.rows.at(0).loss, 20);
+  EXPECT_EQ(study().trained, 0);
   report(path());
   EXPECT_THAT(read("figure5.svg"), HasSubstr("data:image/png"));
 }

@@ -92,7 +92,7 @@ HWY_FLATTEN void couple(const BlockTile& block, const float* x, double log_gains
     }
   }
   double sums[kTileRows] = {};
-  couplings::All::with_kind<Real>(block.shape.coupling.kind, [&](auto coupling) {
+  couplings::with_kind<Real>(block.shape.coupling.kind, [&](auto coupling) {
     couple_active<typename decltype(coupling)::type>(block, x, v, sums);
   });
   for (Index row = 0; row < block.rows; ++row) log_dets[row] = static_cast<float>(sums[row] + log_gains);
@@ -152,7 +152,7 @@ HWY_FLATTEN void couple_backward(const BlockTile& block, const float* x, float* 
   const Index shared = block.shape.coupling.shared;
   Real by_shared[kTileRows / kLanes * kMaxShared];
   std::fill_n(by_shared, kTileRows / kLanes * shared, Real(0));
-  couplings::All::with_kind<Real>(block.shape.coupling.kind, [&](auto coupling) {
+  couplings::with_kind<Real>(block.shape.coupling.kind, [&](auto coupling) {
     couple_active_backward<typename decltype(coupling)::type>(block, x, by, by_raw, by_shared, sums);
   });
   for (Index k = 0; k < shared; ++k) {
@@ -173,7 +173,7 @@ HWY_FLATTEN HWY_NOINLINE void uncouple_active(const ActivePart part, float* x) {
 }
 
 void uncouple(const BlockTile& block, float* x) {
-  couplings::All::with_kind<Real>(block.shape.coupling.kind, [&](auto coupling) {
+  couplings::with_kind<Real>(block.shape.coupling.kind, [&](auto coupling) {
     uncouple_active<typename decltype(coupling)::type>(ActivePart(block), x);
   });
 }

@@ -38,7 +38,7 @@ class AnyCoupling {
   template <class Result, class Call>
   __device__ Result apply(Call call) const {
     Result result = {};
-    couplings::All::with_kind<float>(r_.shape.kind, [&](auto kind) {
+    couplings::with_kind<float>(r_.shape.kind, [&](auto kind) {
       typename decltype(kind)::type coupling(r_);
       result = call(coupling);
     });

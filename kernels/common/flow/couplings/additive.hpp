@@ -27,4 +27,7 @@ class Additive {
   Real shift_;
 };
 
+template <class Real>
+struct Listed<Real, 1> : std::type_identity<Additive<Real>> {};
+
 }  // namespace haarflow::couplings

@@ -33,4 +33,7 @@ class Affine {
   int first_;
 };
 
+template <class Real>
+struct Listed<Real, 0> : std::type_identity<Affine<Real>> {};
+
 }  // namespace haarflow::couplings

@@ -80,6 +80,6 @@ class CubicForm {
 };
 
 template <class Real>
-using CubicSpline = Spline<Real, CubicForm<Real>>;
+struct Listed<Real, 7> : std::type_identity<Spline<Real, CubicForm<Real>>> {};
 
 }  // namespace haarflow::couplings

@@ -32,4 +32,7 @@ class DeepSigmoidal {
   Affine<Real> last_;
 };
 
+template <class Real>
+struct Listed<Real, 9> : std::type_identity<DeepSigmoidal<Real>> {};
+
 }  // namespace haarflow::couplings

@@ -38,6 +38,11 @@ struct CouplingTraits {
   std::vector<SharedTensor> (*tensors)(const CouplingShape&) = nullptr;  ///< In the order of the parameters.
 };
 
+/// A coupling's file gives this its class as `type`, for the next free kind. The kinds count from 0 without a gap, and
+/// give the order in which the couplings are shown.
+template <class Real, int kKind>
+struct Listed {};
+
 template <class Real>
 struct Arguments {
   /// Entry k of r: the subnet's output, times kRawScale.

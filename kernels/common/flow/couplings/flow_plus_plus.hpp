@@ -29,4 +29,7 @@ class FlowPlusPlus {
   Affine<Real> last_;
 };
 
+template <class Real>
+struct Listed<Real, 4> : std::type_identity<FlowPlusPlus<Real>> {};
+
 }  // namespace haarflow::couplings

@@ -37,6 +37,6 @@ struct LinearForm {
 };
 
 template <class Real>
-using LinearSpline = Spline<Real, LinearForm<Real>>;
+struct Listed<Real, 5> : std::type_identity<Spline<Real, LinearForm<Real>>> {};
 
 }  // namespace haarflow::couplings

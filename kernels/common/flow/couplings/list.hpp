@@ -1,7 +1,7 @@
 // Every coupling. The options, both back ends and the tests take them from here.
 #pragma once
 
-#include <type_traits>
+#include <vector>
 
 #include "kernels/common/flow/couplings/additive.hpp"
 #include "kernels/common/flow/couplings/affine.hpp"
@@ -17,20 +17,27 @@
 
 namespace haarflow::couplings {
 
-template <template <class> class... Each>
-struct List {
-  static std::vector<CouplingTraits> traits() { return {Each<float>::traits()...}; }
+template <int kKind>
+concept IsListed = requires { typename Listed<float, kKind>::type; };
 
-  /// Calls use(std::type_identity<C>()) for the coupling C at place `kind`.
-  template <class Real, class Use>
-  HAARFLOW_HD static void with_kind(int kind, Use use) {
-    int place = 0;
-    ((place++ == kind ? use(std::type_identity<Each<Real>>()) : void()), ...);
+/// By kind.
+template <int kKind = 0>
+std::vector<CouplingTraits> all_traits(std::vector<CouplingTraits> before = {}) {
+  if constexpr (IsListed<kKind>) {
+    before.push_back(Listed<float, kKind>::type::traits());
+    return all_traits<kKind + 1>(before);
+  } else {
+    return before;
   }
-};
+}
 
-using All = List<Affine,  // It is first, as a CouplingShape's default.
-                 Additive, NonlinearSquared, SumOfSquares, FlowPlusPlus, LinearSpline, QuadraticSpline, CubicSpline,
-                 RationalQuadraticSpline, DeepSigmoidal, MonotonicNetwork>;
+/// Calls use(Listed<Real, kind>()).
+template <class Real, int kKind = 0, class Use>
+HAARFLOW_HD void with_kind(int kind, Use use) {
+  if constexpr (IsListed<kKind>) {
+    if (kind == kKind) return use(Listed<Real, kKind>());
+    with_kind<Real, kKind + 1>(kind, use);
+  }
+}
 
 }  // namespace haarflow::couplings

@@ -94,6 +94,6 @@ class TanhNetwork {
 };
 
 template <class Real>
-using MonotonicNetwork = Integral<Real, TanhNetwork<Real>>;
+struct Listed<Real, 10> : std::type_identity<Integral<Real, TanhNetwork<Real>>> {};
 
 }  // namespace haarflow::couplings

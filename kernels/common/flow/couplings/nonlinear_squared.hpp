@@ -64,4 +64,7 @@ class NonlinearSquared {
   Real b_, h_, k_, q_;
 };
 
+template <class Real>
+struct Listed<Real, 2> : std::type_identity<NonlinearSquared<Real>> {};
+
 }  // namespace haarflow::couplings

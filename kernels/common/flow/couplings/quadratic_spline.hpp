@@ -83,6 +83,6 @@ class QuadraticForm {
 };
 
 template <class Real>
-using QuadraticSpline = Spline<Real, QuadraticForm<Real>>;
+struct Listed<Real, 6> : std::type_identity<Spline<Real, QuadraticForm<Real>>> {};
 
 }  // namespace haarflow::couplings

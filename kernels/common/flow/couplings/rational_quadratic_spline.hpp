@@ -86,6 +86,6 @@ class RationalQuadraticForm {
 };
 
 template <class Real>
-using RationalQuadraticSpline = Spline<Real, RationalQuadraticForm<Real>>;
+struct Listed<Real, 8> : std::type_identity<Spline<Real, RationalQuadraticForm<Real>>> {};
 
 }  // namespace haarflow::couplings

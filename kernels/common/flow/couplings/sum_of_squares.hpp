@@ -75,6 +75,6 @@ class SquaredPolynomials {
 };
 
 template <class Real>
-using SumOfSquares = Integral<Real, SquaredPolynomials<Real>>;
+struct Listed<Real, 3> : std::type_identity<Integral<Real, SquaredPolynomials<Real>>> {};
 
 }  // namespace haarflow::couplings
