@@ -62,15 +62,15 @@ Page linear_page(const SavedRun& run) {
                    number("s_before"), number("s_trained"), number("s_predicted")),
        "The block has a linear subnet, an ActNorm and no rotation. It was trained on Gaussian samples with the "
        "data's second moments. It is affine, so each number here follows from its parameters, without sampling."},
-      {"From run.json. Each $S$ and each loss is in nats a sample.",
-       {"quantity", "value"},
-       {{"dimension", count_text(run.number("dim"))},
-        {"$S$ before the block", number("s_before")},
-        {"$S$ by Proposition 2", number("s_predicted")},
-        {"$S$ after the trained block", number("s_trained")},
-        {"least possible loss", number("loss_optimal")},
-        {"loss of the trained block", number("loss")},
-        {"largest gap between a trained entry and its prediction", number_text(run.number("largest_gap"))}}},
+      Table{"From run.json. Each $S$ and each loss is in nats a sample.",
+            {"quantity", "value"},
+            {{"dimension", count_text(run.number("dim"))},
+             {"$S$ before the block", number("s_before")},
+             {"$S$ by Proposition 2", number("s_predicted")},
+             {"$S$ after the trained block", number("s_trained")},
+             {"least possible loss", number("loss_optimal")},
+             {"loss of the trained block", number("loss")},
+             {"largest gap between a trained entry and its prediction", number_text(run.number("largest_gap"))}}},
       {covariance_figure(run)}};
 }
 

@@ -23,7 +23,8 @@ struct Table {
 struct Page {
   std::string title;
   std::vector<std::string> paragraphs = {};  ///< The answer first.
-  Table table = {};
+  /// Never from bare braces: if a later member throws, g++ 12 then destroys its texts twice.
+  Table table = Table();
   std::vector<Figure> figures = {};  ///< The same names for every run of a command, so that none goes stale.
   std::vector<Table> more_tables = {};
   /// HTML: the paper that the page follows.

@@ -128,15 +128,15 @@ Page train_page(const SavedRun& run) {
           {answer(run),
            "The loss is the negative log-likelihood of the normalised data for each dimension, without the "
            "Gaussian's constant. Lower is better, and an untrained flow has about 0.5."},
-          {"From run.json. A dash is undefined.",
-           {"quantity", "value"},
-           {{"trained parameters", count("parameters")},
-            {"steps taken", count("steps")},
-            {"step of the model kept", count("kept_step")},
-            {"its loss on held-out rows", number("validation_loss")},
-            {"a Gaussian's loss on them", number("gaussian_loss")},
-            {"its loss on the test rows", number("test_loss")},
-            {"samples a second", count("samples_per_second")}}},
+          Table{"From run.json. A dash is undefined.",
+                {"quantity", "value"},
+                {{"trained parameters", count("parameters")},
+                 {"steps taken", count("steps")},
+                 {"step of the model kept", count("kept_step")},
+                 {"its loss on held-out rows", number("validation_loss")},
+                 {"a Gaussian's loss on them", number("gaussian_loss")},
+                 {"its loss on the test rows", number("test_loss")},
+                 {"samples a second", count("samples_per_second")}}},
           {loss_figure(run)}};
 }
 

@@ -92,7 +92,8 @@ TEST_P(EachCoupling, FitsTwoModesInOneBlockUnlessItIsAffine) {
   };
   TrainOptions options = {.depth = 1, .coupling = GetParam(), .hidden = 16, .steps = 0, .lr = 0.02, .validation = 0};
   const double gaussian = evaluate_flow(device, train_flow(device, rows(1), {}, options).flow, rows(2)).log_likelihood;
-  options.steps = 600;
+  if (GetParam() == "linear-spline") options.bins = 16;  // They cannot move, and one of 8 is wider than a mode.
+  options.steps = 2000;    // A mixture stays near the Gaussian for several hundred, until its components part.
   options.whiten = false;  // The block itself must find x / 2.
   const Flow flow = train_flow(device, rows(1), {}, options).flow;
   const double gain = evaluate_flow(device, flow, rows(2)).log_likelihood - gaussian;
@@ -104,7 +105,7 @@ TEST_P(EachCoupling, FitsTwoModesInOneBlockUnlessItIsAffine) {
     EXPECT_NEAR(gain, 0, 0.02);
     EXPECT_NEAR(between / kRows, 0.37, 0.04);
   } else {
-    EXPECT_GT(gain, 0.72 / 2);
+    EXPECT_GT(gain, 0.72 * 2 / 3);
     EXPECT_LT(gain, 0.72 + 0.05);
     EXPECT_LT(between / kRows, 0.37 / 2);
   }

@@ -108,6 +108,11 @@ TEST_F(FlowPages, AreDrawnForARunWithoutStepsOrResults) {
   EXPECT_THAT(read("loss.svg"), HasSubstr("nothing to show"));
 }
 
+TEST_F(FlowPages, RefuseADamagedHistory) {
+  save("flow train", "history.csv", "step,epoch\n1,x\n", {{"steps", RecordValue()}});
+  EXPECT_THROW(report(path()), InvalidArgument);
+}
+
 TEST(Galleries, ReachGnuplotAsWholeNumbersWithTheFirstRowOnTop) {
   const std::string script =
       gallery_script({{{"", 2, 3, {1, -0.25, kNone, 1e300, -INFINITY, 0}}}, Palette::kDiverging}, Format::kPng);
