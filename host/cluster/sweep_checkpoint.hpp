@@ -17,7 +17,7 @@ inline constexpr const char* kValuesName = "checkpoint.values";
 /// All that a checkpoint holds beside the tally.
 struct SweepState {
   std::string id = {};  ///< The `sweep_id` of run.json.
-  TallyPlan plan = {};
+  TallyPlan plan = TallyPlan();
   std::vector<std::string> labels = {};
   double seconds = 0;
   Index values = 0;  ///< How much of the file of values is in use.

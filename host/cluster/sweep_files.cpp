@@ -142,7 +142,7 @@ SweepRun write_sweep(Device& device, const Inputs& inputs, const SweepOptions& o
   const Patient patient(monitor);
   if (job.ranks != nullptr && job.ranks->rank() > 0) {
     if (await_greeting(*job.ranks, record)) follow_rounds(*job.ranks, device, plan, patient);
-    return {};
+    return SweepRun();
   }
 
   OutputOptions output = given_output;

@@ -48,7 +48,7 @@ struct Design {
   Index dim = 0;
   Index depth = 0;
   Index hidden = 0;
-  Coupling coupling = {};
+  Coupling coupling = Coupling();
 
   /// Throws InvalidArgument, naming the option, for a design that cannot be built or would not fit in memory.
   void check() const;

@@ -98,11 +98,8 @@ class Reader {
 };
 
 Design read_design(const Reader& reader) {
-  Design design = {reader.text("kind") == "images",
-                   reader.number<Index>("dim"),
-                   reader.number<Index>("depth"),
-                   reader.number<Index>("hidden"),
-                   {reader.text("coupling")}};
+  Design design = {reader.text("kind") == "images", reader.number<Index>("dim"), reader.number<Index>("depth"),
+                   reader.number<Index>("hidden"), Coupling{reader.text("coupling")}};
   if (design.images ? design.dim != kImageDim : reader.text("kind") != "table") reader.refuse("its kind is unknown");
   Coupling& coupling = design.coupling;
   if (std::ranges::count(coupling_names(), coupling.name) == 0) {
@@ -224,7 +221,7 @@ void write_checkpoint(AtomicFile& file, const Checkpoint& checkpoint, const Iden
 std::pair<Checkpoint, Identity> read_checkpoint(const std::filesystem::path& path) {
   const Reader reader(path);
   const SafetensorsFile& file = reader.file();
-  Checkpoint checkpoint = {read_flow(reader), {}};
+  Checkpoint checkpoint = {read_flow(reader), TrainingState()};
   Identity identity;
   for (const auto& [key, value] : file.metadata()) {
     if (key.starts_with(kIdentity)) identity[key.substr(kIdentity.size())] = value;

@@ -125,8 +125,8 @@ Evaluation evaluate(Device& device, const Flow::Parts& flow, const ScoredRows& r
       .s_floor = count > dim ? s_floor_of(d, n) : kNaN,
       .g_plus_entropy = kNaN,
       .next_bound = kNaN,
-      .log_density = {{rows.file_rows}, false, std::move(log_density)},
-      .latents = {}};
+      .log_density = Array{{rows.file_rows}, false, std::move(log_density)},
+      .latents = Array()};
   if (overflows > 0) {
     warn(monitor,
          fmt::format("{}: {} row(s) lie so far from the training data that their latents overflow float32, so S "

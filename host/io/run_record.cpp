@@ -108,9 +108,10 @@ FoundRecord find_record(const fs::path& path) {
   const Json json = read_json(path);
   if (!json.is_object()) return {kNotJson};
   if (string_at(json, "program") != "haarflow") return {kForeign};
-  FoundRecord found = {json.value("format", Json()) == kRunFormat ? kNone : kFormat,
-                       {string_at(json, "command"), string_at(json, "out"), {}, json.value("complete", Json()) == true},
-                       dump(json)};
+  FoundRecord found = {
+      json.value("format", Json()) == kRunFormat ? kNone : kFormat,
+      RunHeader{string_at(json, "command"), string_at(json, "out"), {}, json.value("complete", Json()) == true},
+      dump(json)};
   const Json files = json.value("files", Json());
   if (!files.is_array()) return {found.fault == kFormat ? kFormat : kFileList};
   for (const Json& name : files) {

@@ -39,7 +39,7 @@ struct FoundRecord {
   enum class Fault { kNone, kNotJson, kForeign, kFileList, kFormat };
 
   Fault fault = Fault::kNone;
-  RunHeader header = {};
+  RunHeader header = RunHeader();
   std::string text = {};
 };
 

@@ -12,7 +12,7 @@ namespace haarflow {
 struct TextDialect {
   char delimiter = kSpaces;
   char decimal = '.';
-  TextHeader header = {};
+  TextHeader header = TextHeader();
   std::vector<Index> columns = {};  ///< Those that are read as numbers; at least one.
   std::vector<Index> margins = {};  ///< Left out unsaid, for having neither name nor values; they must stay empty.
   std::vector<Index> labels = {};   ///< Left out as text or row labels.

@@ -98,8 +98,8 @@ struct Figure {
   std::vector<Panel> panels = {};
   /// The panels show like things: they have one legend, and are not lettered.
   bool alike = false;
-  bool same_y = false;   ///< They have one range of y.
-  Gallery gallery = {};  ///< In place of panels.
+  bool same_y = false;          ///< They have one range of y.
+  Gallery gallery = Gallery();  ///< In place of panels.
 };
 
 }  // namespace haarflow::figures

@@ -44,12 +44,12 @@ Figure covariance_figure(const SavedRun& run) {
               "ActNorm. (c) What the trained block leaves. The first {} coordinates are passive. The block removes "
               "their correlations with the active ones, and sets each variance to 1.{}",
               dim - dim / 2, step == 1 ? "" : fmt::format(" One coordinate in {} is drawn.", step)),
-          .gallery = {{heat_map(run, "before.npy", "(a) The data", dim, step),
-                       heat_map(run, "predicted.npy", "(b) Proposition 2", dim, step),
-                       heat_map(run, "trained.npy", "(c) Trained", dim, step)},
-                      Palette::kDiverging,
-                      "coordinate",
-                      "covariance"}};
+          .gallery = Gallery{{heat_map(run, "before.npy", "(a) The data", dim, step),
+                              heat_map(run, "predicted.npy", "(b) Proposition 2", dim, step),
+                              heat_map(run, "trained.npy", "(c) Trained", dim, step)},
+                             Palette::kDiverging,
+                             "coordinate",
+                             "covariance"}};
 }
 
 }  // namespace

@@ -91,7 +91,8 @@ Shapes read_shapes(const SavedRun& run) {
 std::string title_of(std::size_t shape) { return fmt::format("$μ$($x$) = {}", kShapeNames[shape].formula); }
 
 Panel ratio_panel(const Shapes::value_type& shape) {
-  return {title_of(shape.first), {"initial $S$_{0} (nats)", Scale::kLog}, {"$S$_{1} / $S$_{0}"}, shape.second.ratios};
+  return {title_of(shape.first), Axis{"initial $S$_{0} (nats)", Scale::kLog}, Axis{"$S$_{1} / $S$_{0}"},
+          shape.second.ratios};
 }
 
 /// Even steps of colour from 0.001 to 0.999 of the scale at which a spectrum is singular, finest at both ends.
@@ -101,7 +102,7 @@ Pen scale_pen(double share) {
 
 Panel spectra_panel(const Shapes::value_type& entry) {
   const auto& [name, shape] = entry;
-  Panel panel = {title_of(name), {"index $i$", Scale::kWhole}, {"eigenvalue $λ$_{$i$}", Scale::kLog}};
+  Panel panel = {title_of(name), Axis{"index $i$", Scale::kWhole}, Axis{"eigenvalue $λ$_{$i$}", Scale::kLog}};
   for (const double share : {0.001, 0.1, 0.5, 0.9, 0.99, 0.999}) {
     panel.series.push_back({fmt::format("{} $s$_{{max}}", share), scale_pen(share)});
   }

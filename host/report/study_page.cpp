@@ -51,7 +51,7 @@ Figure samples_figure(const SavedRun& run, const StudyCurves& curves) {
                                  "column from one latent, at a temperature of {}. Pixels are clipped to [0, 1], and "
                                  "1 is black.",
                                  kStudyTemperature),
-          .gallery = {{std::move(sheet)}, Palette::kInk, curves.several() ? "" : axis}};
+          .gallery = Gallery{{std::move(sheet)}, Palette::kInk, curves.several() ? "" : axis}};
 }
 
 /// Of one coupling: S at its least depth and at its greatest. Empty without any S.

@@ -60,8 +60,8 @@ Panel depth_panel(const InputCurves& inputs) {
 bool has_bounds(const LayerColumns& layers) { return layers.rows() > 1 && !std::isnan(layers["loss_only_mean"][1]); }
 
 Panel ratio_panel(const SavedRun& run, const LayerColumns& layers, Index last) {
-  Panel panel = {
-      has_bounds(layers) ? "Ratio and bounds" : "Ratio", {kLayerAxis, Scale::kWhole}, {"$S$_{$L$} / $S$_{$L$−1}"}};
+  Panel panel = {has_bounds(layers) ? "Ratio and bounds" : "Ratio", Axis{kLayerAxis, Scale::kWhole},
+                 Axis{"$S$_{$L$} / $S$_{$L$−1}"}};
   panel.if_empty = "no trajectory took a step";
   if (last == 0) return panel;
   const Thinning thinning(last + 1);

@@ -93,7 +93,7 @@ Figure rho_figure(const SavedRun& run, const Methods& methods) {
   }
   for (const double time : times) {
     Panel& panel = figure.panels.emplace_back(
-        Panel{"$t$ = " + count_text(time), {"starting scale $ρ$", Scale::kLog}, {kLoosenessAxis, Scale::kLog}});
+        Panel{"$t$ = " + count_text(time), Axis{"starting scale $ρ$", Scale::kLog}, Axis{kLoosenessAxis, Scale::kLog}});
     for (const auto& [method, descents] : methods) {
       Series& series = panel.series.emplace_back(Series{std::string(kMethods[method].name), kMethods[method].pen});
       constexpr std::size_t kMostMarked = 12;
@@ -117,8 +117,9 @@ Figure iterations_figure(const SavedRun& run, const Methods& methods) {
                    .alike = true,
                    .same_y = true};
   for (auto entry = methods.rbegin(); entry != methods.rend(); ++entry) {
-    Panel& panel = figure.panels.emplace_back(
-        Panel{std::string(kMethods[entry->first].name), {"iteration $t$", Scale::kLog}, {kLoosenessAxis, Scale::kLog}});
+    Panel& panel =
+        figure.panels.emplace_back(Panel{std::string(kMethods[entry->first].name), Axis{"iteration $t$", Scale::kLog},
+                                         Axis{kLoosenessAxis, Scale::kLog}});
     const auto& looseness = entry->second.looseness;
     const Index gaps = std::min(std::ssize(looseness), kMostCurves) - 1;
     for (Index k = 0; k <= gaps; ++k) {
@@ -189,9 +190,9 @@ void add_posterior(const SavedRun& run, Page& page) {
   if (means.points.size() > kMostBars) {  // Bars would run together, and hide the means.
     means.pen = deviations.pen = {kBlue, Stroke::kMarks, 0.8};
   }
-  const Axis x = {"coefficient (0 is the intercept)", Scale::kWhole};
+  const Axis x = Axis{"coefficient (0 is the intercept)", Scale::kWhole};
   const Axis value = {"value"};
-  const Axis sd = {"sd", Scale::kLog};
+  const Axis sd = Axis{"sd", Scale::kLog};
   const Panel bars = {"Means", x, value, {means}, {{"", kLevelPen, 0}}};
   const Panel spread = {"Standard deviations",
                         x,

@@ -44,7 +44,7 @@ std::optional<Scores> NetworkFolder::saved_scores(const StudyOutline& study) con
       return std::nullopt;
     }
     Scores scores = {
-        {id_.depth, id_.run, cell("loss"), cell("s"), cell("g_plus_entropy"), cell("next_bound"), id_.coupling},
+        StudyRow{id_.depth, id_.run, cell("loss"), cell("s"), cell("g_plus_entropy"), cell("next_bound"), id_.coupling},
         static_cast<Index>(cell("dim"))};
     if (study.images && !scores.diverged()) {
       scores.samples = read_all<double>(*figures::open_saved_array(files, kSamplesName, samples_shape()));
@@ -89,7 +89,7 @@ Scores NetworkFolder::score(Device& device, const StudyPlan& plan, const Flow& f
   const double log_det = found.nll + found.log_likelihood;
   const bool own_units = plan.training.held_out > 0 || !flow.is_images();
   const double g_plus_entropy = found.g_plus_entropy - (own_units ? log_det : 0);
-  Scores scores = {{id_.depth, id_.run, found.loss, found.s, g_plus_entropy, found.next_bound, id_.coupling},
+  Scores scores = {StudyRow{id_.depth, id_.run, found.loss, found.s, g_plus_entropy, found.next_bound, id_.coupling},
                    flow.dim()};
   if (!flow.is_images()) return scores;
   try {

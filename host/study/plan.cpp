@@ -165,7 +165,7 @@ std::vector<NetworkId> StudyPlan::networks() const {
       }
     }
   }
-  std::ranges::stable_sort(list, {}, &NetworkId::run);
+  std::ranges::sort(list, {}, [](const NetworkId& network) { return std::tie(network.run, network); });
   return list;
 }
 

@@ -69,10 +69,9 @@ class Leader {
     const Job* const ended = follower.job;
     Scores scores;
     if (news == News::kFinished) {
-      scores = {{ended->id.depth, ended->id.run, message.take<double>(), message.take<double>(), message.take<double>(),
-                 message.take<double>(), ended->id.coupling},
-                message.take<Index>(),
-                message.take<std::vector<double>>()};
+      scores = {StudyRow{ended->id.depth, ended->id.run, message.take<double>(), message.take<double>(),
+                         message.take<double>(), message.take<double>(), ended->id.coupling},
+                message.take<Index>(), message.take<std::vector<double>>()};
     }
     while (!message.at_end()) warn(follower.monitor, message.take<std::string>());
 

@@ -101,7 +101,8 @@ Workload::Workload(Device& device, const StudyPlan& plan, std::vector<Job> to_do
 }
 
 void Workload::share(int ranks) {
-  std::ranges::stable_sort(jobs, std::greater(), &Job::seconds);
+  std::ranges::sort(jobs,
+                    [](const Job& a, const Job& b) { return std::tie(b.seconds, a.id) < std::tie(a.seconds, b.id); });
   if (!jobs.empty()) seconds = std::max(seconds / ranks, jobs.front().seconds);
 }
 

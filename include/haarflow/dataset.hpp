@@ -17,7 +17,7 @@ struct DatasetOptions {
   std::string split = "digits";        ///< Of an EMNIST download.
   bool test = false;                   ///< Take a download's test images, not its training images.
   std::optional<bool> transpose = {};  ///< Swap each image's rows and columns; by default for EMNIST alone.
-  FileOptions file = {};               ///< How text is read, and which columns. `standardize` and `noise` are refused.
+  FileOptions file = FileOptions();    ///< How text is read, and which columns. `standardize` and `noise` are refused.
 };
 
 /// What a flow is fitted to, or scores: 28 x 28 images, or the rows of a table. Checked, immutable and cheap to copy.

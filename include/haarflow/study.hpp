@@ -22,7 +22,7 @@ struct StudyOptions {
   std::int64_t runs = 8;                  ///< Networks of each coupling and depth.
   /// Of every network, but a size applies only to the couplings that have it. `depth` is not used. Each network's seed
   /// is derived from `seed`, its depth and its run, so all couplings meet the same rotations and the same batches.
-  TrainOptions train = {};
+  TrainOptions train = TrainOptions();
   std::vector<std::string> coupling = {};  ///< Names, or "all". By default that of `train`.
 };
 

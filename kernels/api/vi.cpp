@@ -61,10 +61,8 @@ ViState ViBatch::read(Index member) const {
   backend_.wait();
   const ViMember found(staged.data(), dim, 0);
   const auto copy = [](const double* values, Index size) { return std::vector<double>(values, values + size); };
-  return {{found.method(), copy(found.mean(), dim), copy(found.factor(), dim * dim)},
-          found.energy(),
-          copy(found.gradient(), dim),
-          copy(found.curvature(), dim * dim)};
+  return {ViPoint{found.method(), copy(found.mean(), dim), copy(found.factor(), dim * dim)}, found.energy(),
+          copy(found.gradient(), dim), copy(found.curvature(), dim * dim)};
 }
 
 }  // namespace haarflow

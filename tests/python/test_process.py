@@ -17,20 +17,21 @@ import haarflow
 ENDLESS = {"rotations": 10**9, "no_bounds": True, "backend": "cpu", "threads": 1}
 
 
-def test_ctrl_c_ends_a_call_and_leaves_no_folder():
-    # The folder appears inside the library, so the signal cannot come before the call.
+def test_ctrl_c_ends_a_call_and_leaves_a_checkpoint():
+    # The checkpoint is written inside the library, so the signal cannot come before the call.
     python(f"""
 import os, signal, threading, time, haarflow
 signal.signal(signal.SIGINT, signal.default_int_handler)
 def interrupt():
-    while not os.listdir():
+    while not os.path.exists("run/checkpoint.safetensors"):
         time.sleep(0.01)
     os.kill(os.getpid(), signal.SIGINT)
 threading.Thread(target=interrupt).start()
 try:
-    haarflow.sweep(**{ENDLESS}, out="run")
+    haarflow.sweep(**{ENDLESS}, out="run", checkpoint_seconds=0)
 except KeyboardInterrupt:
-    assert os.listdir() == [] and haarflow.sweep(dim=4, vary=1).steps > 0
+    assert sorted(os.listdir("run")) == ["checkpoint.safetensors", "run.json"]
+    assert haarflow.sweep(dim=4, vary=1).steps > 0
 else:
     raise SystemExit("not interrupted")
 """)

@@ -192,10 +192,12 @@ def test_a_sweep_is_resumed_and_its_shards_are_merged(tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         haarflow.sweep(**options, shard=(0, 2), out=tmp_path / "0", progress=stop)
+    record = json.loads((tmp_path / "0/run.json").read_text())
+    assert not record["complete"]
     seen = []
     for index in range(2):
         haarflow.sweep(**options, shard=(index, 2), out=tmp_path / str(index), resume=True, progress=seen.append)
-    assert max(progress.resumed for progress in seen) == 12
+    assert max(progress.resumed for progress in seen) == record["steps"] > 0
     folder = haarflow.merge([tmp_path / "1", tmp_path / "0"], out=tmp_path / "all", no_figures=True)
     merged = haarflow.sweep(**options, out=folder, resume=True)
     np.testing.assert_array_equal(merged.trajectories, whole.trajectories)
