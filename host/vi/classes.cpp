@@ -46,7 +46,8 @@ std::string Classes::list() const {
 std::optional<Index> Classes::find(std::string_view wanted) const {
   const std::optional<double> value = number_in(wanted);
   for (const Index i : {0, 1}) {
-    if (classes_[i].label == wanted || (value && classes_[i].value == value)) return i;
+    // A label that is not UTF-8 can be typed only as the messages show it.
+    if (label(i) == wanted || printable(label(i)) == wanted || (value && classes_[i].value == value)) return i;
   }
   const auto alike = [&](Index i) { return lower_case(classes_[i].label) == lower_case(wanted); };
   if (alike(0) != alike(1)) return alike(0) ? 0 : 1;

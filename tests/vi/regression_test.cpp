@@ -135,6 +135,7 @@ TEST_F(RegressionFile, ChoosesThePositiveClassAndSaysSo) {
     expect_the_table(read(text, "y", {"logistic", positive}), {"a", "b"});
     EXPECT_TRUE(mentions(note, {fmt::format("positive class is '{}' (1 row), against '{}' (2 rows)", first, second)}));
   }
+  expect_the_table(read("a,b,y\n1.5,7,\xe4\n2,4,\xf6\n9,5,\xf6\n", "y", {"logistic", "\\xe4"}), {"a", "b"});
 }
 
 TEST_F(RegressionFile, LeavesOutTextAndIncompleteRows) {

@@ -109,7 +109,7 @@ HWY_NOINLINE double take_expectations(const Quadrature& rule, Index rows, double
 
 /// The lines of the RowSums, kLines at a time: the products of P, or of W z_j, with each z_k.
 void add_lines(const RowBlock& block, Index panels, const Line& sigmoids, const Line& slopes, double* out) {
-  constexpr int kLines = 3;
+  constexpr int kLines = kLanes == 8 ? 4 : 3;  // AVX-512 has twice the registers.
   const Index dim = block.dim;
   Line weighted[kLines];
   for (Index first = 0; first <= dim; first += kLines) {
