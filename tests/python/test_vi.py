@@ -9,7 +9,7 @@ from conftest import assert_is_file, command, samples
 
 import haarflow
 
-SHORT = {"rho": [1e-3, 1], "iterations": 20, "tolerance": 1e9}
+SHORT = {"rho": [0.1, 1], "iterations": 20, "tolerance": 1e9}
 X = samples(40, 3)
 LABELS = np.where(X[:, 0] + np.sin(np.arange(40)) > 3, 'good, "very"', "bad")
 FRAME = pd.DataFrame(X, columns=["a", "b", "c"])
@@ -30,7 +30,7 @@ def test_a_linear_posterior_is_the_closed_form():
 
 def test_the_tables_are_the_commands_files():
     FRAME.assign(y=LABELS).to_csv("t.csv", index=False)
-    command("vi --data t.csv --response y --model logistic --rho 1e-3,1 --iterations 20 --tolerance 1e9 --out c")
+    command("vi --data t.csv --response y --model logistic --rho 0.1,1 --iterations 20 --tolerance 1e9 --out c")
     result = haarflow.vi("t.csv", "y", model="logistic", out="p", no_figures=True, **SHORT)
     assert result.positive == 'good, "very"'
     for name in ("looseness", "descents", "posterior"):

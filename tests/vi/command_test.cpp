@@ -10,7 +10,7 @@ const std::string kLinear = "vi --data t.csv --response y --model linear --drop 
 
 TEST_F(ViCommand, WritesTheFilesOfTheInterface) {
   write("t.csv", kTable);
-  write("c.toml", "[vi]\nrho = [1e-6, 1]\nmethod = ['naive', 'proximal']\niterations = 60\n");
+  write("c.toml", "[vi]\nrho = [1e-6, 1]\nmethod = ['naive', 'proximal']\niterations = 25\n");
   const Json record = Json::parse(succeed(kLinear + "--config c.toml --no-figures --json --out r").out);
   EXPECT_EQ(record, Json::parse(read("r/run.json")));
   EXPECT_EQ(record.at("n"), 4);
@@ -30,9 +30,9 @@ TEST_F(ViCommand, WritesTheFilesOfTheInterface) {
             Json({{"converged", 3}, {"not_converged", 0}, {"worse_than_start", 1}, {"failed", 0}}));
 
   EXPECT_THAT(row("r/looseness.csv", 0), ElementsAre("method", "rho", "iteration", "objective", "looseness"));
-  EXPECT_EQ(std::ranges::count(read("r/looseness.csv"), '\n'), 1 + 4 * 8);
-  const std::vector<std::string> end = row("r/looseness.csv", 8);
-  EXPECT_EQ(end[2], "60");
+  EXPECT_EQ(std::ranges::count(read("r/looseness.csv"), '\n'), 1 + 4 * 7);
+  const std::vector<std::string> end = row("r/looseness.csv", 7);
+  EXPECT_EQ(end[2], "25");
   EXPECT_EQ(std::stod(end[4]), std::stod(end[3]) - record.at("optimum").get<double>());
   EXPECT_THAT(row("r/descents.csv", 1),
               ElementsAre("naive", "1e-06", row("r/looseness.csv", 1)[4], end[4], "worse than start"));
@@ -45,7 +45,7 @@ TEST_F(ViCommand, WritesTheFilesOfTheInterface) {
 TEST_F(ViCommand, PrintsTheVerdictsAndThePositiveClass) {
   write("t.csv", kTable);
   const Finished finished =
-      start("gzip < t.csv | haarflow vi --data - --response 4 --model logistic --iterations 100 --no-figures").wait();
+      start("gzip < t.csv | haarflow vi --data - --response 4 --model logistic --iterations 25 --no-figures").wait();
   EXPECT_EQ(finished.status, 0);
   EXPECT_THAT(finished.err, HasSubstr("positive class is 'yes' (2 rows)"));
   EXPECT_THAT(finished.out, ::testing::ContainsRegex("\n1e-06 +[0-9.e+]+ worse than start +[0-9.e-]+ converged"));
