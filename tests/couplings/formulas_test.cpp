@@ -210,6 +210,16 @@ TEST_P(FlowCouplings, GradientsStayFiniteWithLargeParameters) {
   });
 }
 
+// For a row that is far out, a subnet's outputs are as large as x. If c then grew faster than x, a few blocks would
+// take that row beyond float32. No coupling has more than three scales of e², each with its shift.
+TEST_P(FlowCouplings, GrowNoFasterThanTheirEntriesAndX) {
+  constexpr float kFar = 1e6;
+  for_each_coupling(kFar, [&](Elements& c) {
+    const std::vector<Element> points = {c.draw(kFar), c.draw(-kFar), c.draw(1), c.draw(-1)};
+    for (const float value : c.forward(points).values) EXPECT_LT(std::abs(value), 10 * std::exp(6) * kFar);
+  });
+}
+
 // A round trip ends within 1e-4 of x, or at 1000 within the rounding of x. Where large parameters make c so flat
 // that the rounding of y spans more than that, no inverse can: it must then give an x that c takes to y within that
 // rounding.

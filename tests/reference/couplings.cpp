@@ -65,6 +65,7 @@ Point sum_of_squares(const Coupling& c, double x, Entries r) {
   for (Index k = 0; k < c.components; ++k) {
     const Entries own = r.subspan(1 + k * (c.degree + 1), c.degree + 1);
     Vector terms(own.begin(), own.end());
+    for (double& term : terms) term = std::clamp(term, -8.0, 8.0);
     terms[0] += (k + 1) / std::sqrt(norm);
     for (Index l = 0; l <= c.degree; ++l) terms[l] *= std::pow(t, l);
     for (Index l = 0; l <= c.degree; ++l) {
@@ -74,6 +75,7 @@ Point sum_of_squares(const Coupling& c, double x, Entries r) {
       }
     }
   }
+  if (std::abs(x) > c.bound) f = std::min(f, 8.0);
   return {r[0] + c.bound * integral + (x - c.bound * t) * f, std::log(f)};
 }
 

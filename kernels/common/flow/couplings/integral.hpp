@@ -1,5 +1,5 @@
-// c(x) = r[0] + the integral of a positive f from 0 to x: what sos and umnn are made of. Beyond -B and B, f is
-// constant.
+// c(x) = r[0] + the integral of a positive f from 0 to x: what sos and umnn are made of. Beyond -B and B, f keeps
+// the value that it has there, or kSteepestTail if that is less.
 #pragma once
 
 #include "kernels/common/flow/couplings/quadrature.hpp"
@@ -37,13 +37,15 @@ class Integral {
       const Node node = node_at(i);
       slope = f_.at(node.place * end);
       mean = mean + node.weight * slope;
-      const Real by_f = i < f_.nodes() ? by_value * inner * node.weight : by_value * (x - inner) - 1 / slope;
+      const Real by_f = i < f_.nodes() ? by_value * inner * node.weight
+                                       : select(is_too_steep(x, slope), 0, by_value * (x - inner) - 1 / slope);
       by_end = by_end + node.place * f_.pull(node.place * end, by_f, by);
     }
+    slope = select(is_too_steep(x, slope), kSteepestTail, slope);
     by.set(0, by_value);
     f_.finish(by);
     return {value_of(x, inner, mean, slope),
-            select(abs(x) < bound_, by_value * mean + by_end / bound_, by_value * slope)};
+            select(abs(x) <= bound_, by_value * mean + by_end / bound_, by_value * slope)};
   }
 
   HAARFLOW_HD Real inverse(Real value) {
@@ -53,6 +55,11 @@ class Integral {
   }
 
  private:
+  /// About an affine block's most. A row that is far out then grows no faster from block to block than it does there.
+  static constexpr float kSteepestTail = 8;
+
+  HAARFLOW_HD auto is_too_steep(Real x, Real slope) const { return abs(x) > bound_ && slope > kSteepestTail; }
+
   /// After the rule's own nodes comes the end, which gives the slope.
   HAARFLOW_HD Node node_at(int i) const { return i < f_.nodes() ? f_.rule()[i] : Node{1, 0}; }
 
@@ -70,6 +77,7 @@ class Integral {
       slope = f_.at(node.place * end);
       mean = mean + node.weight * slope;
     }
+    slope = select(is_too_steep(x, slope), kSteepestTail, slope);
     return {value_of(x, inner, mean, slope), slope};
   }
 

@@ -53,16 +53,19 @@ class SquaredPolynomials {
   }
 
   HAARFLOW_HD void finish(const Gradients<Real>& by) const {
-    for (int k = 0; k < count_ * terms_; ++k) by.set(1 + k, by_coefficients_[k]);
+    for (int k = 0; k < count_ * terms_; ++k) by.set(1 + k, select(abs(r_[1 + k]) > kMost, 0, by_coefficients_[k]));
   }
 
  private:
+  /// Of an entry's size. A subnet is linear far out, so without it each block would square a far row's distance.
+  static constexpr float kMost = 8;
+
   HAARFLOW_HD Tangent<Real> polynomial(int j, Real t) const {
     Real value = 0;
     Real slope = 0;
     for (int power = terms_ - 1; power >= 0; --power) {
       slope = slope * t + value;
-      value = value * t + r_[1 + j * terms_ + power];
+      value = value * t + clip(r_[1 + j * terms_ + power], -kMost, kMost);
     }
     return {value + unit_ * static_cast<float>(j + 1), slope};
   }
