@@ -17,19 +17,38 @@ constexpr const char* kNoS = "no finite $S$";
 
 Pen pen(std::uint32_t colour, Stroke stroke = Stroke::kSolid) { return {colour, stroke, 1.6, 1, true}; }
 
-Panel s_panel(std::string title, const StudyCurve& curve, double floor) {
+/// Blocks should only lower S, but one wild latent can raise it without limit, and would flatten every panel.
+double ceiling_of(const StudyCurves& curves) {
+  constexpr double kRoom = 4;
+  double start = kNone;
+  for (const StudyCurve& curve : curves.all) start = std::fmax(start, curve.depths.begin()->second.s.mean());
+  return kRoom * start;
+}
+
+Panel s_panel(std::string title, const StudyCurve& curve, double floor, double ceiling) {
   Series s = {"$S$, measured", pen(kGreen)};
   Series bound = {"Theorem 1, from $L$ − 1", pen(kRed, Stroke::kDashed)};
+  Series beyond = {"off the scale", {kInk, Stroke::kMarks, 2.2}};
+  const auto add = [&](Series& series, Point point) {
+    if (point.high > ceiling) point.high = ceiling;
+    if (point.y > ceiling) {
+      beyond.points.push_back({point.x, ceiling});
+      point = {point.x};
+    }
+    series.points.push_back(point);
+  };
   for (const auto& [depth, at] : curve.depths) {
-    s.points.push_back(at.s.positive_point(depth));
-    bound.points.push_back(curve.predicted(depth).positive_point(depth));
+    add(s, at.s.positive_point(depth));
+    add(bound, curve.predicted(depth).positive_point(depth));
   }
-  return {std::move(title),
-          {kDepthAxis, Scale::kWhole},
-          {"$S$ (nats)", Scale::kLog},
-          {bound, s},
-          {{"sampling floor", kLevelPen, floor}},
-          kNoS};
+  Panel panel = {std::move(title),
+                 {kDepthAxis, Scale::kWhole},
+                 {"$S$ (nats)", Scale::kLog},
+                 {bound, s},
+                 {{"sampling floor", kLevelPen, floor}},
+                 kNoS};
+  if (!beyond.points.empty()) panel.series.push_back(beyond);
+  return panel;
 }
 
 /// The other couplings lie behind in grey. Beside them there is no S + G, whose range would flatten their differences.
@@ -119,16 +138,17 @@ std::vector<Figure> depth_figures(const SavedRun& run, const StudyCurves& curves
   const std::string about_g =
       "$G$ is known only up to the data's entropy, so the curves are shifted to put its lowest mean at 0.";
   const double floor = run.number_or_nan("s_floor");
+  const double ceiling = ceiling_of(curves);
   if (!curves.several()) {
     return {{"figure1",
              "Figure 1: the two parts of the loss, against depth",
              means + "(a) " + about_s + " (b) " + about_g,
-             {s_panel("Non-Standardness", curves.all[0], floor), g_panel("The loss", curves.all[0], curves)}}};
+             {s_panel("Non-Standardness", curves.all[0], floor, ceiling), g_panel("The loss", curves.all[0], curves)}}};
   }
   Figure s = {"figure1", "Figure 1: the non-Standardness of each coupling", means + about_s, {}, true, true};
   Figure g = {"figure1-g", "Figure 1, continued: the non-Gaussianity", means + about_g, {}, true, true};
   for (const StudyCurve& curve : curves.all) {
-    s.panels.push_back(s_panel(curve.coupling, curve, floor));
+    s.panels.push_back(s_panel(curve.coupling, curve, floor, ceiling));
     g.panels.push_back(g_panel(curve.coupling, curve, curves));
   }
   return {s, g};

@@ -76,6 +76,19 @@ TEST_F(FlowPages, GiveEachCouplingItsOwnBoundsAndAllOneOriginOfG) {
   EXPECT_THROW(report(path()), InvalidArgument);
 }
 
+TEST_F(FlowPages, MarkAnSThatWouldFlattenEveryPanel) {
+  save("flow study", "study.csv",
+       "depth,run,loss,s,g_plus_entropy,next_bound,coupling\n"
+       "1,0,0.5,30,110,14,affine\n2,0,0.4,9,108,4,affine\n1,0,0.5,20,103,12,sos\n2,0,0.3,1e5,109,80,sos\n",
+       {{"networks", 4.0}, {"diverged", 0.0}, {"test_rows", 1000.0}, {"s_floor", 0.5}});
+  const Page found = page(study_page);
+  const std::vector<Panel>& s = found.figures.at(0).panels;
+  EXPECT_EQ(s.at(0).series.size(), 2U);
+  EXPECT_TRUE(std::isnan(points(s.at(1), "$S$, measured").at(1).y));
+  EXPECT_EQ(points(s[1], "off the scale").at(0).y, 4 * 30);
+  EXPECT_THAT(found.table.rows.at(3).at(4), HasSubstr("100"));
+}
+
 TEST_F(FlowPages, AverageALongHistoryAndKeepTheAxisUseful) {
   std::string text = "step,epoch,loss,validation_loss,lr\n";
   for (int step = 1; step <= 100'000; ++step) {
