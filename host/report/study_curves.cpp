@@ -41,12 +41,8 @@ Panel s_panel(std::string title, const StudyCurve& curve, double floor, double c
     add(s, at.s.positive_point(depth));
     add(bound, curve.predicted(depth).positive_point(depth));
   }
-  Panel panel = {std::move(title),
-                 {kDepthAxis, Scale::kWhole},
-                 {"$S$ (nats)", Scale::kLog},
-                 {bound, s},
-                 {{"sampling floor", kLevelPen, floor}},
-                 kNoS};
+  Panel panel = {std::move(title), Axis{kDepthAxis, Scale::kWhole},        Axis{"$S$ (nats)", Scale::kLog},
+                 {bound, s},       {{"sampling floor", kLevelPen, floor}}, kNoS};
   if (!beyond.points.empty()) panel.series.push_back(beyond);
   return panel;
 }
@@ -54,7 +50,7 @@ Panel s_panel(std::string title, const StudyCurve& curve, double floor, double c
 /// The other couplings lie behind in grey. Beside them there is no S + G, whose range would flatten their differences.
 Panel g_panel(std::string title, const StudyCurve& curve, const StudyCurves& curves) {
   constexpr Pen kOthersPen = {0xC8C8C8, Stroke::kSolid, 0.7};
-  Panel panel = {std::move(title), {kDepthAxis, Scale::kWhole}, {"nats, up to a constant"}, {}, {}, kNoS};
+  Panel panel = {std::move(title), Axis{kDepthAxis, Scale::kWhole}, Axis{"nats, up to a constant"}, {}, {}, kNoS};
   for (const StudyCurve& other : curves.all) {
     if (&other == &curve) continue;
     Series g = {"$G$ of the other couplings", kOthersPen};
