@@ -13,9 +13,10 @@ namespace {
 
 using couplings::CouplingTraits;
 
-/// Far beyond these, no data that an ActNorm has scaled would meet more than the tails, or than one bin.
+/// Below this, data that an ActNorm has scaled would meet only the tails.
 constexpr double kLeastBound = 0.01;
-constexpr double kMostBound = 1000;
+/// A knot has the rounding of the bound, which beyond this would spoil a round trip to 1e-4.
+constexpr double kMostBound = 50;
 
 const std::vector<CouplingTraits>& every_coupling() {
   static const std::vector<CouplingTraits> kAll = couplings::all_traits();
@@ -57,7 +58,7 @@ std::vector<std::string> coupling_names() {
 Coupling resolve_coupling(const Coupling& coupling) {
   const CouplingTraits& traits = every_coupling()[kind_of(coupling.name)];
   Coupling resolved = coupling;
-  resolve_size<Index>(traits, "--bins", &CouplingShape::bins, resolved.bins, 2, kMaxBins);
+  resolve_size<Index>(traits, "--bins", &CouplingShape::bins, resolved.bins, traits.least_bins, kMaxBins);
   resolve_size<Index>(traits, "--components", &CouplingShape::components, resolved.components, 1, kMaxComponents);
   resolve_size<Index>(traits, "--degree", &CouplingShape::degree, resolved.degree, 1, kMaxDegree);
   resolve_size<double>(traits, "--bound", &CouplingShape::bound, resolved.bound, kLeastBound, kMostBound);

@@ -33,7 +33,8 @@ void Optimizer::queue_step() {
        .second_moments = second_moments_.view(),
        .row_losses = network_.losses().view().first(options_.batch),
        .losses = losses_.view(),
-       .step = counter_.view()});
+       .step = counter_.view(),
+       .guarded = options_.guarded});
 }
 
 std::vector<double> Optimizer::run(Index steps) {

@@ -21,6 +21,7 @@ struct OptimizerOptions {
   double divisor = 1;                     ///< The loss is a batch's mean of |z|² / 2 - J, over this.
   Index first_trained = 0;                ///< The parameters before this one stay as they are,
   std::optional<Index> end_trained = {};  ///< and so do those from this one on.
+  bool guarded = false;                   ///< See AdamStep.
 };
 
 /// Trains a network with Adam. The whole step is recorded once, and replayed without a word from the host.

@@ -21,9 +21,8 @@ constexpr double kGaussianShare = 1e-6;
 
 /// The loss starts near 0.5. Past this, Adam's second moments would keep the steps near 0 for tens of thousands more.
 constexpr double kDivergedLoss = 1e8;
-/// One batch may pass this by chance; a run that stays above it has diverged as well.
-constexpr double kHighLoss = 100;
-constexpr Index kHighSteps = 20;
+/// One batch may have a wild loss by chance; a run that has so many in a row has diverged.
+constexpr Index kWildSteps = 20;
 
 }  // namespace
 
@@ -52,7 +51,10 @@ Trainer::Trainer(Device::Parts& device, const Dataset& data, const std::optional
                     ResidentData::Noise{flow.noise, seed, Purpose::kTrainingNoise});
   if (watched) validation_.emplace(*network_, flow, *watched, flow.noise, seed);
   if (test && split.held_out) test_.emplace(*network_, flow, conform(*test, flow.columns), flow.noise, seed);
-  const OptimizerOptions options = {plan.batch, plan.schedule, static_cast<double>(flow.design.dim)};
+  const OptimizerOptions options = {.batch = plan.batch,
+                                    .schedule = plan.schedule,
+                                    .divisor = static_cast<double>(flow.design.dim),
+                                    .guarded = plan.keeps_best};
   optimizer_.emplace(*network_, training_->source(), options, state.adam);
   if (earlier) return;
   state.adam = optimizer_->state();
@@ -99,26 +101,28 @@ Progress Trainer::progress() const {
   return progress;
 }
 
-void Trainer::check_loss(double loss, Index step) const {
-  // An overfitted flow meets such losses by chance, and they cannot harm a better model that is kept.
-  const bool has_better = plan_.keeps_best && best_epoch() > 0;
-  const std::vector<double>& losses = now_.state.losses;
-  if (!has_better && loss > kHighLoss && step > kHighSteps &&
-      std::all_of(losses.end() - (kHighSteps - 1), losses.end(), [](double x) { return x > kHighLoss; })) {
-    step -= kHighSteps - 1;
-    loss = losses[step - 1];
-  } else if (has_better ? is_finite(loss) : std::abs(loss) < kDivergedLoss) {
-    return;
-  }
+bool Trainer::has_better() const { return plan_.keeps_best && best_epoch() > 0; }
+
+void Trainer::diverge(double loss, Index step) const {
   throw Diverged(fmt::format("the training diverged at step {}, where the loss is {:.3g}; lower --lr from {}", step,
-                             loss, plan_.options.lr));
+                             std::isnan(loss) ? kNaN : loss, plan_.options.lr));
+}
+
+void Trainer::check_loss(double loss, Index wild_steps) const {
+  // An overfitted flow meets wild losses by chance, and they cannot harm a better model that is kept.
+  if (!is_wild(loss) || has_better()) return;
+  const std::vector<double>& losses = now_.state.losses;
+  const Index before = std::find_if_not(losses.rbegin(), losses.rend(), is_wild) - losses.rbegin();
+  const Index step = std::ssize(losses) + 1;
+  if (before + 1 >= wild_steps) diverge(before > 0 ? losses[step - 1 - before] : loss, step - before);
+  if (!plan_.keeps_best && !(std::abs(loss) < kDivergedLoss)) diverge(loss, step);
 }
 
 void Trainer::take_steps(Index steps) {
   TrainingState& state = now_.state;
   const Stopwatch stopwatch;
   for (const double loss : optimizer_->run(steps)) {
-    check_loss(loss, std::ssize(state.losses) + 1);
+    check_loss(loss, kWildSteps);
     state.rates.push_back(plan_.schedule.at(std::ssize(state.losses)));
     state.losses.push_back(loss);
   }
@@ -137,7 +141,7 @@ bool Trainer::fetch_state() {
   TrainingState& state = now_.state;
   // A step's loss is from before its update, so only the next one shows whether the update did harm.
   const double next_loss = optimizer_->next_loss();
-  check_loss(next_loss, optimizer_->step() + 1);
+  check_loss(next_loss, kWildSteps);
   state.adam = optimizer_->state();
   state.parameters = network_->parameters().read();
   for (const std::vector<float>* values : {&state.parameters, &state.adam.second_moments}) {
@@ -146,7 +150,7 @@ bool Trainer::fetch_state() {
                                optimizer_->step(), plan_.options.lr));
   }
   now_.flow.weights.parameters = plan_.keeps_best ? state.best_parameters : state.parameters;
-  return plan_.keeps_best || next_loss <= kHighLoss;
+  return has_better() || !is_wild(next_loss);
 }
 
 void Trainer::loop(const Saving& saving, std::optional<Checkpoint>& unsaved_best) {
@@ -200,7 +204,8 @@ Training Trainer::run(const Saving& saving) {
 
 Training Trainer::conclude() {
   constexpr double kFloatRounding = 1e-5;
-  if (!fetch_state() || (!plan_.keeps_best && progress().loss > 1)) {
+  const bool is_sound = fetch_state();
+  if (!plan_.keeps_best && (!is_sound || progress().loss > 1)) {
     warn(monitor_, "the training loss ends far above the 0.5 that it starts from; lower --lr");
   }
   const TrainingState& state = now_.state;
@@ -217,6 +222,7 @@ Training Trainer::conclude() {
   } else if (plan_.keeps_best) {
     kept_step = best_epoch() * plan_.epoch_steps;
     validation_loss = state.epoch_losses[best_epoch()];
+    if (!is_sound) check_loss(optimizer_->next_loss(), 1);  // It has learnt nothing, and ends wild.
   }
   report(monitor_, progress());
 
@@ -228,9 +234,9 @@ Training Trainer::conclude() {
   }
   const double gaussian_loss = validation_ ? validation_->gaussian_loss() : kNaN;
   if (validation_loss > gaussian_loss + kFloatRounding * (1 + std::abs(gaussian_loss))) {
-    warn(monitor_, fmt::format("{}, {:.4g}, is worse than a full-covariance Gaussian's, {:.4g}; "
-                               "--whiten starts from that Gaussian",
-                               kWorseThanGaussian, validation_loss, gaussian_loss));
+    warn(monitor_, fmt::format("{}, {:.4g}, is worse than a full-covariance Gaussian's, {:.4g}{}", kWorseThanGaussian,
+                               validation_loss, gaussian_loss,
+                               *plan_.options.whiten ? "" : "; --whiten starts from that Gaussian"));
   }
   const auto samples = static_cast<double>((steps - first_step_) * plan_.batch);
   return {.flow = Flow(std::make_shared<const Flow::Parts>(now_.flow)),

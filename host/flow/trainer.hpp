@@ -40,7 +40,11 @@ class Trainer {
   /// Brings now_ up to the back end's state, and throws RuntimeFailure if that has diverged. Returns whether its
   /// flow is good enough to replace a checkpoint's.
   bool fetch_state();
-  void check_loss(double loss, Index step) const;
+  /// Whether a model is kept that is better than the start.
+  bool has_better() const;
+  /// Of the next step. So many wild losses in a row are a divergence.
+  void check_loss(double loss, Index wild_steps) const;
+  [[noreturn]] void diverge(double loss, Index step) const;
   void loop(const Saving& saving, std::optional<Checkpoint>& unsaved_best);
   Training conclude();
   Progress progress() const;

@@ -91,6 +91,7 @@ struct AdamArgs {
   View<const double> row_losses = {};
   View<double> losses = {};
   View<Index> step = {};
+  bool guarded = false;  ///< See AdamStep.
 };
 
 /// `rows` is from 1 to FlowShape::max_rows, and the same in the call that writes a batch and in those that read it.

@@ -102,6 +102,8 @@ TEST_F(FlowCommand, TakesACouplingAndItsSizes) {
   EXPECT_EQ(json(study + "--config c.toml").at("options").at("coupling"), Json({"affine", "naf"}));
   EXPECT_THAT(succeed(study + "--coupling all").out, HasSubstr("Trained 9 of 11 networks"));
   expect_refusals({{kTrain + "--bins 4", "means nothing to the affine coupling"},
+                   {kTrain + "--coupling quadratic-spline --bins 2", "must be from 3 to 64"},
+                   {kTrain + "--coupling rq-spline --bound 51", "must be from 0.01 to 50"},
                    {kTrain + "--coupling rq-spline --bins 1e9", "--bins is 1000000000"},
                    {kTrain + "--coupling umnn --bound 0", "--bound is 0"},
                    {kTrain + "--coupling naf,sos", "must be one of"},

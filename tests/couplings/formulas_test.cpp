@@ -28,8 +28,10 @@ class FlowCouplings : public OnEveryBackend {
         return Coupling{name, if_used(usual.bins, bins), if_used(usual.components, components),
                         if_used(usual.degree, degree), if_used(usual.bound, bound)};
       };
+      const Index least_bins = name == "quadratic-spline" ? 3 : 2;
       std::vector<Coupling> all = {usual};
-      if (!emulated()) all.insert(all.end(), {sized(2, 1, 1, 0.75), sized(kMaxBins, kMaxComponents, kMaxDegree, 5)});
+      if (!emulated())
+        all.insert(all.end(), {sized(least_bins, 1, 1, 0.75), sized(kMaxBins, kMaxComponents, kMaxDegree, 5)});
       all.erase(std::unique(all.begin(), all.end()), all.end());
       for (const Coupling& coupling : all) {
         Elements elements(backend(), coupling, deviation);
@@ -156,46 +158,58 @@ std::vector<Element> smooth_points(Elements& c, Index count) {
 }
 
 TEST_P(FlowCouplings, TheLogSlopeMatchesFiniteDifferences) {
-  for_each_coupling(1, [&](Elements& c) {
-    const std::vector<Element> points = smooth_points(c, many());
-    const Forward found = c.forward(points);
-    for (std::size_t i = 0; i < points.size(); ++i) {
-      double x = points[i].x;
-      const double slope = central_difference(x, [&] { return c.exact_at(x, points[i]).value; });
-      // The knots of 64 bins are rounded, and the differences have an error of their own.
-      ASSERT_NEAR(std::exp(found.log_slopes[i]), slope, (c.exact().bins > 8 ? 2e-3 : 1e-4) * slope + 1e-8) << x;
-    }
-  });
+  for (const double deviation : {0.0, 1.0}) {
+    for_each_coupling(deviation, [&](Elements& c) {
+      std::vector<Element> points = smooth_points(c, many());
+      points.insert(points.end(), {c.draw(1000), c.draw(-1000)});
+      const Forward found = c.forward(points);
+      for (std::size_t i = 0; i < points.size(); ++i) {
+        double x = points[i].x;
+        const double slope = central_difference(x, [&] { return c.exact_at(x, points[i]).value; });
+        // The knots of 64 bins are rounded, and the differences have an error of their own.
+        ASSERT_NEAR(std::exp(found.log_slopes[i]), slope, (c.exact().bins > 8 ? 2e-3 : 1e-4) * slope + 1e-8) << x;
+      }
+    });
+  }
 }
 
 TEST_P(FlowCouplings, GradientsMatchFiniteDifferences) {
   constexpr float kByValue = 0.7F;
-  for_each_coupling(kMild, [&](Elements& c) {
-    std::vector<Element> points = smooth_points(c, std::min<Index>(many(), 19));
-    points.insert(points.end(), {c.draw(0.3F), c.draw(-40)});
-    const Backward found = c.backward(points, kByValue);
-    std::vector<double> shared = c.shared();
-    std::vector<double> by_shared(shared.size());
-    const auto expect_close = [&](const std::vector<double>& actual, const std::vector<double>& expected) {
-      const double norm = std::sqrt(std::inner_product(expected.begin(), expected.end(), expected.begin(), 1.0));
-      EXPECT_TRUE(all_close(actual, expected, {.absolute = (c.exact().bins > 8 ? 1e-3 : 3e-5) * norm}));
-    };
-    for (std::size_t i = 0; i < points.size(); ++i) {
-      double x = points[i].x;
-      std::vector<double> r = points[i].r();
-      const auto loss = [&] {
-        const reference::Point p = reference::couple(c.exact(), x, r, shared.data());
-        return kByValue * p.value - p.log_slope;
+  for (const double deviation : {0.0, kMild, kLarge}) {
+    for_each_coupling(deviation, [&](Elements& c) {
+      std::vector<Element> points = smooth_points(c, std::min<Index>(many(), 19));
+      points.insert(points.end(), {c.draw(0.3F), c.draw(-40), c.draw(1000), c.draw(-1000)});
+      const Backward found = c.backward(points, kByValue);
+      std::vector<double> shared = c.shared();
+      std::vector<double> by_shared(shared.size());
+      const auto expect_close = [&](const std::vector<double>& actual, const std::vector<double>& expected,
+                                    double rounding = 0) {
+        const double norm = std::sqrt(std::inner_product(expected.begin(), expected.end(), expected.begin(), 1.0));
+        // Narrow bins have the rounding of their knots: there are 64, or large parameters leave them a thousandth.
+        const int bins = c.exact().bins;
+        const double share = bins > 8                          ? (deviation == kLarge ? 1e-2 : 1e-3)
+                             : bins > 0 && deviation == kLarge ? 1e-3
+                                                               : 3e-5;
+        EXPECT_TRUE(all_close(actual, expected, {.absolute = share * norm + rounding}));
       };
-      std::vector<double> by_r(r.size());
-      for (std::size_t k = 0; k < r.size(); ++k) by_r[k] = central_difference(r[k], loss);
-      for (std::size_t k = 0; k < shared.size(); ++k) by_shared[k] += central_difference(shared[k], loss);
-      SCOPED_TRACE(x);
-      expect_close(found.by_r[i], by_r);
-      expect_close({found.by_x[i]}, {central_difference(x, loss)});
-    }
-    if (!shared.empty()) expect_close(found.by_shared, by_shared);
-  });
+      for (std::size_t i = 0; i < points.size(); ++i) {
+        double x = points[i].x;
+        std::vector<double> r = points[i].r();
+        const auto loss = [&] {
+          const reference::Point p = reference::couple(c.exact(), x, r, shared.data());
+          return kByValue * p.value - p.log_slope;
+        };
+        std::vector<double> by_r(r.size());
+        for (std::size_t k = 0; k < r.size(); ++k) by_r[k] = central_difference(r[k], loss);
+        for (std::size_t k = 0; k < shared.size(); ++k) by_shared[k] += central_difference(shared[k], loss);
+        SCOPED_TRACE(x);
+        // Where tanh saturates, its derivative has the rounding of 1, which a scale and x multiply.
+        expect_close(found.by_r[i], by_r, deviation == kLarge ? std::exp(2) * rounding_of(c, points[i], x) : 0);
+        expect_close({found.by_x[i]}, {central_difference(x, loss)});
+      }
+      if (!shared.empty()) expect_close(found.by_shared, by_shared);
+    });
+  }
 }
 
 TEST_P(FlowCouplings, GradientsStayFiniteWithLargeParameters) {

@@ -126,6 +126,15 @@ TEST_P(EachCoupling, ResumesToTheSameBytesWhateverWasScoredBetween) {
   EXPECT_TRUE(model("broken") == model("whole"));
 }
 
+// Twenty blocks throw the farthest of such rows beyond float32.
+TEST_P(EachCoupling, TrainsAtTheDefaultDepthAndRateOnHeavyTails) {
+  std::vector<double> rows = bent_rows(400, 4, 0, 3);
+  for (std::size_t k = 0; k < rows.size(); ++k) rows[k] = std::exp(1.5 * rows[k] / std::pow(10.0, k % 4));
+  const Training run = train_flow(device, Dataset::from_table(rows, 4), {},
+                                  {.coupling = GetParam(), .steps = 120, .batch = 64, .schedule = "constant"});
+  EXPECT_LT(run.validation_loss, run.gaussian_loss);
+}
+
 TEST_P(EachCoupling, RefusesBadDataAndStopsAtDivergence) {
   TrainOptions options = small(GetParam(), 100);
   std::vector<double> rows = bent_rows(40, 3, 1, 1);

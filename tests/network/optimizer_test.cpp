@@ -101,6 +101,30 @@ TEST_P(FlowOptimizer, TheKernelIsTextbookAdamForGradientsOfAnySize) {
   }
 }
 
+TEST_P(FlowOptimizer, AGuardLimitsTheGradientsOfAWildBatchAndNoOthers) {
+  const auto kernels = backend().make_flow({.dim = 2, .max_rows = 3, .blocks = {{}}, .backward = true});
+  TextbookAdam expected = {{0, 0, 0, 0, 0}, 0, 5};
+  const Buffer<float> parameters(backend(), narrowed(expected.parameters));
+  const Buffer<float> first(backend(), std::vector<float>(5));
+  const Buffer<float> second(backend(), std::vector<float>(5));
+  const Buffer<double> losses(backend(), 4);
+  const Buffer<Index> counter(backend(), std::vector<Index>{0});
+  const auto step = [&](double loss, const std::vector<double>& given, const std::vector<double>& counted) {
+    const Buffer<float> gradients(backend(), narrowed(given));
+    const Buffer<double> row_losses(backend(), std::vector<double>{loss});
+    kernels->adam({kSchedule, 1, gradients.view(), parameters.view(), first.view(), second.view(), row_losses.view(),
+                   losses.view(), counter.view(), true});
+    expected.step(counted, 1);
+    EXPECT_TRUE(all_close(widened(second.read()), expected.v, {.relative = 1e-5})) << loss;
+    EXPECT_TRUE(all_close(widened(parameters.read()), expected.parameters, {.absolute = 1e-7})) << loss;
+  };
+  step(0.5, {2, 2, 2, 2, 2}, {2, 2, 2, 2, 2});
+  const double most = 2 / std::sqrt(1.999);  // The second moment of one step, with the correction of two.
+  step(2e11, {1e30, -INFINITY, NAN, 0.5, -3}, {most, -most, 0, 0.5, -most});
+  step(NAN, {NAN, NAN, NAN, NAN, NAN}, {0, 0, 0, 0, 0});
+  step(99, {500, -1e30, NAN, 0.5, -3}, {500, -1e6, 0, 0.5, -3});
+}
+
 TEST_P(FlowOptimizer, StepsOnItsBatchesAndLeavesFrozenParametersAlone) {
   constexpr Index kBatch = 3;
   constexpr Index kCount = 7;

@@ -158,15 +158,16 @@ class CpuFlow final : public FlowKernels {
   void adam(const AdamArgs& args) override {
     constexpr Index kPiece = 16384;
     const Index step = (*args.step.data)++;
-    const AdamStep constants(args.schedule, step, args.scale);
+    const double loss =
+        args.scale * std::accumulate(args.row_losses.data, args.row_losses.data + args.row_losses.size, 0.0);
+    args.losses.data[step % args.losses.size] = loss;
+    const AdamStep constants(args.schedule, step, args.scale, args.guarded, loss);
     const Index count = args.parameters.size;
     // The work is understated, because few parameters take longer to move between cores than to update.
     team_.for_each(ceil_div(count, kPiece), count / 4, [&](Index piece) {
       const FlushDenormals flush;
       kernels_.adam(args, constants, {piece * kPiece, std::min((piece + 1) * kPiece, count)});
     });
-    args.losses.data[step % args.losses.size] =
-        args.scale * std::accumulate(args.row_losses.data, args.row_losses.data + args.row_losses.size, 0.0);
   }
 
   void unrotate(const BlockArgs& block, View<const float> y, View<float> u) override {

@@ -12,7 +12,7 @@ __global__ void count_step_kernel(AdamArgs args, AdamStep* constants) {
   if (own_lane() != 0) return;
   const Index step = args.step.data[0]++;
   args.losses.data[step % args.losses.size] = args.scale * loss;
-  *constants = AdamStep(args.schedule, step, args.scale);
+  *constants = AdamStep(args.schedule, step, args.scale, args.guarded, args.scale * loss);
 }
 
 __global__ void adam_kernel(Index elements, AdamArgs args, const AdamStep* constants) {

@@ -36,6 +36,7 @@ struct CouplingTraits {
   int (*outputs)(const CouplingShape&);
   bool inverts_numerically = false;
   std::vector<SharedTensor> (*tensors)(const CouplingShape&) = nullptr;  ///< In the order of the parameters.
+  int least_bins = 2;
 };
 
 /// A coupling's file gives this its class as `type`, for the next free kind. The kinds count from 0 without a gap, and
@@ -108,7 +109,7 @@ inline constexpr float kEpsilon = 1e-3F;
 /// e^x for an x up to 0, as a term beside others near 1. It stops where it no longer counts, far above the denormals.
 template <class Real>
 HAARFLOW_HD Real fading(Real x) {
-  return exp_in_range(at_least(x, -40));
+  return exp_in_range(clip(x, -40, 0));  // A fused multiply and subtract can leave a huge x - x above 0.
 }
 
 /// E(rho) = exp(2 tanh rho), which is 1 at 0 and can neither vanish nor overflow.

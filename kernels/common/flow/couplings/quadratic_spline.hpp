@@ -12,7 +12,11 @@ template <class Real>
 class QuadraticForm {
  public:
   static constexpr CouplingTraits traits() {
-    return {"quadratic-spline", {.bins = 8, .bound = 4}, [](const CouplingShape& s) { return 2 * s.bins - 1; }};
+    // With two bins, the one inner slope would always be 1.
+    return {.name = "quadratic-spline",
+            .defaults = {.bins = 8, .bound = 4},
+            .outputs = [](const CouplingShape& s) { return 2 * s.bins - 1; },
+            .least_bins = 3};
   }
 
   HAARFLOW_HD explicit QuadraticForm(const Arguments<Real>& r) : xs(r, 0), r_(r), bins_(r.shape.bins) {
