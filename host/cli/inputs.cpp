@@ -1,5 +1,7 @@
 #include "host/cli/inputs.hpp"
 
+#include "host/cli/launcher.hpp"
+
 namespace haarflow::cli {
 
 void add_inputs(Parser& parser, InputArguments& input, const std::string& families_title) {
@@ -48,6 +50,9 @@ void check_one_input(const Parser& parser) {
 }
 
 Inputs load_inputs(const InputArguments& input, std::uint64_t seed, Device& device, const Monitor& monitor) {
+  if (world() != nullptr && (input.spectra == "-" || input.covariance == "-" || input.data == "-")) {
+    throw InvalidArgument("only rank 0 has standard input, and each rank must read the input; give a file");
+  }
   if (input.spectra) return Inputs::read_spectra(*input.spectra, input.file_options, monitor);
   if (input.covariance) return Inputs::read_covariances(*input.covariance, input.file_options, monitor);
   if (input.data) return Inputs::read_data(device, *input.data, input.file_options, monitor);

@@ -18,8 +18,9 @@ void on_signal(int signal) {
   if (!deferred) _exit(128 + signal);
   const bool is_repeated = pending.exchange(signal) != 0;
   if (tolerant) return;
-  if (is_repeated) _exit(128 + signal);
-  constexpr std::string_view kNote = "\nhaarflow: stopping after this step; a second signal quits at once\n";
+  if (is_repeated && signal == SIGINT) _exit(128 + signal);
+  if (is_repeated) return;  // `timeout` sends its SIGTERM twice.
+  constexpr std::string_view kNote = "\nhaarflow: stopping after this step; Ctrl-C now quits at once\n";
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kNote.data(), kNote.size());
 }
 

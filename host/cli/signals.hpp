@@ -6,7 +6,7 @@ namespace haarflow::cli {
 /// From here on, such a signal ends the program at once.
 void handle_signals();
 
-/// From here on, the first signal is only noted, so that the work can stop and tidy up. A second one ends the program.
+/// From here on, a signal is only noted, so that the work can stop and tidy up. A Ctrl-C after it ends the program.
 void defer_signals();
 
 /// For a rank, to which both Slurm and mpirun pass the same signal: a second one is then only noted too.

@@ -148,7 +148,9 @@ bool await_greeting(Ranks& ranks, const RunRecord& record) {
         fmt::format("rank 0 runs haarflow {}, not {}; use one version", printable(theirs), version()));
   }
   if (const std::string other = difference(record, parse_record(message.take<std::string>())); !other.empty()) {
-    throw InvalidArgument(fmt::format("rank 0 has {}; all ranks need the same options and the same files", other));
+    throw InvalidArgument(fmt::format(
+        "rank 0 has {}; all ranks need the same options and the same files, or else HAARFLOW_MPI=0 to run each alone",
+        other));
   }
   return message.take<bool>();
 }

@@ -19,6 +19,7 @@ namespace {
 constexpr Index kWord = sizeof(double);
 constexpr Index kBoundsColumns = 6;
 constexpr const char* kKind = "sweep";
+constexpr const char* kWayOut = "restore the folder from a copy, or run its command with --force and without --resume";
 
 std::uint32_t crc_of(std::uint32_t before, std::span<const double> values) {
   if (values.empty()) return before;
@@ -72,7 +73,9 @@ void write_sweep_checkpoint(AtomicFile& file, AtomicFile* values, SweepState& st
                                    {"stop", fmt::to_string(plan.stop)},
                                    {"seconds", fmt::to_string(state.seconds)},
                                    {"values", fmt::to_string(state.values)},
-                                   {"values_crc32", fmt::to_string(state.values_crc)}};
+                                   {"values_crc32", fmt::to_string(state.values_crc)},
+                                   {"trajectories_sum", fmt::to_string(state.trajectories_sum)},
+                                   {"covariances_sum", fmt::to_string(state.covariances_sum)}};
   std::vector<double> bounds;
   for (const Bounds& b : plan.bounds)
     bounds.insert(bounds.end(), {b.s, b.unitary, b.var_max, b.loss_only, b.gamma, b.log_gap});
@@ -90,7 +93,14 @@ void write_sweep_checkpoint(AtomicFile& file, AtomicFile* values, SweepState& st
 
 SweepCheckpoint::SweepCheckpoint(const RunFolder& folder) : path(folder.path() / kSweepCheckpointName) {
   if (std::error_code ignored; !is_regular_file(path, ignored)) refuse("it is missing");
-  const SafetensorsFile file(path);
+  const SafetensorsFile file = [&] {
+    try {
+      return SafetensorsFile(path);
+    } catch (const InvalidArgument& error) {  // Its way out is for a model that was downloaded.
+      const std::string_view message = error.what();
+      throw InvalidArgument(fmt::format("{}; {}", message.substr(0, message.rfind("; ")), kWayOut));
+    }
+  }();
   const auto text = [&](const std::string& key) {
     return file.metadata().contains(key) ? file.metadata().at(key) : "";
   };
@@ -118,6 +128,8 @@ SweepCheckpoint::SweepCheckpoint(const RunFolder& folder) : path(folder.path() /
   state.seconds = number("seconds", 0.0, kHuge);
   state.values = number("values", Index{0}, Index{1} << 56);
   state.values_crc = number("values_crc32", 0U, ~0U);
+  state.trajectories_sum = number("trajectories_sum", std::uint64_t{0}, ~std::uint64_t{0});
+  state.covariances_sum = number("covariances_sum", std::uint64_t{0}, ~std::uint64_t{0});
 
   TallyImage::each(image, [&]<class T>(const char* name, std::vector<T>& array, Index columns) {
     array = read_rows<T>(file, name, columns);
@@ -157,9 +169,7 @@ Tally SweepCheckpoint::take_tally(ThreadPool& pool, const TallyPlan& plan, Range
 }
 
 void SweepCheckpoint::refuse(std::string_view fault) const {
-  throw InvalidArgument(fmt::format(
-      "cannot use {}: {}; restore the folder from a copy, or run its command with --force and without --resume",
-      printable(path.string()), fault));
+  throw InvalidArgument(fmt::format("cannot use {}: {}; {}", printable(path.string()), fault, kWayOut));
 }
 
 }  // namespace haarflow

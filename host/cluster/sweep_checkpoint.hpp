@@ -22,6 +22,8 @@ struct SweepState {
   double seconds = 0;
   Index values = 0;  ///< How much of the file of values is in use.
   std::uint32_t values_crc = 0;
+  std::uint64_t trajectories_sum = 0;  ///< The array_sum() of the finished trajectories; 0 if the array is not kept.
+  std::uint64_t covariances_sum = 0;
 };
 
 /// Appends the image's values to `values`, which is null unless quartiles are exact, and counts them in `state`.

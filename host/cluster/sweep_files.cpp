@@ -117,8 +117,7 @@ SweepRun run_and_commit(SweepFolder& folder, const std::function<void()>& work, 
     try {
       work();
     } catch (const Cancelled&) {
-      folder.checkpoint();
-      folder.wait();
+      folder.checkpoint_at_signal();
       throw;
     }
     return folder.commit(output, monitor);
@@ -160,7 +159,10 @@ SweepRun write_sweep(Device& device, const Inputs& inputs, const SweepOptions& o
     output.no_figures = true;
   }
   if (job.ranks != nullptr) greet_ranks(*job.ranks, record, !place.was_complete());
-  if (place.was_complete()) return read_finished(device, place, plan, output, monitor);
+  if (place.was_complete()) {
+    remove_spent_checkpoint(place, job.shard.has_value());
+    return read_finished(device, place, plan, output, monitor);
+  }
 
   SweepFolder folder(device, place, plan, job, record, job.ranks != nullptr ? patient.monitor() : monitor);
   if (const Index finished = folder.tally().done().size(); finished > 0) {

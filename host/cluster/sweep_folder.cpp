@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <fstream>
-
+#include "host/cluster/array_sum.hpp"
 #include "host/cluster/job.hpp"
 #include "host/cluster/sweep_tables.hpp"
 #include "host/core/device.hpp"
+#include "host/core/monitor.hpp"
 #include "host/inputs/parts.hpp"
 #include "host/io/quote.hpp"
 #include "host/io/record_text.hpp"
@@ -24,26 +24,13 @@ constexpr double kBytesPerSecond = 8e6;
 
 std::string unfinished_name(const std::string& name) { return "checkpoint." + name + ".part"; }
 
-/// A copy that was made while the sweep ran may be older than its checkpoint, and then has zeros for the latest
-/// trajectories. Theirs begin with S or with a variance, which only a white input has as zero.
-bool holds_finished(const fs::path& path, const OutputLayout& layout, const SweepPlan& plan, const Ranges& done) {
-  const std::string preamble = layout.preamble();
-  const auto bytes = static_cast<Index>(layout.bytes());
-  std::error_code error;
-  if (static_cast<Index>(file_size(path, error)) != std::ssize(preamble) + bytes || error) return false;
-  std::ifstream file(path, std::ios::binary);
-  for (const Range range : done.parts()) {
-    for (Index last = std::max(range.first, range.end - plan.shape.inputs); last < range.end; ++last) {
-      double first = 0;
-      file.seekg(std::ssize(preamble) + plan.place_of(last) * (bytes / plan.own_trajectories().size()));
-      file.read(reinterpret_cast<char*>(&first), sizeof first);
-      if (first == 0 && plan.inputs.parts().s[last % plan.shape.inputs] > plan.options.stop) return false;
-    }
-  }
-  return true;
-}
-
 }  // namespace
+
+void remove_spent_checkpoint(RunFolder& folder, bool is_shard) {
+  for (const char* name : {kTrajectoriesName, kCovariancesName}) folder.remove(unfinished_name(name));
+  if (is_shard) return;
+  for (const char* name : {kSweepCheckpointName, kValuesName}) folder.remove(name);
+}
 
 SweepFolder::SweepFolder(Device& device, RunFolder& folder, const SweepPlan& plan, const JobOptions& job,
                          RunRecord record, const Monitor& monitor)
@@ -63,14 +50,17 @@ SweepFolder::SweepFolder(Device& device, RunFolder& folder, const SweepPlan& pla
     state_.plan.bounds.resize(plan_.has_bounds() ? plan_.shape.inputs : 0);
     tally_ = earlier->take_tally(device.parts().pool, state_.plan, plan_.own_trajectories());
     earlier_seconds_ = state_.seconds;
-    saved_ = tally_->done().size();
+    summed_ = tally_->done();
+    saved_ = summed_.size();
     add_devices(record_, parse_record(folder_.record()));
+  } else if (!folder_.record().empty()) {
+    warn(monitor, fmt::format("{} has no checkpoint, so the sweep starts anew", printable(folder_.path().string())));
   }
   const SweepCheckpoint* resumed = earlier ? &*earlier : nullptr;
   if (const auto layout = plan_.trajectories_layout())
-    open_array(writers_.trajectories, kTrajectoriesName, *layout, resumed);
+    open_array(writers_.trajectories, kTrajectoriesName, *layout, state_.trajectories_sum, resumed);
   if (const auto layout = plan_.covariances_layout())
-    open_array(writers_.covariances, kCovariancesName, *layout, resumed);
+    open_array(writers_.covariances, kCovariancesName, *layout, state_.covariances_sum, resumed);
   if (plan_.exact_quartiles()) {
     values_ = &folder_.add_growing(kValuesName, earlier ? AtomicFile::Start::kCommitted : AtomicFile::Start::kEmpty);
     values_->truncate(state_.values * Index{sizeof(double)});
@@ -85,20 +75,47 @@ SweepFolder::SweepFolder(Device& device, RunFolder& folder, const SweepPlan& pla
 }
 
 void SweepFolder::open_array(std::optional<ArrayWriter>& writer, const char* name, const OutputLayout& layout,
-                             const SweepCheckpoint* earlier) {
+                             std::uint64_t& sum, const SweepCheckpoint* earlier) {
   folder_.claim(name);
-  const fs::path part = folder_.path() / unfinished_name(name);
+  std::string stored = unfinished_name(name);
   if (earlier != nullptr) {
     // The run may have died as it put its results in place.
-    if (std::error_code ignored; !is_taken(part) && folder_.has(name)) fs::rename(folder_.path() / name, part, ignored);
-    if (!holds_finished(part, layout, plan_, tally_->done())) {
-      earlier->refuse(fmt::format("{} beside it is missing, cut short or older", part.filename().string()));
+    if (!folder_.has(stored) && folder_.has(name)) stored = name;
+    std::error_code error;
+    const auto size = static_cast<double>(file_size(folder_.path() / stored, error));
+    if (error || size != static_cast<double>(layout.preamble().size()) + layout.bytes()) {
+      earlier->refuse(fmt::format("{} beside it is missing or cut short", stored));
     }
   }
-  AtomicFile& file = folder_.add_growing(
-      part.filename(), earlier != nullptr ? AtomicFile::Start::kCommitted : AtomicFile::Start::kEmpty);
-  arrays_.push_back({name, &file});
+  AtomicFile& file =
+      folder_.add_growing(stored, earlier != nullptr ? AtomicFile::Start::kCommitted : AtomicFile::Start::kEmpty);
+  arrays_.push_back({name, &file, layout, &sum});
+  if (earlier != nullptr && sum_of(arrays_.back(), summed_) != sum) {
+    earlier->refuse(fmt::format("{} beside it is damaged, or older", stored));
+  }
   writer.emplace(layout, file);
+}
+
+std::optional<std::uint64_t> SweepFolder::sum_of(const KeptArray& array, const Ranges& trajectories) const {
+  constexpr Index kWord = sizeof(double);
+  constexpr Index kPiece = 1 << 14;
+  const Index inputs = plan_.shape.inputs;
+  const Index start = std::ssize(array.layout.preamble());
+  std::vector<double> piece(kPiece);
+  std::uint64_t sum = 0;
+  for (const Range range : trajectories.parts()) {
+    const Index each = static_cast<Index>(array.layout.bytes()) / kWord / plan_.own_trajectories().size();
+    // The trajectories of one input lie together.
+    for (Index first = range.first; first < std::min(range.end, range.first + inputs); ++first) {
+      const Index end = (plan_.place_of(first) + ceil_div(range.end - first, inputs)) * each;
+      for (Index word = plan_.place_of(first) * each; word < end; word += kPiece) {
+        const std::span words = std::span(piece).first(std::min(kPiece, end - word));
+        if (!array.file->read_at(start + word * kWord, std::as_writable_bytes(words))) return std::nullopt;
+        sum += array_sum(word, words);
+      }
+    }
+  }
+  return sum;
 }
 
 double SweepFolder::interval() const {
@@ -119,7 +136,21 @@ void SweepFolder::drop_foreign_checkpoint() {
   if (saved_ == 0) folder_.remove(kSweepCheckpointName);
 }
 
-void SweepFolder::add_checkpoint_files(const TallyImage& image) {
+void SweepFolder::add_checkpoint_files(const TallyImage& image, const Ranges& done) {
+  Ranges fresh;
+  const Ranges left = summed_.missing(plan_.own_trajectories());
+  for (const Range open : left.parts()) {
+    for (const Range part : done.parts()) {
+      const Range both = {std::max(open.first, part.first), std::min(open.end, part.end)};
+      if (both.first < both.end) fresh.add(both);
+    }
+  }
+  for (const KeptArray& array : arrays_) {
+    const std::optional<std::uint64_t> sum = sum_of(array, fresh);
+    if (!sum) throw RuntimeFailure(fmt::format("cannot read back {}; check the disk", array.file->path().string()));
+    *array.sum += *sum;
+  }
+  summed_ = done;
   write_sweep_checkpoint(folder_.add(kSweepCheckpointName), values_, state_, image);
 }
 
@@ -135,13 +166,19 @@ void SweepFolder::checkpoint() {
   set_field(record.results, "finished_trajectories", finished);
   set_field(record.results, "steps", tally_->steps());
   // If no thread can be started, wait() does the writing.
-  saving_ = std::async([this, finished, image = std::move(image), record = std::move(record)] {
-    add_checkpoint_files(image);
+  saving_ = std::async([this, finished, done = tally_->done(), image = std::move(image), record = std::move(record)] {
+    add_checkpoint_files(image, done);
     drop_foreign_checkpoint();
     folder_.checkpoint(record);
     return finished;
   });
   if (saving_.wait_for(std::chrono::seconds(0)) == std::future_status::deferred) wait();
+}
+
+void SweepFolder::checkpoint_at_signal() {
+  wait();
+  if (!folder_.holds_other_run()) checkpoint();
+  wait();
 }
 
 std::string SweepFolder::describe_checkpoint() {
@@ -157,16 +194,17 @@ std::string SweepFolder::describe_checkpoint() {
 SweepRun SweepFolder::commit(const OutputOptions& output, const Monitor& monitor) {
   wait();
   const double seconds = state_.seconds = earlier_seconds_ + stopwatch_.seconds();
+  // Files take their places in this order, and a checkpoint must not come before those that it needs.
+  for (const KeptArray& array : arrays_) folder_.keep(*array.file, array.name);
   if (job_.shard) {
-    add_checkpoint_files(tally_->save());
     if (values_ != nullptr) folder_.keep(*values_, kValuesName);
+    add_checkpoint_files(tally_->save(), tally_->done());
   }
   SweepResult result = tally_->finish(monitor);
   result.limiting_ratio = plan_.haar_limit();
   result.seconds = seconds;
   // To stop now would lose the work since the last checkpoint.
   add_sweep_tables(folder_, record_, result, state_.labels, Patient(monitor).monitor());
-  for (const KeptArray& array : arrays_) folder_.keep(*array.file, array.name);
   note_mixed_devices(record_, monitor);
   drop_foreign_checkpoint();
   std::string run_json = commit_with_figures(folder_, record_, output, monitor);

@@ -8,6 +8,9 @@
 
 namespace haarflow {
 
+/// For a finished sweep, which may have been killed before it had tidied up.
+void remove_spent_checkpoint(RunFolder& folder, bool is_shard);
+
 /// The run folder of a sweep that is under way, with the tally of its finished trajectories. Another thread writes the
 /// checkpoints, so that a slow disk does not hold up the work.
 class SweepFolder {
@@ -29,6 +32,8 @@ class SweepFolder {
   void checkpoint_if_due();
   /// Starts one, unless the tally is torn or has nothing new.
   void checkpoint();
+  /// The same, for a run that is interrupted. That does not cost the folder the run that --force was to replace.
+  void checkpoint_at_signal();
   /// Waits until it is written.
   void wait();
   /// Such as "runs/a keeps the checkpoint of 3 of 8 trajectories"; empty if there is none. It waits, but does not
@@ -42,11 +47,15 @@ class SweepFolder {
   struct KeptArray {
     std::string name;
     AtomicFile* file;
+    OutputLayout layout;
+    std::uint64_t* sum;  ///< In state_.
   };
 
-  void open_array(std::optional<ArrayWriter>& writer, const char* name, const OutputLayout& layout,
+  void open_array(std::optional<ArrayWriter>& writer, const char* name, const OutputLayout& layout, std::uint64_t& sum,
                   const SweepCheckpoint* earlier);
-  void add_checkpoint_files(const TallyImage& image);
+  /// The array_sum() of these trajectories, as the file has them; empty if it cannot be read.
+  std::optional<std::uint64_t> sum_of(const KeptArray& array, const Ranges& trajectories) const;
+  void add_checkpoint_files(const TallyImage& image, const Ranges& done);
   /// That of a run which this one replaces would not go with our files.
   void drop_foreign_checkpoint();
 
@@ -58,6 +67,7 @@ class SweepFolder {
   std::optional<Tally> tally_;
   SweepWriters writers_;
   std::vector<KeptArray> arrays_;
+  Ranges summed_;  ///< The trajectories in the arrays' sums.
   AtomicFile* values_ = nullptr;
 
   Stopwatch stopwatch_;

@@ -1,10 +1,10 @@
 // A sweep's shards are ranges of its rotations, so their tallies merge, and their arrays join along the second axis.
 #include <fmt/format.h>
 
+#include "host/cluster/array_sum.hpp"
 #include "host/cluster/shards.hpp"
 #include "host/cluster/sweep_checkpoint.hpp"
 #include "host/cluster/sweep_tables.hpp"
-
 #include "host/core/monitor.hpp"
 #include "host/io/array_reader.hpp"
 #include "host/report/saved_run.hpp"
@@ -20,7 +20,7 @@ class JoinedArray {
   JoinedArray(RunFolder& folder, const char* name, const figures::SavedRun& first, Index inputs, Index rotations)
       : name_(name), layout_(layout_in(first, name, inputs, rotations)), writer_(layout_, folder.add(name)) {}
 
-  void add(const figures::SavedRun& shard, Range rotations) const {
+  void add(const figures::SavedRun& shard, const SweepState& state, Range rotations) const {
     if (rotations.size() == 0) return;
     const std::unique_ptr<ArrayReader> reader = open_array(shard.plain_file(name_), shard.monitor());
     std::vector<Index> shape = layout_.shape;
@@ -28,8 +28,9 @@ class JoinedArray {
     if (reader->layout().shape != shape || reader->layout().is_complex != layout_.is_complex) {
       shard.refuse(name_, fmt::format("does not have the shape {}", ArrayLayout{shape}.describe_shape()));
     }
-    constexpr Index kPiece = 1 << 17;
 
+    constexpr Index kPiece = 1 << 17;
+    std::uint64_t sum = 0;
     const Index each = static_cast<Index>(layout_.bytes()) / Index{sizeof(double)} / shape[0] / layout_.shape[1];
     std::vector<double> piece(kPiece);
     for (Index input = 0; input < shape[0]; ++input) {
@@ -38,9 +39,13 @@ class JoinedArray {
         const std::span values = std::span(piece).first(std::min(kPiece, rotations.size() * each - done));
         if (reader->read(values) < std::ssize(values)) shard.refuse(name_, "is cut short");
         writer_.write<double>(start + done, values);
+        sum += array_sum(input * rotations.size() * each + done, values);
       }
     }
     reader->finish();
+    if (sum != (std::string_view(name_) == kTrajectoriesName ? state.trajectories_sum : state.covariances_sum)) {
+      shard.refuse(name_, "does not match its checksum");
+    }
   }
 
  private:
@@ -94,7 +99,7 @@ void merge_sweeps(const Shards& shards, RunFolder& folder, RunRecord& record, co
     const Tally part = checkpoint.take_tally(pool, state.plan, trajectories);
     if (!part.done().holds(trajectories)) checkpoint.refuse("it is from before the shard's end");
     tally.merge(part);
-    for (const JoinedArray& array : arrays) array.add(run, own);
+    for (const JoinedArray& array : arrays) array.add(run, checkpoint.state, own);
   }
   SweepResult result = tally.finish(monitor);
   result.seconds = record.seconds;

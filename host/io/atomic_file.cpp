@@ -28,7 +28,7 @@ std::string link_to(int descriptor) { return fmt::format("/proc/self/fd/{}", des
 AtomicFile::AtomicFile(std::filesystem::path path, const char* way_out, Start start)
     : path_(std::move(path)), way_out_(way_out) {
   if (start == Start::kCommitted) {
-    descriptor_ = open(path_.c_str(), O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    descriptor_ = open(path_.c_str(), O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (descriptor_ < 0) fail();
     current_ = path_;
     named_ = committed_ = true;
@@ -38,10 +38,10 @@ AtomicFile::AtomicFile(std::filesystem::path path, const char* way_out, Start st
   std::random_device random;
   current_ = folder / fmt::format("{}{:08x}{:08x}{}", kPrefix, random(), random(), kSuffix);
   // A file without a name leaves nothing behind even after kill -9. Network file systems have none.
-  descriptor_ = open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kMode);
+  descriptor_ = open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, kMode);
   if (descriptor_ >= 0 && access(link_to(descriptor_).c_str(), F_OK) == 0) return;
   if (descriptor_ >= 0) close(descriptor_);
-  descriptor_ = open(current_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, kMode);
+  descriptor_ = open(current_.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, kMode);
   if (descriptor_ < 0) fail();
   named_ = true;
 }
@@ -84,6 +84,17 @@ void AtomicFile::write_at(Index offset, std::string_view bytes) {
     offset += written;
   }
   end_ = std::max(end_, offset);
+}
+
+bool AtomicFile::read_at(Index offset, std::span<std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t got = pread(descriptor_, bytes.data(), bytes.size(), offset);
+    if (got < 0 && errno == EINTR) continue;
+    if (got <= 0) return false;
+    bytes = bytes.subspan(got);
+    offset += got;
+  }
+  return true;
 }
 
 void AtomicFile::truncate(Index bytes) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <string_view>
 
 #include "kernels/common/scalar.hpp"
@@ -28,6 +29,8 @@ class AtomicFile {
   void reserve(Index bytes);
   void write_at(Index offset, std::string_view bytes);
   void append(std::string_view bytes) { write_at(end_, bytes); }
+  /// Whether it could fill `bytes`.
+  bool read_at(Index offset, std::span<std::byte> bytes) const;
   /// Brings the content to the disk. After this, commit() needs no more room for it.
   void flush();
   /// Drops what lies past `bytes`.

@@ -49,6 +49,10 @@ RunFolder::RunFolder(std::string command, const OutputOptions& output, const std
 
   if (!is_taken(folder / kRecordName)) return;
   FoundRecord earlier = find_record(folder / kRecordName);
+  if (resume && earlier.fault == Fault::kNotJson) {
+    throw InvalidArgument(fmt::format("{} is damaged, or is not JSON; restore it from a copy, or choose another --out",
+                                      (folder / kRecordName).string()));
+  }
   if (earlier.text.empty()) refuse_foreign(folder / kRecordName);
   const bool is_same_command = earlier.header.command == command_;
   if (resume && is_same_command) {

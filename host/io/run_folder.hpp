@@ -38,6 +38,8 @@ class RunFolder {
 
   /// Whether the run that is resumed had come to its end.
   bool was_complete() const { return was_complete_; }
+  /// Whether the folder still holds another run, which the first checkpoint() or commit() removes.
+  bool holds_other_run() const { return record_.empty() && !listed_.empty(); }
   /// Whether run.json lists this file, and it is there.
   bool has(const std::string& name) const;
   /// Takes a file in the folder for one of this run's, whether or not run.json lists it.

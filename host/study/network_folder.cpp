@@ -75,6 +75,9 @@ Scores NetworkFolder::finish(Device& device, const StudyPlan& plan, const Monito
     scores = score(device, plan, run.result.flow, monitor);
   } catch (const Diverged& error) {
     warn(monitor, fmt::format("left empty: {}", error.what()));
+  } catch (const InvalidArgument& error) {
+    if (std::string_view(error.what()).find("model.safetensors") == std::string_view::npos) throw;
+    throw InvalidArgument(fmt::format("{}. To train this network anew, remove {}", error.what(), path_.string()));
   }
   save(plan, scores);
   return scores;

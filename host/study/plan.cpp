@@ -148,7 +148,10 @@ StudyPlan::StudyPlan(Device& device, const Dataset& training_data, const std::op
   }
   settings.emplace_back("steps", training.steps);
   std::string text = data_id;
-  for (const auto& [name, value] : settings) text += fmt::format(" --{} {}", name, text_of(value));
+  for (const auto& [name, value] : settings) {
+    // Stored studies have this id, so a later option must be unset by default.
+    if (!std::holds_alternative<std::monostate>(value)) text += fmt::format(" --{} {}", name, text_of(value));
+  }
   id = short_hash(text);
 }
 

@@ -1,6 +1,8 @@
 // The run folder of a study of depth. docs/study.md describes each file.
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "host/cluster/job.hpp"
 #include "host/core/format_seconds.hpp"
 #include "host/core/limits.hpp"
@@ -24,7 +26,9 @@ std::string changed_setting(const StudyPlan& plan, const figures::SavedRun& earl
     const std::string before = earlier.text("options." + name);
     if (const std::string now = text_of(value); before != now) {
       const auto shown = [](const std::string& text) { return text.empty() ? "at its default" : quote(text); };
-      return fmt::format("--{} {}, not {}", name, shown(before), shown(now));
+      const bool is_size = name == "components" && before.empty();
+      return fmt::format("--{} {}, not {}{}", name, shown(before), shown(now),
+                         is_size ? " (the default differs between couplings, so leave the option out to get it)" : "");
     }
   }
   return "other options";
@@ -41,9 +45,10 @@ bool replaces(const StudyPlan& plan, const RunFolder& folder, bool force, const 
                                       printable(folder.path().string()),
                                       shard.empty() ? "the whole" : "shard " + printable(shard)));
   }
-  if (force) return true;
-  throw InvalidArgument(fmt::format("{} holds a study with {}; choose another --out, or add --force to replace it",
-                                    printable(folder.path().string()), changed_setting(plan, earlier)));
+  if (force && !plan.job.resume) return true;
+  throw InvalidArgument(fmt::format("{} holds a study with {}; choose another --out, or add --force{} to replace it",
+                                    printable(folder.path().string()), changed_setting(plan, earlier),
+                                    plan.job.resume ? " without --resume" : ""));
 }
 
 void announce(const StudyPlan& plan, const Workload& work, const std::filesystem::path& folder,
@@ -135,12 +140,22 @@ StudyRun write_study(Device& device, const Dataset& data, const std::optional<Da
   }
   announce(plan, work, folder.path(), monitor);
 
-  Study study;
+  Study study = gathered.result();
+  const figures::SavedRun earlier(folder.path(), anew || folder.record().empty() ? "{}" : folder.record(), monitor);
+  const double earlier_seconds = std::fmax(earlier.number_or_nan("seconds"), 0);
+  if (folder.was_complete() && work.jobs.empty() && folder.has("study.csv") &&
+      earlier.number_or_nan("networks") == static_cast<double>(study.rows.size())) {
+    if (ranks != nullptr) greet_ranks(*ranks, record_of(plan, {}, device), false);
+    if (!folder.has("report.html")) add_figures(folder, output, monitor);
+    study.seconds = earlier_seconds;
+    return {std::move(study), folder.path(), folder.record()};
+  }
+
   Index trained = 0;
   const auto stage_files = [&] {
     study = gathered.result();
     study.trained = trained;
-    study.seconds = stopwatch.seconds();
+    study.seconds = earlier_seconds + stopwatch.seconds();
     gathered.add_files(folder);
     return record_of(plan, study, device);
   };

@@ -45,9 +45,14 @@ void merge_studies(const Shards& shards, RunFolder& folder, RunRecord& record, b
     }
     NetworkFolder(folder.path(), id).discard({});
   }
-  for (Index copied = 0; copied < std::ssize(networks); ++copied) {
-    report(monitor, {"networks", copied, std::ssize(networks)});
-    networks[copied].copy_to(folder.path());
+  try {
+    for (Index copied = 0; copied < std::ssize(networks); ++copied) {
+      report(monitor, {"networks", copied, std::ssize(networks)});
+      networks[copied].copy_to(folder.path());
+    }
+  } catch (const std::exception&) {  // So that the same command can be given again.
+    for (const NetworkId& id : networks_in(folder.path())) NetworkFolder(folder.path(), id).discard({});
+    throw;
   }
   gathered.check_dims(monitor);
   gathered.add_files(folder);

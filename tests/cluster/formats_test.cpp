@@ -69,5 +69,37 @@ TEST_F(Format1, ALaterFormatIsRefusedByName) {
       {{kExact + "--out unfinished --resume", "is not in format"}, {"merge shard0 shard1", "shard1 is in a format"}});
 }
 
+class Format1Runs : public Processes {
+ protected:
+  void SetUp() override { fs::copy(HAARFLOW_FIXTURES "/format1/runs", path("."), fs::copy_options::recursive); }
+
+  Json json(const std::string& arguments) const { return Json::parse(succeed(arguments + " --json").out); }
+
+  const std::string training = " --data rows.csv --hidden 2 --batch 8 --validation 0.25 --backend cpu --no-figures ";
+};
+
+TEST_F(Format1Runs, EachCommandsFolderIsDrawn) {
+  for (const std::string folder : {"analyze", "linear", "scan", "study0", "train", "vi"}) {
+    succeed("report " + folder);
+    EXPECT_THAT(read(folder + "/report.html"), HasSubstr("data:image/svg")) << folder;
+  }
+}
+
+TEST_F(Format1Runs, ATrainingGoesOn) {
+  const std::string history = read("train/history.csv");
+  EXPECT_EQ(json("flow train" + training + "--depth 1 --steps 6 --resume --out train").at("steps"), 6);
+  const std::size_t last_row = history.rfind('\n', history.size() - 2);
+  EXPECT_EQ(read("train/history.csv").substr(0, last_row), history.substr(0, last_row));
+}
+
+TEST_F(Format1Runs, AStudysShardsMergeAndItGoesOn) {
+  succeed("merge study0 study1 --out merged --no-figures");
+  const std::string table = read("merged/study.csv");
+  const Json grown = json("flow study" + training + "--steps 4 --depths 1-3 --runs 1 --out merged");
+  EXPECT_EQ(grown.at("networks"), 3);
+  EXPECT_EQ(grown.at("trained"), 1);
+  EXPECT_THAT(read("merged/study.csv"), ::testing::StartsWith(table));
+}
+
 }  // namespace
 }  // namespace haarflow::test

@@ -171,6 +171,9 @@ TEST_F(Jobs, ADamagedCheckpointIsRefusedAndLeftAsItIs) {
   }
   for (const char* name : {"checkpoint.trajectories.npy.part", "checkpoint.covariances.npy.part"}) {
     expect_refusal(name, read_file(out("earlier").out / name), "older");
+    std::string bytes = read_file(folder / name);
+    bytes[bytes.find('\n') + 20] ^= 1;
+    expect_refusal(name, bytes, "damaged");
   }
   SweepOptions other = awkward();
   other.seed = 1;
@@ -182,6 +185,17 @@ TEST_F(Jobs, ADamagedCheckpointIsRefusedAndLeftAsItIs) {
   resume("r");
   resume("whole");
   expect_same_sweep(folder, out("whole").out, 0);
+}
+
+TEST_F(Jobs, AnInterruptionSparesTheRunThatForceWasToReplace) {
+  const std::string before = resume("r").run_json;
+  OutputOptions forced = out("r");
+  forced.force = true;
+  int reports = 7;
+  EXPECT_THROW(write_sweep(device, seven_inputs(), awkward(), forced, {.checkpoint_seconds = 1e9}, cancel_at(reports)),
+               Cancelled);
+  EXPECT_EQ(read_file(forced.out / "run.json"), before);
+  EXPECT_TRUE(exists(forced.out / "trajectories.npy"));
 }
 
 TEST_F(Jobs, ARunThatDiedAsItMovedItsResultsIntoPlaceGoesOn) {

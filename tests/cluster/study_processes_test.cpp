@@ -33,9 +33,13 @@ TEST_F(StudyProcesses, ShardsMergeIntoAStudyThatGoesOn) {
   expect_refusals({{"merge s0 s2 --out m", "shard 1 of 3 is missing"},
                    {"merge s0 rate s2 --out m", "--lr 0.01, not 0.003"},
                    {"merge s0 lacking s2 --out m", "lacking has the scores of only 2 of its 3 networks"},
-                   {kShort + "--shard 1/3 --out s0", "s0 holds shard 0/3"}});
+                   {kShort + "--shard 1/3 --out s0", "s0 holds shard 0/3"},
+                   {kShort + "--out one --lr 0.01 --resume --force", "--force without --resume"}});
   succeed("merge s2 s1 s0 --out m");
   expect_same_study("m", "rq-spline-depth02-run1");
+  const std::string merged = read("m/run.json");
+  succeed(kShort + "--out m --resume");
+  EXPECT_EQ(read("m/run.json"), merged);
   EXPECT_TRUE(exists(path("m/report.html")));
   EXPECT_EQ(Json::parse(succeed(kShort + "--out m --runs 3 --json").out).at("trained"), 4);
   succeed("merge s2 s1 s0 --out m --force --no-figures");

@@ -105,6 +105,29 @@ TEST_F(Processes, ADiskThatFillsOrTurnsReadOnlyLeavesTheLastCheckpoint) {
   expect_same_sweep(path("r"), path("one"), 0);
 }
 
+TEST_F(Processes, ASweepOrAShardThatIsKilledAtAnyRenameGoesOn) {
+  const std::string sweep = "sweep --dim 4 --vary 2 --layers 3 --rotations 2 --chunk 12 --keep-covariances 1" + kQuick;
+  succeed(sweep + "--out one");
+  for (const std::string way : {"", "--shard 0/1 ", "--shard 0/1 --checkpoint-seconds 0 "}) {
+    const std::string line = sweep + way + "--resume --out broken";
+    const auto dies_at = [&](int rename) {
+      const std::string preload = "LD_PRELOAD='" HAARFLOW_DIE_AT_RENAME "' DIE_AT_RENAME=" + std::to_string(rename);
+      return start(preload + " exec haarflow " + line).wait().status != 0;
+    };
+    int rename = 1;
+    for (; rename < 50 && dies_at(rename); ++rename) {
+      SCOPED_TRACE(way + std::to_string(rename));
+      dies_at(2);  // And once more, as it goes on.
+      succeed(line);
+      if (!way.empty()) succeed("merge broken --out merged --force --no-figures");
+      expect_same_sweep(path(way.empty() ? "broken" : "merged"), path("one"), 1e-12);
+      fs::remove_all(path("broken"));
+    }
+    EXPECT_GT(rename, 5);
+    fs::remove_all(path("broken"));
+  }
+}
+
 TEST_F(Processes, AnUnwritableFolderIsFoundBeforeTheWork) {
   expect_failure("timeout -s KILL 60 haarflow sweep --dim 8 --rotations 1e9 --checkpoint-seconds 1e6 --out /proc", 1,
                  "cannot write /proc/");
@@ -160,6 +183,7 @@ TEST_F(Processes, MergeSaysWhichShardsAreWrong) {
   kill(endless.id(), SIGTERM);
   endless.wait();
   start("cp -r s1 cut; truncate -s 200 cut/trajectories.npy; cp -r s1 bare; rm bare/checkpoint.safetensors").wait();
+  start("cp -r s1 mixed; cp s0/trajectories.npy mixed").wait();
   expect_refusals({{"merge s0 s2 s3 --out m", "shard 1 of 4 is missing"},
                    {"merge s1 --out m", "shards 0,2-3 of 4 are missing"},
                    {"merge s0 s1 s2 s3 ./s1 --out m", "shard 1/4 is repeated, as s1 and ./s1"},
@@ -170,6 +194,7 @@ TEST_F(Processes, MergeSaysWhichShardsAreWrong) {
                    {"merge s0 s1 s2 s3 whole nowhere --out m",
                     "whole is not a shard: it was run without --shard; nowhere does not exist"},
                    {"merge s0 cut s2 s3 --out m", "cut/trajectories.npy"},
+                   {"merge s0 mixed s2 s3 --out m", "does not match its checksum"},
                    {"merge s0 bare s2 s3 --out m", "bare/checkpoint.safetensors: it is missing"},
                    {"merge s0 s1 s2 s3 --out s2 --force", "both --out and one of the shards"},
                    {"merge s0 s1 s2 s3 --out whole", "--force"}});
