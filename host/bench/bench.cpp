@@ -6,6 +6,7 @@
 #include "host/bench/measure.hpp"
 #include "host/core/limits.hpp"
 #include "host/core/monitor.hpp"
+#include "kernels/api/blas.hpp"
 
 namespace haarflow {
 namespace {
@@ -36,6 +37,12 @@ std::vector<BenchRow> rows_of(const BenchOptions& options) {
 
 BenchResult bench(Device& device, const BenchOptions& options, const Monitor& monitor) {
   BenchResult result{.rows = rows_of(options)};
+  if (const char* better = blas::better_core_type(); better != nullptr && device.backend() == "cpu") {
+    note(
+        monitor,
+        fmt::format("OpenBLAS does not know this processor, so its DGEMM rate is far too low; set OPENBLAS_CORETYPE={}",
+                    better));
+  }
   result.dgemm_gflops = dgemm_rate(device) / 1e9;
   for (Index done = 0; BenchRow & row : result.rows) {
     const Progress progress{"sweep(s)", done++, std::ssize(result.rows)};

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <string_view>
 
 #include "haarflow/error.hpp"
 #include "kernels/api/blas_turn.hpp"
@@ -55,6 +56,15 @@ double scale_triangle(Matrix<T> a) {
 }
 
 }  // namespace
+
+const char* better_core_type() {
+#ifdef __x86_64__
+  if (std::string_view(openblas_get_corename()) != "Prescott") return nullptr;
+  if (__builtin_cpu_supports("avx512vl")) return "SkylakeX";
+  if (__builtin_cpu_supports("avx2")) return "Haswell";
+#endif
+  return nullptr;
+}
 
 template <class T>
 void gemm(double alpha, Matrix<const T> a, Op op_a, Matrix<const T> b, Op op_b, double beta, Matrix<T> c) {

@@ -76,6 +76,10 @@ std::vector<double> squared_singular_values(Matrix<T> l);
 /// converge.
 bool singular_value_decomposition(Matrix<double> a, Matrix<double> u, std::span<double> values, Matrix<double> vt);
 
+/// OpenBLAS takes its SSE3 kernels on a processor that is newer than itself. This is the OPENBLAS_CORETYPE that mends
+/// that, or null if there is no need.
+const char* better_core_type();
+
 /// A unit for numbers up to `largest`, by which they can be divided without rounding. Its reciprocal is finite.
 inline double power_of_two_near(double largest) {
   return std::ldexp(1.0, std::clamp(std::ilogb(largest), -1022, 1022));
