@@ -153,8 +153,13 @@ TEST_F(Export, WhitensDataWithALargeMeanOrWildUnits) {
   expect_whitened(from_file(npy_of(shifted)), shifted, 1e-11);
   const Rows wild = in_units(rows, {1e5, 1e-5, 1, 1e3});
   expect_whitened(from_file(npy_of(wild)), wild);
-  // Without an ActNorm the first rotation mixes the columns, and loses the root of the condition number, 1e10 ulps.
-  expect_whitened(from_file(npy_of(wild), {.no_actnorm = true}), wild, 1e-6);
+  // Without an ActNorm the first rotation mixes the columns, and loses the root of the condition number: here 1e8
+  // ulps. With 1e10 the sixth digit of S depends on the BLAS kernel, and the blocks must still reach the target.
+  const Rows uneven = in_units(rows, {1e4, 1e-4, 1, 1e3});
+  expect_whitened(from_file(npy_of(uneven), {.no_actnorm = true}), uneven, 1e-7);
+  const auto [analysis, arrays] = from_file(npy_of(wild), {.no_actnorm = true});
+  EXPECT_LE(split_of(apply_blocks(arrays, wild)).total(), analysis.target);
+  EXPECT_NEAR(arrays.at("s").values.back().real(), analysis.layers.at(*analysis.blocks.fewest).s_min, 1e-8);
   const Rows wilder = in_units(rows, {1e150, 1e-150}, {1e151});
   expect_whitened(from_file(npy_of(wilder), {}, {.standardize = true}), wilder);
 }
