@@ -28,7 +28,7 @@ void check_a_step(const std::string& model) {
   const Regression regression = synthetic(model, 40, 3);
   const exact::Model rows = {model == "logistic", regression.parts().design, regression.parts().response};
   const ViResult result = vi(device(), regression, {.rho = {1}, .iterations = 1});
-  for (const Descent& descent : result.descents) {
+  for (const ViDescent& descent : result.descents) {
     const exact::Point start = {{0, 0, 0}, {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
     const exact::Point next = exact::step(rows, start, descent.method, result.smoothness);
     require(std::abs(descent.objective.back() / exact::evaluate(rows, next).objective - 1) < 1e-12, descent.method);
@@ -37,7 +37,7 @@ void check_a_step(const std::string& model) {
 
 double seconds_of_run(const Regression& regression, Index iterations) {
   const ViResult result = vi(device(), regression, {.iterations = iterations});
-  for (const Descent& descent : result.descents) {
+  for (const ViDescent& descent : result.descents) {
     require(descent.objective.back() >= result.optimum * (1 - 1e-12), "a descent failed, or passed the optimum");
     require(descent.method == "naive" || descent.verdict != "worse than start", "a safe method rose");
   }

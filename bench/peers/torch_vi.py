@@ -47,7 +47,7 @@ def textbook_rule(device: torch.device) -> Rule:
 
 
 def saddle_rule(device: torch.device) -> Rule:
-    """haarflow's: 14 nodes on a line through the saddle point, and the residues. S is rare, and takes the other rule."""
+    """haarflow's: 14 nodes on a line through the saddle point, and the residues. S is rare, and takes the other."""
     u, k = grid(0.5, 14, 0.6, device), grid(-4, 14, 1, device)
     weights = 0.6 * torch.exp(-u * u / 2)
     side = torch.where(k > 0, 1, -1)

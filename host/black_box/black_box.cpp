@@ -55,16 +55,21 @@ void judge(BlackBoxResult& result, const Plan& plan, const Assessment& start, co
   const double margin = plan.tolerance + 3 * std::hypot(start.standard_error, end.standard_error);
   result.worse_than_start = end.objective > start.objective + margin;
   result.converged = end.looseness <= plan.tolerance && !result.worse_than_start;
+  // At an optimum on the floor, the projection turns the gradients' noise into a bias.
+  const char* floor = plan.method == Method::kProjected
+                          ? ". If smoothness is exact, raise it by a fifth, or take the method proximal"
+                          : "";
   if (result.worse_than_start) {
-    warn(monitor, fmt::format("the descent ended worse than it began: the ELBO fell from {:.6g} to {:.6g}; {}",
+    warn(monitor, fmt::format("the descent ended worse than it began: the ELBO fell from {:.6g} to {:.6g}; {}{}",
                               -start.objective, -end.objective,
                               plan.method == Method::kNaive ? "raise rho, or take the method proximal"
-                                                            : "check the gradient, lower step or raise samples"));
+                                                            : "check the gradient, lower step or raise samples",
+                              floor));
   } else if (!result.converged) {
     warn(monitor,
          fmt::format("the descent has not converged in {} iterations: its looseness is estimated at {:.3g}, "
-                     "above the tolerance of {:.3g}; raise iterations, or rescale the parameters to like widths",
-                     plan.iterations, end.looseness, plan.tolerance));
+                     "above the tolerance of {:.3g}; raise iterations, or rescale the parameters to like widths{}",
+                     plan.iterations, end.looseness, plan.tolerance, floor));
   }
 }
 

@@ -25,7 +25,7 @@ std::string posterior_table(const std::vector<std::string>& names, const ViResul
   return text;
 }
 
-std::string outcome(const Descent& descent, double optimum) {
+std::string outcome(const ViDescent& descent, double optimum) {
   constexpr double kRounding = 1e-10;
   const double looseness = descent.objective.back() - optimum;
   const std::string number = std::isnan(looseness)   ? "-"
@@ -37,7 +37,7 @@ std::string outcome(const Descent& descent, double optimum) {
 /// A column for each method: some of its descents, and then the verdicts of all.
 std::string descents_table(const ViResult& result) {
   constexpr std::ptrdiff_t kMostRows = 9;
-  const std::ptrdiff_t starts = std::ranges::count(result.descents, result.descents[0].method, &Descent::method);
+  const std::ptrdiff_t starts = std::ranges::count(result.descents, result.descents[0].method, &ViDescent::method);
   const std::ptrdiff_t shown = std::min(starts, kMostRows);
   const auto start_in = [&](std::ptrdiff_t row) { return row == 0 ? 0 : row * (starts - 1) / (shown - 1); };
   std::vector<std::string> lines;
@@ -58,7 +58,7 @@ std::string descents_table(const ViResult& result) {
     cells = {fmt::format("{:>8} {}", "", rest[0].method)};
     for (std::ptrdiff_t row = 0; row < shown; ++row) cells.push_back(outcome(rest[start_in(row)], result.optimum));
     std::map<std::string, std::ptrdiff_t> counts;
-    for (const Descent& descent : rest.first(shown < starts ? starts : 0)) ++counts[descent.verdict];
+    for (const ViDescent& descent : rest.first(shown < starts ? starts : 0)) ++counts[descent.verdict];
     for (const auto& [verdict, count] : counts) cells.push_back(fmt::format("{:>8} {}", count, verdict));
     add_column(cells);
   }
@@ -96,7 +96,7 @@ std::string vi_command(Words words) {
   parser.text("--response", "COLUMN", response, "What is predicted: a name, or a number from 1");
   add_text_options(parser, file);
   parser.section("Model: standardised features, an intercept and the prior N(0, I)");
-  parser.text("--model", "NAME", model.model, "linear or logistic");
+  parser.text("--model", "NAME", model.model, "linear, with a noise variance of 1, or logistic");
   parser.text("--positive", "LABEL", model.positive, "The class that counts as +1 [the greater number or later text]");
   parser.section("Descents: each method from each start");
   parser.list("--method", "NAME", options.method, "Any of naive, projected, proximal [all]");

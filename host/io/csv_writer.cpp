@@ -5,6 +5,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "host/io/quote.hpp"
+
 namespace haarflow {
 namespace {
 
@@ -55,7 +57,7 @@ void CsvWriter::add(std::string_view text) {
   const bool quoted = text.find_first_of(",;\t\"\r\n") != std::string_view::npos;
   if (quoted) text_ += '"';
   if (text.find_first_of("=+-@\t\r") == 0) text_ += '\'';  // A spreadsheet would run the rest as a formula.
-  for (const char c : text) text_.append(c == '"' ? 2 : 1, c);
+  for (const char c : valid_utf8(text)) text_.append(c == '"' ? 2 : 1, c);
   if (quoted) text_ += '"';
 }
 

@@ -7,10 +7,10 @@ namespace {
 
 bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) == 0x80; }
 
-/// The length of the visible UTF-8 character that `bytes` starts with, or 0.
-std::size_t visible_length(std::string_view bytes) {
+/// The length of the UTF-8 character that `bytes` starts with; 0 if there is none, or it is hidden and must not be.
+std::size_t length_of_first(std::string_view bytes, bool may_be_hidden) {
   const auto lead = static_cast<unsigned char>(bytes[0]);
-  if (lead < 0x80) return lead >= ' ' && lead != 0x7F ? 1 : 0;
+  if (lead < 0x80) return may_be_hidden || (lead >= ' ' && lead != 0x7F) ? 1 : 0;
   const std::size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
   if (lead < 0xC2 || lead > 0xF4 || bytes.size() < length) return 0;
   char32_t code = lead & (0x7F >> length);
@@ -18,20 +18,19 @@ std::size_t visible_length(std::string_view bytes) {
     if (!is_continuation(byte)) return 0;
     code = code << 6 | (byte & 0x3F);
   }
-  constexpr char32_t kFirstOfLength[] = {0, 0, 0xA1, 0x800, 0x10000};  // Below 0xA1: controls and the no-break space.
+  constexpr char32_t kFirstOfLength[] = {0, 0, 0x80, 0x800, 0x10000};
   const auto within = [&](char32_t low, char32_t high) { return code >= low && code <= high; };
   const bool valid = within(kFirstOfLength[length], 0x10FFFF) && !within(0xD800, 0xDFFF);
-  // Spaces, separators and the marks that reorder text.
-  const bool invisible = within(0x2000, 0x200F) || within(0x2028, 0x202F) || within(0x205F, 0x206F) || code == 0xFEFF;
-  return valid && !invisible ? length : 0;
+  // Controls, spaces, separators and the marks that reorder text.
+  const bool invisible =
+      code <= 0xA0 || within(0x2000, 0x200F) || within(0x2028, 0x202F) || within(0x205F, 0x206F) || code == 0xFEFF;
+  return valid && (may_be_hidden || !invisible) ? length : 0;
 }
 
-}  // namespace
-
-std::string printable(std::string_view bytes) {
+std::string escaped(std::string_view bytes, bool may_be_hidden) {
   std::string text;
   while (!bytes.empty()) {
-    const std::size_t length = visible_length(bytes);
+    const std::size_t length = length_of_first(bytes, may_be_hidden);
     if (length > 0) {
       text += bytes.substr(0, length);
     } else {
@@ -41,6 +40,12 @@ std::string printable(std::string_view bytes) {
   }
   return text;
 }
+
+}  // namespace
+
+std::string printable(std::string_view bytes) { return escaped(bytes, false); }
+
+std::string valid_utf8(std::string_view bytes) { return escaped(bytes, true); }
 
 std::string quote(std::string_view bytes) {
   constexpr std::size_t kLongest = 40;

@@ -9,7 +9,10 @@ namespace haarflow {
 /// `bytes` with control characters, invisible characters and invalid UTF-8 written as \xNN.
 std::string printable(std::string_view bytes);
 
-/// The same, cut to about 40 bytes, in single quotes.
+/// Only invalid UTF-8 is written so.
+std::string valid_utf8(std::string_view bytes);
+
+/// printable(), cut to about 40 bytes, in single quotes.
 std::string quote(std::string_view bytes);
 
 }  // namespace haarflow

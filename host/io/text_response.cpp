@@ -60,7 +60,7 @@ ClassColumn::ClassColumn(Rows rows, Index column)
     : column_(column), has_two_others_(labels_in(rows, column).size() >= 2) {}
 
 bool ClassColumn::is_gap(std::string_view text) const {
-  return is_missing(text) && (has_two_others_ || (text != "-" && lower_case(text) != "none"));
+  return is_missing(text) && lower_case(text) != "none" && (has_two_others_ || text != "-");
 }
 
 }  // namespace haarflow

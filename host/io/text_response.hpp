@@ -25,7 +25,7 @@ class ClassColumn {
   ClassColumn(std::span<const SampleRow> rows, Index column);
 
   Index column() const { return column_; }
-  /// Whether a cell is missing. "-" and "none" are classes, as beside "+" and "some", unless the rows had two others.
+  /// Whether a cell is missing. "none" is a class. So is "-", as beside "+", unless the rows had two others.
   bool is_gap(std::string_view text) const;
 
  private:

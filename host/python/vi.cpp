@@ -26,7 +26,7 @@ nb::dict run_vi(nb::handle watcher, const nb::dict& given) {
   });
   ViResult& r = run.result;
   Array objective = {{std::ssize(r.descents), std::ssize(r.iterations)}, false, {}};
-  for (const Descent& descent : r.descents) {
+  for (const ViDescent& descent : r.descents) {
     objective.values.insert(objective.values.end(), descent.objective.begin(), descent.objective.end());
   }
   return dict_of({{"n", regression.rows()},
@@ -40,9 +40,9 @@ nb::dict run_vi(nb::handle watcher, const nb::dict& given) {
                                          {"sd", to_numpy(std::move(r.sd))}})},
                   {"factor", to_numpy(std::move(r.factor))},
                   {"checks", dict_of({{"theorem7", sides_of(r.theorem7)}, {"theorem10", sides_of(r.theorem10)}})},
-                  {"descents", dict_of({{"method", column(r.descents, &Descent::method)},
-                                        {"rho", column(r.descents, &Descent::rho)},
-                                        {"verdict", column(r.descents, &Descent::verdict)}})},
+                  {"descents", dict_of({{"method", column(r.descents, &ViDescent::method)},
+                                        {"rho", column(r.descents, &ViDescent::rho)},
+                                        {"verdict", column(r.descents, &ViDescent::verdict)}})},
                   {"iteration", to_numpy(std::move(r.iterations))},
                   {"objective", to_numpy(std::move(objective))},
                   {"seconds", r.seconds},

@@ -218,6 +218,11 @@ std::string answer(const SavedRun& run) {
       count_text(run.number("d")), counted(run.number("options.iterations"), "iteration", "iterations"),
       count_text(count("converged")), counted(count("converged") + others, "descent", "descents"),
       option_text(run.number("options.tolerance")));
+  if (run.text("options.model") == "linear") {
+    text +=
+        " The noise variance is fixed at the response's, so for a close fit the posterior's deviations are wider than "
+        "standard errors.";
+  }
   if (const double worse = count("worse_than_start"); worse > 0) {
     text += fmt::format(" {} ended worse than {} began.", count_text(worse), worse == 1 ? "it" : "they");
   }

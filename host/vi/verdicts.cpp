@@ -11,9 +11,9 @@
 namespace haarflow {
 namespace {
 
-using Chosen = std::vector<const Descent*>;
+using Chosen = std::vector<const ViDescent*>;
 
-void judge(Descent& descent, double optimum, double tolerance) {
+void judge(ViDescent& descent, double optimum, double tolerance) {
   std::vector<double>& objective = descent.objective;
   // The proximal method may start from a point mass, whose F is infinite.
   const bool starts_singular = descent.rho == 0 && objective.front() > 0;
@@ -32,7 +32,7 @@ void judge(Descent& descent, double optimum, double tolerance) {
 template <class Test>
 Chosen those_that(const ViResult& result, Test test) {
   Chosen chosen;
-  for (const Descent& descent : result.descents) {
+  for (const ViDescent& descent : result.descents) {
     if (test(descent)) chosen.push_back(&descent);
   }
   return chosen;
@@ -44,8 +44,9 @@ std::string subject(const Chosen& chosen, const ViResult& result) {
     return fmt::format("all {} descents", chosen.size());
   std::string list;
   for (auto first = chosen.begin(); first != chosen.end();) {
-    const auto end = std::find_if(first, chosen.end(), [&](const Descent* d) { return d->method != (*first)->method; });
-    const auto [low, high] = std::ranges::minmax(std::span(first, end), {}, &Descent::rho);
+    const auto end =
+        std::find_if(first, chosen.end(), [&](const ViDescent* d) { return d->method != (*first)->method; });
+    const auto [low, high] = std::ranges::minmax(std::span(first, end), {}, &ViDescent::rho);
     list += fmt::format("{}{}: ", list.empty() ? "" : "; ", low->method);
     list += end - first == 1 ? fmt::format("rho {:.3g}", low->rho)
                              : fmt::format("{} with rho from {:.3g} to {:.3g}", end - first, low->rho, high->rho);
@@ -55,25 +56,25 @@ std::string subject(const Chosen& chosen, const ViResult& result) {
   return fmt::format("{} of {} descents ({})", chosen.size(), result.descents.size(), list);
 }
 
-const Descent& loosest(const Chosen& chosen) {
-  return *std::ranges::max(chosen, {}, [](const Descent* d) { return d->objective.back(); });
+const ViDescent& loosest(const Chosen& chosen) {
+  return *std::ranges::max(chosen, {}, [](const ViDescent* d) { return d->objective.back(); });
 }
 
 }  // namespace
 
 void judge_descents(ViResult& result, double tolerance, const Monitor& monitor) {
-  for (Descent& descent : result.descents) judge(descent, result.optimum, tolerance);
+  for (ViDescent& descent : result.descents) judge(descent, result.optimum, tolerance);
 
-  const Chosen failed = those_that(result, [](const Descent& d) { return d.verdict == kFailed; });
-  const Chosen worse = those_that(result, [](const Descent& d) { return d.verdict == kWorseThanStart; });
+  const Chosen failed = those_that(result, [](const ViDescent& d) { return d.verdict == kFailed; });
+  const Chosen worse = those_that(result, [](const ViDescent& d) { return d.verdict == kWorseThanStart; });
   const Chosen open =
-      those_that(result, [&](const Descent& d) { return d.objective.back() - result.optimum > tolerance; });
+      those_that(result, [&](const ViDescent& d) { return d.objective.back() - result.optimum > tolerance; });
   if (!failed.empty()) {
     warn(monitor,
          subject(failed, result) + " failed: a number overflowed, or C became singular; take a --rho nearer to 1");
   }
   if (!worse.empty()) {
-    const Descent& worst = loosest(worse);
+    const ViDescent& worst = loosest(worse);
     warn(monitor,
          fmt::format("{} ended worse than the start: {} from rho {:.3g} took the looseness from {:.6g} to {:.6g}",
                      subject(worse, result), worst.method, worst.rho, worst.objective.front() - result.optimum,

@@ -25,7 +25,7 @@ using Start = std::pair<ViMethod, double>;
 using Curves = std::map<Start, std::vector<double>>;
 
 /// Every projected descent from below the floor is the same one.
-Start start_of(const Descent& descent, double smoothness) {
+Start start_of(const ViDescent& descent, double smoothness) {
   const ViMethod method = method_named(descent.method);
   return {method, method == ViMethod::kProjected ? std::max(descent.rho, 1 / std::sqrt(smoothness)) : descent.rho};
 }
@@ -128,7 +128,7 @@ ViResult vi(Device& device, const Regression& regression, const ViOptions& optio
   Pacer pacer(*parts.backend, monitor, std::ssize(curves) * plan.iterations);
   descend(*batch, problem, result.iterations, pacer, curves);
 
-  for (Descent& descent : result.descents) descent.objective = curves.at(start_of(descent, model.smoothness()));
+  for (ViDescent& descent : result.descents) descent.objective = curves.at(start_of(descent, model.smoothness()));
   judge_descents(result, plan.tolerance, monitor);
   result.seconds = watch.seconds();
   return result;

@@ -12,7 +12,7 @@ namespace {
 
 void write_looseness(AtomicFile& file, const ViResult& result) {
   CsvWriter csv(file, "method,rho,iteration,objective,looseness");
-  for (const Descent& descent : result.descents) {
+  for (const ViDescent& descent : result.descents) {
     for (std::size_t i = 0; i < result.iterations.size(); ++i) {
       csv.row(descent.method, descent.rho, result.iterations[i], descent.objective[i],
               descent.objective[i] - result.optimum);
@@ -23,7 +23,7 @@ void write_looseness(AtomicFile& file, const ViResult& result) {
 
 void write_descents(AtomicFile& file, const ViResult& result) {
   CsvWriter csv(file, "method,rho,first_looseness,last_looseness,verdict");
-  for (const Descent& descent : result.descents) {
+  for (const ViDescent& descent : result.descents) {
     csv.row(descent.method, descent.rho, descent.objective.front() - result.optimum,
             descent.objective.back() - result.optimum, descent.verdict);
   }
@@ -39,7 +39,7 @@ void write_posterior(AtomicFile& file, const std::vector<std::string>& names, co
 RecordFields options_of(const Regression::Parts& data, const ViOptions& options, const ViResult& result, int threads) {
   std::vector<std::string> methods;
   std::vector<double> starts;
-  for (const Descent& descent : result.descents) {
+  for (const ViDescent& descent : result.descents) {
     if (methods.empty() || methods.back() != descent.method) methods.push_back(descent.method);
     if (methods.size() == 1) starts.push_back(descent.rho);
   }
@@ -69,7 +69,7 @@ RecordFields results_of(const Regression::Parts& data, const ViResult& result) {
   for (const std::string_view verdict : kVerdicts) {
     std::string key = "descents." + std::string(verdict);
     std::ranges::replace(key, ' ', '_');
-    fields.emplace_back(key, std::int64_t{std::ranges::count(result.descents, verdict, &Descent::verdict)});
+    fields.emplace_back(key, std::int64_t{std::ranges::count(result.descents, verdict, &ViDescent::verdict)});
   }
   return fields;
 }

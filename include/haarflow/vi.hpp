@@ -20,7 +20,7 @@
 namespace haarflow {
 
 struct RegressionOptions {
-  std::string model = {};  ///< "linear" or "logistic".
+  std::string model = {};  ///< "linear", with a noise variance of 1 on the standardised response, or "logistic".
   /// The class that counts as +1, for "logistic". By default the greater number, or the later text in the alphabet.
   std::string positive = {};
 };
@@ -59,7 +59,7 @@ struct ViOptions {
 };
 
 /// One method from one start.
-struct Descent {
+struct ViDescent {
   std::string method;
   double rho = 0;
   std::vector<double> objective;  ///< F after each of ViResult::iterations. NaN once it has failed.
@@ -85,7 +85,7 @@ struct ViResult {
   TheoremCheck theorem7;                 ///< The least singular value of C >= 1 / sqrt(M).
   TheoremCheck theorem10;                ///< |C|² + |m - the posterior's mode|² <= d / c.
   std::vector<std::int64_t> iterations;  ///< 0, 1, 2, 5, 10, 20, 50, ... and the last.
-  std::vector<Descent> descents;         ///< By method, then by rho.
+  std::vector<ViDescent> descents;       ///< By method, then by rho.
   double seconds = 0;
 };
 

@@ -28,6 +28,12 @@ def test_a_linear_posterior_is_the_closed_form():
     assert pickle.loads(pickle.dumps(result)).optimum == result.optimum
 
 
+def test_a_number_that_is_also_another_columns_label_is_refused():
+    frame = pd.DataFrame(np.column_stack([X, X[:, 0] ** 2]))
+    with pytest.raises(haarflow.InvalidArgument, match="another's label"):
+        haarflow.vi(frame, 3, model="linear", **SHORT)
+
+
 def test_the_tables_are_the_commands_files():
     FRAME.assign(y=LABELS).to_csv("t.csv", index=False)
     command("vi --data t.csv --response y --model logistic --rho 0.1,1 --iterations 20 --tolerance 1e9 --out c")

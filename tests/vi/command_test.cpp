@@ -53,6 +53,12 @@ TEST_F(ViCommand, PrintsTheVerdictsAndThePositiveClass) {
   EXPECT_THAT(finished.out, Not(HasSubstr("FAILS")));
 }
 
+TEST_F(ViCommand, WritesNamesAsUtf8) {
+  write("t.csv", "h\xf6he,größe,y\n1,1,1\n2,3,2\n3,2,3\n");
+  succeed("vi --data t.csv --response y --model linear --rho 1 --no-figures --out r");
+  EXPECT_THAT(read("r/posterior.csv"), ::testing::AllOf(HasSubstr("\nh\\xf6he,"), HasSubstr("\ngröße,")));
+}
+
 TEST_F(ViCommand, KeepsNamesAsTextAndDrawsAgain) {
   write("t.csv", "\"=1+1,\"\"x\"\"\",<i>$a_{b}`id`,y\n1,1,1\n2,3,2\n3,2,3\n");
   // The second start overflows.

@@ -70,7 +70,7 @@ TEST_P(ViDescents, CurvesMatchTheReferenceFromAProjectedStart) {
     ASSERT_EQ(result.iterations, (std::vector<Index>{0, 1, 2, 5, 7}));
     ASSERT_EQ(result.descents.size(), 9);
     for (int index = 0; index < 9; ++index) {
-      const Descent& descent = result.descents[index];
+      const ViDescent& descent = result.descents[index];
       EXPECT_EQ(descent.method, kViMethodNames[index / 3]);
       EXPECT_EQ(descent.rho, (Doubles{1, 1e-3, 1e-6})[index % 3]);
       const double floor = descent.method == "projected" ? 1 / std::sqrt(result.smoothness) : 0;
@@ -99,7 +99,7 @@ TEST_P(ViDescents, TroubleIsFlaggedAndToldOnceForEachKind) {
   const ViOptions options = {
       .method = {"naive", "proximal"}, .rho = {1e-300, 1e-9, 1e-8, 0.5}, .iterations = 12, .tolerance = 0.01};
   const ViResult result = vi(device(), regression, options, heard.monitor());
-  for (const Descent& descent : result.descents) {
+  for (const ViDescent& descent : result.descents) {
     const char* trouble = descent.rho == 1e-300 ? "failed" : "worse than start";
     EXPECT_EQ(descent.verdict, descent.method == "naive" && descent.rho < 0.5 ? trouble : "converged");
     EXPECT_EQ(descent.verdict == "failed", std::isnan(descent.objective[1]) && std::isnan(descent.objective.back()));
@@ -126,7 +126,7 @@ TEST_P(ViDescents, TheSafeMethodsStartFromAPointMass) {
   const ViResult result =
       vi(device(), four_rows(), {.method = {"proximal", "projected"}, .rho = {0}, .iterations = 40}, heard.monitor());
   EXPECT_EQ(result.descents[0].objective.front(), HUGE_VAL);
-  for (const Descent& descent : result.descents) EXPECT_EQ(descent.verdict, "converged");
+  for (const ViDescent& descent : result.descents) EXPECT_EQ(descent.verdict, "converged");
   EXPECT_TRUE(heard.warnings.empty());
 }
 
@@ -166,7 +166,7 @@ TEST(ViPlan, DefaultsToThreeMethodsFrom33Starts) {
   EXPECT_EQ(result.iterations, (std::vector<Index>{0, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000}));
   for (const auto& [index, rho] : {std::pair{0, 1e-6}, {12, 1e-3}, {24, 1}, {98, 100}})
     EXPECT_EQ(result.descents[index].rho, rho);
-  for (const Descent& descent : result.descents) EXPECT_NEAR(descent.objective.back(), result.optimum, 1e-12);
+  for (const ViDescent& descent : result.descents) EXPECT_NEAR(descent.objective.back(), result.optimum, 1e-12);
 }
 
 TEST(ViPlan, ABadOptionIsNamed) {

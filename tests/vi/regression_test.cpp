@@ -168,6 +168,7 @@ TEST_F(RegressionFile, ListsWhatItFoundWhenItRefuses) {
   EXPECT_TRUE(
       refuses(reading("a,y\n1,g\n2,g\n", "y"), {"sample.dat", "column 2 ('y')", "only the class 'g' (2 rows)"}));
   EXPECT_TRUE(refuses(reading("a,y\n1,g\n2,b\n4,G\n", "y"), {"3 classes", "'g' (1 row), 'b' (1 row), 'G' (1 row)"}));
+  EXPECT_TRUE(refuses(reading("a,y\n1,Mild\n2,None\n4,Severe\n", "y"), {"3 classes", "'None' (1 row)"}));
   EXPECT_TRUE(refuses(reading("a,y\n1,1\n2,x\n4,3\n", "y", kLinear), {"line 3, column 2 ('y')", "'x' is text"}));
   EXPECT_TRUE(refuses(reading(kText, "y", kLogistic, {.columns = {"y"}}), {"no column is left as a feature"}));
   EXPECT_TRUE(refuses(reading(kText, "y", kLogistic, {.noise = 1}), {"--noise"}));

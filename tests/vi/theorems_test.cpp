@@ -268,7 +268,7 @@ TEST_P(ViTheorems, TheSafeMethodsNeverRiseAndTheProximalOneKeepsItsRate) {
     const ViResult result =
         vi(device(), regression,
            {.method = {"projected", "proximal"}, .rho = {1e-6, 30}, .iterations = emulated() ? 5 : 200});
-    for (const Descent& descent : result.descents) {
+    for (const ViDescent& descent : result.descents) {
       const double gap = distance(joined(scaled_identity(ViMethod::kProximal, regression.dim(), descent.rho)),
                                   joined(ViPoint{.mean = result.mean, .factor = result.factor.values}));
       for (std::size_t k = 1; k < result.iterations.size(); ++k) {

@@ -66,8 +66,8 @@ def black_box_vi(
     """Fits a Gaussian or a Student-t with full covariance to a density, by stochastic gradient descent.
 
     It warns if it has not converged, ends worse than it began, or sees gradients that contradict `smoothness`. If
-    `log_density` raises, or returns a wrong shape or a number that is not finite, RuntimeFailure names the iteration; an
-    exception is its `__cause__`.
+    `log_density` raises, or returns a wrong shape or a number that is not finite, RuntimeFailure names the iteration;
+    an exception is its `__cause__`.
 
     Args:
         log_density: From a NumPy array of points, of shape (samples, dim), to the pair of log p, up to a constant, and
@@ -95,7 +95,8 @@ def black_box_vi(
         count = len(points)
         outputs: object = log_density(points)
         if not isinstance(outputs, tuple | list) or len(outputs) != 2:
-            raise InvalidArgument(f"it must return the pair (log_p, gradients), not this {type(outputs).__name__}")
+            found = type(outputs).__name__ + (f" of {len(outputs)}" if isinstance(outputs, tuple | list) else "")
+            raise InvalidArgument(f"it must return the pair (log_p, gradients), not this {found}")
         return _floats("log_p", outputs[0], (count,)), _floats("gradients", outputs[1], (count, dim))
 
     with Call(given) as call:

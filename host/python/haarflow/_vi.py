@@ -97,6 +97,11 @@ def _source_of(call: Call, data: Any, response: Any, model: str, options: Mappin
     if isinstance(response, str | numbers.Integral) and not isinstance(response, bool):
         column = str(response).strip()
         if is_frame and (place := _place_of(column, data)) is not None:
+            if not isinstance(response, str) and response in data.columns and data.columns[place] != response:
+                raise InvalidArgument(
+                    f"`response` is {response}, which is one column's number from 1 and another's label; "
+                    f"give the features as `data`, and the values as `response`, such as frame.pop({response})"
+                )
             values, labels = _encode(_values_of(data.iloc[:, place]), model)
             data = data.copy(deep=False)
             data.isetitem(place, values)
@@ -144,8 +149,9 @@ def vi(
 ) -> ViResult:
     """Fits a Gaussian to the posterior of a Bayesian regression, and compares three descents on the way there.
 
-    The features are standardised, an intercept is added, and the prior is N(0, I). Text features, and rows with a
-    missing value, are left out with a warning.
+    The features are standardised, an intercept is added, and the prior is N(0, I). A linear response is standardised
+    too, and its noise variance is fixed at 1. Text features, and rows with a missing value, are left out with a
+    warning.
 
     Args:
         data: A file, an array or a DataFrame, with one observation a row.
