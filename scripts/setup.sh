@@ -41,8 +41,9 @@ install_packages() {
     fi
   fi
   "${as_root[@]}" apt-get update -qq </dev/null >&2 || say "some package lists could not be updated; going on"
+  # A machine that has just started may still be installing its updates.
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${missing[@]}" </dev/null >&2
+    apt-get install -o DPkg::Lock::Timeout=300 -y -qq --no-install-recommends "${missing[@]}" </dev/null >&2
 }
 
 # The architectures of the cards present that nvcc knows, such as "80;90"; nothing if there are none.

@@ -63,7 +63,8 @@ def compare_vi(bench: Bench, table: Path | None) -> dict[str, Any]:
     starts = sorted(curves, key=lambda start: METHODS.index(start[0]))
     recorded = list(curves[starts[0]])
 
-    def time_peer(wide: str, block: int, workers: int, iterations: list[int]) -> float:
+    def time_peer(wide: str, iterations: list[int], layout: tuple[int, int]) -> float:
+        block, workers = layout
         found: dict[Start, Any] = {}
         seconds = bench.time(
             lambda: found.update(run_peer(bench, Descents(z, wide, block), starts, iterations, workers))
@@ -74,14 +75,14 @@ def compare_vi(bench: Bench, table: Path | None) -> dict[str, Any]:
 
     on_cpu = bench.device.type == "cpu"
     layouts = list(product([512, 2048, 8192, 32768], {1, bench.threads})) if on_cpu else [(1 << 20, 1)]
-    best = {wide: min(layouts, key=lambda layout: time_peer(wide, *layout, [50])) for wide in WIDE_RULES}
+    best = {wide: min(layouts, key=partial(time_peer, wide, [50])) for wide in WIDE_RULES}
     ours: list[float] = []
     theirs: dict[str, list[float]] = {wide: [] for wide in best}
     for _ in range(RUNS):
         ours.append(bench.time(command))
         for wide, layout in best.items():
             if not theirs[wide] or theirs[wide][0] < LONG_RUN:
-                theirs[wide].append(time_peer(wide, *layout, recorded))
+                theirs[wide].append(time_peer(wide, recorded, layout))
     steps = len(starts) * recorded[-1]
     peers = {
         f"torch {wide}": {

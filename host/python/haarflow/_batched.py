@@ -58,7 +58,7 @@ def _apply(operation: str, given: dict[str, Any], *, gives_status: bool = False)
         dtype = "complex128" if a.dtype.itemsize == 16 else "float64"
         if name == "c" and dtype != "float64":
             raise InvalidArgument(f"`c` is complex, but {operation} takes real matrices")
-        options = {key: given[key] for key in ("tolerance", "floor", "gamma") if key in given}
+        options: dict[str, Any] = {key: given[key] for key in ("tolerance", "floor", "gamma") if key in given}
         if name == "a" and options["tolerance"] is None:
             options["tolerance"] = _tolerance(place.array, dim)
         with Call({**given, "backend": place.backend(given["backend"])}) as call:

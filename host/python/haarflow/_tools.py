@@ -31,7 +31,7 @@ def merge(
     The shards' own call, with that folder as `out` and without `shard`, reads the result; a sweep needs `resume=True`.
     """
     given = dict(locals())
-    folders = [shards] if isinstance(shards, str | os.PathLike) else list(shards)
+    folders: list[PathLike] = [shards] if isinstance(shards, str | os.PathLike) else list(shards)
     with Call(given) as call:
         return _core.merge(call, folders, given)
 
