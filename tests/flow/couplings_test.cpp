@@ -60,19 +60,7 @@ TEST_P(EachCoupling, FitsADensityThatIntegratesToOne) {
   const Training run = train_flow(device, bent_table(2000, 2, 1, 1), {},
                                   {.depth = 3, .coupling = GetParam(), .hidden = 16, .steps = 200, .lr = 0.01});
   EXPECT_LT(run.validation_loss, run.gaussian_loss - 0.2);  // So the blocks are far from the identity.
-  constexpr Index kSide = 400;
-  constexpr double kWidth = 10;
-  constexpr double kHeight = 600;
-  std::vector<double> grid;
-  for (Index k = 0; k < kSide * kSide; ++k) {
-    grid.push_back(kWidth * (static_cast<double>(k % kSide) / kSide - 0.5));
-    grid.push_back(kHeight * (static_cast<double>(k) / (kSide * kSide) - 0.3));
-  }
-  double mass = 0;
-  for (const double value : evaluate_flow(device, run.flow, Dataset::from_table(grid, 2)).log_density.values) {
-    mass += std::exp(value) * kWidth * kHeight / (kSide * kSide);
-  }
-  EXPECT_NEAR(mass, 1, 2e-3);
+  EXPECT_NEAR(mass_on_bent_plane(device, run.flow, 400), 1, 2e-3);
 }
 
 // Given x, y is x / 2 ± 1 with a little noise. One affine block makes y normal given x, and so does an additive one,

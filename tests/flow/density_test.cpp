@@ -68,19 +68,7 @@ TEST_F(Density, OfATwoColumnTableIntegratesToOne) {
     const Training run = train_flow(device, bent_table(2000, 2, 1, 1), {},
                                     {.depth = 6, .hidden = 16, .steps = 300, .lr = 0.01, .whiten = whiten});
     EXPECT_LT(run.validation_loss, run.gaussian_loss - 0.2);  // So the blocks are far from the identity.
-    constexpr Index kSide = 600;
-    constexpr double kWidth = 10;
-    constexpr double kHeight = 600;
-    std::vector<double> grid;
-    for (Index k = 0; k < kSide * kSide; ++k) {
-      grid.push_back(kWidth * (static_cast<double>(k % kSide) / kSide - 0.5));
-      grid.push_back(kHeight * (static_cast<double>(k) / (kSide * kSide) - 0.3));
-    }
-    double mass = 0;
-    for (const double value : evaluate_flow(device, run.flow, Dataset::from_table(grid, 2)).log_density.values) {
-      mass += std::exp(value) * kWidth * kHeight / (kSide * kSide);
-    }
-    EXPECT_NEAR(mass, 1, 2e-3) << whiten;
+    EXPECT_NEAR(mass_on_bent_plane(device, run.flow, 600), 1, 2e-3) << whiten;
   }
 }
 
