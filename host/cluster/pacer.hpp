@@ -2,13 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <vector>
 
 #include "kernels/common/scalar.hpp"
 
 namespace haarflow {
 
-/// Sizes the ranks' shares of each round by their measured rates, so that they all end it together.
+/// Sizes the ranks' shares of each round by their measured rates. Rates drift on a shared machine, so the shares are
+/// generous, and all ranks stop at one deadline and hand the rest back.
 class Pacer {
  public:
   /// `chunks` has each rank's trajectories in flight.
@@ -24,7 +26,7 @@ class Pacer {
     longest_ = std::max(longest_, seconds);
   }
 
-  /// Out of `left` trajectories, for a round of `seconds`, or of one chunk if that takes longer. Rounds start short,
+  /// Out of `left` trajectories, for `seconds` of work, or for one chunk if that takes longer. Rounds start short,
   /// while the rates are uncertain. No share is above `most`, unless one chunk is.
   std::vector<Index> shares(Index left, double seconds, Index most) const {
     seconds = std::min(seconds, kGrowth * longest_);
@@ -55,11 +57,45 @@ class Pacer {
     return shares;
   }
 
+  /// The seconds into a round at which its ranks stop: before any is expected to run out, unless one needs longer for
+  /// a chunk. There is none while a rate is unknown, or for a round that is over soon anyway.
+  double deadline(const std::vector<Index>& shares) const {
+    double shortest = kNoDeadline;
+    double slowest_chunk = 0;
+    for (std::size_t at = 0; at < shares.size(); ++at) {
+      const Rank& rank = ranks_[at];
+      if (shares[at] == 0) continue;
+      if (rank.seconds == 0) return kNoDeadline;
+      shortest = std::min(shortest, static_cast<double>(shares[at]) / rank.rate());
+      slowest_chunk = std::max(slowest_chunk, static_cast<double>(std::min(rank.chunk, shares[at])) / rank.rate());
+    }
+    return shortest < kShortRound ? kNoDeadline : std::max(kDeadlineShare * shortest, slowest_chunk);
+  }
+
+  /// What a rank runs next of its `share`, having finished `done` of it in `seconds`: half of what fits before the
+  /// deadline, in whole chunks, and at last the rest. So a card's pipeline drains only a few times in a round.
+  static Index next_piece(Index share, Index chunk, Index done, double seconds, double deadline) {
+    if (deadline == kNoDeadline) return share - done;
+    const auto left = static_cast<double>(share - done);
+    const double fit = done == 0 ? left : (deadline - seconds) * static_cast<double>(done) / std::max(seconds, 1e-6);
+    if (done == 0 || fit >= 1.5 * static_cast<double>(chunk)) {
+      return std::min(share - done, std::max<Index>(static_cast<Index>(std::min(fit / 2, left)) / chunk, 1) * chunk);
+    }
+    const Index grain = chunk < kSmallChunk ? chunk : chunk / kGrains;
+    return std::clamp<Index>(std::llround(fit / static_cast<double>(grain)) * grain, 0, share - done);
+  }
+
+  static constexpr double kNoDeadline = std::numeric_limits<double>::infinity();
+  /// Of the time that the shares are expected to take.
+  static constexpr double kDeadlineShare = 0.75;
+
  private:
+  static constexpr double kShortRound = 0.1;
   static constexpr double kMemory = 0.5;
   static constexpr double kGrowth = 4;
   static constexpr double kLastRound = 1.1;
   static constexpr Index kSmallChunk = 256;
+  static constexpr Index kGrains = 8;  ///< The parts into which a larger chunk may be cut.
 
   struct Rank {
     double rate() const { return trajectories / seconds; }

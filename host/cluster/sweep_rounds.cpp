@@ -1,5 +1,6 @@
 #include "host/cluster/sweep_rounds.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 #include "host/cluster/message.hpp"
@@ -16,6 +17,7 @@ constexpr double kMostArrayBytes = 256 << 20;
 
 struct Report {
   double seconds = 0;
+  Index trajectories = 0;  ///< The lowest so many of the share are finished.
   Index steps = 0;
   bool is_cancelled = false;
 };
@@ -23,7 +25,7 @@ struct Report {
 /// What follows the reports.
 enum class Next : char { kWork, kMergeAndWork, kMergeAndEnd, kMergeAndCancel };
 
-Report run_share(Driver& driver, const std::vector<Range>& share, Tally& tally, const Patient& patient,
+Report run_share(Driver& driver, Ranges share, double deadline, Tally& tally, const Patient& patient,
                  const std::function<void()>& after_window) {
   const Stopwatch stopwatch;
   const Index before = tally.steps();
@@ -31,13 +33,17 @@ Report run_share(Driver& driver, const std::vector<Range>& share, Tally& tally, 
     after_window();
     if (patient.is_cancelled()) throw Cancelled();
   };
+  const Index size = share.size();
   try {
     watch();
-    for (const Range range : share) driver.run(range, tally, watch);
+    while (const Index piece =
+               Pacer::next_piece(size, driver.chunk(), size - share.size(), stopwatch.seconds(), deadline)) {
+      for (const Range range : share.take(piece)) driver.run(range, tally, watch);
+    }
   } catch (const Cancelled&) {
     return {.is_cancelled = true};
   }
-  return {stopwatch.seconds(), tally.steps() - before};
+  return {stopwatch.seconds(), size - share.size(), tally.steps() - before};
 }
 
 /// Afterwards rank 0's tally has them all, and the others are empty. A torn one is lost, which happens only on a
@@ -101,16 +107,20 @@ void lead_rounds(Ranks& ranks, Device& device, const SweepPlan& plan, SweepFolde
   Next next = Next::kWork;
   while (next == Next::kWork || next == Next::kMergeAndWork) {
     const double round = std::min(folder.interval(), kLongestRound);
-    const std::vector<Index> shares = pacer.shares(left.size(), round, most_in_a_share(plan));
-    const std::vector<Range> own = left.take(shares[0]);
-    for (int rank = 1; rank < ranks.size(); ++rank) ranks.send(rank, packed(left.take(shares[rank])));
+    const std::vector<Index> shares = pacer.shares(left.size(), round / Pacer::kDeadlineShare, most_in_a_share(plan));
+    const double deadline = pacer.deadline(shares);
+    std::vector<Ranges> dealt(ranks.size());
+    for (int rank = 0; rank < ranks.size(); ++rank) {
+      dealt[rank].add_each(left.take(shares[rank]));
+      if (rank > 0) ranks.send(rank, packed(deadline, dealt[rank].parts()));
+    }
     if (next == Next::kMergeAndWork) folder.checkpoint();
 
     // Within a round, the others are taken to keep our pace.
     const double times = static_cast<double>(std::reduce(shares.begin(), shares.end())) /
                          static_cast<double>(std::max<Index>(shares[0], 1));
     const Index before = tally.steps();
-    std::vector<Report> reports = {run_share(*driver, own, tally, patient, [&] {
+    std::vector<Report> reports = {run_share(*driver, dealt[0], deadline, tally, patient, [&] {
       const auto here = static_cast<double>(tally.steps() + tally.open_steps() - before);
       shown = std::max(shown, steps + static_cast<Index>(times * here));
       Progress progress = sweep_progress(tally, shown, all.size(), plan.options.layers);
@@ -119,13 +129,15 @@ void lead_rounds(Ranks& ranks, Device& device, const SweepPlan& plan, SweepFolde
     })};
     for (int rank = 1; rank < ranks.size(); ++rank) reports.push_back(Unpacker(ranks, rank).take<Report>());
 
+    for (int rank = 0; rank < ranks.size(); ++rank) {
+      pacer.measure(rank, reports[rank].trajectories, reports[rank].seconds);
+      steps += reports[rank].steps;
+      dealt[rank].take(reports[rank].trajectories);
+      left.add_each(dealt[rank].parts());
+    }
     const bool is_due = folder.seconds_since_checkpoint() + round / 2 >= folder.interval();
     next = left.size() == 0 ? Next::kMergeAndEnd : (is_due ? Next::kMergeAndWork : Next::kWork);
-    for (int rank = 0; rank < ranks.size(); ++rank) {
-      pacer.measure(rank, shares[rank], reports[rank].seconds);
-      steps += reports[rank].steps;
-      if (reports[rank].is_cancelled) next = Next::kMergeAndCancel;
-    }
+    if (std::ranges::any_of(reports, &Report::is_cancelled)) next = Next::kMergeAndCancel;
     for (int rank = 1; rank < ranks.size(); ++rank) ranks.send(rank, packed(next));
     for (int rank = 1; rank < ranks.size(); ++rank) write_arrays(Unpacker(ranks, rank), folder.writers());
     if (next != Next::kWork) merge_tallies(ranks, device.parts().pool, folder.tally_plan(), all, tally);
@@ -150,9 +162,12 @@ void follow_rounds(Ranks& ranks, Device& device, const SweepPlan& plan, const Pa
 
   Next next = Next::kWork;
   for (Index steps = 0; next == Next::kWork || next == Next::kMergeAndWork;) {
-    const auto share = Unpacker(ranks, 0).take<std::vector<Range>>();
+    Unpacker order(ranks, 0);
+    const auto deadline = order.take<double>();
+    Ranges share;
+    share.add_each(order.take<std::vector<Range>>());
     const Index others = steps - tally.steps();
-    const Report outcome = run_share(*driver, share, tally, patient, [&] {
+    const Report outcome = run_share(*driver, share, deadline, tally, patient, [&] {
       report(patient.monitor(), {"steps", others + tally.steps() + tally.open_steps()});
     });
     steps += outcome.steps;

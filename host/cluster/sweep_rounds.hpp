@@ -1,6 +1,6 @@
 // A sweep on several ranks. They work in rounds of a few seconds:
 //   1. Rank 0 deals out trajectories, itself included.
-//   2. Each rank runs its share, and reports how long that took and whether it was cancelled.
+//   2. Each rank runs its share until the round's deadline, and reports how far it came and whether it was cancelled.
 //   3. Rank 0 collects and writes their parts of the kept arrays, so the ranks need no common disk for those.
 //   4. If a checkpoint is due or the work ends, their tallies are merged pairwise, up to rank 0.
 #pragma once

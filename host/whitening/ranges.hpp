@@ -32,6 +32,10 @@ class Ranges {
     parts_.insert(std::ranges::lower_bound(parts_, whole.first, {}, &Range::first), whole);
   }
 
+  void add_each(const std::vector<Range>& ranges) {
+    for (const Range range : ranges) add(range);
+  }
+
   /// `range` with the parts that touch it.
   Range joined(Range range) const {
     for (const Range part : parts_) {

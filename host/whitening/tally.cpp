@@ -111,7 +111,7 @@ Tally::Failures Tally::take_layer(const WindowValues& window, Index layer, Range
 }
 
 void Tally::merge(const Tally& other) {
-  for (const Range range : other.done_.parts()) done_.add(range);
+  done_.add_each(other.done_.parts());
   steps_ += other.steps_;
   failures_.merge(other.failures_);
   reach(std::ssize(other.layers_));

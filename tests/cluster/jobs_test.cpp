@@ -4,6 +4,7 @@
 #include <atomic>
 #include <fstream>
 #include <random>
+#include <thread>
 
 #include "haarflow/error.hpp"
 #include "haarflow/sweep.hpp"
@@ -113,6 +114,22 @@ TEST_F(Jobs, RanksThatAreCancelledAtRandomAndChangeInNumberGiveTheSameRun) {
   }
 }
 
+TEST_F(Jobs, WhatARankThatSlowsDownHandsBackIsDoneOnce) {
+  SweepOptions options = awkward();
+  options.rotations = 150;
+  write_sweep(device, seven_inputs(), options, out("whole"));
+  ThreadRanks::run(3, [&](Ranks& ranks) {
+    Device own({.backend = "cpu", .threads = 1});
+    int reports = 20 * ranks.rank();
+    const auto dawdle = [&](const Progress&) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(reports++ % 60 < 40 ? 2 : 12));
+      return true;
+    };
+    write_sweep(own, seven_inputs(), options, out("ranks"), {.checkpoint_seconds = 0.3, .ranks = &ranks}, {dawdle, {}});
+  });
+  expect_same_sweep(out("ranks").out, out("whole").out, 1e-12);
+}
+
 TEST_F(Jobs, MoreRanksThanTrajectoriesAreIdle) {
   const SweepOptions options = {.layers = 2, .rotations = 1};
   write_sweep(device, seven_inputs(), options, out("whole"));
@@ -211,14 +228,45 @@ TEST_F(Jobs, ARunThatDiedAsItMovedItsResultsIntoPlaceGoesOn) {
 }
 
 TEST(Pacer, DealsByRateAndEndsWithAllThatIsLeft) {
+  constexpr Index kMany = 1'000'000'000;
   Pacer pacer({1000, 1000, 8});
-  EXPECT_THAT(pacer.shares(1e9, 5, 1e9), ElementsAre(1000, 1000, 8));
+  EXPECT_THAT(pacer.shares(kMany, 5, kMany), ElementsAre(1000, 1000, 8));
   pacer.measure(0, 1000, 1);
   pacer.measure(1, 1000, 0.25);
   pacer.measure(2, 8, 1.5);
-  EXPECT_THAT(pacer.shares(1e9, 5, 1e9), ElementsAre(5000, 20000, 24));
-  EXPECT_THAT(pacer.shares(1e9, 5, 8000), ElementsAre(2000, 8000, 8));
-  EXPECT_THAT(pacer.shares(1251, 5, 1e9), ElementsAre(250, 1000, 1));
+  EXPECT_THAT(pacer.shares(kMany, 5, kMany), ElementsAre(5000, 20000, 24));
+  EXPECT_THAT(pacer.shares(kMany, 5, 8000), ElementsAre(2000, 8000, 8));
+  EXPECT_THAT(pacer.shares(1251, 5, kMany), ElementsAre(250, 1000, 1));
+}
+
+TEST(Pacer, SetsADeadlineBeforeAnyRankRunsOut) {
+  Pacer pacer({100, 100});
+  pacer.measure(0, 1000, 1);
+  EXPECT_EQ(pacer.deadline({5000, 100}), Pacer::kNoDeadline);
+  pacer.measure(1, 100, 1);
+  EXPECT_DOUBLE_EQ(pacer.deadline({5000, 600}), 3.75);
+  EXPECT_DOUBLE_EQ(pacer.deadline({1000, 100}), 1);  // The second rank's one chunk.
+  EXPECT_DOUBLE_EQ(pacer.deadline({1000, 0}), 0.75);
+  EXPECT_EQ(pacer.deadline({50, 5}), Pacer::kNoDeadline);
+}
+
+TEST(Pacer, StopsARankWithinHalfAChunkOfTheDeadlineAfterFewPieces) {
+  constexpr Index kShare = 50'007;  // Five seconds at the expected rate.
+  for (const double rate : {7000.0, 10'000.0, 12'000.0, 30'000.0}) {
+    Index done = 0;
+    int pieces = 0;
+    while (const Index piece = Pacer::next_piece(kShare, 100, done, static_cast<double>(done) / rate, 4)) {
+      done += piece;
+      ++pieces;
+      EXPECT_TRUE(piece % 100 == 0 || done == kShare);
+    }
+    EXPECT_NEAR(static_cast<double>(done), std::min<double>(kShare, 4 * rate), 4 * rate < kShare ? 50 : 0) << rate;
+    EXPECT_LE(pieces, 12);
+  }
+  EXPECT_EQ(Pacer::next_piece(kShare, 100, 0, 0, Pacer::kNoDeadline), kShare);
+  EXPECT_EQ(Pacer::next_piece(150, 100, 0, 9, 4), 100);          // A late rank still gets on.
+  EXPECT_EQ(Pacer::next_piece(kShare, 800, 3700, 3.7, 4), 300);  // A large chunk is cut.
+  EXPECT_EQ(Pacer::next_piece(0, 100, 0, 0, 4), 0);
 }
 
 TEST(Seat, TakesTheUsableCardsInTurnAndItsShareOfTheCores) {
