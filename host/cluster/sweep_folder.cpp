@@ -16,8 +16,6 @@
 namespace haarflow {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr double kDefaultSeconds = 5;
 /// Copying, summing and writing so many bytes a second takes about 1% of one core.
 constexpr double kBytesPerSecond = 8e6;

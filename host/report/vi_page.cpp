@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
 
 #include "host/report/notation.hpp"
 #include "host/report/page.hpp"
@@ -66,7 +67,7 @@ Methods read_methods(const SavedRun& run) {
 
 /// For what the user chose: without trailing zeros, as in 0.01 or 10^{−6}.
 std::string option_text(double value) {
-  const std::string text = fmt::format("{:.3g}", value);
+  std::string text = fmt::format("{:.3g}", value);
   const std::size_t e = text.find('e');
   if (e == std::string::npos) return text;
   const std::string factor = text.starts_with("1e") ? "" : text.substr(0, e) + " × ";
@@ -116,11 +117,10 @@ Figure iterations_figure(const SavedRun& run, const Methods& methods) {
                        "$ρ$ to 1/√$M$, so its smaller starts are one curve.",
                    .alike = true,
                    .same_y = true};
-  for (auto entry = methods.rbegin(); entry != methods.rend(); ++entry) {
-    Panel& panel =
-        figure.panels.emplace_back(Panel{std::string(kMethods[entry->first].name), Axis{"iteration $t$", Scale::kLog},
-                                         Axis{kLoosenessAxis, Scale::kLog}});
-    const auto& looseness = entry->second.looseness;
+  for (const auto& [method, runs] : std::views::reverse(methods)) {
+    Panel& panel = figure.panels.emplace_back(Panel{
+        std::string(kMethods[method].name), Axis{"iteration $t$", Scale::kLog}, Axis{kLoosenessAxis, Scale::kLog}});
+    const auto& looseness = runs.looseness;
     const Index gaps = std::min(std::ssize(looseness), kMostCurves) - 1;
     for (Index k = 0; k <= gaps; ++k) {
       const auto& [rho, curve] = *std::next(looseness.begin(), k == 0 ? 0 : k * (std::ssize(looseness) - 1) / gaps);
@@ -141,9 +141,9 @@ Table verdicts_table(const Methods& methods) {
       .header = {"method"},
       .title = "Verdicts"};
   table.header.insert(table.header.end(), kVerdicts.begin(), kVerdicts.end());
-  for (auto entry = methods.rbegin(); entry != methods.rend(); ++entry) {
-    auto& row = table.rows.emplace_back(1, std::string(kMethods[entry->first].name));
-    for (const double count : entry->second.verdicts) row.push_back(count_text(count));
+  for (const auto& [method, runs] : std::views::reverse(methods)) {
+    auto& row = table.rows.emplace_back(1, std::string(kMethods[method].name));
+    for (const double count : runs.verdicts) row.push_back(count_text(count));
   }
   return table;
 }

@@ -18,7 +18,7 @@ constexpr std::size_t kMostNamed = 20;
 /// Centres each column of finite values and divides it by its deviation, with divisor n. Returns the constant columns,
 /// which become zeros.
 std::vector<Index> standardize(std::span<double> values, Index dim) {
-  const auto rows = static_cast<double>(std::ssize(values) / dim);
+  const auto rows = static_cast<double>(values.size()) / static_cast<double>(dim);
   const auto for_each = [&](const auto& visit) {
     for (Index at = 0; at < std::ssize(values); at += dim) {
       for (Index j = 0; j < dim; ++j) visit(j, values[at + j]);

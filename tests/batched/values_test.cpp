@@ -58,7 +58,7 @@ const Case<T>& case_of(Index dim, Index active, Index count) {
   const auto [place, is_new] = cases.try_emplace({dim, active, count});
   Case<T>& made = place->second;
   if (!is_new) return made;
-  made = {dim, active, random_batch<T>(dim, count), {}};
+  made = {dim, active, random_batch<T>(dim, count), Outputs<T>()};
   for (Index item = 0; item < count; ++item) {
     const Matrix a(&made.matrices[item * dim * dim], dim);
     reference::cholesky(a).append_to(made.expected.factors);

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdlib>
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): those of stdio.h are reserved.
 extern "C" __attribute__((visibility("default"))) int rename(const char* from, const char* to) noexcept {
   static std::atomic<long> count = 0;
   const char* last = std::getenv("DIE_AT_RENAME");

@@ -111,8 +111,9 @@ TEST_F(Processes, ASweepOrAShardThatIsKilledAtAnyRenameGoesOn) {
   for (const std::string way : {"", "--shard 0/1 ", "--shard 0/1 --checkpoint-seconds 0 "}) {
     const std::string line = sweep + way + "--resume --out broken";
     const auto dies_at = [&](int rename) {
-      const std::string preload = "LD_PRELOAD='" HAARFLOW_DIE_AT_RENAME "' DIE_AT_RENAME=" + std::to_string(rename);
-      return start(preload + " exec haarflow " + line).wait().status != 0;
+      const std::string preload =
+          "LD_PRELOAD='" HAARFLOW_DIE_AT_RENAME "' DIE_AT_RENAME=" + std::to_string(rename) + " exec haarflow ";
+      return start(preload + line).wait().status != 0;
     };
     int rename = 1;
     for (; rename < 50 && dies_at(rename); ++rename) {

@@ -20,8 +20,8 @@ class Tables : public WithDatasets {
     return first ? refuses([&] { read_for(file(bytes), options, columns, monitor); }, phrases) : first;
   }
 
-  const Columns named = {.places = {0, 2}, .names = {"a", "b", "c"}, .width = 3};
-  const Columns unnamed = {.places = {0, 2}, .width = 3};
+  const Columns named = Columns{.places = {0, 2}, .names = {"a", "b", "c"}, .width = 3};
+  const Columns unnamed = Columns{.places = {0, 2}, .width = 3};
 };
 
 TEST_F(Tables, RowsWithAnEmptyCellAreLeftOutAndListed) {

@@ -45,7 +45,7 @@ class WholeRuns : public ::testing::Test {
   test::TemporaryFolder folder;
   Device device{{.backend = "cpu"}};
   std::string warnings;
-  Monitor monitor = {{}, [this](const std::string& warning) { warnings += warning + '\n'; }};
+  Monitor monitor = Monitor{{}, [this](const std::string& warning) { warnings += warning + '\n'; }};
 };
 
 class EachCoupling : public WholeRuns, public ::testing::WithParamInterface<std::string> {};

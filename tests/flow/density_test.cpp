@@ -60,7 +60,7 @@ class Density : public ::testing::Test {
  protected:
   Device device{{.backend = "cpu"}};
   std::string warnings;
-  Monitor monitor = {{}, [this](const std::string& warning) { warnings += warning + '\n'; }};
+  Monitor monitor = Monitor{{}, [this](const std::string& warning) { warnings += warning + '\n'; }};
 };
 
 TEST_F(Density, OfATwoColumnTableIntegratesToOne) {

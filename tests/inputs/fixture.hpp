@@ -54,7 +54,8 @@ class WithFiles : public testing::Test {
 
   TemporaryFolder folder;
   std::vector<std::string> warnings;
-  Monitor monitor = {.progress = {}, .warning = [this](const std::string& message) { warnings.push_back(message); }};
+  Monitor monitor =
+      Monitor{.progress = {}, .warning = [this](const std::string& message) { warnings.push_back(message); }};
 };
 
 }  // namespace haarflow::test

@@ -14,7 +14,7 @@ constexpr Index kDistinctRows = 3;
 
 Model new_model(Architecture architecture, reference::Flow exact) {
   ThreadPool pool(2);
-  Model model = {std::move(architecture), {}, std::move(exact)};
+  Model model = {std::move(architecture), Weights(), std::move(exact)};
   model.set_weights(initial_weights(model.architecture, 5, pool));
   return model;
 }

@@ -13,7 +13,7 @@ struct FlowBlock {
   Index channels;
   Index side;
   Index hidden;
-  Coupling coupling = {};
+  Coupling coupling = Coupling();
 };
 
 struct Flow {

@@ -88,7 +88,7 @@ class RunFixture : public ::testing::Test {
   TemporaryFolder aside;
   Device device{DeviceOptions{.backend = "cpu", .threads = 2}};
   std::string warnings;
-  Monitor monitor = {{}, [this](const std::string& warning) { warnings += warning; }};
+  Monitor monitor = Monitor{{}, [this](const std::string& warning) { warnings += warning; }};
 };
 
 }  // namespace haarflow::test

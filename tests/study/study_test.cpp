@@ -31,7 +31,8 @@ class Studies : public RunFixture {
 
   Dataset data = Dataset::from_table(chained_rows(200, 4), 4);
   std::optional<Dataset> test = Dataset::from_table(chained_rows(300, 4, 2), 4);
-  StudyOptions options = {{1, 2}, 2, {.hidden = 8, .steps = 24, .batch = 50, .validation = 0.25, .seed = 5}};
+  StudyOptions options =
+      StudyOptions{{1, 2}, 2, TrainOptions{.hidden = 8, .steps = 24, .batch = 50, .validation = 0.25, .seed = 5}};
   bool force = false;
 };
 

@@ -37,6 +37,7 @@ TEST_P(ViKernels, ExpectationsKeepTheirRelativeAccuracyAtAnyMeanAndSpread) {
     return cases;
   }();
   std::vector<Normal> normals;
+  normals.reserve(kCases.size());
   for (const auto& [normal, expected] : kCases) normals.push_back(normal);
   const Doubles found = kernel_expectations(backend(), normals);
   for (std::size_t i = 0; i < normals.size(); ++i) {

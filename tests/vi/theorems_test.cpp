@@ -111,7 +111,7 @@ TEST_P(ViTheorems, Theorem1IsAttainedAtTheOriginAndTheorem9ForALinearModel) {
     const Regression regression = Regression::from_arrays(Doubles{1, 1, 2, 3, 3, 2, 4, 4}, Doubles{0, 1, 0, 1},
                                                           {.model = logistic ? "logistic" : "linear"});
     const RegressionModel model(regression, pool());
-    const auto ratio = [&](Doubles mean) {
+    const auto ratio = [&](const Doubles& mean) {
       const std::vector<Visited> l =
           visit(backend(), model.problem(1),
                 {{.mean = Doubles(3), .factor = Doubles(9)}, {.mean = mean, .factor = Doubles(9)}});

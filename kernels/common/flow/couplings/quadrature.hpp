@@ -27,7 +27,8 @@ class GaussLegendre {
       for (int i = 0; i < n; ++i) {
         double x = i == 0 ? 1 : roots[i - 1] - 1e-3;
         double slope = 0;
-        for (double step = 1; step > 1e-13; x -= step) {
+        double step = 1;
+        while (step > 1e-13) {
           double before = 0;
           double value = 1;
           slope = 0;
@@ -40,6 +41,7 @@ class GaussLegendre {
           double poles = 0;
           for (int k = 0; k < i; ++k) poles += 1 / (x - roots[k]);
           step = value / (slope - value * poles);
+          x -= step;
         }
         roots[i] = x;
         nodes_[n - kLeast][i] = {static_cast<float>((1 - x) / 2),
