@@ -4,4 +4,4 @@ haarflow_component(command_cases
   LIBRARIES GTest::gtest nlohmann_json::nlohmann_json)
 haarflow_test(command_tests command_cases test_files api)
 add_dependencies(command_tests haarflow_command)
-target_compile_options(haarflow_command_cases PRIVATE -O1) # They build sooner.
+target_compile_options(haarflow_command_cases PRIVATE -O0) # They build sooner, and mostly wait for the command.

@@ -7,7 +7,7 @@ haarflow_gpu_test(cluster_tests)
 haarflow_component(process_cases
   SOURCES formats_test.cpp study_processes_test.cpp sweep_processes_test.cpp ${PROJECT_SOURCE_DIR}/tests/support/process.cpp
   LIBRARIES GTest::gtest nlohmann_json::nlohmann_json)
-target_compile_options(haarflow_process_cases PRIVATE -O1)
+target_compile_options(haarflow_process_cases PRIVATE -O0)
 target_compile_definitions(haarflow_process_cases PRIVATE HAARFLOW_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures"
   HAARFLOW_HAS_MPI=$<TARGET_EXISTS:haarflow_mpi> HAARFLOW_DIE_AT_RENAME="$<TARGET_FILE:die_at_rename>")
 haarflow_test(process_tests process_cases test_files)

@@ -46,8 +46,9 @@ haarflow_component(simt_tests
           paths_test.cpp self_check_test.cpp spectra_test.cpp streams_test.cpp vendor_peer_test.cpp vi_test.cpp
   LIBRARIES haarflow_cuda_headers GTest::gmock)
 haarflow_component(flow_agreement SOURCES flow_agreement_test.cpp LIBRARIES GTest::gtest)
-set_source_files_properties(flow_agreement_test.cpp flow_test.cpp streams_test.cpp vi_test.cpp
-  PROPERTIES COMPILE_OPTIONS -O1) # They build sooner.
+foreach(component simt_tests flow_agreement)
+  target_compile_options(haarflow_${component} PRIVATE -O1) # They build sooner.
+endforeach()
 target_link_libraries(gpu_tests PRIVATE haarflow_flow_agreement)
 
 set(everywhere batched_cases bounds_cases flow_agreement kernel_tests network_cases references sweep_tests simt_tests
@@ -60,6 +61,7 @@ foreach(sanitizer asan tsan)
   list(TRANSFORM instrumented APPEND _${sanitizer} OUTPUT_VARIABLE variants)
   haarflow_test(emulated_tests_${sanitizer} ${variants} ${everywhere} FILTER -RealLibraries.*${skipped_${sanitizer}})
 endforeach()
+set_tests_properties(emulated_tests_tsan PROPERTIES COST 100) # The longest test starts first.
 
 # Older sanitizer runtimes fail at random to start where vm.mmap_rnd_bits is above 28. CTest runs them without address
 # randomisation wherever the system allows that.
