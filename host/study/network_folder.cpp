@@ -88,6 +88,11 @@ Scores NetworkFolder::score(Device& device, const StudyPlan& plan, const Flow& f
   const std::uint64_t seed = plan.options.train.seed;
   const Evaluation found =
       evaluate_flow(device, flow, plan.test.value_or(plan.data), {.limit = plan.test_rows, .seed = seed}, monitor);
+  if (2 * found.outliers > found.count) {
+    warn(monitor, fmt::format("its loss is mostly that of the Gaussian, which stands in for the flow in {} of {} rows; "
+                              "compare networks by S + G, which are of the flow alone",
+                              found.outliers, found.count));
+  }
   // The entropy of the normalised data is that of the data plus the normalisation's log-determinant.
   const double log_det = found.nll + found.log_likelihood;
   const bool own_units = plan.training.held_out > 0 || !flow.is_images();

@@ -57,6 +57,19 @@ TEST_F(Studies, ScoreEachNetworkOfATableOnOneScale) {
   EXPECT_EQ(scores.size(), 4U);
 }
 
+TEST_F(Studies, WarnWhereTheLossIsThatOfTheGaussian) {
+  std::vector<double> rows = chained_rows(200, 4);
+  for (std::size_t at = 0; at < rows.size(); ++at) rows[at] = at % 4 == 0 ? rows[at] : rows[at - 1] + 1e-3 * rows[at];
+  test = data = Dataset::from_table(rows, 4);
+  options.train.steps = 0;
+  study();
+  EXPECT_THAT(warnings, ::testing::Not(HasSubstr("stands in")));
+  options.train.whiten = false;
+  force = true;
+  study();
+  EXPECT_THAT(warnings, HasSubstr("affine-depth01-run0: its loss is mostly that of the Gaussian"));
+}
+
 // An untrained flow is a linear map, which cannot change the non-Gaussianity.
 TEST_F(Studies, GiveOneGForOneDensityUnderAnyNormalisation) {
   options.train.steps = 0;
