@@ -58,14 +58,15 @@ class Pacer {
   }
 
   /// The seconds into a round at which its ranks stop: before any is expected to run out, unless one needs longer for
-  /// a chunk. There is none while a rate is unknown, or for a round that is over soon anyway.
+  /// a chunk. There is none while a rate is unknown, for a round that is over soon anyway, or for one of a few chunks
+  /// that cannot be cut.
   double deadline(const std::vector<Index>& shares) const {
     double shortest = kNoDeadline;
     double slowest_chunk = 0;
     for (std::size_t at = 0; at < shares.size(); ++at) {
       const Rank& rank = ranks_[at];
       if (shares[at] == 0) continue;
-      if (rank.seconds == 0) return kNoDeadline;
+      if (rank.seconds == 0 || (rank.chunk < kSmallChunk && shares[at] < kGrains * rank.chunk)) return kNoDeadline;
       shortest = std::min(shortest, static_cast<double>(shares[at]) / rank.rate());
       slowest_chunk = std::max(slowest_chunk, static_cast<double>(std::min(rank.chunk, shares[at])) / rank.rate());
     }

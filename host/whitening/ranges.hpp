@@ -46,7 +46,8 @@ class Ranges {
   }
 
   bool holds(Range range) const {
-    return range.size() == 0 || std::ranges::any_of(parts_, [&](Range part) { return part.holds(range); });
+    const auto part = std::ranges::lower_bound(parts_, range.end, {}, &Range::end);
+    return range.size() == 0 || (part != parts_.end() && part->holds(range));
   }
 
   /// What the set lacks of `all`, which holds it.

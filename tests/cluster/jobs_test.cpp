@@ -240,14 +240,17 @@ TEST(Pacer, DealsByRateAndEndsWithAllThatIsLeft) {
 }
 
 TEST(Pacer, SetsADeadlineBeforeAnyRankRunsOut) {
-  Pacer pacer({100, 100});
+  Pacer pacer({1000, 300, 8});
   pacer.measure(0, 1000, 1);
-  EXPECT_EQ(pacer.deadline({5000, 100}), Pacer::kNoDeadline);
-  pacer.measure(1, 100, 1);
-  EXPECT_DOUBLE_EQ(pacer.deadline({5000, 600}), 3.75);
-  EXPECT_DOUBLE_EQ(pacer.deadline({1000, 100}), 1);  // The second rank's one chunk.
-  EXPECT_DOUBLE_EQ(pacer.deadline({1000, 0}), 0.75);
-  EXPECT_EQ(pacer.deadline({50, 5}), Pacer::kNoDeadline);
+  EXPECT_EQ(pacer.deadline({5000, 300}), Pacer::kNoDeadline);
+  pacer.measure(1, 300, 1);
+  EXPECT_DOUBLE_EQ(pacer.deadline({5000, 1800}), 3.75);
+  EXPECT_DOUBLE_EQ(pacer.deadline({1000, 300}), 1);  // The second rank's one chunk.
+  EXPECT_DOUBLE_EQ(pacer.deadline({2000, 0}), 1.5);
+  EXPECT_EQ(pacer.deadline({50, 15}), Pacer::kNoDeadline);
+  pacer.measure(2, 8, 1);
+  EXPECT_EQ(pacer.deadline({2000, 600, 16}), Pacer::kNoDeadline);
+  EXPECT_DOUBLE_EQ(pacer.deadline({8000, 2400, 64}), 6);
 }
 
 TEST(Pacer, StopsARankWithinHalfAChunkOfTheDeadlineAfterFewPieces) {
