@@ -1,17 +1,11 @@
 find_package(benchmark REQUIRED)
 
-# It links the library's components, to reach the seam.
-add_executable(haarflow_bench
-  batched.cpp bounds.cpp cluster.cpp command.cpp flow.cpp main.cpp operations.cpp sweeps.cpp vi.cpp
-  ${PROJECT_SOURCE_DIR}/tests/network/models.cpp
-  ${PROJECT_SOURCE_DIR}/tests/reference/couplings.cpp
-  ${PROJECT_SOURCE_DIR}/tests/reference/flow.cpp
-  ${PROJECT_SOURCE_DIR}/tests/reference/vi.cpp
-  ${PROJECT_SOURCE_DIR}/tests/reference/whitening.cpp
-  ${PROJECT_SOURCE_DIR}/tests/support/files.cpp
-  ${PROJECT_SOURCE_DIR}/tests/support/process.cpp)
+# It links the library's components, to reach the seam, and checks its answers with the tests' references.
+haarflow_unit(sources benchmarks.cpp
+  batched.cpp bounds.cpp cluster.cpp command.cpp flow.cpp main.cpp operations.cpp sweeps.cpp vi.cpp)
+add_executable(haarflow_bench ${sources})
 get_target_property(components haarflow LINK_LIBRARIES)
-target_link_libraries(haarflow_bench PRIVATE ${components} benchmark::benchmark)
+target_link_libraries(haarflow_bench PRIVATE ${components} haarflow_references haarflow_test_support benchmark::benchmark)
 target_compile_options(haarflow_bench PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>) # What is timed is compiled elsewhere.
 add_dependencies(haarflow_bench haarflow_command)
 

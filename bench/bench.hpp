@@ -12,11 +12,13 @@
 
 #include "haarflow/haarflow.hpp"
 #include "host/bench/measure.hpp"
+#include "host/core/device.hpp"
 
 namespace haarflow::benchmarks {
 
 /// The device under test: that of --backend and --threads.
 Device& device();
+inline Backend& backend() { return *device().parts().backend; }
 inline bool on_card() { return device().backend() != "cpu"; }
 
 /// --seconds: about how long one run lasts, where a benchmark chooses its own size.
@@ -34,7 +36,7 @@ inline std::string case_name(Index dim, Group group) {
   return (group == Group::kUnitary ? 'U' : 'O') + std::to_string(dim);
 }
 
-/// Adds the counters of `steps` that took `seconds`. The DGEMM rate is measured anew each time, so that a machine whose
+/// Adds the counters of `steps` that took `seconds`. The peak is measured anew each time, so that a machine whose
 /// speed drifts moves both sides of the share.
 void count_steps(benchmark::State& state, Index dim, Group group, double steps, double seconds);
 

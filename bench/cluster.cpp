@@ -13,16 +13,16 @@ namespace haarflow::benchmarks {
 namespace {
 
 /// So that the start of MPI counts for little, and a run has several checkpoints.
-constexpr double kLonger = 30;
+constexpr double kLongerRun = 30;
 
-struct Measured {
+struct MeasuredJob {
   double seconds = 0;
   double peak_bytes = 0;
   RecordValue steps;
 };
 
 /// `line` is for the shell, and writes the folder `out`.
-Measured run_line(const std::string& line) {
+MeasuredJob run_line(const std::string& line) {
   const test::TemporaryFolder folder;
   test::Finished finished;
   const double seconds = seconds_of([&] {
@@ -41,7 +41,7 @@ Index choose_rotations() {
   Index rotations = 2;
   double seconds = 0;
   while ((seconds = sweep(one, Inputs::families(), {.rotations = rotations}).seconds) < 0.5) rotations *= 4;
-  return static_cast<Index>(kLonger * run_seconds() / seconds * static_cast<double>(rotations)) + 1;
+  return static_cast<Index>(kLongerRun * run_seconds() / seconds * static_cast<double>(rotations)) + 1;
 }
 
 std::string sweep_line(Index rotations) {
@@ -53,11 +53,11 @@ void two_ranks(benchmark::State& state) {
   static const Index kRotations = choose_rotations();
   const std::string line = sweep_line(kRotations);
   for ([[maybe_unused]] auto iteration : state) {
-    const Measured one = run_line(line + " --out out");
-    const Measured two =
+    const MeasuredJob one = run_line(line + " --out out");
+    const MeasuredJob two =
         run_line("OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 mpirun -n 2 " + line + " --out out");
     // What the machine gives two processes that never wait for each other.
-    const Measured apart =
+    const MeasuredJob apart =
         run_line(fmt::format("{0} --shard 0/2 --out out & {0} --shard 1/2 --out other; wait $!", line));
     require(two.steps == one.steps, "the steps of two ranks");
     state.counters["speedup"] = one.seconds / two.seconds;
@@ -96,15 +96,15 @@ void checkpoints(benchmark::State& state, Index dim, Index rotations) {
 }
 
 /// Ten inputs at D = 4, so that the statistics weigh most.
-void growth(benchmark::State& state) {
+void growth_of_job(benchmark::State& state) {
   const auto run = [](const char* rotations) {
     return run_line(
         fmt::format("exec haarflow sweep --backend {} --dim 4 --vary 2 --no-figures --quiet --out out --rotations {}",
                     device().backend(), rotations));
   };
   for ([[maybe_unused]] auto iteration : state) {
-    const Measured small = run("1e6");
-    const Measured large = run("1e7");
+    const MeasuredJob small = run("1e6");
+    const MeasuredJob large = run("1e7");
     state.counters["peak_mib_at_1e7"] = small.peak_bytes / (1 << 20);
     state.counters["peak_mib_at_1e8"] = large.peak_bytes / (1 << 20);
     state.counters["time_ratio"] = large.seconds / small.seconds;
@@ -117,7 +117,7 @@ void add_cluster() {
   repeat(benchmark::RegisterBenchmark("cluster/two_ranks", two_ranks));
   repeat(benchmark::RegisterBenchmark("cluster/checkpoints/histograms", checkpoints, 16, 1600));
   repeat(benchmark::RegisterBenchmark("cluster/checkpoints/exact", checkpoints, 32, 409));
-  benchmark::RegisterBenchmark("cluster/growth", growth)->Iterations(1)->UseRealTime()->Unit(benchmark::kSecond);
+  benchmark::RegisterBenchmark("cluster/growth", growth_of_job)->Iterations(1)->UseRealTime()->Unit(benchmark::kSecond);
 }
 
 }  // namespace haarflow::benchmarks

@@ -58,7 +58,7 @@ Measured run_command(Index dim, const SweepSize& size, const SweepOptions& optio
 }
 
 /// It runs the command once at that size, and checks its answer.
-SweepSize choose_size(Index dim, SweepOptions options = {}) {
+SweepSize choose_command_size(Index dim, SweepOptions options = {}) {
   options.no_bounds = true;
   sweep_of_size(device(), dim, {1, 2, 1}, options);
   const SweepSize size = size_to_last(kLonger * run_seconds(), [&](const SweepSize& trial) {
@@ -73,7 +73,7 @@ SweepSize choose_size(Index dim, SweepOptions options = {}) {
 void add_command(Index dim, const SweepOptions& options = {}) {
   add_sized(
       "command/" + case_name(dim, options.group) + (options.independent ? "/independent" : "/shared"),
-      [=] { return choose_size(dim, options); },
+      [=] { return choose_command_size(dim, options); },
       [=](benchmark::State& state, const SweepSize& size) {
         Measured run{};
         for ([[maybe_unused]] auto iteration : state) run = run_command(dim, size, options);
@@ -107,7 +107,7 @@ void add_commands() {
   for (const Index dim : {16, 32, 48, 64, 128, 784}) add_command(dim);
   add_command(48, {.group = Group::kUnitary});
   add_command(48, {.independent = true});
-  if (!on_card()) add_sized("command/two_threads", [] { return choose_size(48); }, two_threads);
+  if (!on_card()) add_sized("command/two_threads", [] { return choose_command_size(48); }, two_threads);
   benchmark::RegisterBenchmark("growth", growth)->Iterations(1)->UseRealTime()->Unit(benchmark::kSecond);
 }
 

@@ -20,8 +20,6 @@ constexpr Index kBatch = 240;
 constexpr Index kRows = 100 * kBatch;
 constexpr Index kCheckedSteps = 3;
 
-Backend& backend() { return *device().parts().backend; }
-
 /// Bright rings of random place and size on black.
 std::vector<std::uint8_t> ring_images(Index count) {
   const std::vector<double> e = testing::normals(3 * count, 1);

@@ -74,11 +74,11 @@ double run_seconds() { return seconds_of_a_run; }
 const std::filesystem::path& export_folder() { return folder_for_peers; }
 
 void count_steps(benchmark::State& state, Index dim, Group group, double steps, double seconds) {
-  const double flop_rate = step_flop(dim, group) * steps / seconds;
-  const double yardstick = dgemm_rate(device());
+  const double flop_rate = step_flop(device(), dim, group) * steps / seconds;
+  const double yardstick = peak_rate(device());
   state.counters["steps_per_second"] = steps / seconds;
-  state.counters["dgemm_gflops"] = yardstick / 1e9;
-  state.counters["share_of_dgemm"] = flop_rate / yardstick;
+  state.counters["peak_gflops"] = yardstick / 1e9;
+  state.counters["share_of_peak"] = flop_rate / yardstick;
 }
 
 void repeat(benchmark::internal::Benchmark* benchmark) {

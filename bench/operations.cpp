@@ -13,8 +13,6 @@ namespace {
 template <class T>
 constexpr Group kGroup = kIsComplex<T> ? Group::kUnitary : Group::kOrthogonal;
 
-Backend& backend() { return *device().parts().backend; }
-
 /// Enough matrices to fill the device: fewer where a card takes them one by one.
 template <class T>
 Index batch_size(Index dim) {

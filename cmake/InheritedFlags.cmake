@@ -26,7 +26,7 @@ get_directory_property(options COMPILE_OPTIONS)
 haarflow_remove_fast_math(options)
 set_property(DIRECTORY PROPERTY COMPILE_OPTIONS "${options}")
 
-set(CMAKE_UNITY_BUILD OFF) # Highway compiles a file again for each instruction set.
+set(CMAKE_UNITY_BUILD OFF) # We make our own units, and Highway's files must stay out of them.
 # Our kernels are compiled whole, and have no device link step.
 set(CMAKE_CUDA_SEPARABLE_COMPILATION OFF)
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)

@@ -1,4 +1,4 @@
-haarflow_component(core SOURCES core/cholesky.cpp core/device.cpp core/limits.cpp LIBRARIES fmt::fmt)
+haarflow_component(core SOURCES core/cholesky.cpp core/device.cpp core/first_use.cpp core/limits.cpp LIBRARIES fmt::fmt)
 haarflow_component(readers
   SOURCES io/array_reader.cpp io/binary_reader.cpp io/byte_stream.cpp io/columns.cpp io/file_format.cpp
           io/idx_header.cpp io/npy_header.cpp io/number_type.cpp io/quote.cpp io/sample_reader.cpp io/sha256.cpp
@@ -8,11 +8,11 @@ haarflow_component(readers
   LIBRARIES fmt::fmt FastFloat::fast_float OpenSSL::Crypto ZLIB::ZLIB)
 add_subdirectory(inputs)
 haarflow_component(writers
-  SOURCES io/array_writer.cpp io/atomic_file.cpp io/csv_writer.cpp io/locked_folder.cpp io/output_file.cpp
+  SOURCES io/array_writer.cpp io/atomic_file.cpp io/csv_writer.cpp io/job_folder.cpp io/locked_folder.cpp io/output_file.cpp
           io/run_folder.cpp io/run_record.cpp
   LIBRARIES fmt::fmt nlohmann_json::nlohmann_json)
 haarflow_component(whitening
-  SOURCES whitening/distribution.cpp whitening/driver.cpp whitening/haar.cpp whitening/kept_arrays.cpp
+  SOURCES whitening/basis.cpp whitening/distribution.cpp whitening/driver.cpp whitening/haar.cpp whitening/kept_arrays.cpp
           whitening/plan.cpp whitening/self_check.cpp whitening/statistics.cpp whitening/tally.cpp
           whitening/tally_image.cpp
   LIBRARIES fmt::fmt)
@@ -36,7 +36,7 @@ target_include_directories(haarflow INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE
 target_compile_features(haarflow INTERFACE cxx_std_20)
 # Raise SOVERSION in a release that changes the layout of a public struct, as a new option does.
 set_target_properties(haarflow PROPERTIES
-  LINKER_LANGUAGE CXX LINK_DEPENDS ${exports} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} SOVERSION 0)
+  LINKER_LANGUAGE CXX LINK_DEPENDS ${exports} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} SOVERSION 1)
 
 add_subdirectory(cli)
 add_subdirectory(mpi)

@@ -4,9 +4,9 @@ haarflow_component(api
 target_include_directories(haarflow_api SYSTEM PUBLIC ${HAARFLOW_LAPACK_INCLUDE_DIR})
 
 haarflow_component(cpu
-  SOURCES cpu/backend.cpp cpu/batched.cpp cpu/chunk.cpp cpu/large_engine.cpp cpu/lanes/engine.cpp cpu/flow/flow.cpp
-    cpu/projection.cpp cpu/flow/coupling.cpp cpu/flow/team.cpp cpu/flow/tiles.cpp
-    cpu/vi/rows.cpp cpu/vi/vi.cpp
+  ALONE cpu/lanes/engine.cpp cpu/flow/coupling.cpp cpu/flow/tiles.cpp cpu/vi/rows.cpp # Highway includes each again.
+  SOURCES cpu/backend.cpp cpu/batched.cpp cpu/chunk.cpp cpu/large_engine.cpp cpu/flow/flow.cpp cpu/projection.cpp
+          cpu/flow/team.cpp cpu/vi/vi.cpp
   LIBRARIES hwy::hwy)
 # It changes no value. Without it g++ keeps a formula's choices as branches, and so leaves its loop scalar.
 set_source_files_properties(cpu/flow/tiles.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)

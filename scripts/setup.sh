@@ -46,24 +46,17 @@ install_packages() {
     apt-get install -o DPkg::Lock::Timeout=300 -y -qq --no-install-recommends "${missing[@]}" </dev/null >&2
 }
 
-# The architectures of the cards present that nvcc knows, such as "80;90"; nothing if there are none.
-card_architectures() {
-  { nvidia-smi --query-gpu=compute_cap --format=csv,noheader | tr -d . | sort -u |
-    grep -xFf <(nvcc --list-gpu-arch | sed 's/^compute_//') | paste -sd ';'; } 2>/dev/null || true
-}
+# Whether build/ has the CUDA back end.
+has_cuda() { grep -qx 'HAARFLOW_HAS_CUDA:INTERNAL=ON' "$root/build/CMakeCache.txt"; }
 
 # build FOLDER TARGET [CMAKE-OPTION...]: configures if that is needed, and builds. Silent if there is nothing to do.
 build() {
-  local folder=$1 target=$2 architectures
+  local folder=$1 target=$2
   shift 2
   mkdir -p "$folder"
   (
     flock 9 || true # Jobs that start together build in turn, where the file system has locks.
-    if [[ ! -f $folder/CMakeCache.txt ]]; then
-      architectures=$(card_architectures)
-      [[ -z $architectures || -n ${CUDAARCHS:-} ]] || export CUDAARCHS=$architectures
-      ! command -v ninja >/dev/null || export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}
-    fi
+    ! command -v ninja >/dev/null || export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}
     if (($#)) || [[ ! -f $folder/build.ninja && ! -f $folder/Makefile ]]; then
       cmake -S "$root" -B "$folder" --log-level=NOTICE "$@"
     fi

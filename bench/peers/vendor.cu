@@ -48,11 +48,11 @@ VendorSweep::VendorSweep(gpu::Card& card, Index dim, Index inputs, Index rotatio
 
 void VendorSweep::run(const double* spectra, const double* q, Index layers, double* s) {
   gpu::Card& card = factors_.card();
-  const gpu::Libraries& libraries = card.libraries();
+  const auto blas = card.libraries().blas<double>();
   const auto dim = static_cast<int>(factors_.dim());
   const Index size = factors_.dim() * dim;
   const Index count = inputs_ * rotations_;
-  const auto gemm = libraries.routines<double>().gemm_batched;
+  const auto gemm = blas.gemm_batched;
   const double one = 1;
   const double zero = 0;
   double* l = factors_.matrices();
@@ -60,12 +60,11 @@ void VendorSweep::run(const double* spectra, const double* q, Index layers, doub
   gpu::launch(card, diagonal_kernel, {count, kWarps * kWarp}, dim, inputs_, spectra, l);
   for (Index layer = 0; layer < layers; ++layer) {
     // The factors that share a rotation lie side by side, so G = Q L is one wide product for each rotation.
-    gpu::check(
-        gemm(libraries.blas(), CUBLAS_OP_T, CUBLAS_OP_N, dim, dim * inputs_, dim, &one, q + layer * rotations_ * size,
-             dim, size, l, dim, inputs_ * size, &zero, g, dim, inputs_ * size, rotations_),
-        "gemmStridedBatched");
-    gpu::check(gemm(libraries.blas(), CUBLAS_OP_N, CUBLAS_OP_T, dim, dim, dim, &one, g, dim, size, g, dim, size, &zero,
-                    l, dim, size, count),
+    gpu::check(gemm(blas.handle, CUBLAS_OP_T, CUBLAS_OP_N, dim, dim * inputs_, dim, &one, q + layer * rotations_ * size,
+                    dim, size, l, dim, inputs_ * size, &zero, g, dim, inputs_ * size, rotations_),
+               "gemmStridedBatched");
+    gpu::check(gemm(blas.handle, CUBLAS_OP_N, CUBLAS_OP_T, dim, dim, dim, &one, g, dim, size, g, dim, size, &zero, l,
+                    dim, size, count),
                "gemmStridedBatched");
     factors_.cholesky(count);
     gpu::launch(card, finish_kernel, {ceil_div(count, kWarps), kWarps * kWarp}, count, dim, l, s + layer * count);

@@ -63,9 +63,10 @@ RecordFields results_of(const Analysis& analysis) {
 
 }  // namespace
 
-AnalysisRun write_analysis(Device& device, const Inputs& inputs, const AnalyzeOptions& options,
+AnalysisRun write_analysis(Device& given_device, const Inputs& inputs, const AnalyzeOptions& options,
                            const OutputOptions& output, const std::filesystem::path& export_file,
                            const Monitor& monitor) {
+  Device& device = given_device.for_double_precision();
   const AnalysisPlan plan(inputs, options, monitor);
   std::vector<SourceFile> sources;
   if (inputs.parts().source) sources.push_back(*inputs.parts().source);

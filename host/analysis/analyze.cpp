@@ -46,10 +46,9 @@ Depths simulate(Device& device, const AnalysisPlan& plan, Index& failed, const M
     SweepOptions options = plan.sweep.options;
     options.layers = layers;
     options.stop = stop;
-    const double effective_stop = SweepPlan(plan.sweep.inputs, options).options.stop;
     SweepResult result = sweep(device, plan.sweep.inputs, options, {.progress = monitor.progress, .warning = {}});
     failed = result.failed;
-    return Depths(std::move(result.trajectories), effective_stop, plan.target);
+    return Depths(std::move(result.trajectories), std::max(stop, kLowestStop), plan.target);
   };
   // Where steps are costly, at a large dimension, trajectories stay close together and this margin covers them all.
   constexpr double kMargin = 4;
@@ -93,7 +92,7 @@ AnalysisOutcome run_analysis(Device& device, const AnalysisPlan& plan, const Mon
 }
 
 Analysis analyze(Device& device, const Inputs& inputs, const AnalyzeOptions& options, const Monitor& monitor) {
-  return run_analysis(device, AnalysisPlan(inputs, options, monitor), monitor).analysis;
+  return run_analysis(device.for_double_precision(), AnalysisPlan(inputs, options, monitor), monitor).analysis;
 }
 
 }  // namespace haarflow

@@ -7,6 +7,7 @@
 
 #include "host/inputs/factorizer.hpp"
 #include "host/inputs/parts.hpp"
+#include "host/whitening/basis.hpp"
 #include "kernels/api/blas.hpp"
 
 namespace haarflow {
@@ -50,24 +51,31 @@ std::vector<T> regression(blas::Matrix<T> f, Index passive) {
 }  // namespace
 
 template <class T>
-BlockBuilder<T>::BlockBuilder(Backend& backend, const SweepPlan& plan, Index rotation)
-    : backend_(backend),
+BlockBuilder<T>::BlockBuilder(Device::Parts& device, const SweepPlan& plan, Index rotation)
+    : device_(device),
       plan_(plan),
       rotation_(rotation),
       dim_(plan.shape.dim),
       passive_(dim_ - plan.shape.active),
-      drawn_(backend, dim_ * dim_),
+      drawn_(*device.backend, dim_ * dim_),
       factor_(first_factor<T>(plan.inputs.parts())) {}
 
 template <class T>
 std::vector<T> BlockBuilder<T>::rotation(Index layer) const {
-  backend_.whitening<T>().haar({.group = plan_.shape.group,
-                                .seed = plan_.options.seed,
-                                .dim = dim_,
-                                .range = {.first_layer = layer, .first = rotation_},
-                                .count = 1,
-                                .rotations = drawn_.view()});
-  return drawn_.read();
+  device_.backend->whitening<T>().haar({.group = plan_.shape.group,
+                                        .seed = plan_.options.seed,
+                                        .dim = dim_,
+                                        .range = {.first_layer = layer, .first = rotation_},
+                                        .count = 1,
+                                        .rotations = drawn_.view()});
+  std::vector<T> q = drawn_.read();
+  if (layer > 0 || !plan_.has_haar_basis) return q;
+  const std::vector<double> real = haar_bases(device_.pool, plan_, 0, 1);
+  const std::vector<T> basis(real.begin(), real.end());
+  std::vector<T> product(q.size());
+  blas::gemm<T>(1, blas::dense<const T>(q.data(), dim_, dim_), blas::Op::kPlain, blas::dense(basis.data(), dim_, dim_),
+                blas::Op::kPlain, 0, blas::dense(product.data(), dim_, dim_));
+  return product;
 }
 
 template <class T>

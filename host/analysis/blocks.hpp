@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "host/core/device.hpp"
 #include "host/whitening/plan.hpp"
 #include "kernels/api/backend.hpp"
 #include "kernels/api/buffer.hpp"
@@ -25,9 +26,10 @@ class BlockBuilder {
   /// The D x D matrices that it holds at once, with the back end's scratch memory for a rotation.
   static constexpr int kWorkMatrices = 8;
 
-  BlockBuilder(Backend& backend, const SweepPlan& plan, Index rotation);
+  BlockBuilder(Device::Parts& device, const SweepPlan& plan, Index rotation);
 
-  /// (dim, dim): the rotation of block `layer`, from 0, as the sweep drew it.
+  /// (dim, dim): the rotation of block `layer`, from 0, as the sweep drew it. The first one includes the basis
+  /// that a spectrum may have been given, so that the blocks take the diagonal matrix.
   std::vector<T> rotation(Index layer) const;
   /// The best coupling after the rotation `q`, which it also applies. Throws RuntimeFailure if it breaks down.
   LinearCoupling<T> step(std::span<const T> q);
@@ -37,7 +39,7 @@ class BlockBuilder {
   double s_after(std::vector<T> map) const;
 
  private:
-  Backend& backend_;
+  Device::Parts& device_;
   const SweepPlan& plan_;
   Index rotation_;
   Index dim_;

@@ -8,6 +8,7 @@
 
 #include "host/analysis/blocks.hpp"
 #include "host/core/device.hpp"
+#include "host/core/first_use.hpp"
 #include "host/core/limits.hpp"
 #include "host/core/monitor.hpp"
 #include "host/io/npz_writer.hpp"
@@ -31,7 +32,7 @@ double sum_of_logs(const std::vector<double>& values) {
 template <class T>
 class BlocksFile {
  public:
-  BlocksFile(Backend& backend, const AnalysisPlan& plan, Index rotation, Index blocks, AtomicFile& file,
+  BlocksFile(Device::Parts& device, const AnalysisPlan& plan, Index rotation, Index blocks, AtomicFile& file,
              const Monitor& monitor)
       : plan_(plan),
         monitor_(monitor),
@@ -39,7 +40,7 @@ class BlocksFile {
         blocks_(blocks),
         entries_(std::max<Index>(blocks, 1)),
         scale_(plan.scale()),
-        builder_(backend, plan.sweep, rotation),
+        builder_(device, plan.sweep, rotation),
         npz_(file) {}
 
   void write() {
@@ -199,9 +200,10 @@ void write_blocks(Device& device, const AnalysisPlan& plan, Index rotation, Inde
          fmt::format("the exported blocks take the pixels divided by {:g}, as they were read, and not the bytes",
                      plan.given().divisor));
   }
-  Backend& backend = *device.parts().backend;
-  if (plan.sweep.is_complex()) return BlocksFile<Complex>(backend, plan, rotation, blocks, file, monitor).write();
-  BlocksFile<double>(backend, plan, rotation, blocks, file, monitor).write();
+  Device::Parts& parts = device.parts();
+  check_haar_kernels(parts, shape.group, shape.dim, monitor);
+  if (plan.sweep.is_complex()) return BlocksFile<Complex>(parts, plan, rotation, blocks, file, monitor).write();
+  BlocksFile<double>(parts, plan, rotation, blocks, file, monitor).write();
 }
 
 }  // namespace haarflow

@@ -45,8 +45,8 @@ DepthStatistics Depths::statistics(Index layer) const {
   Distribution distribution(Distribution::Kind::kExact);
   long double sum = 0;
   for (Index r = 0; r < std::ssize(ends_); ++r) {
-    const double value = s(r, std::min(layer, ends_[r]));
-    if (layer > ends_[r] && value > stop_) continue;  // It broke down.
+    if (layer > ends_[r] && s(r, ends_[r]) > stop_) continue;  // It broke down.
+    const double value = layer > ends_[r] ? 0 : s(r, layer);
     ++row.count;
     sum += value;
     distribution.add(value);

@@ -17,7 +17,7 @@ class Depths {
 
   /// The layer by which all have arrived, or the last that a trajectory on its way took.
   Index last_layer() const { return last_layer_; }
-  /// Whether a trajectory was stopped before last_layer(). It then keeps its last S.
+  /// Whether a trajectory was stopped before last_layer(). Its S then counts as 0.
   bool has_gaps() const;
 
   /// The fewest blocks by which `percent` of the trajectories, and at least one, have arrived.

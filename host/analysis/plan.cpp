@@ -14,7 +14,6 @@ namespace haarflow {
 namespace {
 
 constexpr double kNegligible = 0.01;  ///< Nats.
-constexpr double kLowestTarget = 1e-24;
 
 Inputs only_one(const Inputs& inputs) {
   if (inputs.count() == 1) return inputs;
@@ -37,9 +36,9 @@ double noise_floor(const Inputs& inputs) {
 
 double checked_target(std::optional<double> target, double s_floor) {
   if (!target) return std::fmax(kNegligible, s_floor);
-  if (!(*target >= kLowestTarget) || std::isinf(*target)) {
+  if (!(*target >= kLowestStop) || std::isinf(*target)) {
     throw InvalidArgument(
-        fmt::format("--target is {}, but must be auto, or finite and at least {:g}", *target, kLowestTarget));
+        fmt::format("--target is {}, but must be auto, or finite and at least {:g}", *target, kLowestStop));
   }
   return *target;
 }

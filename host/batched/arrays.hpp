@@ -13,6 +13,11 @@
 
 namespace haarflow {
 
+/// Arrays on a card stay there, however slow its double precision is.
+inline Device& device_for(Device& device, Memory memory) {
+  return memory == Memory::kDevice ? device : device.for_double_precision();
+}
+
 class CallerArrays {
  public:
   /// `function` begins every message.

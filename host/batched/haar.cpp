@@ -1,5 +1,6 @@
 #include "haarflow/batched.hpp"
 #include "host/batched/arrays.hpp"
+#include "host/core/first_use.hpp"
 #include "host/core/monitor.hpp"
 #include "host/whitening/haar_batches.hpp"
 
@@ -7,8 +8,9 @@ namespace haarflow {
 namespace {
 
 template <class T, class Given>
-void draw(Device& device, const HaarOptions& options, Span<Given> rotations, std::optional<void*> stream,
+void draw(Device& given_device, const HaarOptions& options, Span<Given> rotations, std::optional<void*> stream,
           const Monitor& monitor) {
+  Device& device = device_for(given_device, rotations.memory);
   CallerArrays arrays(device, "haar", stream);
   check_haar_options(options);
   if ((options.group == Group::kUnitary) != kIsComplex<T>) {
@@ -26,6 +28,7 @@ void draw(Device& device, const HaarOptions& options, Span<Given> rotations, std
   const Index size = options.dim * options.dim;
   const Index total = layers * options.count;
   arrays.in_order([&] {
+    check_haar_kernels(device.parts(), options.group, options.dim, monitor);
     const Index capacity = std::min(total, arrays.chunk_size(options.dim, sizeof(T)));
     T* staged = arrays.are_staged() ? backend.batched().staging.take<T>(capacity * size) : nullptr;
     for (Index done = 0; done < total;) {

@@ -7,6 +7,7 @@
 
 #include "haarflow/batched.hpp"
 #include "host/batched/arrays.hpp"
+#include "host/core/first_use.hpp"
 #include "host/core/limits.hpp"
 #include "host/core/monitor.hpp"
 #include "kernels/common/batched.hpp"
@@ -51,6 +52,39 @@ void run_staged(Backend& backend, const BatchArgs<T>& chunk, BatchArgs<T> room) 
   backend.wait();
 }
 
+/// The operation of `args` on trial matrices, and on one more that is not finite if they are small.
+template <class T>
+std::vector<Reading> try_operation(Backend& backend, BatchArgs<T> args) {
+  constexpr double kRounding = 1e-9;
+  const Index dim = trial_dim(args.dim);
+  std::vector<T> matrices = trial_matrices<T>(dim);
+  for (Index at = 0; args.is_step() && at < std::ssize(matrices); ++at) {
+    if (at % dim > at / dim % dim) matrices[at] = T(0);
+  }
+  if (trial_count(dim) > 1) matrices.resize(matrices.size() + dim * dim, T(kNaN));
+  args = {.operation = args.operation,
+          .dim = dim,
+          .active = std::max<Index>(args.active * dim / args.dim, 1),
+          .count = std::ssize(matrices) / (dim * dim),
+          .tolerance = 1e-10,
+          .parameter = 1.25};  // It lies among the singular values.
+  const Buffer<T> given(backend, matrices);
+  const Buffer<T> results(backend, args.count * args.result_size());
+  const Buffer<T> couplings(backend, args.count * args.coupling_size());
+  const Buffer<double> values(backend, args.count * args.value_size());
+  const Buffer<std::int32_t> status(backend, args.count);
+  args.matrices = given.data();
+  args.results = results.data();
+  args.couplings = couplings.data();
+  args.values = values.data();
+  args.status = status.data();
+  backend.batched().run(args);
+  return {{doubles_of(results.read()), kRounding},
+          {doubles_of(couplings.read()), kRounding},
+          {values.read(), kRounding},
+          {doubles_of(status.read())}};
+}
+
 /// One call of an operation. `Given` is the caller's scalar type.
 template <class Given>
 class Call {
@@ -59,7 +93,10 @@ class Call {
  public:
   Call(Device& device, std::string_view function, BatchOperation operation, MatrixBatch<Given> a,
        const BatchOptions& options)
-      : backend_(*device.parts().backend), arrays_(device, function, options.stream) {
+      : device_(device_for(device, a.values.memory)),
+        backend_(*device_.parts().backend),
+        function_(function),
+        arrays_(device_, function, options.stream) {
     args_.operation = operation;
     const std::string_view name = args_.is_step() ? "c" : "a";
     if (!args_.is_step() || a.dim > kMaxDim) check_dim(a.dim, function);
@@ -120,13 +157,24 @@ class Call {
   }
 
   void run(const Monitor& monitor) {
-    arrays_.in_order([&] { run_chunks(monitor); });
+    arrays_.in_order([&] {
+      if (is_card(device_.parts())) check_kernels(monitor);
+      run_chunks(monitor);
+    });
     if (bad_items_ == 0) return;
     const std::string others = bad_items_ > 1 ? fmt::format(" ({} of {} are bad)", bad_items_, args_.count) : "";
     arrays_.refuse(fmt::format("item {} {}{}", first_bad_, describe_status(first_status_), others));
   }
 
  private:
+  void check_kernels(const Monitor& monitor) {
+    check_first_use(
+        device_.parts(),
+        fmt::format("{} of {} matrices of dimension {} with {} active", function_, kIsComplex<T> ? "complex" : "real",
+                    args_.dim, args_.active),
+        [&](Backend& backend) { return try_operation(backend, args_); }, monitor);
+  }
+
   void run_chunks(const Monitor& monitor) {
     BatchedKernels& kernels = backend_.batched();
     const Index capacity = std::min(args_.count, arrays_.chunk_size(args_.dim, sizeof(T)));
@@ -158,7 +206,9 @@ class Call {
     }
   }
 
+  Device& device_;
   Backend& backend_;
+  std::string_view function_;
   CallerArrays arrays_;
   BatchArgs<T> args_;
   std::vector<std::int32_t> status_;  ///< Of a chunk, if the caller keeps none.

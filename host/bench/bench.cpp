@@ -37,13 +37,12 @@ std::vector<BenchRow> rows_of(const BenchOptions& options) {
 
 BenchResult bench(Device& device, const BenchOptions& options, const Monitor& monitor) {
   BenchResult result{.rows = rows_of(options)};
-  if (const char* better = blas::better_core_type(); better != nullptr && device.backend() == "cpu") {
-    note(
-        monitor,
-        fmt::format("OpenBLAS does not know this processor, so its DGEMM rate is far too low; set OPENBLAS_CORETYPE={}",
-                    better));
+  if (const char* better = blas::better_core_type();
+      better != nullptr && device.for_double_precision().backend() == "cpu") {
+    note(monitor,
+         fmt::format("OpenBLAS does not know this processor, which slows large matrices; set OPENBLAS_CORETYPE={}",
+                     better));
   }
-  result.dgemm_gflops = dgemm_rate(device) / 1e9;
   for (Index done = 0; BenchRow & row : result.rows) {
     const Progress progress{"sweep(s)", done++, std::ssize(result.rows)};
     const Monitor inner{[&](const Progress&) { return !monitor.progress || monitor.progress(progress); },
@@ -58,9 +57,11 @@ BenchResult bench(Device& device, const BenchOptions& options, const Monitor& mo
         run(size_to_last(options.seconds, [&](const SweepSize& size) { return run(size).seconds; }));
     row.steps = timed.steps;
     row.steps_per_second = static_cast<double>(timed.steps) / timed.seconds;
-    row.gflops = row.steps_per_second * step_flop(row.dim, row.group) / 1e9;
-    row.share_of_dgemm = row.gflops / result.dgemm_gflops;
+    row.gflops = row.steps_per_second * step_flop(device, row.dim, row.group) / 1e9;
+    // After each sweep, so that a moment at which the machine is busy cannot lower it.
+    result.peak_gflops = std::max(result.peak_gflops, peak_rate(device) / 1e9);
   }
+  for (BenchRow& row : result.rows) row.share_of_peak = row.gflops / result.peak_gflops;
   report(monitor, {"sweep(s)", std::ssize(result.rows), std::ssize(result.rows)});
   return result;
 }

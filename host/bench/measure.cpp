@@ -2,38 +2,22 @@
 
 #include <algorithm>
 #include <cmath>
-#include <vector>
 
 #include "haarflow/error.hpp"
 #include "host/core/device.hpp"
-#include "kernels/api/buffer.hpp"
 
 namespace haarflow {
 
-double step_flop(Index dim, Group group) { return 1.83 * std::pow(dim, 3) * (group == Group::kUnitary ? 4 : 1); }
+double step_flop(Device& device, Index dim, Group group) {
+  Backend& backend = *device.for_double_precision().parts().backend;
+  const SweepShape shape = {.dim = dim, .active = dim / 2, .group = group};
+  return group == Group::kUnitary ? backend.whitening<Complex>().step_flop(shape)
+                                  : backend.whitening<double>().step_flop(shape);
+}
 
-double dgemm_rate(Device& device) {
-  constexpr int kTries = 3;
-  Backend& backend = *device.parts().backend;
-  const auto [side, count] = backend.best_products();
-  std::vector<double> a(side * side);
-  for (Index i = 0; i < side * side; ++i) a[i] = static_cast<double>(i * i % 1021) / 509 - 1;
-  const Buffer<double> matrix(backend, a);
-  const Buffer<double> products(backend, count * side * side);
-  double best = INFINITY;
-  for (int i = 0; i <= kTries; ++i) {  // The first one warms up.
-    const double seconds = seconds_of([&, shape = Products{side, count}] {
-      backend.square(shape, matrix.data(), products.data());
-      backend.wait();
-    });
-    if (i > 0) best = std::min(best, seconds);
-  }
-  double found = 0;
-  products.read({&found, 1});
-  double corner = 0;
-  for (Index k = 0; k < side; ++k) corner += a[k] * a[k * side];
-  if (!(std::abs(found - corner) < 1e-9)) throw RuntimeFailure("the matrix product on " + backend.id() + " is wrong");
-  return 2 * std::pow(side, 3) * static_cast<double>(count) / best;
+double peak_rate(Device& device) {
+  constexpr double kSeconds = 0.04;
+  return peak_rate(*device.for_double_precision().parts().backend, kSeconds);
 }
 
 SweepSize size_to_last(double seconds, const std::function<double(const SweepSize&)>& run) {

@@ -16,11 +16,11 @@ double seconds_of(const Work& work) {
   return stopwatch.seconds();
 }
 
-/// The nominal cost of a step is that of the full factor form, whatever a back end executes.
-double step_flop(Index dim, Group group);
+/// The flop that the device executes for a step of a sweep over the paper's families.
+double step_flop(Device& device, Index dim, Group group);
 
-/// The flop a second of the device's DGEMM: the best of three tries, made now.
-double dgemm_rate(Device& device);
+/// The device's peak in flop a second, measured now.
+double peak_rate(Device& device);
 
 /// The size of a sweep over the paper's families.
 struct SweepSize {

@@ -1,11 +1,14 @@
 #include "haarflow/bounds.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
 #include "host/bounds/spectra.hpp"
 #include "host/core/active.hpp"
 #include "host/core/batches.hpp"
+#include "host/core/first_use.hpp"
 #include "host/core/monitor.hpp"
 #include "host/io/csv_writer.hpp"
 #include "host/io/output_file.hpp"
@@ -29,15 +32,38 @@ Index batch_size(const Inputs::Parts& inputs, int threads) {
   return std::min(std::max(batch_of<Complex>(dim, kMatrixBytes), for_threads), kMost);
 }
 
+/// A spectrum that is nearly flat, and one far from it.
+std::vector<Reading> try_bounds(Backend& backend, Index dim, Index active) {
+  std::vector<double> spectra;
+  const std::vector<double> s = {add_trial_spectrum(dim, 0.1, spectra), add_trial_spectrum(dim, 8, spectra)};
+  const Buffer<double> given(backend, spectra);
+  const Buffer<double> losses(backend, s);
+  const Buffer<double> out(backend, kBoundKinds * losses.size());
+  backend.whitening<double>().bounds({dim, active, losses.size(), given.view(), losses.view(), out.view()});
+  std::vector<Reading> readings;
+  for (const double bound : out.read()) readings.push_back({{bound / s[readings.size() % s.size()]}, 0, 1e-8});
+  return readings;
+}
+
+void check_bounds_kernels(Device::Parts& device, Index dim, Index active, const Monitor& monitor) {
+  if (!is_card(device)) return;
+  check_first_use(
+      device, fmt::format("bounds at dimension {} with {} active", dim, active),
+      [&](Backend& backend) { return try_bounds(backend, dim, active); }, monitor);
+}
+
 /// The input may be a CSV file too, so the name does not tell whose it is.
 constexpr FileKind kTable = {"--out", ".csv", "a table of bounds",
                              [](const std::filesystem::path& path) { return starts_with(path, kHeader); }};
 
 }  // namespace
 
-std::vector<Bounds> bounds(Device& device, const Inputs& inputs, const BoundsOptions& options, const Monitor& monitor) {
+std::vector<Bounds> bounds(Device& given_device, const Inputs& inputs, const BoundsOptions& options,
+                           const Monitor& monitor) {
+  Device& device = given_device.for_double_precision();
   const Inputs::Parts& given = inputs.parts();
   const Index active = checked_active(options.active, given.dim);
+  check_bounds_kernels(device.parts(), given.dim, active, monitor);
   Backend& backend = *device.parts().backend;
   const Index batch = batch_size(given, device.parts().pool.size());
 

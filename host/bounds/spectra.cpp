@@ -1,8 +1,11 @@
 #include "host/bounds/spectra.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
+#include "host/core/first_use.hpp"
 #include "kernels/api/blas.hpp"
 #include "kernels/api/buffer.hpp"
 #include "kernels/common/bounds.hpp"
@@ -30,6 +33,25 @@ bool plainly_ill_conditioned(blas::Matrix<const T> l) {
 }
 
 template <class T>
+std::vector<double> eigenvalues_on(Backend& backend, const std::vector<T>& matrices, Index dim) {
+  const Index count = std::ssize(matrices) / (dim * dim);
+  const Buffer<T> given(backend, matrices);
+  const Buffer<double> values(backend, count * dim);
+  backend.whitening<T>().eigenvalues({dim, count, given.view(), values.view()});
+  return values.read();
+}
+
+template <class T>
+void check_eigenvalue_kernels(Device::Parts& device, Index dim) {
+  if (!is_card(device)) return;
+  const auto trial = [&](Backend& backend) {
+    return std::vector<Reading>{{eigenvalues_on(backend, trial_matrices<T>(dim), dim), 1e-9}};
+  };
+  check_first_use(device, fmt::format("{} spectra of dimension {}", kIsComplex<T> ? "complex" : "real", dim), trial,
+                  {});
+}
+
+template <class T>
 std::vector<double> factor_spectra(Device::Parts& device, const T* factors, Index dim, Index count) {
   const Index size = dim * dim;
   std::vector<T> matrices(count * size);
@@ -43,10 +65,8 @@ std::vector<double> factor_spectra(Device::Parts& device, const T* factors, Inde
 
   std::vector<double> spectra(count * dim);
   if (std::ranges::count(ill, 0) > 0) {
-    const Buffer<T> given(*device.backend, matrices);
-    const Buffer<double> values(*device.backend, count * dim);
-    device.backend->whitening<T>().eigenvalues({dim, count, given.view(), values.view()});
-    values.read(spectra);
+    check_eigenvalue_kernels<T>(device, trial_dim(dim));
+    spectra = eigenvalues_on(*device.backend, matrices, dim);
   }
   for_each_item(device.pool, count, [&](Index item) {
     double* values = &spectra[item * dim];

@@ -35,7 +35,7 @@ std::string analyze_command(Words words) {
   options.seed = common.seed;
 
   Console console(common);
-  Device device = console.open_device();
+  Device& device = console.open_device();
   const Inputs inputs = load_inputs(input, common.seed, device, console.monitor());
   defer_signals();
   const AnalysisRun run = write_analysis(device, inputs, options, common.output, export_file, console.monitor());

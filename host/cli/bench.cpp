@@ -19,17 +19,17 @@ std::string bench_command(Words words) {
   options.seed = common.seed;
 
   Console console(common);
-  Device device = console.open_device();
+  Device& device = console.open_device();
   const BenchResult result = bench(device, options, console.monitor());
 
   constexpr auto kRow = "{:<9}{:<13}{:<8}{:>16}{:>10}{:>16}\n";
-  std::string table = fmt::format(kRow, "group", "rotations", "bounds", "steps a second", "GFLOP/s", "share of DGEMM");
+  std::string table = fmt::format(kRow, "group", "rotations", "bounds", "steps a second", "GFLOP/s", "share of peak");
   Json rows = Json::array();
   for (const BenchRow& row : result.rows) {
     table += fmt::format(kRow, fmt::format("{}({})", row.group == Group::kUnitary ? 'U' : 'O', row.dim),
                          row.independent ? "independent" : "shared", row.bounds ? "yes" : "no",
                          format_rate(row.steps_per_second), format_fixed(row.gflops, 1),
-                         format_fixed(100 * row.share_of_dgemm, 1) + '%');
+                         format_fixed(100 * row.share_of_peak, 1) + '%');
     rows.push_back({{"dim", row.dim},
                     {"group", name_of(row.group)},
                     {"independent", row.independent},
@@ -37,7 +37,7 @@ std::string bench_command(Words words) {
                     {"steps", row.steps},
                     {"steps_per_second", row.steps_per_second},
                     {"gflops", row.gflops},
-                    {"share_of_dgemm", row.share_of_dgemm}});
+                    {"share_of_peak", row.share_of_peak}});
   }
   if (common.json) {
     return to_text({{"version", version()},
@@ -45,14 +45,14 @@ std::string bench_command(Words words) {
                     {"backend", device.backend()},
                     {"device", device.name()},
                     {"threads", device.threads()},
-                    {"dgemm_gflops", result.dgemm_gflops},
+                    {"peak_gflops", result.peak_gflops},
                     {"rows", rows}});
   }
   if (common.quiet) return "";
-  return fmt::format("{}: {}, {}\nDGEMM: {:.1f} GFLOP/s\n\n{}\n{}", device.backend(), device.name(),
-                     counted(device.threads(), "thread"), result.dgemm_gflops, table,
-                     paragraph("A step is one trajectory through one block, and counts as 1.83 D^3 flop, or four times "
-                               "that on U(D). The fast kernels execute fewer, so a share can pass 100%."));
+  return fmt::format("{}: {}, {}\nMeasured peak: {:.1f} GFLOP/s in double precision\n\n{}\n{}", device.backend(),
+                     device.name(), counted(device.threads(), "thread"), result.peak_gflops, table,
+                     paragraph("A step is one trajectory through one block. GFLOP/s are those that the steps execute; "
+                               "drawing rotations and the bounds take time, and are not counted."));
 }
 
 }  // namespace haarflow::cli

@@ -64,7 +64,7 @@ std::string bounds_command(Words words) {
   check_one_input(parser);
 
   Console console(common);
-  Device device = console.open_device();
+  Device& device = console.open_device();
   const Inputs inputs = load_inputs(input, common.seed, device, console.monitor());
   const std::string out = common.output.out.string();
   if (!out.empty()) defer_signals();

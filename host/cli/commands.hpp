@@ -56,7 +56,7 @@ inline constexpr std::array kCommands = {
     Command{"merge", "Join the shards of a sweep or a study into one run folder", merge_command},
     Command{"report", "Draw the figures and report.html of a run folder again", report_command},
     Command{"haar", "Write the rotations that `haarflow sweep` draws from a seed", haar_command},
-    Command{"bench", "Measure this device's steps a second, beside its DGEMM rate", bench_command},
+    Command{"bench", "Measure this device's steps a second, beside its peak", bench_command},
     Command{"devices", "List the back ends, and say why one is unusable", devices_command}};
 
 /// Null if there is none of this name.

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <iterator>
 #include <map>
+#include <set>
 #include <sstream>
 
 #include "haarflow/error.hpp"
@@ -28,11 +29,14 @@ std::string word_of(const toml::node& node) {
 
 /// `prefix` is the words that lead to `table`, each with a space.
 void add_entries(const toml::table& table, const std::string& prefix, std::map<std::string, ConfigEntry>& entries) {
+  std::set<std::string> names;
   for (const auto& [key, node] : table) {
     const std::string name = prefix + std::string(key.str());
     if (node.is_table() && (name == kFlow || find_command(name) != nullptr)) continue;
     ConfigEntry entry{std::string(key.str()), {}, node.is_array()};
     std::ranges::replace(entry.name, '_', '-');
+    if (!names.insert(entry.name).second)
+      refuse(node.source(), entry.name + " is set twice, with - and with _; keep one");
     if (entry.is_array) {
       std::ranges::transform(*node.as_array(), std::back_inserter(entry.values), word_of);
     } else {

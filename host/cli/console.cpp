@@ -44,16 +44,15 @@ Console::Console(const CommonArguments& common)
   };
 }
 
-Device Console::open_device() {
+Device& Console::open_device(Precision precision) {
   DeviceOptions options = common_.device;
-  if (world() != nullptr) {
-    const int cores = Device({.backend = "cpu"}).threads();
-    options = options_for(world()->seat(), options,
-                          options.backend == "cpu" ? std::vector<DeviceInfo>() : list_devices(), cores);
-  }
-  Device device(options);
+  if (world() != nullptr) options = options_for(world()->seat(), options, Device({.backend = "cpu"}).threads());
+  const std::vector<std::string> warnings = device_.emplace(options).warnings();
+  for (const std::string& warning : warnings) print_message("warning", rank_prefix() + warning);
+  Device& device = precision == Precision::kDouble ? device_->for_double_precision() : *device_;
   if (!quiet_ && !device.fallback_reason().empty()) {
-    print_message("note", "using the CPU: " + device.fallback_reason());
+    const bool is_told = !warnings.empty() && warnings.back().ends_with(device.fallback_reason());
+    print_message("note", is_told ? "using the CPU" : "using the CPU: " + device.fallback_reason());
   }
   return device;
 }

@@ -21,8 +21,9 @@ class Console {
   /// Reports here, and cancels the work once a signal is pending.
   const Monitor& monitor() const { return monitor_; }
 
-  /// Opens the device, and says why if "auto" fell back.
-  Device open_device();
+  enum class Precision { kSingle, kDouble };
+  /// Opens the device for such work, and says what "auto" passed over. It lasts as long as the console.
+  Device& open_device(Precision precision = Precision::kDouble);
   /// Defers signals. Until now a follower has kept its warnings to itself, since rank 0 has the same about the inputs.
   void begin_work();
   void warn(std::string_view message);
@@ -43,6 +44,7 @@ class Console {
   Clock::time_point stage_start_;
   Clock::time_point next_update_;
   Monitor monitor_;
+  std::optional<Device> device_;
 };
 
 /// Prints "haarflow: KIND: MESSAGE" to standard error.

@@ -33,7 +33,7 @@ std::string flow_evaluate_command(Words words) {
 
   Console console(common);
   const Flow flow = Flow::load(folder);
-  Device device = console.open_device();
+  Device& device = console.open_device(Console::Precision::kSingle);
   const Dataset rows = flow.read_data(data.data, data.options, console.monitor());
   defer_signals();
   const Evaluation e = write_evaluation(device, flow, rows, options, files, console.monitor());

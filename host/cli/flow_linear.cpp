@@ -23,7 +23,7 @@ std::string flow_linear_command(Words words) {
 
   Console console(common);
   if (data.options.transpose) console.warn("--transpose and --no-transpose have no effect: pixels are taken as stored");
-  Device device = console.open_device();
+  Device& device = console.open_device(Console::Precision::kSingle);
   const Dataset rows = load_data(data, console.monitor());
   defer_signals();
   const LinearRun run = write_linear(device, rows, options, common.output, console.monitor());

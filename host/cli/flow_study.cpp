@@ -82,7 +82,7 @@ std::string flow_study_command(Words words) {
   options.train.seed = common.seed;
 
   Console console(common);
-  Device device = console.open_device();
+  Device& device = console.open_device(Console::Precision::kSingle);
   const Dataset rows = load_data(data, console.monitor());
   const std::optional<Dataset> test = load_test(data, rows, console.monitor());
   console.begin_work();

@@ -24,7 +24,7 @@ std::string haar_command(Words words) {
   options.seed = common.seed;
 
   Console console(common);
-  Device device = console.open_device();
+  Device& device = console.open_device();
   defer_signals();
   const std::vector<std::int64_t> shape = write_haar(device, options, common.output, console.monitor());
   if (common.json) {

@@ -21,12 +21,20 @@ long number_in(const char* variable) {
   return text != nullptr && *text != '\0' ? std::strtol(text, nullptr, 10) : -1;
 }
 
-/// By Open MPI's mpirun; by MPICH's, Intel's or `srun --mpi=pmi2`; and by `srun --mpi=pmix`.
-long processes_started() {
+struct Launch {
+  long processes;
+  bool offers_mpi;
+};
+
+Launch find_launch() {
+  if (number_in("HAARFLOW_MPI") == 0) return {1, false};
+  // By Open MPI's mpirun; and by MPICH's, Intel's or `srun --mpi=pmi2`.
   for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
-    if (const long count = number_in(variable); count > 0) return count;
+    if (const long count = number_in(variable); count > 0) return {count, true};
   }
-  return number_in("PMIX_RANK") >= 0 ? number_in("SLURM_STEP_NUM_TASKS") : 1;
+  // Under `srun --pty` only the first task has a terminal at which to give a command.
+  if (number_in("SLURM_PTY_PORT") > 0) return {1, false};
+  return {number_in("SLURM_STEP_NUM_TASKS"), number_in("PMIX_RANK") >= 0};
 }
 
 World* start_mpi([[maybe_unused]] long count) {
@@ -46,8 +54,8 @@ World* start_mpi([[maybe_unused]] long count) {
 }  // namespace
 
 void join_world() {
-  const long count = processes_started();
-  if (count <= 1 || number_in("HAARFLOW_MPI") == 0) return;
+  const auto [count, offers_mpi] = find_launch();
+  if (count <= 1 || !offers_mpi) return;
   World* started = start_mpi(count);
   if (started->size() != count) {
     throw InvalidArgument(fmt::format(
@@ -59,6 +67,15 @@ void join_world() {
 }
 
 World* world() { return joined; }
+
+void refuse_repeated_work(std::string_view way_out) {
+  if (const long count = find_launch().processes; count > 1 && joined == nullptr) {
+    throw InvalidArgument(
+        fmt::format("this is one of {} processes that would each do the same work; {}. HAARFLOW_MPI=0 "
+                    "lets each run alone",
+                    count, way_out));
+  }
+}
 
 std::string describe_workers(const Device& device) {
   return fmt::format("{}{}: {}", joined != nullptr ? fmt::format("{} ranks, the first on ", joined->size()) : "",

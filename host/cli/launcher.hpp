@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <string>
-#include <vector>
 
 #include "haarflow/device.hpp"
 #include "host/mpi/world.hpp"
@@ -16,6 +15,10 @@ void join_world();
 /// Null unless that has happened.
 World* world();
 
+/// For a process whose options give it no work of its own. Throws InvalidArgument if it is one of several that a
+/// launcher has started and that MPI has not joined, since each would do the same.
+void refuse_repeated_work(std::string_view way_out);
+
 inline bool is_follower() { return world() != nullptr && world()->rank() > 0; }
 
 /// Such as "rank 3 on node17: ", to stand before a message; empty without a world.
@@ -24,14 +27,11 @@ std::string rank_prefix();
 /// Such as "cpu: AMD EPYC", or "8 ranks, the first on cuda:0: NVIDIA H100".
 std::string describe_workers(const Device& device);
 
-/// What a rank takes of its node, where the user left the choice open: the next usable card of `devices`, and its share
-/// of the `cores` that it may use.
-inline DeviceOptions options_for(const Seat& seat, DeviceOptions options, std::vector<DeviceInfo> devices, int cores) {
+/// What a rank takes of its node, where the user left the choice open: the next usable card, and its share of the
+/// `cores` that it may use.
+inline DeviceOptions options_for(const Seat& seat, DeviceOptions options, int cores) {
   if (options.threads == 0) options.threads = std::max(cores / seat.sharers, 1);
-  std::erase_if(devices, [](const DeviceInfo& device) { return !device.usable || device.backend == "cpu"; });
-  if ((options.backend == "auto" || options.backend == "cuda") && !devices.empty()) {
-    options.backend = devices[seat.local_rank % devices.size()].backend;
-  }
+  options.card = seat.local_rank;
   return options;
 }
 

@@ -1,10 +1,13 @@
 // This is the only file that includes CLI11, which is slow to compile.
 #include "host/cli/parser.hpp"
 
+#include <fmt/ranges.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
 #include "host/cli/config.hpp"
+#include "host/cli/launcher.hpp"
 
 namespace haarflow::cli {
 namespace {
@@ -45,6 +48,7 @@ Parser::Parser(const std::string& command, const std::string& example)
   app_->set_version_flag("--version", version_line(), "Print the version");
   app_->config_formatter(std::make_shared<Config>(*app_, command));
   app_->set_config("--config", "", "Read options from a TOML file; the command line wins")->type_name("FILE");
+  single_.emplace_back("--config");
   app_->get_formatter()->column_width(32);
   app_->option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
 }
@@ -66,6 +70,7 @@ void Parser::choice(const std::string& name, std::optional<bool>& value, const s
 
 void Parser::option(const std::string& name, const std::string& type, const std::string& help, const Setter& set) {
   app_->add_option_function<std::string>(name, set, help)->type_name(type);
+  single_.push_back(name);
 }
 
 void Parser::list(const std::string& name, const std::string& type, const std::string& help, const Setter& add) {
@@ -118,6 +123,17 @@ std::optional<std::string> Parser::parse(Words words) {
     return version_line();
   } catch (const CLI::ParseError& error) {
     throw InvalidArgument(fmt::format("{}; see `{} --help`", error.what(), app_->get_name()));
+  }
+  for (const std::string& name : single_) {
+    if (const std::vector<std::string>& values = app_->get_option(name)->results(); values.size() > 1) {
+      throw InvalidArgument(fmt::format("{} takes one value, but is given {} times: '{}'; keep one", name,
+                                        values.size(), fmt::join(values, "', '")));
+    }
+  }
+  if (app_->get_option_no_throw("--shard") != nullptr) {
+    if (!given("--shard")) refuse_repeated_work("start them with mpirun or `srun --mpi=pmix`, or give each a --shard");
+  } else if (app_->get_option_no_throw("--no-figures") != nullptr && !given("--out")) {
+    refuse_repeated_work("start one, or give each its own options and --out");
   }
   return std::nullopt;
 }

@@ -86,6 +86,7 @@ class Parser {
 
  private:
   std::unique_ptr<CLI::App> app_;
+  std::vector<std::string> single_;  ///< The options that take one value.
 };
 
 }  // namespace haarflow::cli

@@ -45,7 +45,7 @@ std::string scan_command(Words words) {
   options.seed = common.seed;
 
   Console console(common);
-  Device device = console.open_device();
+  Device& device = console.open_device();
   defer_signals();
   const ScanRun run = write_scan(device, options, common.output, console.monitor());
   if (common.json) return run.run_json;

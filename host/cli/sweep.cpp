@@ -45,7 +45,17 @@ std::string layer_table(const SweepResult& result) {
     }
     table += '\n';
   }
-  if (has_bounds) table += "\nThe last three columns bound the mean ratio: Theorem 1 on U(D), and Theorem 2 on O(D).\n";
+  if (result.layers[last].count < result.layers[0].count) {
+    table +=
+        "\nMean S is over all trajectories, with 0 for those that stopped. The rest is over the `count` that stepped.";
+  }
+  if (has_bounds) {
+    table += std::isnan(result.limiting_ratio)
+                 ? "\nThe last three columns are a reference: they bound the mean ratio for Haar rotations, not for a "
+                   "replay."
+                 : "\nThe last three columns bound the mean ratio: Theorem 1 on U(D), and Theorem 2 on O(D).";
+  }
+  if (!table.ends_with('\n')) table += '\n';
   return table;
 }
 
@@ -80,13 +90,14 @@ std::string sweep_command(Words words) {
   parser.number("--rotations", options.rotations, "Trajectories from each input");
   parser.active(options.active);
   parser.group(options.group);
-  parser.number("--stop", options.stop, "End a trajectory once S is at or below this; 0 acts as 1e-24");
+  parser.number("--stop", options.stop, "End a trajectory at this S, and count it as 0; the paper has 1e-9 [1e-24]");
   parser.flag("--independent", options.independent, "Give every trajectory its own rotations");
   parser.text("--rotation-file", "FILE", rotation_file, "Replay rotations of shape (layers, rotations, D, D)");
   parser.number("--chunk", options.chunk, "Trajectories in flight; 0 lets the back end choose");
   add_job(parser, job, "rotations", "Go on from the checkpoint, or start, or do nothing if it is finished", "5");
   parser.section("Files");
-  parser.flag("--keep-trajectories", options.keep_trajectories, "Write trajectories.npy past 2^18 trajectories too");
+  parser.flag("--keep-trajectories", options.keep_trajectories,
+              "Write trajectories.npy even if it takes more than 66 MiB");
   parser.list("--keep-covariances", "L,...", "Write covariances.npy at these layers", [&](const std::string& word) {
     options.keep_covariances.push_back(parse_number<std::int64_t>(word, "--keep-covariances"));
   });
@@ -97,7 +108,7 @@ std::string sweep_command(Words words) {
   options.seed = common.seed;
 
   Console console(common);
-  Device device = console.open_device();
+  Device& device = console.open_device();
   if (rotation_file) read_replay(*rotation_file, parser, options, console);
   const Inputs inputs = load_inputs(input, common.seed, device, console.monitor());
   console.begin_work();

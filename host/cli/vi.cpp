@@ -19,7 +19,8 @@ std::string posterior_table(const std::vector<std::string>& names, const ViResul
   std::string text = fmt::format(kRow, "at the optimum", "mean", "sd");
   for (std::size_t i = 0; i < std::min(names.size(), kMostRows); ++i) {
     const double mean = std::abs(result.mean[i]) < 5e-5 ? 0 : result.mean[i];  // Never -0.0000.
-    text += fmt::format(kRow, printable(names[i]), format_fixed(mean, 4), format_fixed(result.sd[i], 4));
+    const std::string sd = result.sd[i] < 1e-3 ? fmt::format("{:.2e}", result.sd[i]) : format_fixed(result.sd[i], 4);
+    text += fmt::format(kRow, printable(names[i]), format_fixed(mean, 4), sd);
   }
   if (names.size() > kMostRows) text += fmt::format("and {} more in posterior.csv\n", names.size() - kMostRows);
   return text;
@@ -65,17 +66,21 @@ std::string descents_table(const ViResult& result) {
   return fmt::format("{}\n", fmt::join(lines, "\n"));
 }
 
-std::string summary(const Regression& regression, const std::string& model, const ViOptions& options,
+std::string summary(const Regression& regression, const RegressionOptions& model, const ViOptions& options,
                     const ViResult& result) {
   const auto check = [](const char* name, const char* sign, const TheoremCheck& sides) {
     return fmt::format("{} {:.6g} {} {:.6g}{}\n", name, sides.left, sign, sides.right, sides.holds ? "" : " FAILS");
   };
+  const std::string noise = std::isnan(result.noise_variance)
+                                ? ""
+                                : fmt::format("noise variance = {:.6g} of the response's, {}\n", result.noise_variance,
+                                              model.noise_variance ? "as given" : "by the highest evidence");
   return fmt::format(
-      "{} regression: {}, {} coefficients of standardised features\n"
+      "{} regression: {}, {} coefficients of standardised features\n{}"
       "smoothness M = {:.6g}, convexity c = {:.6g}, least negative ELBO = {:.9g}\n{}{}\n{}\n"
       "Looseness after {}; a descent has converged at {:g} or less.\n{}\n",
-      model, counted(regression.rows(), "row"), regression.dim(), result.smoothness, result.convexity, result.optimum,
-      check("Theorem 7:  sigma_min(C) >= 1/sqrt(M):  ", ">=", result.theorem7),
+      model.model, counted(regression.rows(), "row"), regression.dim(), noise, result.smoothness, result.convexity,
+      result.optimum, check("Theorem 7:  sigma_min(C) >= 1/sqrt(M):  ", ">=", result.theorem7),
       check("Theorem 10: |C|^2 + |m - mode|^2 <= d/c:", "<=", result.theorem10),
       posterior_table(regression.names(), result), counted(options.iterations, "iteration"), options.tolerance,
       descents_table(result));
@@ -96,8 +101,11 @@ std::string vi_command(Words words) {
   parser.text("--response", "COLUMN", response, "What is predicted: a name, or a number from 1");
   add_text_options(parser, file);
   parser.section("Model: standardised features, an intercept and the prior N(0, I)");
-  parser.text("--model", "NAME", model.model, "linear, with a noise variance of 1, or logistic");
-  parser.text("--positive", "LABEL", model.positive, "The class that counts as +1 [the greater number or later text]");
+  parser.text("--model", "NAME", model.model, "linear or logistic");
+  parser.text("--positive", "LABEL", model.positive,
+              "The class that counts as +1; not needed for numbers, true/false, yes/no or +/-");
+  parser.number("--noise-variance", model.noise_variance,
+                "Of a linear model, as a share of the response's [estimated]");
   parser.section("Descents: each method from each start");
   parser.list("--method", "NAME", options.method, "Any of naive, projected, proximal [all]");
   parser.list("--rho", "X,...", "Start at m = 0, C = rho I [33 values from 1e-6 to 1e2]",
@@ -110,13 +118,13 @@ std::string vi_command(Words words) {
   if (auto text = parser.parse(words)) return *text;
 
   Console console(common);
-  Device device = console.open_device();
+  Device& device = console.open_device();
   const Regression regression = Regression::read(data, response, model, file, console.monitor());
   defer_signals();
   const ViRun run = write_vi(device, regression, options, common.output, console.monitor());
   if (common.json) return run.run_json;
   if (common.quiet) return "";
-  return fmt::format("{}{} in {}, on {}: {}\n{}", summary(regression, model.model, options, run.result),
+  return fmt::format("{}{} in {}, on {}: {}\n{}", summary(regression, model, options, run.result),
                      counted(std::ssize(run.result.descents), "descent"), format_seconds(run.result.seconds),
                      device.backend(), device.name(), wrote_folder(run.folder, common.output));
 }

@@ -141,18 +141,19 @@ void greet_ranks(Ranks& ranks, const RunRecord& record, bool has_work) {
   for (int rank = 1; rank < ranks.size(); ++rank) ranks.send(rank, message);
 }
 
-bool await_greeting(Ranks& ranks, const RunRecord& record) {
+std::optional<std::string> await_greeting(Ranks& ranks, const std::function<RunRecord(const std::string&)>& own) {
   Unpacker message(ranks, 0);
   if (const auto theirs = message.take<std::string_view>(); theirs != version()) {
     throw InvalidArgument(
         fmt::format("rank 0 runs haarflow {}, not {}; use one version", printable(theirs), version()));
   }
-  if (const std::string other = difference(record, parse_record(message.take<std::string>())); !other.empty()) {
+  const auto leader = message.take<std::string>();
+  if (const std::string other = difference(own(leader), parse_record(leader)); !other.empty()) {
     throw InvalidArgument(fmt::format(
         "rank 0 has {}; all ranks need the same options and the same files, or else HAARFLOW_MPI=0 to run each alone",
         other));
   }
-  return message.take<bool>();
+  return message.take<bool>() ? std::optional(leader) : std::nullopt;
 }
 
 Patient::Patient(const Monitor& monitor) : monitor_(monitor) {

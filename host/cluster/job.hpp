@@ -1,6 +1,7 @@
 // What sweeps and studies share, when they are resumed, sharded or spread over ranks.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -34,8 +35,9 @@ void note_mixed_devices(const RunRecord& record, const Monitor& monitor);
 
 /// Rank 0's first message. It says whether there is work.
 void greet_ranks(Ranks& ranks, const RunRecord& record, bool has_work);
-/// The other side. Throws InvalidArgument if rank 0 has another version, other options or other inputs.
-bool await_greeting(Ranks& ranks, const RunRecord& record);
+/// The other side. Returns rank 0's run.json if there is work. `own` gives this rank's record beside that text. Throws
+/// InvalidArgument if rank 0 has another version, other options or other inputs.
+std::optional<std::string> await_greeting(Ranks& ranks, const std::function<RunRecord(const std::string&)>& own);
 
 /// A rank that left its job at will would keep the others waiting. This passes everything on to `monitor`, but only
 /// notes that it cancels.

@@ -115,6 +115,7 @@ Shards::Shards(const std::vector<fs::path>& given) {
   record.seconds = 0;
   for (const auto& [index, one] : present) {
     folders.push_back(one->folder);
+    records.push_back(one->record);
     record.seconds += one->record.seconds;
     add_devices(record, one->record);
   }

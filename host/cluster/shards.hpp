@@ -12,6 +12,7 @@ struct Shards {
 
   std::string command;
   std::vector<std::filesystem::path> folders;
+  std::vector<RunRecord> records;
   RunRecord record;  ///< That of shard 0, without its `shard`, and with the seconds and devices of all.
 };
 

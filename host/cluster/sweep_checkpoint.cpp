@@ -132,7 +132,7 @@ SweepCheckpoint::SweepCheckpoint(const RunFolder& folder) : path(folder.path() /
   state.covariances_sum = number("covariances_sum", std::uint64_t{0}, ~std::uint64_t{0});
 
   TallyImage::each(image, [&]<class T>(const char* name, std::vector<T>& array, Index columns) {
-    array = read_rows<T>(file, name, columns);
+    if (file.has(name) || name != std::string_view("failures")) array = read_rows<T>(file, name, columns);
   });
   const std::vector<double> bounds = read_rows<double>(file, "bounds", kBoundsColumns);
   for (std::span<const double> b = bounds; !b.empty(); b = b.subspan(kBoundsColumns)) {

@@ -23,8 +23,9 @@ constexpr const char* kCommand = "sweep";
 RecordValue inputs_id(const SweepPlan& plan) {
   const Inputs::Parts& inputs = plan.inputs.parts();
   const bool replays_memory = plan.options.replay && !plan.options.replay->parts().source;
-  if (inputs.source && !replays_memory) return {};
+  if (inputs.source && !replays_memory && !plan.has_haar_basis) return {};
   Sha256 digest;
+  if (plan.has_haar_basis) digest.add(std::as_bytes(std::span("in a Haar basis")));
   const auto add = [&](const auto& values) { digest.add(std::as_bytes(std::span(values))); };
   if (inputs.options.empty()) {
     add(inputs.spectra);
@@ -36,28 +37,36 @@ RecordValue inputs_id(const SweepPlan& plan) {
   return digest.finish().substr(0, 16);
 }
 
+std::vector<SourceFile> sources_of(const Inputs& inputs, const SweepOptions& options) {
+  std::vector<SourceFile> sources;
+  if (inputs.parts().source) sources.push_back(*inputs.parts().source);
+  if (options.replay && options.replay->parts().source) sources.push_back(*options.replay->parts().source);
+  return sources;
+}
+
 RunRecord record_of(const SweepPlan& plan, const JobOptions& job, const Device& device) {
   const SweepOptions& options = plan.options;
   RunRecord record = {.options = plan.inputs.parts().options,
                       .backend = device.backend(),
                       .device = device.name(),
-                      .inputs = {},
+                      .inputs = sources_of(plan.inputs, options),
                       .results = {{"dim", plan.shape.dim},
                                   {"trajectories", plan.own_trajectories().size()},
                                   {"limiting_ratio", plan.haar_limit()},
                                   {"inputs_id", inputs_id(plan)},
+                                  {"haar_basis", plan.has_haar_basis},
+                                  {"kept_trajectories", plan.keeps_trajectories},
                                   {"ranks", Index{job.ranks != nullptr ? job.ranks->size() : 1}}}};
   add_device(record, kind_of(device));
-  if (const auto& source = plan.inputs.parts().source) record.inputs.push_back(*source);
   RecordValue rotation_file;
   if (options.replay && options.replay->parts().source) {
-    rotation_file = record.inputs.emplace_back(*options.replay->parts().source).path;
+    rotation_file = options.replay->parts().source->path;
   }
   record.options.insert(record.options.end(), {{"layers", options.layers},
                                                {"rotations", options.rotations},
                                                {"active", *options.active},
                                                {"group", std::string(name_of(options.group))},
-                                               {"stop", options.stop},
+                                               {"stop", *options.stop},
                                                {"independent", options.independent},
                                                {"rotation_file", rotation_file},
                                                {"seed", options.seed},
@@ -70,8 +79,35 @@ RunRecord record_of(const SweepPlan& plan, const JobOptions& job, const Device& 
   return record;
 }
 
+/// Those of the run whose run.json is `earlier`, or today's if that is empty.
+RunDefaults defaults_of(const std::string& earlier, const Inputs& inputs) {
+  if (earlier.empty()) return {};
+  const RunRecord record = parse_record(earlier);
+  const RecordValue stop = field(record.options, "stop");
+  const RecordValue rotations = field(record.options, "rotations");
+  const bool exact =
+      std::holds_alternative<Index>(rotations) && std::get<Index>(rotations) <= kExactTrajectories / inputs.count();
+  return {std::holds_alternative<double>(stop) ? std::get<double>(stop) : kLowestStop,
+          keeps_trajectories(record, exact), field(record.results, "haar_basis") == RecordValue(true)};
+}
+
+/// Tells of each way in which the plan is not what the same options give a new run.
+void tell_of_defaults(const SweepPlan& plan, const SweepOptions& given, const Monitor& monitor) {
+  if (!given.stop && *plan.options.stop != kLowestStop) {
+    note(monitor, fmt::format("this run keeps the --stop {:g} that it began with", *plan.options.stop));
+  }
+  if (plan.needs_haar_basis() && !plan.has_haar_basis) {
+    warn(monitor,
+         "this run began with its spectra as diagonal matrices, which one permutation and block whiten; a new "
+         "run gives them a random basis");
+  }
+  if (!plan.keeps_trajectories && plan.exact_quartiles()) {
+    note(monitor, "trajectories.npy is left out for its size; --keep-trajectories writes it");
+  }
+}
+
 /// The latest folder under runs/ that holds this sweep; empty if there is none.
-fs::path latest_run_of(const RunRecord& record) {
+fs::path latest_run(const std::function<bool(const std::string&)>& is_same) {
   std::vector<fs::path> folders;
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator("runs", ignored)) {
@@ -80,7 +116,7 @@ fs::path latest_run_of(const RunRecord& record) {
   std::ranges::sort(folders, std::greater());
   for (const fs::path& folder : folders) {
     const FoundRecord found = find_record(folder / kRecordName);
-    if (found.header.command == kCommand && difference(record, parse_record(found.text)).empty()) return folder;
+    if (found.header.command == kCommand && is_same(found.text)) return folder;
   }
   return {};
 }
@@ -90,6 +126,7 @@ SweepRun read_finished(Device& device, RunFolder& folder, const SweepPlan& plan,
   note(monitor, fmt::format("the sweep in {} is finished already", printable(folder.path().string())));
   SweepResult result = read_sweep_tables(folder, plan.shape.inputs, plan.options.layers, monitor);
   if (plan.has_bounds()) result.bounds = bounds(device, plan.inputs, {plan.shape.active}, monitor);
+  result.theorem3_share = largest_theorem3_share(result);
   if (!folder.has("report.html")) add_figures(folder, output, monitor);  // It may have been killed as it drew them.
   return {std::move(result), folder.path(), folder.record()};
 }
@@ -117,7 +154,8 @@ SweepRun run_and_commit(SweepFolder& folder, const std::function<void()>& work, 
     try {
       work();
     } catch (const Cancelled&) {
-      folder.checkpoint_at_signal();
+      folder.checkpoint();
+      folder.wait();
       throw;
     }
     return folder.commit(output, monitor);
@@ -133,35 +171,49 @@ SweepRun run_and_commit(SweepFolder& folder, const std::function<void()>& work, 
 
 }  // namespace
 
-SweepRun write_sweep(Device& device, const Inputs& inputs, const SweepOptions& options,
+SweepRun write_sweep(Device& given_device, const Inputs& inputs, const SweepOptions& options,
                      const OutputOptions& given_output, const JobOptions& given_job, const Monitor& monitor) {
+  Device& device = given_device.for_double_precision();
   const JobOptions job = checked_job(given_job);
-  const SweepPlan plan(inputs, options, job.shard.value_or(Shard()));
-  const RunRecord record = record_of(plan, job, device);
+  // Defaults change between releases, so a run that goes on takes them from its own run.json.
+  const auto plan_beside = [&](const std::string& earlier) {
+    return SweepPlan(inputs, options, job.shard.value_or(Shard()), defaults_of(job.resume ? earlier : "", inputs));
+  };
+  const auto record_beside = [&](const std::string& earlier) { return record_of(plan_beside(earlier), job, device); };
   const Patient patient(monitor);
   if (job.ranks != nullptr && job.ranks->rank() > 0) {
-    if (await_greeting(*job.ranks, record)) follow_rounds(*job.ranks, device, plan, patient);
+    if (const auto leader = await_greeting(*job.ranks, record_beside)) {
+      follow_rounds(*job.ranks, device, plan_beside(*leader), patient);
+    }
     return SweepRun();
   }
 
+  const auto is_same = [&](const std::string& earlier) {
+    return difference(record_beside(earlier), parse_record(earlier)).empty();
+  };
   OutputOptions output = given_output;
-  if (job.resume && output.out.empty()) output.out = latest_run_of(record);
-  RunFolder place(kCommand, output, record.inputs, job.resume);
-  const std::string name = printable(place.path().string());
-  if (const std::string other = place.record().empty() ? "" : difference(record, parse_record(place.record()));
-      !other.empty()) {
+  if (job.resume && output.out.empty()) output.out = latest_run(is_same);
+  JobFolder place(kCommand, output, sources_of(inputs, options), job.resume, {is_same});
+  const std::string earlier = place.work().record();
+  const SweepPlan plan = plan_beside(earlier);
+  const RunRecord record = record_of(plan, job, device);
+  const std::string name = printable(place.home().path().string());
+  if (earlier.empty()) {
+    place.begin(monitor);
+  } else if (const std::string other = difference(record, parse_record(earlier)); !other.empty()) {
     throw InvalidArgument(
         fmt::format("cannot resume {}: it was run with {}; give the same, or choose another --out", name, other));
   }
+  tell_of_defaults(plan, options, monitor);
   if (plan.own_rotations.size() == 0) {
     warn(monitor, fmt::format("this shard is empty, since shards divide the rotations and there are only {}",
                               plan.options.rotations));
     output.no_figures = true;
   }
-  if (job.ranks != nullptr) greet_ranks(*job.ranks, record, !place.was_complete());
-  if (place.was_complete()) {
-    remove_spent_checkpoint(place, job.shard.has_value());
-    return read_finished(device, place, plan, output, monitor);
+  if (job.ranks != nullptr) greet_ranks(*job.ranks, record, !place.work().was_complete());
+  if (place.work().was_complete()) {
+    remove_spent_checkpoint(place.work(), job.shard.has_value());
+    return read_finished(device, place.work(), plan, output, monitor);
   }
 
   SweepFolder folder(device, place, plan, job, record, job.ranks != nullptr ? patient.monitor() : monitor);

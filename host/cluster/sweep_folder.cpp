@@ -30,10 +30,10 @@ void remove_spent_checkpoint(RunFolder& folder, bool is_shard) {
   for (const char* name : {kSweepCheckpointName, kValuesName}) folder.remove(name);
 }
 
-SweepFolder::SweepFolder(Device& device, RunFolder& folder, const SweepPlan& plan, const JobOptions& job,
+SweepFolder::SweepFolder(Device& device, JobFolder& place, const SweepPlan& plan, const JobOptions& job,
                          RunRecord record, const Monitor& monitor)
-    : folder_(folder), plan_(plan), job_(job), record_(std::move(record)) {
-  folder_.lock_across_machines();
+    : place_(place), folder_(place.work()), plan_(plan), job_(job), record_(std::move(record)) {
+  place_.home().lock_across_machines();
   for (const char* name : {kLayersName, kInputsName, kSweepCheckpointName, kValuesName}) folder_.claim(name);
   {
     const AtomicFile can_write(folder_.path() / kLayersName);
@@ -130,10 +130,6 @@ void SweepFolder::wait() {
   if (saving_.valid()) saved_ = saving_.get();
 }
 
-void SweepFolder::drop_foreign_checkpoint() {
-  if (saved_ == 0) folder_.remove(kSweepCheckpointName);
-}
-
 void SweepFolder::add_checkpoint_files(const TallyImage& image, const Ranges& done) {
   Ranges fresh;
   const Ranges left = summed_.missing(plan_.own_trajectories());
@@ -166,17 +162,10 @@ void SweepFolder::checkpoint() {
   // If no thread can be started, wait() does the writing.
   saving_ = std::async([this, finished, done = tally_->done(), image = std::move(image), record = std::move(record)] {
     add_checkpoint_files(image, done);
-    drop_foreign_checkpoint();
     folder_.checkpoint(record);
     return finished;
   });
   if (saving_.wait_for(std::chrono::seconds(0)) == std::future_status::deferred) wait();
-}
-
-void SweepFolder::checkpoint_at_signal() {
-  wait();
-  if (!folder_.holds_other_run()) checkpoint();
-  wait();
 }
 
 std::string SweepFolder::describe_checkpoint() {
@@ -198,15 +187,13 @@ SweepRun SweepFolder::commit(const OutputOptions& output, const Monitor& monitor
     if (values_ != nullptr) folder_.keep(*values_, kValuesName);
     add_checkpoint_files(tally_->save(), tally_->done());
   }
-  SweepResult result = tally_->finish(monitor);
-  result.limiting_ratio = plan_.haar_limit();
+  SweepResult result = tally_->finish(plan_.haar_limit(), monitor);
   result.seconds = seconds;
   // To stop now would lose the work since the last checkpoint.
   add_sweep_tables(folder_, record_, result, state_.labels, Patient(monitor).monitor());
   note_mixed_devices(record_, monitor);
-  drop_foreign_checkpoint();
-  std::string run_json = commit_with_figures(folder_, record_, output, monitor);
-  return {std::move(result), folder_.path(), std::move(run_json)};
+  std::string run_json = commit_with_figures(place_, record_, output, monitor);
+  return {std::move(result), place_.home().path(), std::move(run_json)};
 }
 
 }  // namespace haarflow

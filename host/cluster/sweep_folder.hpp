@@ -4,6 +4,7 @@
 
 #include "host/cluster/sweep_checkpoint.hpp"
 #include "host/core/stopwatch.hpp"
+#include "host/io/job_folder.hpp"
 #include "host/whitening/kept_arrays.hpp"
 
 namespace haarflow {
@@ -17,7 +18,7 @@ class SweepFolder {
  public:
   /// Claims every name and the room for the arrays, and loads the folder's checkpoint if it is resumed. All but
   /// `record` must outlive it.
-  SweepFolder(Device& device, RunFolder& folder, const SweepPlan& plan, const JobOptions& job, RunRecord record,
+  SweepFolder(Device& device, JobFolder& place, const SweepPlan& plan, const JobOptions& job, RunRecord record,
               const Monitor& monitor);
 
   const SweepWriters& writers() const { return writers_; }
@@ -32,8 +33,6 @@ class SweepFolder {
   void checkpoint_if_due();
   /// Starts one, unless the tally is torn or has nothing new.
   void checkpoint();
-  /// The same, for a run that is interrupted. That does not cost the folder the run that --force was to replace.
-  void checkpoint_at_signal();
   /// Waits until it is written.
   void wait();
   /// Such as "runs/a keeps the checkpoint of 3 of 8 trajectories"; empty if there is none. It waits, but does not
@@ -56,10 +55,9 @@ class SweepFolder {
   /// The array_sum() of these trajectories, as the file has them; empty if it cannot be read.
   std::optional<std::uint64_t> sum_of(const KeptArray& array, const Ranges& trajectories) const;
   void add_checkpoint_files(const TallyImage& image, const Ranges& done);
-  /// That of a run which this one replaces would not go with our files.
-  void drop_foreign_checkpoint();
 
-  RunFolder& folder_;
+  JobFolder& place_;
+  RunFolder& folder_;  ///< Where it works, until commit().
   const SweepPlan& plan_;
   const JobOptions& job_;
   RunRecord record_;

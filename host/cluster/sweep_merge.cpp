@@ -70,6 +70,7 @@ void merge_sweeps(const Shards& shards, RunFolder& folder, RunRecord& record, co
   SweepState state;
   Tally tally(pool, state.plan);
   Index rotations = 0;
+  double limit = kNaN;
   std::vector<JoinedArray> arrays;
   // The readers' own progress would hide that of the merge.
   const Index count = std::ssize(shards.folders);
@@ -88,9 +89,15 @@ void merge_sweeps(const Shards& shards, RunFolder& folder, RunRecord& record, co
       if (!(given >= 1 && given * static_cast<double>(state.plan.inputs) < 0x1p62))
         run.refuse(kRecordName, "has no count of rotations");
       rotations = static_cast<Index>(given);
-      if (state.plan.exact || run.is_set("options.keep_trajectories")) {
+      const auto keeps = [&](const RunRecord& one) { return keeps_trajectories(one, state.plan.exact); };
+      const bool is_kept = std::ranges::all_of(shards.records, keeps);
+      if (is_kept) {
         arrays.emplace_back(folder, kTrajectoriesName, run, state.plan.inputs, rotations);
+      } else if (std::ranges::any_of(shards.records, keeps)) {
+        warn(monitor, "only some shards kept trajectories.npy, as they are from different releases, so it is left out");
       }
+      set_field(record.results, "kept_trajectories", is_kept);
+      limit = run.number_or_nan("limiting_ratio");
       if (!run.text("options.keep_covariances").empty())
         arrays.emplace_back(folder, kCovariancesName, run, state.plan.inputs, rotations);
     }
@@ -101,7 +108,7 @@ void merge_sweeps(const Shards& shards, RunFolder& folder, RunRecord& record, co
     tally.merge(part);
     for (const JoinedArray& array : arrays) array.add(run, checkpoint.state, own);
   }
-  SweepResult result = tally.finish(monitor);
+  SweepResult result = tally.finish(limit, monitor);
   result.seconds = record.seconds;
   add_sweep_tables(folder, record, result, state.labels, monitor);
   set_field(record.results, "resumed_trajectories", Index{0});

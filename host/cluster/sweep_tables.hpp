@@ -15,7 +15,11 @@ inline constexpr const char* kCovariancesName = "covariances.npy";
 void add_sweep_tables(RunFolder& folder, RunRecord& record, const SweepResult& result,
                       const std::vector<std::string>& labels, const Monitor& monitor);
 
-/// The same back from a finished run of that size, without the bounds. Throws InvalidArgument for damage.
+/// The same back from a finished run of that size, without the bounds and what follows from them. S is over all
+/// trajectories, also where the files have it over those that took a step. Throws InvalidArgument for damage.
 SweepResult read_sweep_tables(const RunFolder& folder, Index inputs, Index layers, const Monitor& monitor);
+
+/// Whether the sweep of this record keeps every S. Release 0.1 does not say, and kept it if the quartiles were exact.
+bool keeps_trajectories(const RunRecord& record, bool exact_quartiles);
 
 }  // namespace haarflow

@@ -5,9 +5,11 @@
 #include <charconv>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include "haarflow/error.hpp"
 #include "host/core/limits.hpp"
+#include "host/core/stopwatch.hpp"
 #include "kernels/api/factories.hpp"
 #include "kernels/api/host_resources.hpp"
 
@@ -16,9 +18,8 @@ namespace {
 
 constexpr int kMaxThreads = 4096;
 
-/// The N of "cuda:N", and 0 for "cuda".
+/// The N of "cuda:N".
 std::optional<int> cuda_ordinal(std::string_view backend) {
-  if (backend == "cuda") return 0;
   constexpr std::string_view kPrefix = "cuda:";
   if (!backend.starts_with(kPrefix)) return std::nullopt;
   backend.remove_prefix(kPrefix.size());
@@ -28,41 +29,78 @@ std::optional<int> cuda_ordinal(std::string_view backend) {
   return ordinal;
 }
 
-/// The first card that works, or else nothing and the reason.
-std::unique_ptr<Backend> first_usable_card(std::string& reason) {
-  for (const DeviceInfo& card : list_cuda_devices()) {
-    reason = card.reason;
-    if (!card.usable) continue;
-    try {
-      return make_cuda_backend({.ordinal = cuda_ordinal(card.backend).value()});
-    } catch (const RuntimeFailure& error) {
-      reason = error.what();
+/// Gives `parts` the card that `options` ask for, of those with `least_flops` in double precision, or the next that
+/// opens. Otherwise it returns why there is none.
+std::string open_a_card(Device::Parts& parts, const DeviceOptions& options, double least_flops) {
+  std::string reason;
+  std::vector<CardInfo> usable;
+  for (const CardInfo& card : list_cuda_devices()) {
+    if (!card.usable) {
+      reason = card.reason;
+      if (card.is_present) parts.warnings.push_back("a GPU is passed over: " + card.reason);
+    } else if (card.double_flops < least_flops) {
+      reason = fmt::format(
+          "{} ({}) has {:.0f} GFLOP/s in double precision, and the CPU {:.0f}; --backend {} takes it anyway",
+          card.backend, card.name, card.double_flops / 1e9, least_flops / 1e9, card.backend);
+    } else {
+      usable.push_back(card);
     }
   }
-  return nullptr;
+  for (std::size_t tried = 0; tried < usable.size(); ++tried) {
+    const CardInfo& card = usable[(options.card + tried) % usable.size()];
+    try {
+      parts.backend = make_cuda_backend({.ordinal = cuda_ordinal(card.backend).value()});
+      parts.card_flops = card.double_flops;
+      return "";
+    } catch (const RuntimeFailure& error) {
+      reason = error.what();
+      parts.warnings.push_back("a GPU is passed over: " + reason);
+    }
+  }
+  return reason;
 }
 
-std::unique_ptr<Device::Parts> make_parts(const DeviceOptions& options) {
+std::unique_ptr<Device::Parts> make_parts(const DeviceOptions& options, double least_flops = 0) {
   check_range(options.threads, 0, kMaxThreads, "--threads");
+  check_range(options.card, 0, std::numeric_limits<int>::max(), "card");
   auto parts = std::make_unique<Device::Parts>(options.threads > 0 ? options.threads : usable_cores());
-  if (const std::optional<int> ordinal = cuda_ordinal(options.backend)) {
-    try {
+  try {
+    if (const std::optional<int> ordinal = cuda_ordinal(options.backend)) {
       parts->backend = make_cuda_backend({.ordinal = *ordinal});
-    } catch (const RuntimeFailure& error) {
-      throw RuntimeFailure(fmt::format("--backend {} is unusable: {}", options.backend, error.what()));
+    } else if (options.backend == "cuda") {
+      if (const std::string reason = open_a_card(*parts, options, 0); !parts->backend) throw RuntimeFailure(reason);
+    } else if (options.backend == "auto") {
+      parts->fallback_reason = open_a_card(*parts, options, least_flops);
+      if (parts->backend && least_flops == 0) parts->undecided = options;
+    } else if (options.backend != "cpu") {
+      throw InvalidArgument(fmt::format("--backend is '{}', but must be auto, cpu, cuda or cuda:N", options.backend));
     }
-  } else if (options.backend == "auto") {
-    std::string reason;
-    parts->backend = first_usable_card(reason);
-    if (!parts->backend) parts->fallback_reason = reason;
-  } else if (options.backend != "cpu") {
-    throw InvalidArgument(fmt::format("--backend is '{}', but must be auto, cpu, cuda or cuda:N", options.backend));
+  } catch (const RuntimeFailure& error) {
+    throw RuntimeFailure(fmt::format("--backend {} is unusable: {}", options.backend, error.what()));
   }
   if (!parts->backend) parts->backend = make_cpu_backend(parts->pool);
   return parts;
 }
 
 }  // namespace
+
+double peak_rate(Backend& backend, double seconds) {
+  constexpr int kTries = 4;
+  double best = 0;
+  Index rounds = 1;
+  for (int tries = 0; tries < kTries;) {
+    const Stopwatch stopwatch;
+    const double flop = backend.multiply_add(rounds);
+    const double taken = stopwatch.seconds();
+    best = std::max(best, flop / taken);
+    if (taken < seconds) {
+      rounds *= 2;
+    } else {
+      ++tries;
+    }
+  }
+  return best;
+}
 
 Device::Device(const DeviceOptions& options) : parts_(make_parts(options)) {}
 Device::Device(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
@@ -74,11 +112,21 @@ std::string Device::backend() const { return parts_->backend->id(); }
 std::string Device::name() const { return parts_->backend->name(); }
 int Device::threads() const { return parts_->pool.size(); }
 std::string Device::fallback_reason() const { return parts_->fallback_reason; }
+std::vector<std::string> Device::warnings() const { return parts_->warnings; }
+
+Device& Device::for_double_precision() {
+  constexpr double kSeconds = 1e-3;
+  if (const std::optional<DeviceOptions> options = std::exchange(parts_->undecided, std::nullopt)) {
+    const double cpu_flops = peak_rate(*make_cpu_backend(parts_->pool), kSeconds);
+    if (parts_->card_flops < cpu_flops) parts_->for_doubles.emplace(make_parts(*options, cpu_flops));
+  }
+  return parts_->for_doubles ? *parts_->for_doubles : *this;
+}
 
 std::vector<DeviceInfo> list_devices() {
-  std::vector<DeviceInfo> devices = list_cuda_devices();
   const Device cpu({.backend = "cpu", .threads = 1});
-  devices.insert(devices.begin(), {.backend = cpu.backend(), .name = cpu.name(), .usable = true, .reason = ""});
+  std::vector<DeviceInfo> devices = {{.backend = cpu.backend(), .name = cpu.name(), .usable = true, .reason = ""}};
+  for (const DeviceInfo& card : list_cuda_devices()) devices.push_back(card);
   return devices;
 }
 

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <array>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "haarflow/device.hpp"
 #include "kernels/api/backend.hpp"
@@ -17,7 +18,15 @@ struct Device::Parts {
   ThreadPool pool;
   std::unique_ptr<Backend> backend;
   std::string fallback_reason;
-  std::set<std::array<Index, 5>> checked_kernels;  ///< See check_kernels().
+  std::vector<std::string> warnings;
+  std::set<std::string> checked_kernels;  ///< See check_first_use().
+
+  std::optional<DeviceOptions> undecided;  ///< Those of an "auto" that took a card, until work in double comes.
+  double card_flops = 0;                   ///< That card's, in double precision.
+  std::optional<Device> for_doubles;       ///< If the card is too slow for such work.
 };
+
+/// The flop a second of Backend::multiply_add(): the best of some tries that each take about `seconds`.
+double peak_rate(Backend& backend, double seconds);
 
 }  // namespace haarflow

@@ -22,7 +22,7 @@ constexpr std::array kSplits = {"balanced"sv, "byclass"sv, "bymerge"sv, "digits"
 /// The folders and archives that NIST, torchvision and Kaggle make. No others are searched.
 constexpr std::array kFolders = {"emnist"sv, "emnist_source_files"sv, "fashionmnist"sv, "gzip"sv, "mnist"sv, "raw"sv};
 constexpr std::array kArchives = {"emnist.zip"sv, "gzip.zip"sv};
-constexpr int kMaxDepth = 4;
+constexpr int kDeepestFolder = 4;
 
 bool take_prefix(std::string_view& text, std::string_view prefix) {
   if (!text.starts_with(prefix)) return false;
@@ -113,7 +113,7 @@ class Download {
     for (const fs::path& entry : entries) {
       const std::string name = lower_case(entry.filename().string());
       if (is_directory(entry, error)) {
-        if (depth < kMaxDepth && std::ranges::count(kFolders, name) > 0) add_folder(entry, depth + 1);
+        if (depth < kDeepestFolder && std::ranges::count(kFolders, name) > 0) add_folder(entry, depth + 1);
       } else if (std::ranges::count(kArchives, name) > 0) {
         archives_.push_back(entry);
       } else {

@@ -7,6 +7,7 @@
 
 #include "haarflow/error.hpp"
 #include "host/io/quote.hpp"
+#include "host/io/run_folder.hpp"
 #include "host/io/safetensors.hpp"
 
 namespace haarflow {
@@ -172,7 +173,7 @@ Flow::Parts read_flow(const Reader& reader) {
 
 }  // namespace
 
-void write_checkpoint(AtomicFile& file, const Checkpoint& checkpoint, const Identity& identity) {
+void write_checkpoint(AtomicFile& file, const Checkpoint& checkpoint, const Identity& identity, bool is_finished) {
   const auto& [flow, state] = checkpoint;
   const Design& design = flow.design;
   TensorMetadata metadata = {{"program", "haarflow"},
@@ -190,6 +191,7 @@ void write_checkpoint(AtomicFile& file, const Checkpoint& checkpoint, const Iden
     if (const auto value = design.coupling.*size) metadata[name] = fmt::to_string(*value);
   });
   for (const auto& [key, value] : identity) metadata[std::string(kIdentity) + key] = value;
+  if (!is_finished) metadata["unfinished"] = "true";
   if (flow.asked_to_transpose) metadata["transpose"] = fmt::to_string(*flow.asked_to_transpose);
   if (!design.images) metadata["width"] = fmt::to_string(flow.columns.width);
   for (std::size_t j = 0; j < flow.columns.names.size(); ++j)
@@ -252,7 +254,13 @@ Flow Flow::load(const std::filesystem::path& path) {
     throw InvalidArgument(
         fmt::format("{} does not exist; give the folder that `haarflow flow train` wrote", printable(file.string())));
   }
-  return Flow(std::make_shared<const Parts>(read_flow(Reader(file))));
+  const Reader reader(file);
+  Parts flow = read_flow(reader);
+  // Release 0.1 says so only in the run.json beside the model.
+  const RunHeader run = find_record(file.parent_path() / kRecordName).header;
+  const bool is_open = run.command == "flow train" && !run.complete && file.filename() == kCheckpointName;
+  if (is_open || reader.file().metadata().contains("unfinished")) flow.unfinished_step = reader.number<Index>("step");
+  return Flow(std::make_shared<const Parts>(std::move(flow)));
 }
 
 }  // namespace haarflow

@@ -35,7 +35,8 @@ struct Checkpoint {
 using Identity = std::map<std::string, std::string>;
 
 /// The same checkpoint gives the same bytes.
-void write_checkpoint(AtomicFile& file, const Checkpoint& checkpoint, const Identity& identity);
+void write_checkpoint(AtomicFile& file, const Checkpoint& checkpoint, const Identity& identity,
+                      bool is_finished = true);
 
 /// Throws InvalidArgument for a file that is cut, damaged, foreign or from a later release.
 std::pair<Checkpoint, Identity> read_checkpoint(const std::filesystem::path& path);

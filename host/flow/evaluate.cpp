@@ -72,6 +72,7 @@ Evaluation evaluate(Device& device, const Flow::Parts& flow, const ScoredRows& r
                     const ArrayWriter* latents, const Monitor& monitor) {
   const Index count = rows.data.count();
   const Index dim = flow.design.dim;
+  warn_if_unfinished(flow, monitor);
   check_flow_kernels(device.parts(), flow.design.architecture());
   Network network(*device.parts().backend, flow.design.architecture(), flow.weights, std::min(count, kInferenceRows),
                   Network::Use::kInference);

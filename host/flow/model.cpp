@@ -31,6 +31,7 @@ std::int64_t Flow::dim() const { return parts_->design.dim; }
 std::int64_t Flow::depth() const { return parts_->design.depth; }
 std::int64_t Flow::parameters() const { return std::ssize(parts_->weights.parameters); }
 bool Flow::is_images() const { return parts_->design.images; }
+double Flow::default_temperature() const { return is_images() ? 0.7 : 1; }
 const std::string& Flow::coupling() const { return parts_->design.coupling.name; }
 
 Dataset Flow::read_data(const std::filesystem::path& path, const DatasetOptions& options,
@@ -44,6 +45,14 @@ Dataset Flow::read_data(const std::filesystem::path& path, const DatasetOptions&
                      data.parts().name, flag));
   }
   return data;
+}
+
+void warn_if_unfinished(const Flow::Parts& flow, const Monitor& monitor) {
+  if (!flow.unfinished_step) return;
+  warn(monitor,
+       fmt::format("this model is unfinished: its training was interrupted or diverged, or is still going, and "
+                   "this is its checkpoint of step {}; train with --resume to finish it",
+                   *flow.unfinished_step));
 }
 
 void check_deviation(double value, std::string_view option) {

@@ -25,7 +25,11 @@ struct Flow::Parts {
   std::optional<bool> asked_to_transpose = {};  ///< When its images were read.
   double noise = 0;                             ///< That of the training.
   double gaussian_share = 0;                    ///< Of a table's density; see ScoredData.
+  std::optional<Index> unfinished_step = {};    ///< If it is from a checkpoint of a training that had not ended.
 };
+
+/// For each use of a flow.
+void warn_if_unfinished(const Flow::Parts& flow, const Monitor& monitor);
 
 /// Throws InvalidArgument unless it is from 0 to a size that a float can square.
 void check_deviation(double value, std::string_view option);

@@ -24,17 +24,19 @@ namespace {
 /// Given ones, or else `count` drawn from the options.
 struct Latents {
   Index count;
-  SampleOptions options = {};
+  double temperature = 1;
+  std::uint64_t seed = 0;
   std::span<const double> given = {};
 };
 
 /// Takes whole rows, in order, with the number of the first.
 using RowSink = std::function<void(Index first, std::span<const double> rows)>;
 
-Latents drawn(const SampleOptions& options) {
+Latents drawn(const Flow& flow, const SampleOptions& options) {
   check_range(options.count, 1, kMaxRotations, "--count");
-  check_deviation(options.temperature, "--temperature");
-  return {options.count, options};
+  const double temperature = options.temperature.value_or(flow.default_temperature());
+  check_deviation(temperature, "--temperature");
+  return {options.count, temperature, options.seed};
 }
 
 Latents given(const Flow& flow, const Array& array, std::string_view name) {
@@ -52,10 +54,11 @@ void invert(Device& device, const Flow::Parts& flow, const Latents& latents, con
   constexpr float kFar = 100;
   Backend& backend = *device.parts().backend;
   const Index dim = flow.design.dim;
+  warn_if_unfinished(flow, monitor);
   check_flow_kernels(device.parts(), flow.design.architecture());
   Network network(backend, flow.design.architecture(), flow.weights, std::min(latents.count, kInferenceRows),
                   Network::Use::kInference);
-  const Buffer<float> deviations(backend, std::vector<float>(dim, static_cast<float>(latents.options.temperature)));
+  const Buffer<float> deviations(backend, std::vector<float>(dim, static_cast<float>(latents.temperature)));
   Index lost = 0;
   Index far = 0;
   for (Index first = 0; first < latents.count; first += network.max_rows()) {
@@ -63,11 +66,9 @@ void invert(Device& device, const Flow::Parts& flow, const Latents& latents, con
     const Index size = std::min(network.max_rows(), latents.count - first);
     Buffer<float> z;
     if (latents.given.empty()) {
-      network.inverse({.count = latents.count,
-                       .noise = deviations.view(),
-                       .seed = latents.options.seed,
-                       .purpose = Purpose::kLatents},
-                      {size, first});
+      network.inverse(
+          {.count = latents.count, .noise = deviations.view(), .seed = latents.seed, .purpose = Purpose::kLatents},
+          {size, first});
     } else {
       const std::span<const double> part = latents.given.subspan(first * dim, size * dim);
       z = {backend, std::vector<float>(part.begin(), part.end())};
@@ -159,7 +160,7 @@ constexpr FileKind kPng = {"--out", ".png", "a sheet of samples",
 }  // namespace
 
 Array sample_flow(Device& device, const Flow& flow, const SampleOptions& options, const Monitor& monitor) {
-  return invert_to_array(device, flow, drawn(options), monitor);
+  return invert_to_array(device, flow, drawn(flow, options), monitor);
 }
 
 Array invert_flow(Device& device, const Flow& flow, const Array& latents, const Monitor& monitor) {
@@ -183,7 +184,7 @@ std::int64_t write_samples(Device& device, const Flow& flow, const SampleOptions
     if (stored.shape[0] == kUnknownRows) stored.shape[0] = std::ssize(stored.values) / layout.row_size();
     if (!layout.is_complex) reader->finish();
   }
-  const Latents z = latents.empty() ? drawn(options) : given(flow, stored, printable(latents.string()));
+  const Latents z = latents.empty() ? drawn(flow, options) : given(flow, stored, printable(latents.string()));
   if (type == ".npy") invert_into(ArrayWriter(layout_of(flow, z.count), file), device, flow, z, monitor);
   if (type == ".csv") write_csv(file, device, flow, z, monitor);
   if (type == ".png") write_png(file, device, flow, z, monitor);

@@ -4,9 +4,8 @@
 
 #include <cmath>
 
-#include "haarflow/error.hpp"
-#include "host/flow/network.hpp"
-#include "kernels/api/factories.hpp"
+#include "host/core/first_use.hpp"
+#include "host/flow/optimizer.hpp"
 #include "kernels/common/flow/actnorm.hpp"
 
 namespace haarflow {
@@ -38,71 +37,47 @@ Weights trial_weights(const BlockShape& shape) {
   return weights;
 }
 
-struct Trial {
-  std::vector<float> gradients, latents, inverse;
-  std::vector<double> losses;
-};
-
 /// Two blocks, so that a gradient passes through a subnet and a rotation.
-Trial try_kernels(Backend& backend, const BlockShape& shape, const Weights& weights) {
+std::vector<Reading> try_kernels(Backend& backend, const BlockShape& shape) {
+  constexpr double kRounding = 1e-4;
+  constexpr double kOneKink = 0.1;  // Rounding may put a unit on the other side of its ReLU.
+  const Weights weights = trial_weights(shape);
   Architecture architecture;
   architecture.add(shape);
   architecture.add(shape);
   Network network(backend, architecture, weights, kRows, Network::Use::kTraining);
   const Buffer<float> ones(backend, std::vector<float>(shape.features(), 1));
   const Source normals = {.count = kRows, .noise = ones.view()};
-  Trial trial;
-  network.score(normals, {kRows});
-  network.backward(kRows);
-  trial.gradients = network.gradients().read();
+  std::vector<Reading> readings;
   network.forward(normals, {kRows});
-  trial.latents = network.read_output(kRows);
-  trial.losses = network.read_losses(kRows);
+  readings.push_back({doubles_of(network.read_output(kRows)), kRounding});
+  readings.push_back({network.read_losses(kRows), kRounding});
   network.inverse(normals, {kRows});
-  trial.inverse = network.read_output(kRows);
-  return trial;
-}
+  readings.push_back({doubles_of(network.read_output(kRows)), kRounding});
 
-/// In the Euclidean norm. False for NaN.
-template <class T>
-bool agree(const std::vector<T>& found, const std::vector<T>& expected, double share) {
-  double error = 0;
-  double size = 0;
-  for (std::size_t i = 0; i < expected.size(); ++i) {
-    error += abs2(found[i] - expected[i]);
-    size += abs2(expected[i]);
-  }
-  return error <= abs2(share) * size;
-}
-
-/// No sweep's starts below 0. The kernels take the same path for any bound.
-std::array<Index, 5> key_of(const BlockShape& shape) {
-  const CouplingShape& c = shape.coupling;
-  const Index sizes = (c.bins * (kMaxComponents + 1) + c.components) * (kMaxDegree + 1) + c.degree;
-  return {-1 - c.kind, shape.channels, shape.side, shape.hidden, sizes};
+  // A step of training, as a graph. Adam's first moments are then a tenth of the gradients, and its first move has
+  // only their signs, of which a kink changes a few.
+  Optimizer optimizer(network, normals, {.batch = kRows, .schedule = {1e-2}});
+  readings.push_back({optimizer.run(1), kRounding});
+  readings.push_back({doubles_of(optimizer.state().first_moments), kOneKink});
+  std::vector<double> moves = doubles_of(network.parameters().read());
+  for (std::size_t i = 0; i < moves.size(); ++i) moves[i] -= weights.parameters[i];
+  readings.push_back({moves, 5 * kOneKink});
+  return readings;
 }
 
 }  // namespace
 
 void check_flow_kernels(Device::Parts& device, const Architecture& architecture) {
-  constexpr double kRounding = 1e-4;
-  constexpr double kOneKink = 0.1;  // Rounding may put a unit on the other side of its ReLU.
-  if (device.backend->id() == "cpu") return;
+  if (!is_card(device)) return;
   for (const Block& block : architecture.blocks()) {
     const BlockShape& shape = block.shape;
-    const std::array<Index, 5> key = key_of(shape);
-    if (device.checked_kernels.contains(key)) continue;
-    const Weights weights = trial_weights(shape);
-    const Trial expected = try_kernels(*make_cpu_backend(device.pool), shape, weights);
-    const Trial found = try_kernels(*device.backend, shape, weights);
-    if (!agree(found.latents, expected.latents, kRounding) || !agree(found.losses, expected.losses, kRounding) ||
-        !agree(found.inverse, expected.inverse, kRounding) || !agree(found.gradients, expected.gradients, kOneKink)) {
-      throw RuntimeFailure(
-          fmt::format("the flow's kernels give wrong results on {} ({}) for {} blocks of {} channels; "
-                      "choose another --backend, and please report this",
-                      device.backend->id(), device.backend->name(), coupling_name(shape.coupling), shape.channels));
-    }
-    device.checked_kernels.insert(key);
+    const CouplingShape& c = shape.coupling;  // The kernels take the same path for any bound.
+    check_first_use(
+        device,
+        fmt::format("{0} blocks (sizes {1}, {2}, {3}) of {4} x {5} x {5} values and {6} hidden units", coupling_name(c),
+                    c.bins, c.components, c.degree, shape.channels, shape.side, shape.hidden),
+        [&](Backend& backend) { return try_kernels(backend, shape); }, {});
   }
 }
 

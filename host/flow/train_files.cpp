@@ -113,23 +113,31 @@ TrainingRun write_flow(Device& device, const Dataset& data, const std::optional<
   check_deviation(checkpoints.checkpoint_seconds, "--checkpoint-seconds");
   if (checkpoints.resume && output.out.empty()) throw InvalidArgument("--resume needs --out, the folder of the run");
   RunRecord record = record_of(device, data, test, plan);
-  RunFolder folder("flow train", output, record.inputs, checkpoints.resume);
   const Identity identity = identity_of(data, test, plan);
+  const auto is_same = [&](const std::string& its_record) {
+    const std::filesystem::path path = output.out / kReplacementName / kCheckpointName;
+    if (is_taken(path)) return read_checkpoint(path).second == identity;
+    return parse_record(its_record).options ==
+           parse_record(record_text({}, record)).options;  // It died before a model.
+  };
+  JobFolder place("flow train", output, record.inputs, checkpoints.resume, {is_same});
   std::optional<Checkpoint> earlier =
-      checkpoints.resume ? earlier_checkpoint(folder, identity, plan, monitor) : std::nullopt;
+      checkpoints.resume ? earlier_checkpoint(place.work(), identity, plan, monitor) : std::nullopt;
   const bool resumed = earlier.has_value();
-  if (resumed) folder.adopt(kCheckpointName);
   Trainer trainer(device.parts(), data, test, plan, std::move(earlier), monitor);
+  if (!resumed && place.work().record().empty()) place.begin(monitor);
+  RunFolder& folder = place.work();
+  if (resumed) folder.adopt(kCheckpointName);
 
   Index saved_step = trainer.checkpoint().state.adam.step;
-  const auto add_files = [&](const Checkpoint& checkpoint, double last_validation_loss) {
-    write_checkpoint(folder.add(kCheckpointName), checkpoint, identity);
+  const auto add_files = [&](const Checkpoint& checkpoint, double last_validation_loss, bool is_finished) {
+    write_checkpoint(folder.add(kCheckpointName), checkpoint, identity, is_finished);
     write_history(folder.add("history.csv"), checkpoint.state, plan.epoch_steps, last_validation_loss);
     record.seconds = stopwatch.seconds();
     record.results = sizes_of(checkpoint, plan);
   };
   const auto save = [&](const Checkpoint& checkpoint) {
-    add_files(checkpoint, kNaN);
+    add_files(checkpoint, kNaN, false);
     folder.checkpoint(record);
     saved_step = checkpoint.state.adam.step;
   };
@@ -140,7 +148,8 @@ TrainingRun write_flow(Device& device, const Dataset& data, const std::optional<
 
   const std::string name = printable(folder.path().string());
   const auto with_checkpoint = [&](const Error& error) {
-    return fmt::format("{}. {} keeps the checkpoint of step {}", error.what(), name, saved_step);
+    return fmt::format("{}. {} keeps the checkpoint of step {}{}", error.what(), name, saved_step,
+                       place.is_replacing() ? ", and the earlier run is as it was" : "");
   };
   Training result = [&] {
     try {
@@ -157,7 +166,7 @@ TrainingRun write_flow(Device& device, const Dataset& data, const std::optional<
   result.seconds = stopwatch.seconds();
   if (was_complete) return {std::move(result), folder.path(), folder.record()};
 
-  add_files(trainer.checkpoint(), result.last_validation_loss);
+  add_files(trainer.checkpoint(), result.last_validation_loss, true);
   record.results.insert(record.results.end(), {{"kept_step", result.kept_step},
                                                {"stopped_early", result.stopped_early},
                                                {"loss", result.losses.empty() ? kNaN : result.losses.back()},
@@ -165,8 +174,8 @@ TrainingRun write_flow(Device& device, const Dataset& data, const std::optional<
                                                {"gaussian_loss", result.gaussian_loss},
                                                {"test_loss", result.test_loss},
                                                {"samples_per_second", result.samples_per_second}});
-  std::string run_json = commit_with_figures(folder, record, output, monitor);
-  return {std::move(result), folder.path(), std::move(run_json)};
+  std::string run_json = commit_with_figures(place, record, output, monitor);
+  return {std::move(result), place.home().path(), std::move(run_json)};
 }
 
 }  // namespace haarflow

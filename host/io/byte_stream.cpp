@@ -12,7 +12,7 @@
 namespace haarflow {
 namespace {
 
-constexpr Index kChunkBytes = 1 << 16;
+constexpr Index kStreamChunkBytes = 1 << 16;
 
 }  // namespace
 
@@ -22,7 +22,7 @@ class ByteStream::Gunzip {
   /// `start` holds the bytes that were already read from `file`.
   Gunzip(StoredFile& file, std::string_view start) : file_(file), input_(start.begin(), start.end()) {
     constexpr int kGzipOnly = 16 + MAX_WBITS;
-    input_.resize(std::max(std::ssize(input_), kChunkBytes));
+    input_.resize(std::max(std::ssize(input_), kStreamChunkBytes));
     offer(std::ssize(start));
     if (inflateInit2(&stream_, kGzipOnly) != Z_OK) throw RuntimeFailure("zlib cannot start; free some memory");
     header_.name = reinterpret_cast<Bytef*>(name_.data());
@@ -78,12 +78,12 @@ class ByteStream::Gunzip {
 };
 
 ByteStream::ByteStream(const std::filesystem::path& path, const Monitor& monitor)
-    : monitor_(monitor), file_(path, [this] { report(monitor_, progress_); }), buffer_(kChunkBytes) {
+    : monitor_(monitor), file_(path, [this] { report(monitor_, progress_); }), buffer_(kStreamChunkBytes) {
   detect_gzip();
 }
 
 ByteStream::ByteStream(ArchiveMember member, const Monitor& monitor)
-    : monitor_(monitor), file_(std::move(member)), buffer_(kChunkBytes) {
+    : monitor_(monitor), file_(std::move(member)), buffer_(kStreamChunkBytes) {
   detect_gzip();
 }
 

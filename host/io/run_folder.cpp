@@ -104,6 +104,13 @@ RunFolder::RunFolder(const fs::path& finished) {
   record_ = std::move(found.text);
 }
 
+void RunFolder::reload() {
+  place_.flush();
+  FoundRecord found = find_record(path() / kRecordName);
+  listed_ = std::move(found.header.files);
+  record_ = std::move(found.text);
+}
+
 bool RunFolder::has(const std::string& name) const {
   return std::ranges::count(listed_, name) > 0 && is_taken(path() / name);
 }
@@ -118,6 +125,7 @@ void RunFolder::remove(const std::string& name) {
 
 void RunFolder::claim(const std::string& name) const {
   if (is_taken(path() / name) && !has(name)) refuse_foreign(path() / name);
+  if (home_ != nullptr) home_->claim(name);
 }
 
 AtomicFile& RunFolder::add(const std::string& name) {
@@ -156,7 +164,7 @@ std::string RunFolder::publish(const RunRecord& record, bool complete) {
   }
   const bool is_own = !record_.empty();
   const auto list = [&](const std::vector<std::string>& more, bool is_complete) {
-    RunHeader header = {command_, path().string(), names, is_complete};
+    RunHeader header = {command_, (home_ != nullptr ? home_ : this)->path().string(), names, is_complete};
     header.files.insert(header.files.end(), more.begin(), more.end());
     if (std::string text = record_text(header, record); text != record_) write_record(std::move(text));
   };

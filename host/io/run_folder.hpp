@@ -35,11 +35,13 @@ class RunFolder {
   const std::string& record() const { return record_; }
   /// For a run that will take checkpoints; the first does it too.
   void lock_across_machines() { place_.lock_across_machines(); }
+  /// Its files will move to `home`, so their names must be free there too.
+  void stand_in_for(const RunFolder& home) { home_ = &home; }
+  /// After a finished run has moved in.
+  void reload();
 
   /// Whether the run that is resumed had come to its end.
   bool was_complete() const { return was_complete_; }
-  /// Whether the folder still holds another run, which the first checkpoint() or commit() removes.
-  bool holds_other_run() const { return record_.empty() && !listed_.empty(); }
   /// Whether run.json lists this file, and it is there.
   bool has(const std::string& name) const;
   /// Takes a file in the folder for one of this run's, whether or not run.json lists it.
@@ -76,6 +78,7 @@ class RunFolder {
 
   std::string command_;
   LockedFolder place_;
+  const RunFolder* home_ = nullptr;
   std::vector<std::string> listed_;  ///< By run.json.
   std::list<AtomicFile> growing_;
   std::list<AtomicFile> files_;

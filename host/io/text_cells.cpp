@@ -13,7 +13,6 @@ using namespace std::string_view_literals;
 
 constexpr std::string_view kMinusSign = "\xE2\x88\x92";
 constexpr std::size_t kGroupDigits = 3;
-constexpr std::size_t kNone = std::string_view::npos;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
@@ -25,10 +24,10 @@ bool starts_letter(char c) {
 
 /// For text that starts with a digit: such as 2024-01-31, 31.01.2024, 12:30 or 18-25.
 bool is_date_or_range(std::string_view text) {
-  if (text.substr(0, text.size() - 1).find_first_of("-/:") != kNone) return true;
+  if (text.substr(0, text.size() - 1).find_first_of("-/:") != std::string_view::npos) return true;
   const std::size_t point = text.find('.');
-  const std::size_t next = point == kNone ? kNone : text.find('.', point + 1);
-  return next != kNone && next - point != 1 + kGroupDigits;
+  const std::size_t next = point == std::string_view::npos ? std::string_view::npos : text.find('.', point + 1);
+  return next != std::string_view::npos && next - point != 1 + kGroupDigits;
 }
 
 }  // namespace
@@ -101,7 +100,7 @@ bool is_missing(std::string_view text) {
                                  "-nan"sv, "null"sv, "none"sv,    "\\n"sv,  "?"sv,    "-"sv,
                                  "--"sv,   "."sv,    "missing"sv, "–"sv,    "—"sv};
   return std::ranges::count(kMarks, lower_case(text)) > 0 || starts_with_spreadsheet_error(text) ||
-         (text.starts_with("###") && text.find_first_not_of('#') == kNone);
+         (text.starts_with("###") && text.find_first_not_of('#') == std::string_view::npos);
 }
 
 std::string_view explain_bad_number(std::string_view text, char decimal) {
@@ -118,7 +117,7 @@ std::string_view explain_bad_number(std::string_view text, char decimal) {
   }
   if (kind == CellKind::kWord) return "is text, not a number; correct it";
   if (kind == CellKind::kCode) return "is not a number: it has a unit, or is a date or a code; write the bare number";
-  if (text.find('%') != kNone) return "is not a number: it has a percent sign; write the bare number";
+  if (text.find('%') != std::string_view::npos) return "is not a number: it has a percent sign; write the bare number";
   return "is not a number: it has a thousands separator, a currency or other sign, or a second delimiter (see "
          "--delimiter); write the bare number";
 }

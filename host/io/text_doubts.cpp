@@ -15,7 +15,7 @@ using namespace std::string_view_literals;
 /// Fewer rows or columns may count upwards, or add up, by chance.
 constexpr Index kMinRows = 5;
 constexpr Index kMinCountingColumns = 3;
-constexpr Index kGroupDigits = 3;
+constexpr Index kDigitsOfAGroup = 3;
 
 }  // namespace
 
@@ -79,7 +79,7 @@ void TextDoubts::watch_points(std::span<const Field> fields) {
     const std::string_view text = fields[column].text;
     if (could_be_grouped(text, '.')) {
       if (first_grouped_.empty()) first_grouped_ = text;
-    } else if (text.find('.') == std::string_view::npos && significant_digits(text) <= kGroupDigits) {
+    } else if (text.find('.') == std::string_view::npos && significant_digits(text) <= kDigitsOfAGroup) {
       has_ungrouped_ = true;
     } else {
       may_group_by_points_ = false;

@@ -13,27 +13,29 @@ constexpr Index kMaxLineBytes = 1 << 23;  // 1024 bytes for each column that the
 constexpr Index kSampleLines = 1000;
 constexpr Index kSampleBytes = 1 << 22;
 constexpr int kMaxLinesInField = 100;
-constexpr std::size_t kNone = std::string_view::npos;
 
 /// A lone "" is how pandas writes a missing value in a single column. Windows' copy ends a file with Ctrl-Z.
-bool is_empty_row(std::string_view text) { return text != "\"\"" && text.find_first_not_of(" \t,;\"\x1A") == kNone; }
+bool is_empty_row(std::string_view text) {
+  return text != "\"\"" && text.find_first_not_of(" \t,;\"\x1A") == std::string_view::npos;
+}
 
 bool is_comment(std::string_view text) {
   text = trim(text);
   if (!text.starts_with('#') || starts_with_spreadsheet_error(text)) return false;
   // A first field of nothing but # heads the row numbers, or stands for a number too wide for its cell.
   const std::size_t after = text.find_first_not_of('#');
-  return after == kNone || (text[after] != ',' && text[after] != ';');
+  return after == std::string_view::npos || (text[after] != ',' && text[after] != ';');
 }
 
 /// The delimiter is not known yet, so a quote after any of them opens a field.
 bool ends_in_quoted_field(std::string_view text) {
-  for (std::size_t open = text.find('"'); open != kNone; open = text.find('"', open + 1)) {
+  for (std::size_t open = text.find('"'); open != std::string_view::npos; open = text.find('"', open + 1)) {
     const std::size_t before = text.substr(0, open).find_last_not_of(' ');
-    const bool starts_field = before == kNone || std::string_view(",;\t").find(text[before]) != kNone;
+    const bool starts_field =
+        before == std::string_view::npos || std::string_view(",;\t").find(text[before]) != std::string_view::npos;
     if (!starts_field && text[open - 1] != ' ') continue;
     open = closing_quote(text, open);
-    if (open == kNone) return starts_field;
+    if (open == std::string_view::npos) return starts_field;
   }
   return false;
 }
@@ -77,7 +79,8 @@ bool TextLines::read_content(Line& line) {
     if (line.text.starts_with('#') && !line.text.starts_with("# ") && is_comment(line.text)) last_tight_comment_ = line;
     if (!has_content_ && is_comment(line.text))
       opening_comment_ = {line.text.substr(line.text.find('#') + 1), line.number};
-    if (is_empty_row(line.text) && line.text.find_first_of(",;\t") != kNone) empty_rows_.push_back(line.number);
+    if (is_empty_row(line.text) && line.text.find_first_of(",;\t") != std::string_view::npos)
+      empty_rows_.push_back(line.number);
   } while (is_empty_row(line.text) || is_comment(line.text));
   line.empty_rows = std::exchange(empty_rows_, {});
   has_content_ = true;

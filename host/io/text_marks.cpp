@@ -9,16 +9,14 @@ namespace {
 
 using Lines = std::span<const Line* const>;
 
-constexpr std::size_t kNone = std::string_view::npos;
-
-bool has_comma(std::string_view text) { return text.find(',') != kNone; }
+bool has_comma(std::string_view text) { return text.find(',') != std::string_view::npos; }
 
 bool has_unquoted(std::string_view text, char mark) {
   for (std::size_t at = 0; at < text.size(); ++at) {
     if (text[at] == mark) return true;
     // A quote that follows a digit or is never closed stands for inches or seconds.
     if (text[at] != '"' || (at > 0 && is_whole_number(text.substr(at - 1, 1)))) continue;
-    if (const std::size_t close = closing_quote(text, at); close != kNone) at = close;
+    if (const std::size_t close = closing_quote(text, at); close != std::string_view::npos) at = close;
   }
   return false;
 }
@@ -57,7 +55,8 @@ Support support_for(char delimiter, Lines lines) {
     for (Index i = 0; i < row.size(); ++i) {
       const std::string_view text = row.fields[i].text;
       const bool numeric = row.kinds[i] == CellKind::kNumber || row.kinds[i] == CellKind::kFormatted;
-      if (numeric && !text.ends_with(',') && text.find_first_of(";\t") == kNone) support.bytes += std::ssize(text);
+      if (numeric && !text.ends_with(',') && text.find_first_of(";\t") == std::string_view::npos)
+        support.bytes += std::ssize(text);
     }
   }
   return support;
@@ -99,7 +98,7 @@ bool is_one_column(Lines all, Lines witnesses, const TextContext& context) {
     if (shorter == nullptr && !has_comma(text)) shorter = line;
     // Nobody writes a second column as 05.
     const std::size_t zero = text.find(",0");
-    padded = padded || (zero != kNone && is_whole_number(text.substr(zero + 2, 1)));
+    padded = padded || (zero != std::string_view::npos && is_whole_number(text.substr(zero + 2, 1)));
   }
   if (first == nullptr) return false;
   if (options.decimal == ',') return true;
@@ -107,7 +106,7 @@ bool is_one_column(Lines all, Lines witnesses, const TextContext& context) {
   const Line* above = place == all.begin() ? nullptr : *(place - 1);
   if (above != nullptr && split_row(*above, ',').size() == 2) {
     // A space after the comma, which the rows lack, may make it prose rather than two names.
-    if (above->text.find(", ") == kNone) return false;
+    if (above->text.find(", ") == std::string_view::npos) return false;
   } else if (padded) {
     return true;
   }
@@ -156,7 +155,7 @@ struct MarkUse {
   std::string_view doubtful = {};
 
   void see(std::string_view number, char mark, const Line* line) {
-    if (number.find(mark) == kNone) return;
+    if (number.find(mark) == std::string_view::npos) return;
     if (!could_be_grouped(number, mark)) {
       ++certain;
     } else if (doubtful_line == nullptr) {
@@ -217,7 +216,7 @@ char detect_decimal(std::span<const SampleRow> rows, std::span<const Index> colu
       const std::string_view text = row.fields[column].text;
       points.see(text, '.', row.line);
       commas.see(text, ',', row.line);
-      has_whole_numbers = has_whole_numbers || text.find_first_of(".,") == kNone;
+      has_whole_numbers = has_whole_numbers || text.find_first_of(".,") == std::string_view::npos;
     }
   }
   if (points.certain + commas.certain > 0) return commas.certain > points.certain ? ',' : '.';

@@ -16,18 +16,19 @@ namespace {
 
 constexpr std::string_view kMagic = "PK\x03\x04";
 
-[[noreturn]] void refuse(const std::filesystem::path& path, std::string_view cause) {
+[[noreturn]] void refuse_archive(const std::filesystem::path& path, std::string_view cause) {
   throw InvalidArgument(fmt::format("{}: {}", printable(path.string()), cause));
 }
 
 void check_whole(bool is_whole, const std::filesystem::path& path) {
-  if (!is_whole) refuse(path, "the zip archive is corrupt; download or copy it again");
+  if (!is_whole) refuse_archive(path, "the zip archive is corrupt; download or copy it again");
 }
 
 std::shared_ptr<void> open_zip(const std::filesystem::path& path) {
   unzFile zip = unzOpen64(path.c_str());
   if (zip == nullptr) {
-    refuse(path, "the zip archive is cut short: the list of files at its end is missing; download or copy it again");
+    refuse_archive(path,
+                   "the zip archive is cut short: the list of files at its end is missing; download or copy it again");
   }
   return {zip, unzClose};
 }
@@ -64,7 +65,8 @@ ArchiveMember open_zip_member(const std::filesystem::path& path, const std::stri
               path);
   const bool encrypted = (info.flag & 1) != 0;
   if (encrypted || (info.compression_method != 0 && info.compression_method != Z_DEFLATED)) {
-    refuse(path, fmt::format("{} is encrypted, or compressed by an unusual method; unzip it first", printable(name)));
+    refuse_archive(path,
+                   fmt::format("{} is encrypted, or compressed by an unusual method; unzip it first", printable(name)));
   }
   check_whole(unzOpenCurrentFile(zip.get()) == UNZ_OK, path);
   const auto read_some = [zip, path](std::span<char> bytes) -> Index {

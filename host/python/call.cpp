@@ -17,7 +17,9 @@ constexpr std::chrono::milliseconds kReportPeriod(100);
 /// A Device that a forked child can drop. Its threads are not there to be joined, so the child leaves it be.
 class OwnedDevice {
  public:
-  explicit OwnedDevice(const DeviceOptions& options) : device_(std::make_unique<Device>(options)) {}
+  OwnedDevice(const DeviceOptions& options, bool is_double)
+      : device_(std::make_unique<Device>(options)),
+        used_(is_double ? &device_->for_double_precision() : device_.get()) {}
   OwnedDevice(OwnedDevice&&) = default;
   ~OwnedDevice() {
     if (getpid() != owner_) {
@@ -28,10 +30,12 @@ class OwnedDevice {
     }
   }
 
-  Device& get() const { return *device_; }
+  Device& get() const { return *used_; }
+  std::vector<std::string> warnings() const { return device_->warnings(); }
 
  private:
   std::unique_ptr<Device> device_;
+  Device* used_;
   pid_t owner_ = getpid();
 };
 
@@ -108,14 +112,16 @@ void Call::perform(const std::function<void()>& work) {
 
 void bind_call(nb::module_& module) {
   nb::register_exception_translator(translate);
-  nb::class_<OwnedDevice>(module, "Device").def_prop_ro("backend", [](const OwnedDevice& device) {
-    return to_python(device.get().backend());
-  });
-  module.def("open_device", [](const nb::dict& given) {
+  nb::class_<OwnedDevice>(module, "Device")
+      .def_prop_ro("backend", [](const OwnedDevice& device) { return to_python(device.get().backend()); })
+      .def_prop_ro("fallback_reason",
+                   [](const OwnedDevice& device) { return to_python(device.get().fallback_reason()); })
+      .def_prop_ro("warnings", [](const OwnedDevice& device) { return to_python(device.warnings()); });
+  module.def("open_device", [](const nb::dict& given, bool is_double) {
     const auto options = read_options<DeviceOptions>(given);
     const nb::gil_scoped_release released;
     const KeptContext kept;
-    return OwnedDevice(options);
+    return OwnedDevice(options, is_double);
   });
 }
 

@@ -106,7 +106,9 @@ inline void visit(const Fields& fields, LinearOptions& o) {
   fields("steps", o.steps, "batch", o.batch, "lr", o.lr, "schedule", o.schedule, "seed", o.seed);
 }
 
-inline void visit(const Fields& fields, RegressionOptions& o) { fields("model", o.model, "positive", o.positive); }
+inline void visit(const Fields& fields, RegressionOptions& o) {
+  fields("model", o.model, "positive", o.positive, "noise_variance", o.noise_variance);
+}
 
 inline void visit(const Fields& fields, ViOptions& o) {
   fields("method", o.method, "rho", o.rho, "iterations", o.iterations, "tolerance", o.tolerance);

@@ -32,6 +32,7 @@ nb::dict run_vi(nb::handle watcher, const nb::dict& given) {
   return dict_of({{"n", regression.rows()},
                   {"d", regression.dim()},
                   {"positive", regression.positive()},
+                  {"noise_variance", r.noise_variance},
                   {"smoothness", r.smoothness},
                   {"convexity", r.convexity},
                   {"optimum", r.optimum},

@@ -219,8 +219,8 @@ nb::dict run_bench(nb::handle watcher, const nb::dict& given) {
                                  {"steps", column(r.rows, &BenchRow::steps)},
                                  {"steps_per_second", column(r.rows, &BenchRow::steps_per_second)},
                                  {"gflops", column(r.rows, &BenchRow::gflops)},
-                                 {"share_of_dgemm", column(r.rows, &BenchRow::share_of_dgemm)}});
-  return dict_of({{"dgemm_gflops", r.dgemm_gflops}, {"rows", rows}});
+                                 {"share_of_peak", column(r.rows, &BenchRow::share_of_peak)}});
+  return dict_of({{"peak_gflops", r.peak_gflops}, {"rows", rows}});
 }
 
 }  // namespace

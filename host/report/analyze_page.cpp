@@ -75,7 +75,7 @@ std::string guaranteed_text(double log10) {
   return log10 < 300 ? number_text(std::pow(10, log10), 2) : fmt::format("10^{{{}}}", fixed_text(log10, 0));
 }
 
-std::string answer(const SavedRun& run) {
+std::string analyze_answer(const SavedRun& run) {
   const std::string target = fmt::format("the target of {} nats", number_text(run.number("target")));
   const std::string limit = counted(run.number("options.layers"), "block", "blocks");
   const double median = run.number_or_nan("blocks.median");
@@ -126,15 +126,15 @@ Page analyze_page(const SavedRun& run) {
       run.is_set("options.no_actnorm")
           ? "The columns were first centred, and all scaled by one number."
           : "The columns were first centred and scaled (an ActNorm), which is not counted as a block.";
-  return {
-      "How many coupling blocks does this input need?",
-      {answer(run), fmt::format("The number is for random {} and for second moments only: it counts the blocks that "
-                                "bring the covariance near the identity, which one fixed whitening layer would also "
-                                "settle. It does not tell the non-Gaussian part of a flow's loss, which may need many "
-                                "more blocks. The non-Standardness $S$ is the other part of that loss, in nats. {}",
-                                mixers(run), scaling)},
-      key_table(run),
-      {depth_figure(run)}};
+  return {"How many coupling blocks does this input need?",
+          {analyze_answer(run),
+           fmt::format("The number is for random {} and for second moments only: it counts the blocks that "
+                       "bring the covariance near the identity, which one fixed whitening layer would also "
+                       "settle. It does not tell the non-Gaussian part of a flow's loss, which may need many "
+                       "more blocks. The non-Standardness $S$ is the other part of that loss, in nats. {}",
+                       mixers(run), scaling)},
+          key_table(run),
+          {depth_figure(run)}};
 }
 
 }  // namespace haarflow::figures

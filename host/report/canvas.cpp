@@ -19,6 +19,12 @@ Canvas::Canvas(int width, int height, Format format) : width_(width), height_(he
       "set tics out nomirror scale 0.5,0.25 textcolor rgb '#222222'\n";
 }
 
+std::string Canvas::add_data(std::string_view rows) {
+  std::string name = fmt::format("$data{}", blocks_++);
+  data_ += fmt::format("{} << END\n{}END\n", name, rows);
+  return name;
+}
+
 void Canvas::add_label(std::string_view notation, double x, double y, std::string_view how) {
   text_ += fmt::format("set label {} at screen {:.5f},{:.5f} {} textcolor rgb '#222222'\n", to_gnuplot(notation),
                        x / width_, 1 - y / height_, how);

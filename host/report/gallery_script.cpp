@@ -13,7 +13,7 @@ namespace haarflow::figures {
 namespace {
 
 constexpr int kLevels = 127;  ///< From 0 to 1.
-constexpr double kLeft = 44;
+constexpr double kLeftOfNumbers = 44;
 constexpr double kLeftOfWords = 104;
 constexpr double kGap = 14;
 constexpr double kKeyRoom = 62;
@@ -27,14 +27,14 @@ void add_picture(Canvas& canvas, const Picture& picture, bool names_rows) {
   const auto end = [](std::int64_t count) { return static_cast<double>(count) - 0.5; };
   canvas.set_axis('x', -0.5, end(picture.columns), picture.column_ticks);
   canvas.set_axis('y', end(picture.rows), -0.5, names_rows ? picture.row_ticks : std::vector<Tick>());
-  std::string text = "$picture << END\n";
+  std::string text;
   for (std::int64_t i = 0; i < std::ssize(picture.values); ++i) {
     const double value = picture.values[i];
     fmt::format_to(std::back_inserter(text), "{}{}",
                    std::isnan(value) ? 0 : std::lround(kLevels * std::clamp(value, -1.0, 1.0)),
                    (i + 1) % picture.columns == 0 ? '\n' : ' ');
   }
-  canvas.add(text + "END\nplot $picture matrix with image\nunset label\n");
+  canvas.add(fmt::format("plot {} matrix with image\nunset label\n", canvas.add_data(text)));
 }
 
 Picture key() {
@@ -52,7 +52,7 @@ std::string gallery_script(const Gallery& gallery, Format format) {
   const Picture& first = gallery.pictures.front();
   const bool keyed = gallery.palette == Palette::kDiverging;
   const bool worded = std::ranges::any_of(first.row_ticks, [](const Tick& tick) { return tick.label.size() > 4; });
-  double left = worded ? kLeftOfWords : kLeft;
+  double left = worded ? kLeftOfWords : kLeftOfNumbers;
   const double width = (kFullWidth - left) / static_cast<double>(gallery.pictures.size()) - kGap;
   const double top = first.title.empty() ? 8 : 28;
   const double bottom = top + std::round(width * static_cast<double>(first.rows) / static_cast<double>(first.columns));
@@ -68,7 +68,7 @@ std::string gallery_script(const Gallery& gallery, Format format) {
     left += width + kGap;
   }
   if (keyed) {
-    const double middle = (kLeft + kFullWidth - kGap) / 2;
+    const double middle = (kLeftOfNumbers + kFullWidth - kGap) / 2;
     canvas.set_frame(middle - 105, middle + 105, bottom + 30, bottom + 39);
     canvas.add_label(gallery.key_label, middle - 115, bottom + 34, "right");
     add_picture(canvas, key(), false);

@@ -8,12 +8,26 @@
 namespace haarflow::figures {
 namespace {
 
-constexpr std::size_t kMostCurves = 800;
+constexpr std::size_t kMostInputCurves = 800;
 
 }  // namespace
 
+Index rows_of_each_input(const SavedRun& run, Index layers) {
+  const double last = run.number_or_nan("last_input_layer");
+  return 1 + (last >= 0 && last < static_cast<double>(layers) ? static_cast<Index>(last) : layers);
+}
+
+std::string correction_note(const SavedRun& run) {
+  std::string text =
+      "An earlier release wrote this run, and its CSV files give S over only the trajectories that had not stopped. "
+      "Here S is corrected: it is over all, and a stopped one counts as 0.";
+  if (run.number("failed") > 0) text += " So does one that broke down, as the files do not tell them apart.";
+  return text;
+}
+
 InputCurves::InputCurves(const SavedRun& run, const std::vector<double>& counts) {
-  const Index rows_each = std::ssize(counts);
+  const Index rows_each = rows_of_each_input(run, std::ssize(counts) - 1);
+  const bool is_over_all = run.is_set("s_over_all");
   for (last_layer = rows_each - 1; last_layer > 0 && !(counts[last_layer] > 0);) --last_layer;
   const Thinning thinning(last_layer + 1);
 
@@ -25,7 +39,7 @@ InputCurves::InputCurves(const SavedRun& run, const std::vector<double>& counts)
   const std::size_t theorem3 = csv.column("theorem3");
   double trajectories = 0;
   for (; csv.next(); ++inputs) {
-    if (curves.size() == kMostCurves && inputs % input_step == 0) {
+    if (curves.size() == kMostInputCurves && inputs % input_step == 0) {
       input_step *= 2;
       std::erase_if(curves, [&](const InputCurve& curve) { return curve.input % input_step != 0; });
     }
@@ -49,7 +63,8 @@ InputCurves::InputCurves(const SavedRun& run, const std::vector<double>& counts)
         layers.pop_back();
       }
       if (layer > 0 && whole && !layers.back().whole) csv.refuse("has a count that rises");
-      layers.push_back({static_cast<double>(layer), csv.number(s_mean), csv.number(theorem3), whole});
+      const double mean = is_over_all ? csv.number(s_mean) : mean_over_all(csv.number(s_mean), count, all);
+      layers.push_back({static_cast<double>(layer), mean, csv.number(theorem3), whole});
     }
   }
   if (trajectories != counts[0]) {

@@ -12,9 +12,9 @@ namespace haarflow::figures {
 struct InputCurve {
   struct Layer {
     double layer;
-    double s_mean;
+    double s_mean;  ///< Over all of its trajectories.
     double theorem3;
-    bool whole;  ///< Every trajectory of the input took this step, so `s_mean` is the mean that Theorem 3 bounds.
+    bool whole;  ///< Every trajectory of the input took this step.
   };
 
   Index input = 0;
@@ -36,7 +36,15 @@ struct InputCurves {
   std::vector<InputCurve> curves;
 };
 
-/// Theorem 3's bound beside the mean of S.
-Figure theorem3_figure(const InputCurves& inputs);
+/// The rows that inputs.csv has for each input, in a sweep of so many layers.
+Index rows_of_each_input(const SavedRun& run, Index layers);
+
+/// Without the key `s_over_all`, a folder has S over the `count` trajectories that took a step. This is its mean over
+/// `all`, with 0 for the others, and the note tells the user so.
+inline double mean_over_all(double mean, double count, double all) { return count > 0 ? mean * (count / all) : 0; }
+std::string correction_note(const SavedRun& run);
+
+/// Theorem 3's bound beside the mean of S. Unless `is_haar`, it is only a reference.
+Figure theorem3_figure(const InputCurves& inputs, bool is_haar);
 
 }  // namespace haarflow::figures

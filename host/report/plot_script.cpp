@@ -31,10 +31,10 @@ std::string fill_style(const Pen& pen) {
   return fmt::format("fc rgb '#{:06x}' fs transparent solid {} noborder", pen.colour, kBandOpacity);
 }
 
-/// Collects a panel's plot command, and the data that follow it.
+/// Collects a panel's plot command. Its data go into the canvas.
 class Plots {
  public:
-  Plots(const Ruler& x, const Ruler& y) : x_(x), y_(y) {}
+  Plots(Canvas& canvas, const Ruler& x, const Ruler& y) : canvas_(canvas), x_(x), y_(y) {}
 
   void add_band(const Series& series) {
     if (series.pen.error_bars) return add_error_bars(series);
@@ -74,7 +74,7 @@ class Plots {
   }
 
   std::string script() const {
-    return clauses_.empty() ? "plot NaN\n" : fmt::format("plot {}\n{}", fmt::join(clauses_, ", "), data_);
+    return clauses_.empty() ? "plot NaN\n" : fmt::format("plot {}\n", fmt::join(clauses_, ", "));
   }
 
  private:
@@ -102,15 +102,13 @@ class Plots {
   }
 
   void add(const std::string& style, const std::string& rows) {
-    if (rows.empty()) return;
-    clauses_.push_back("'-' " + style);
-    data_ += rows + "e\n";
+    if (!rows.empty()) clauses_.push_back(canvas_.add_data(rows) + ' ' + style);
   }
 
+  Canvas& canvas_;
   const Ruler& x_;
   const Ruler& y_;
   std::vector<std::string> clauses_;
-  std::string data_;
 };
 
 class Script {
@@ -127,7 +125,7 @@ class Script {
   /// The swatches are one more plot, over the whole figure, so they are drawn exactly as the data are.
   void add_legend() {
     const Ruler lengths(Scale::kLinear, {}, 1);
-    Plots plots(lengths, lengths);
+    Plots plots(canvas_, lengths, lengths);
     for (const auto& [label, pen, curve, band, x, y] : layout_.legend) {
       Series swatch = {"", pen, {{x, y, y - 5, y + 5}, {x + kSwatchWidth, y, y - 5, y + 5}}};
       swatch.pen.error_bars = false;
@@ -157,7 +155,7 @@ class Script {
     canvas_.set_axis('x', x.low, x.high, x.ticks);
     canvas_.set_axis('y', y.low, y.high, y.ticks);
 
-    Plots plots(x, y);
+    Plots plots(canvas_, x, y);
     for (const Series& series : panel.series) plots.add_band(series);
     for (const Level& level : panel.levels) plots.add_level(level);
     for (const Series& series : panel.series) plots.add_curve(series);

@@ -77,6 +77,12 @@ std::string commit_with_figures(RunFolder& folder, const RunRecord& record, cons
   return folder.record();
 }
 
+std::string commit_with_figures(JobFolder& folder, const RunRecord& record, const OutputOptions& output,
+                                const Monitor& monitor) {
+  add_figures(folder.commit(record), output, monitor);
+  return folder.home().record();
+}
+
 void add_figures(RunFolder& folder, const OutputOptions& output, const Monitor& monitor) {
   try {
     if (!output.no_figures) figures::draw(folder, monitor);

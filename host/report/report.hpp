@@ -4,7 +4,7 @@
 
 #include "haarflow/monitor.hpp"
 #include "haarflow/output.hpp"
-#include "host/io/run_folder.hpp"
+#include "host/io/job_folder.hpp"
 
 namespace haarflow {
 
@@ -12,6 +12,8 @@ namespace haarflow {
 /// Returns the text of run.json. Once the numbers are in place it no longer throws: if drawing fails or is cancelled, a
 /// warning says so.
 std::string commit_with_figures(RunFolder& folder, const RunRecord& record, const OutputOptions& output,
+                                const Monitor& monitor);
+std::string commit_with_figures(JobFolder& folder, const RunRecord& record, const OutputOptions& output,
                                 const Monitor& monitor);
 
 /// The drawing alone.

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 
+#include "host/core/monitor.hpp"
 #include "host/report/input_curves.hpp"
 #include "host/report/notation.hpp"
 #include "host/report/page.hpp"
@@ -59,8 +60,12 @@ Panel depth_panel(const InputCurves& inputs) {
 
 bool has_bounds(const LayerColumns& layers) { return layers.rows() > 1 && !std::isnan(layers["loss_only_mean"][1]); }
 
+/// A run has a limiting ratio just if its rotations were drawn from a group for which the theorems hold.
+bool is_haar(const SavedRun& run) { return !std::isnan(run.number_or_nan("limiting_ratio")); }
+
 Panel ratio_panel(const SavedRun& run, const LayerColumns& layers, Index last) {
-  Panel panel = {has_bounds(layers) ? "Ratio and bounds" : "Ratio", Axis{kLayerAxis, Scale::kWhole},
+  const char* beside = is_haar(run) ? "Ratio and bounds" : "Ratio, and Haar rotations as a reference";
+  Panel panel = {has_bounds(layers) ? beside : "Ratio", Axis{kLayerAxis, Scale::kWhole},
                  Axis{"$S$_{$L$} / $S$_{$L$−1}"}};
   panel.if_empty = "no trajectory took a step";
   if (last == 0) return panel;
@@ -82,17 +87,19 @@ Panel ratio_panel(const SavedRun& run, const LayerColumns& layers, Index last) {
 
 Figure figure4(const SavedRun& run, const LayerColumns& layers, const InputCurves& inputs) {
   std::string caption = fmt::format(
-      "(a) The mean of $S$ over the trajectories of each input that took a layer's step. A trajectory stops once $S$ ≤ "
-      "{}, so the last points of a curve are over fewer. (b) The share of $S$ that a layer leaves: the mean over all "
-      "trajectories that took the step, with their interquartile band.",
+      "(a) The mean of $S$ over all trajectories of each input. A trajectory stops once $S$ ≤ {}, and then counts as "
+      "0. "
+      "(b) The share of $S$ that a layer leaves: the mean over the trajectories that took the step, with their "
+      "interquartile band.",
       number_text(run.number("options.stop"), 2));
   if (has_bounds(layers)) {
     caption +=
         " Each bound is that of the covariance before the step, divided by its $S$, with its own mean and band. "
         "Theorem "
         "1 bounds the mean for rotations from U($D$), and Theorem 2 for O($D$).";
+    if (!is_haar(run)) caption += " These rotations were replayed and need not be Haar, so both are only a reference.";
   }
-  if (inputs.last_layer > 0 && !std::isnan(run.number_or_nan("limiting_ratio"))) {
+  if (inputs.last_layer > 0 && is_haar(run)) {
     caption += " The dotted line is the exact limit of the mean ratio as $S$ tends to 0.";
   }
   return {"figure4",
@@ -101,26 +108,31 @@ Figure figure4(const SavedRun& run, const LayerColumns& layers, const InputCurve
           {depth_panel(inputs), ratio_panel(run, layers, inputs.last_layer)}};
 }
 
-Table layer_table(const LayerColumns& layers, Index last) {
-  Table table = {"Selected layers, from layers.csv. The ratio is $S$ after the step over $S$ before it.",
-                 {"layer", "trajectories", "mean $S$", "mean ratio", "standard error", "quartiles"}};
+Table layer_table(const SavedRun& run, const LayerColumns& layers, Index last) {
+  Table table = {
+      "Selected layers, from layers.csv. Mean $S$ is over all trajectories. The ratio is $S$ after the step "
+      "over $S$ before it, for those that took it.",
+      {"layer", "took the step", "mean $S$", "mean ratio", "standard error", "quartiles"}};
   if (has_bounds(layers)) {
     table.caption += " The bounds are means too, and shares of $S$.";
+    if (!is_haar(run)) table.caption += " They hold for Haar rotations, and are only a reference for a replay.";
     for (const BoundStyle& bound : kBoundStyles) table.header.emplace_back(bound.label);
   }
   for (Index l = 0; l <= last; ++l) {
     if (l > 0 && l != last && !std::has_single_bit(static_cast<std::uint64_t>(l))) continue;
     const auto cell = [&](const std::string& column, int decimals) { return fixed_text(layers[column][l], decimals); };
+    double mean = layers["s_mean"][l];
+    if (!run.is_set("s_over_all")) mean = mean_over_all(mean, layers["count"][l], layers["count"][0]);
     auto& row = table.rows.emplace_back(std::vector<std::string>{
-        count_text(l), count_text(layers["count"][l]), number_text(layers["s_mean"][l]), cell("ratio_mean", 4),
-        cell("ratio_se", 4), l == 0 ? cell("ratio_q25", 3) : cell("ratio_q25", 3) + " to " + cell("ratio_q75", 3)});
+        count_text(l), count_text(layers["count"][l]), number_text(mean), cell("ratio_mean", 4), cell("ratio_se", 4),
+        l == 0 ? cell("ratio_q25", 3) : cell("ratio_q25", 3) + " to " + cell("ratio_q75", 3)});
     if (!has_bounds(layers)) continue;
     for (const BoundStyle& bound : kBoundStyles) row.push_back(cell(fmt::format("{}_mean", bound.column), 4));
   }
   return table;
 }
 
-std::string answer(const SavedRun& run, const LayerColumns& layers, const InputCurves& inputs) {
+std::string sweep_answer(const SavedRun& run, const LayerColumns& layers, const InputCurves& inputs) {
   std::string text = fmt::format("This run followed {} from {} of dimension {}. ",
                                  counted(layers["count"][0], "trajectory", "trajectories"),
                                  counted(inputs.inputs, "input", "inputs"), count_text(run.number("dim")));
@@ -143,14 +155,18 @@ std::string answer(const SavedRun& run, const LayerColumns& layers, const InputC
 Page sweep_page(const SavedRun& run) {
   const LayerColumns layers = read_layers(run);
   const InputCurves inputs(run, layers["count"]);
-  return {
+  Page page = {
       "Whitening by many coupling layers",
-      {answer(run, layers, inputs),
+      {sweep_answer(run, layers, inputs),
        "$S$ is the Kullback–Leibler divergence, in nats, from a normal distribution with the given covariance to the "
        "standard normal. Each input is first divided by its mean eigenvalue. A layer rotates the covariance, and "
        "then applies the best affine-linear coupling."},
-      layer_table(layers, inputs.last_layer),
-      {figure4(run, layers, inputs), theorem3_figure(inputs)}};
+      layer_table(run, layers, inputs.last_layer),
+      {figure4(run, layers, inputs), theorem3_figure(inputs, is_haar(run))}};
+  if (!run.is_set("s_over_all") && layers["count"].back() < layers["count"].front()) {
+    warn(run.monitor(), page.paragraphs.emplace_back(correction_note(run)));
+  }
+  return page;
 }
 
 }  // namespace haarflow::figures

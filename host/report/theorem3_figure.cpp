@@ -74,20 +74,22 @@ Panel rate_panel(const std::vector<const InputCurve*>& curves) {
 
 }  // namespace
 
-Figure theorem3_figure(const InputCurves& inputs) {
+Figure theorem3_figure(const InputCurves& inputs, bool is_haar) {
   const auto curves = moving_curves(inputs);
   const bool bounded =
       std::ranges::any_of(curves, [](const InputCurve* curve) { return !std::isnan(curve->layers[1].theorem3); });
-  return {"theorem3",
-          "Theorem 3: the guarantee for many layers",
-          fmt::format(
-              "For rotations from O($D$), the mean of $S$ after $L$ layers is at most $γ$^{{$L$}}$S$_{{0}}, "
-              "where $γ$ depends on the input only through $S$_{{0}}. (a) The measured mean and that bound, for "
-              "up to four inputs from the smallest $S$_{{0}} to the largest, up to the layer at which an "
-              "input's first trajectory stops or the run ends. (b) For each input, the measured factor (mean "
-              "$S$_{{$L$}} / $S$_{{0}})^{{1/$L$}} at that layer, and $γ$.{}{}",
-              bounded ? "" : " This run has no bounds, so only what was measured is drawn.", inputs.thinning_note()),
-          {depth_panel(curves, bounded), rate_panel(curves)}};
+  const char* remark = is_haar ? "" : " These rotations were replayed and need not be Haar, so it is only a reference.";
+  return {
+      "theorem3",
+      is_haar ? "Theorem 3: the guarantee for many layers" : "Many layers, with Theorem 3 as a reference",
+      fmt::format("For rotations from O($D$), the mean of $S$ after $L$ layers is at most $γ$^{{$L$}}$S$_{{0}}, "
+                  "where $γ$ depends on the input only through $S$_{{0}}. (a) The measured mean and that bound, for "
+                  "up to four inputs from the smallest $S$_{{0}} to the largest, up to the layer at which an "
+                  "input's first trajectory stops or the run ends. (b) For each input, the measured factor (mean "
+                  "$S$_{{$L$}} / $S$_{{0}})^{{1/$L$}} at that layer, and $γ$.{}{}",
+                  bounded ? remark : " This run has no bounds, so only what was measured is drawn.",
+                  inputs.thinning_note()),
+      {depth_panel(curves, bounded), rate_panel(curves)}};
 }
 
 }  // namespace haarflow::figures

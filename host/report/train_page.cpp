@@ -103,7 +103,7 @@ Figure loss_figure(const SavedRun& run) {
   return {.name = "loss", .title = "The loss curve", .caption = caption, .panels = {std::move(panel)}, .alike = true};
 }
 
-std::string answer(const SavedRun& run) {
+std::string train_answer(const SavedRun& run) {
   const double held_out = run.number_or_nan("validation_loss");
   const double gaussian = run.number_or_nan("gaussian_loss");
   if (std::isnan(held_out)) {
@@ -125,7 +125,7 @@ Page train_page(const SavedRun& run) {
   const auto number = [&](std::string_view key) { return number_text(run.number_or_nan(key), 4); };
   const auto count = [&](std::string_view key) { return count_text(run.number_or_nan(key)); };
   return {"A coupling flow, fitted to data",
-          {answer(run),
+          {train_answer(run),
            "The loss is the negative log-likelihood of the normalised data for each dimension, without the "
            "Gaussian's constant. Lower is better, and an untrained flow has about 0.5."},
           Table{"From run.json. A dash is undefined.",

@@ -208,7 +208,7 @@ void add_posterior(const SavedRun& run, Page& page) {
        {bars, spread}});
 }
 
-std::string answer(const SavedRun& run) {
+std::string vi_answer(const SavedRun& run) {
   const auto count = [&](const char* verdict) { return run.number(fmt::format("descents.{}", verdict)); };
   const double others = count("not_converged") + count("worse_than_start") + count("failed");
   std::string text = fmt::format(
@@ -218,10 +218,14 @@ std::string answer(const SavedRun& run) {
       count_text(run.number("d")), counted(run.number("options.iterations"), "iteration", "iterations"),
       count_text(count("converged")), counted(count("converged") + others, "descent", "descents"),
       option_text(run.number("options.tolerance")));
-  if (run.text("options.model") == "linear") {
+  if (const double noise = run.number_or_nan("noise_variance"); !std::isnan(noise)) {
     text +=
-        " The noise variance is fixed at the response's, so for a close fit the posterior's deviations are wider than "
-        "standard errors.";
+        fmt::format(" The noise variance is {} of the response's, {}.", number_text(noise),
+                    run.text("options.noise_variance").empty() ? "where the evidence is highest" : "as it was given");
+  } else if (run.text("options.model") == "linear") {
+    text +=
+        " An earlier release fixed the noise variance at the response's, so for a close fit the posterior's deviations "
+        "are too wide; run it again to have the noise estimated.";
   }
   if (const double worse = count("worse_than_start"); worse > 0) {
     text += fmt::format(" {} ended worse than {} began.", count_text(worse), worse == 1 ? "it" : "they");
@@ -237,7 +241,7 @@ Page vi_page(const SavedRun& run) {
   Page page = {
       .title = "Variational inference by three descents",
       .paragraphs =
-          {answer(run),
+          {vi_answer(run),
            fmt::format(
                "The Gaussian is the law of $m$ + $Cu$, with $u$ standard normal. Looseness is its negative ELBO "
                "less the least one, {}. The negative log density has smoothness $M$ = {} and "

@@ -28,7 +28,9 @@ void write_shapes(AtomicFile& file, const ScanPlan& plan) {
 
 }  // namespace
 
-ScanRun write_scan(Device& device, const ScanOptions& options, const OutputOptions& output, const Monitor& monitor) {
+ScanRun write_scan(Device& given_device, const ScanOptions& options, const OutputOptions& output,
+                   const Monitor& monitor) {
+  Device& device = given_device.for_double_precision();
   const ScanPlan plan(options);
   RunFolder folder("scan", output, {});
   AtomicFile& rows_file = folder.add("scan.csv");

@@ -143,6 +143,10 @@ void NetworkFolder::copy_to(const fs::path& study) const {
   }
 }
 
+void NetworkFolder::check_removable(const std::vector<SourceFile>& inputs) const {
+  const RunFolder folder(kTrainCommand, {.out = path_, .force = true}, inputs);
+}
+
 void NetworkFolder::discard(const std::vector<SourceFile>& inputs) const {
   RunFolder folder(kTrainCommand, {.out = path_, .force = true}, inputs);
   for (const char* name : {kScoresName, kSamplesName}) unlink((path_ / name).c_str());
@@ -158,6 +162,10 @@ std::vector<NetworkId> networks_in(const fs::path& study) {
   }
   std::ranges::sort(found);
   return found;
+}
+
+void remove_networks(const fs::path& study, const std::vector<SourceFile>& inputs) {
+  for (const NetworkId& id : networks_in(study)) NetworkFolder(study, id).discard(inputs);
 }
 
 }  // namespace haarflow

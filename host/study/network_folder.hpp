@@ -33,7 +33,9 @@ class NetworkFolder {
 
   /// Copies the files that haarflow wrote into a study that does not have this network.
   void copy_to(const std::filesystem::path& study) const;
-  /// Removes those files, and the folder if that empties it. It refuses if one of them is among the `inputs`.
+  /// Throws InvalidArgument if one of those files is among the `inputs`, or the folder is foreign or in use.
+  void check_removable(const std::vector<SourceFile>& inputs) const;
+  /// After that check, removes those files, and the folder if that empties it.
   void discard(const std::vector<SourceFile>& inputs) const;
 
  private:
@@ -46,5 +48,7 @@ class NetworkFolder {
 
 /// The networks that have a folder in `study`, finished or not.
 std::vector<NetworkId> networks_in(const std::filesystem::path& study);
+/// Discards each of those.
+void remove_networks(const std::filesystem::path& study, const std::vector<SourceFile>& inputs);
 
 }  // namespace haarflow

@@ -113,7 +113,8 @@ StudyRun write_study(Device& device, const Dataset& data, const std::optional<Da
   const Patient patient(monitor);
   if (ranks != nullptr && ranks->rank() > 0) {
     const StudyPlan plan(device, data, test, options, job, {patient.monitor().progress, {}});  // Rank 0 warns.
-    if (await_greeting(*ranks, record_of(plan, {}, device))) follow_study(*ranks, device, plan, patient);
+    const auto own = [&](const std::string& /*leader*/) { return record_of(plan, {}, device); };
+    if (await_greeting(*ranks, own)) follow_study(*ranks, device, plan, patient);
     return {};
   }
   const Monitor& before_work = ranks != nullptr ? patient.monitor() : monitor;
@@ -124,20 +125,28 @@ StudyRun write_study(Device& device, const Dataset& data, const std::optional<Da
                  (job.shard ? fmt::format("-shard{}of{}", job.shard->index, job.shard->count) : "");
   }
   output.no_figures |= plan.networks().empty();
-  RunFolder folder("flow study", output, plan.sources, true);
-  const bool anew = replaces(plan, folder, output.force, monitor);
+  const auto is_same = [&](const std::string& earlier) {
+    return text_of(field(parse_record(earlier).results, "study_id")) == plan.id;
+  };
+  const auto remove_parts = [&](const std::filesystem::path& path) { remove_networks(path, plan.sources); };
+  JobFolder place("flow study", output, plan.sources, true, {is_same, remove_parts});
+  const bool anew = replaces(plan, place.work(), output.force, monitor);
 
   Gathered gathered(plan.outline());
-  if (!anew) gathered.add_saved(folder.path());
+  if (!anew) gathered.add_saved(place.work().path());
   std::vector<Job> jobs;
   for (const NetworkId& id : plan.networks()) {
-    if (!gathered.has(id)) jobs.push_back({id, anew ? 0 : NetworkFolder(folder.path(), id).steps_taken(plan)});
+    if (!gathered.has(id)) jobs.push_back({id, anew ? 0 : NetworkFolder(place.work().path(), id).steps_taken(plan)});
   }
   Workload work(device, plan, std::move(jobs), before_work);
   if (ranks != nullptr) work.share(ranks->size());
   if (anew) {  // Only now that nothing is left to refuse.
-    for (const NetworkId& id : networks_in(folder.path())) NetworkFolder(folder.path(), id).discard(plan.sources);
+    const std::filesystem::path& home = place.home().path();
+    for (const NetworkId& id : networks_in(home)) NetworkFolder(home, id).check_removable(plan.sources);
+    place.begin(monitor);
+    remove_parts(place.work().path());
   }
+  RunFolder& folder = place.work();
   announce(plan, work, folder.path(), monitor);
 
   Study study = gathered.result();
@@ -176,8 +185,13 @@ StudyRun write_study(Device& device, const Dataset& data, const std::optional<Da
     }
   }
   gathered.check_dims(monitor);
-  std::string run_json = commit_with_figures(folder, stage_files(), output, monitor);
-  return {std::move(study), folder.path(), std::move(run_json)};
+  const RunRecord record = stage_files();
+  if (place.is_replacing() && study.diverged > 0 && study.diverged == std::ssize(study.rows)) {
+    throw RuntimeFailure(fmt::format("every network diverged, so {} keeps its earlier run; lower --lr",
+                                     printable(place.home().path().string())));
+  }
+  std::string run_json = commit_with_figures(place, record, output, monitor);
+  return {std::move(study), place.home().path(), std::move(run_json)};
 }
 
 }  // namespace haarflow

@@ -37,21 +37,18 @@ void merge_studies(const Shards& shards, RunFolder& folder, RunRecord& record, b
     }
   }
 
-  for (const NetworkId& id : networks_in(folder.path())) {
-    if (!force) {
-      throw InvalidArgument(
-          fmt::format("{} holds networks already; add --force to replace them, or choose another --out",
-                      printable(folder.path().string())));
-    }
-    NetworkFolder(folder.path(), id).discard({});
+  if (!force && !networks_in(folder.path()).empty()) {
+    throw InvalidArgument(fmt::format("{} holds networks already; add --force to replace them, or choose another --out",
+                                      printable(folder.path().string())));
   }
+  remove_networks(folder.path(), {});
   try {
     for (Index copied = 0; copied < std::ssize(networks); ++copied) {
       report(monitor, {"networks", copied, std::ssize(networks)});
       networks[copied].copy_to(folder.path());
     }
   } catch (const std::exception&) {  // So that the same command can be given again.
-    for (const NetworkId& id : networks_in(folder.path())) NetworkFolder(folder.path(), id).discard({});
+    remove_networks(folder.path(), {});
     throw;
   }
   gathered.check_dims(monitor);

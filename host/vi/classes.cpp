@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <tuple>
+#include <array>
 
 #include "haarflow/error.hpp"
 #include "host/io/quote.hpp"
@@ -17,6 +17,14 @@ constexpr Index kMostListed = 12;
 std::optional<double> number_in(std::string_view label) {
   const std::optional<double> value = parse_number(label, label.find(',') == std::string_view::npos ? '.' : ',');
   return value && is_finite(*value) ? value : std::nullopt;
+}
+
+/// Whether the first label means "no" and the second "yes".
+bool are_no_and_yes(std::string_view first, std::string_view second) {
+  using Pair = std::pair<std::string_view, std::string_view>;
+  constexpr auto kPairs =
+      std::to_array<Pair>({{"false", "true"}, {"f", "t"}, {"no", "yes"}, {"n", "y"}, {"-", "+"}, {"−", "+"}});
+  return std::ranges::count(kPairs, Pair(lower_case(first), lower_case(second))) > 0;
 }
 
 }  // namespace
@@ -69,9 +77,12 @@ Index Classes::positive(std::string_view wanted, std::string_view subject) const
   }
   if (wanted.empty()) {
     if (classes_[0].value && classes_[1].value) return classes_[1].value > classes_[0].value ? 1 : 0;
-    // The alphabet would put "-" after "+".
-    const auto rank = [&](Index i) { return std::tuple(label(i) == "+", lower_case(label(i)), label(i)); };
-    return rank(1) > rank(0) ? 1 : 0;
+    for (const Index yes : {0, 1}) {
+      if (are_no_and_yes(label(1 - yes), label(yes))) return yes;
+    }
+    throw InvalidArgument(fmt::format(
+        "{} has the classes {}; give --positive the one that counts as +1, as it decides the sign of every coefficient",
+        subject, list()));
   }
   if (const std::optional<Index> found = find(wanted)) return *found;
   throw InvalidArgument(fmt::format("{} has no class {}; give --positive one of {}", subject, quote(wanted), list()));

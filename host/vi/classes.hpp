@@ -16,8 +16,8 @@ class Classes {
   /// Counts one row, and returns its class. Past those that a message would list, all classes share one number.
   Index add(std::string_view label);
 
-  /// The class that `wanted` names, or the default if it is empty. Throws InvalidArgument unless there are just two and
-  /// it is one of them; `subject` starts the message.
+  /// The class that `wanted` names, or if it is empty, the one that the labels themselves call positive. Throws
+  /// InvalidArgument unless there are just two and that settles it; `subject` starts the message.
   Index positive(std::string_view wanted, std::string_view subject) const;
 
   const std::string& label(Index index) const { return classes_[index].label; }

@@ -140,7 +140,8 @@ void describe_optimum(const Optimum& optimum, const RegressionModel& model, ViRe
   result.smoothness = model.smoothness();
   result.convexity = model.convexity();
   result.optimum = optimum.objective;
-  result.mean = optimum.mean;
+  result.noise_variance = model.noise_variance();
+  result.mean = shifted(optimum.mean, 1, model.origin(), Vector(dim));
   result.factor = {.shape = {dim, dim}, .values = optimum.factor};
   for (Index i = 0; i < dim; ++i)
     result.sd.push_back(std::sqrt(squares_of({&optimum.factor[i * dim], &optimum.factor[i * dim] + dim})));

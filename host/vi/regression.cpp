@@ -97,7 +97,10 @@ Observations copy_features(std::span<const double> features, Index rows, const s
 }  // namespace
 
 bool is_logistic(const RegressionOptions& options) {
-  if (options.model == "logistic") return true;
+  if (options.model == "logistic") {
+    if (!options.noise_variance) return true;
+    throw InvalidArgument("a logistic model has no --noise-variance; leave it out, or give --model linear");
+  }
   if (options.model != "linear") {
     throw InvalidArgument(fmt::format("--model is {}, but must be linear or logistic",
                                       options.model.empty() ? "missing" : quote(options.model)));
@@ -106,12 +109,16 @@ bool is_logistic(const RegressionOptions& options) {
     throw InvalidArgument(
         "--positive names a class, and a linear model has none; leave it out, or give --model logistic");
   }
+  if (const double variance = options.noise_variance.value_or(1); !(variance > 0) || !is_finite(variance)) {
+    throw InvalidArgument(fmt::format("--noise-variance is {}, but must be positive and finite", variance));
+  }
   return false;
 }
 
 Regression::Parts prepare(Observations data, const RegressionOptions& options, const Monitor& monitor) {
   Regression::Parts parts;
   parts.logistic = data.classes != nullptr;
+  parts.noise_variance = options.noise_variance;
   parts.rows = std::ssize(data.response);
   parts.dim = std::ssize(data.names) + 1;
   if (parts.logistic) {

@@ -20,8 +20,9 @@ struct Regression::Parts {
   std::vector<double> response;    ///< y: standardised, or else +1 and -1.
   std::vector<std::string> names;  ///< (dim).
   std::optional<SourceFile> source = {};
-  std::string positive = {};  ///< The class of +1, as the data spell it.
-  RecordFields record = {};   ///< The options that read the file, for run.json.
+  std::optional<double> noise_variance = {};  ///< Of a linear model, if it is given.
+  std::string positive = {};                  ///< The class of +1, as the data spell it.
+  RecordFields record = {};                   ///< The options that read the file, for run.json.
 };
 
 /// Throws InvalidArgument for a bad option.

@@ -1,13 +1,9 @@
 #include "host/vi/self_check.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
 #include <cmath>
 
-#include "haarflow/error.hpp"
+#include "host/core/first_use.hpp"
 #include "host/vi/model.hpp"
-#include "kernels/api/factories.hpp"
 
 namespace haarflow {
 namespace {
@@ -18,6 +14,7 @@ constexpr Index kDim = 9;
 Regression trial_regression(bool logistic) {
   auto parts = std::make_shared<Regression::Parts>();
   parts->logistic = logistic;
+  if (!logistic) parts->noise_variance = 1;
   parts->rows = kRows;
   parts->dim = kDim;
   for (int i = 0; i < kRows * kDim; ++i) parts->design.push_back(std::sin(i * i));
@@ -26,7 +23,9 @@ Regression trial_regression(bool logistic) {
 }
 
 /// The first scale needs the projection, and the second has rows for both rules of quadrature.
-std::vector<double> try_kernels(Backend& backend, const RegressionModel& model) {
+std::vector<Reading> try_kernels(Backend& backend, ThreadPool& pool, bool logistic) {
+  const Regression regression = trial_regression(logistic);
+  const RegressionModel model(regression, pool);
   std::vector<ViPoint> points;
   for (const ViMethod method : {ViMethod::kNaive, ViMethod::kProjected, ViMethod::kProximal}) {
     for (const double scale : {0.1, 0.4}) {
@@ -39,26 +38,17 @@ std::vector<double> try_kernels(Backend& backend, const RegressionModel& model) 
   const std::unique_ptr<ViBatch> batch = backend.make_vi(model.problem(std::ssize(points)));
   batch->start(points);
   batch->advance(2);
-  return batch->evaluate();
+  std::vector<Reading> readings;
+  for (const double objective : batch->evaluate()) readings.push_back({{objective}, 1e-11});
+  return readings;
 }
 
 }  // namespace
 
 void check_vi_kernels(Device::Parts& device, bool logistic) {
-  const std::array<Index, 5> key = {0, 0, 0, 0, logistic ? -1 : -2};  // No sweep's, and no flow's.
-  if (device.backend->id() == "cpu" || device.checked_kernels.contains(key)) return;
-  const Regression regression = trial_regression(logistic);
-  const RegressionModel model(regression, device.pool);
-  const auto agree = [](double found, double expected) {
-    return std::abs(found - expected) <= 1e-11 * std::abs(expected);
-  };
-  if (!std::ranges::equal(try_kernels(*device.backend, model), try_kernels(*make_cpu_backend(device.pool), model),
-                          agree)) {
-    throw RuntimeFailure(fmt::format(
-        "the regression's kernels give wrong results on {} ({}); choose another --backend, and please report this",
-        device.backend->id(), device.backend->name()));
-  }
-  device.checked_kernels.insert(key);
+  if (!is_card(device)) return;
+  check_first_use(device, logistic ? "logistic regression" : "linear regression",
+                  [&](Backend& backend) { return try_kernels(backend, device.pool, logistic); }, {});
 }
 
 }  // namespace haarflow

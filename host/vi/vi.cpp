@@ -80,15 +80,17 @@ class Pacer {
   Index slice_ = 1;
 };
 
-void descend(ViBatch& batch, const ViProblem& problem, const std::vector<Index>& iterations, Pacer& pacer,
-             Curves& curves) {
+void descend(ViBatch& batch, const ViProblem& problem, std::span<const double> origin,
+             const std::vector<Index>& iterations, Pacer& pacer, Curves& curves) {
   const Index dim = problem.dim;
+  std::vector<double> zero(dim);  // m = 0, as the kernels see it.
+  for (Index i = 0; i < dim; ++i) zero[i] -= origin[i];
   for (auto next = curves.begin(); next != curves.end();) {
     std::vector<ViPoint> points;
     std::vector<std::vector<double>*> group;
     for (; next != curves.end() && std::ssize(points) < problem.capacity; ++next) {
       const auto [method, scale] = next->first;
-      points.push_back({method, std::vector<double>(dim), std::vector<double>(dim * dim)});
+      points.push_back({method, zero, std::vector<double>(dim * dim)});
       for (Index i = 0; i < dim; ++i) points.back().factor[i * dim + i] = scale;
       group.push_back(&next->second);
     }
@@ -108,7 +110,7 @@ void descend(ViBatch& batch, const ViProblem& problem, const std::vector<Index>&
 ViResult vi(Device& device, const Regression& regression, const ViOptions& options, const Monitor& monitor) {
   const Stopwatch watch;
   const ViOptions plan = checked(options);
-  Device::Parts& parts = device.parts();
+  Device::Parts& parts = device.for_double_precision().parts();
   const RegressionModel model(regression, parts.pool, monitor);
 
   ViResult result;
@@ -126,7 +128,7 @@ ViResult vi(Device& device, const Regression& regression, const ViOptions& optio
   const std::unique_ptr<ViBatch> batch = parts.backend->make_vi(problem);
   describe_optimum(find_optimum(*batch, model, monitor), model, result);
   Pacer pacer(*parts.backend, monitor, std::ssize(curves) * plan.iterations);
-  descend(*batch, problem, result.iterations, pacer, curves);
+  descend(*batch, problem, model.origin(), result.iterations, pacer, curves);
 
   for (ViDescent& descent : result.descents) descent.objective = curves.at(start_of(descent, model.smoothness()));
   judge_descents(result, plan.tolerance, monitor);

@@ -46,6 +46,7 @@ RecordFields options_of(const Regression::Parts& data, const ViOptions& options,
   RecordFields fields = data.record;
   fields.insert(fields.end(), {{"model", std::string(data.logistic ? "logistic" : "linear")},
                                {"positive", data.logistic ? RecordValue(data.positive) : RecordValue()},
+                               {"noise_variance", data.noise_variance.value_or(kNaN)},
                                {"method", methods},
                                {"rho", starts},
                                {"iterations", options.iterations},
@@ -57,6 +58,7 @@ RecordFields options_of(const Regression::Parts& data, const ViOptions& options,
 RecordFields results_of(const Regression::Parts& data, const ViResult& result) {
   RecordFields fields = {{"n", data.rows},
                          {"d", data.dim},
+                         {"noise_variance", result.noise_variance},
                          {"smoothness", result.smoothness},
                          {"convexity", result.convexity},
                          {"optimum", result.optimum}};
@@ -76,8 +78,9 @@ RecordFields results_of(const Regression::Parts& data, const ViResult& result) {
 
 }  // namespace
 
-ViRun write_vi(Device& device, const Regression& regression, const ViOptions& options, const OutputOptions& output,
-               const Monitor& monitor) {
+ViRun write_vi(Device& given_device, const Regression& regression, const ViOptions& options,
+               const OutputOptions& output, const Monitor& monitor) {
+  Device& device = given_device.for_double_precision();
   const Regression::Parts& data = regression.parts();
   std::vector<SourceFile> inputs;
   if (data.source) inputs.push_back(*data.source);

@@ -107,16 +107,18 @@ double Distribution::at_rank(Index rank, Index& settled) {
   return high_;
 }
 
-std::array<double, 3> Distribution::quartiles() {
+std::array<double, 3> Distribution::quartiles(Index zeros) {
   std::array<double, 3> out = {NAN, NAN, NAN};
+  const Index count = zeros + count_;
   Index settled = 0;
-  for (Index quarter = 1; quarter <= 3 && count_ > 0; ++quarter) {
+  const auto at = [&](Index rank) { return rank < zeros ? 0 : at_rank(rank - zeros, settled); };
+  for (Index quarter = 1; quarter <= 3 && count > 0; ++quarter) {
     // The place (count - 1) quarter / 4, as a whole and a fractional part, with no product that could overflow.
-    const Index rest = (count_ - 1) % 4 * quarter;
-    const Index rank = (count_ - 1) / 4 * quarter + rest / 4;
+    const Index rest = (count - 1) % 4 * quarter;
+    const Index rank = (count - 1) / 4 * quarter + rest / 4;
     const double fraction = static_cast<double>(rest % 4) / 4;
-    const double below = at_rank(rank, settled);
-    const double above = fraction > 0 ? at_rank(rank + 1, settled) : below;
+    const double below = at(rank);
+    const double above = fraction > 0 ? at(rank + 1) : below;
     out[quarter - 1] = fraction < 0.5 ? below + (above - below) * fraction : above - (above - below) * (1 - fraction);
   }
   return out;

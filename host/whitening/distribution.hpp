@@ -43,8 +43,8 @@ class Distribution {
   bool load_page(Index index, std::span<const Index> counts);
   bool load_values(std::span<const double> values);
 
-  /// The first, second and third quartile by NumPy's default rule; NaN without numbers.
-  std::array<double, 3> quartiles();
+  /// The first, second and third quartile by NumPy's default rule, of the numbers and so many `zeros`; NaN of none.
+  std::array<double, 3> quartiles(Index zeros = 0);
 
  private:
   static constexpr std::uint64_t kPageSize = kPageBins;

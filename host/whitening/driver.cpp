@@ -42,14 +42,13 @@ ChunkShape choose_chunk(Device::Parts& device, const SweepPlan& plan) {
 template <class T>
 class DriverOf final : public Driver {
  public:
-  DriverOf(Device::Parts& device, const SweepPlan& plan, const SweepWriters& writers)
+  DriverOf(Device::Parts& device, const SweepPlan& plan, const SweepWriters& writers, const Monitor& monitor)
       : plan_(plan),
         options_(plan.options),
         writers_(writers),
-
         size_(plan.shape.dim * plan.shape.dim),
         bound_kinds_(plan.shape.bounds ? kBoundKinds : 0),
-        resident_(*device.backend, plan),
+        resident_(device, plan, monitor),
         capacity_(choose_chunk<T>(device, plan)),
         s_(*device.backend, capacity_.trajectories * capacity_.layers),
         bounds_(*device.backend, bound_kinds_ * capacity_.trajectories * capacity_.layers),
@@ -68,7 +67,7 @@ class DriverOf final : public Driver {
       const WindowValues window{next, before, s_.fetch(values), bounds_.fetch(bound_kinds_ * values)};
       const std::span<const double> after = window.row(window.end);
       const Index live =
-          window.end < options_.layers ? std::ranges::count_if(after, [&](double s) { return s > options_.stop; }) : 0;
+          window.end < options_.layers ? std::ranges::count_if(after, [&](double s) { return s > *options_.stop; }) : 0;
       for (const Index layer : options_.keep_covariances) {
         if (layer == window.end) keep_covariances(window, layer, after);
         if (layer > window.end && live == 0) keep_covariances(window, layer, {});
@@ -144,18 +143,21 @@ class DriverOf final : public Driver {
 std::unique_ptr<Driver> make_driver(Device& device, const SweepPlan& plan, const SweepWriters& writers,
                                     const Monitor& monitor) {
   check_kernels(device.parts(), plan.shape, monitor);
-  if (plan.is_complex()) return std::make_unique<DriverOf<Complex>>(device.parts(), plan, writers);
-  return std::make_unique<DriverOf<double>>(device.parts(), plan, writers);
+  if (plan.is_complex()) return std::make_unique<DriverOf<Complex>>(device.parts(), plan, writers, monitor);
+  return std::make_unique<DriverOf<double>>(device.parts(), plan, writers, monitor);
 }
 
 TallyPlan plan_tally(const SweepPlan& plan) {
-  return {plan.shape.inputs, plan.options.layers, plan.options.independent, plan.exact_quartiles(), plan.options.stop};
+  return {plan.shape.inputs, plan.options.layers, plan.options.independent, plan.exact_quartiles(), *plan.options.stop};
 }
 
 TallyPlan plan_tally(Device& device, const SweepPlan& plan, const Monitor& monitor) {
   TallyPlan tally = plan_tally(plan);
   if (!plan.has_bounds()) return tally;
   check_kernels(device.parts(), plan.shape, monitor);
+  if (plan.options.replay) {
+    note(monitor, "the bounds are those of Haar rotations, so beside a replay they are only a reference");
+  }
   tally.bounds = bounds(device, plan.inputs, {plan.shape.active}, monitor);
   return tally;
 }
@@ -168,7 +170,8 @@ Progress sweep_progress(const Tally& tally, Index steps, Index trajectories, Ind
   return {"steps", steps, std::max(tally.steps() + later, steps + (finished < trajectories ? 1 : 0))};
 }
 
-SweepResult sweep(Device& device, const Inputs& inputs, const SweepOptions& options, const Monitor& monitor) {
+SweepResult sweep(Device& given_device, const Inputs& inputs, const SweepOptions& options, const Monitor& monitor) {
+  Device& device = given_device.for_double_precision();
   const SweepPlan plan(inputs, options);
   Array trajectories;
   Array covariances;
@@ -186,8 +189,7 @@ SweepResult sweep(Device& device, const Inputs& inputs, const SweepOptions& opti
   const std::unique_ptr<Driver> driver = make_driver(device, plan, writers, monitor);
   show();
   driver->run(plan.own_trajectories(), tally, show);
-  SweepResult result = tally.finish(monitor);
-  result.limiting_ratio = plan.haar_limit();
+  SweepResult result = tally.finish(plan.haar_limit(), monitor);
   result.seconds = stopwatch.seconds();
   result.trajectories = std::move(trajectories);
   result.covariances = std::move(covariances);

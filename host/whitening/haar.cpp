@@ -1,7 +1,7 @@
 #include "haarflow/haar.hpp"
 
 #include "host/core/batches.hpp"
-#include "host/core/device.hpp"
+#include "host/core/first_use.hpp"
 #include "host/core/monitor.hpp"
 #include "host/io/array_writer.hpp"
 #include "host/io/output_file.hpp"
@@ -42,8 +42,10 @@ void draw(Device::Parts& device, const HaarOptions& options, const ArrayWriter& 
 }
 
 void draw(Device& device, const HaarOptions& options, const ArrayWriter& writer, const Monitor& monitor) {
-  if (options.group == Group::kUnitary) return draw<Complex>(device.parts(), options, writer, monitor);
-  draw<double>(device.parts(), options, writer, monitor);
+  Device::Parts& parts = device.for_double_precision().parts();
+  check_haar_kernels(parts, options.group, options.dim, monitor);
+  if (options.group == Group::kUnitary) return draw<Complex>(parts, options, writer, monitor);
+  draw<double>(parts, options, writer, monitor);
 }
 
 }  // namespace

@@ -16,8 +16,8 @@
 namespace haarflow {
 namespace {
 
-/// Below this, rounding takes over.
-constexpr double kLowestStop = 1e-24;
+/// Every S is kept by default up to this size: 2^18 trajectories of the paper's 32 layers.
+constexpr double kKeptBytes = 66 << 20;
 
 void take_counts_from_replay(SweepOptions& options, Index dim) {
   const Rotations& replay = *options.replay;
@@ -53,7 +53,7 @@ void check_statistics_fit(const SweepPlan& plan) {
   constexpr double kBytesPerInput = 64;
   constexpr double kBytesPerExactValue = 16;
   constexpr double kHistogramBytes = 256 << 10;
-  const double fall = std::max(std::ranges::max(plan.inputs.parts().s) / plan.options.stop, 1.0);
+  const double fall = std::max(std::ranges::max(plan.inputs.parts().s) / *plan.options.stop, 1.0);
   const double expected = std::log(fall) / -std::log(plan.limiting_ratio());
   const double layers = std::min(static_cast<double>(plan.options.layers), 1.25 * expected + 1) + 1;
   const double quantities = 2 + (plan.has_bounds() ? kBoundKinds : 0);
@@ -66,7 +66,7 @@ void check_statistics_fit(const SweepPlan& plan) {
 
 }  // namespace
 
-SweepPlan::SweepPlan(Inputs sweep_inputs, SweepOptions given, Shard shard)
+SweepPlan::SweepPlan(Inputs sweep_inputs, SweepOptions given, Shard shard, const RunDefaults& defaults)
     : inputs(std::move(sweep_inputs)), options(std::move(given)) {
   const Index dim = inputs.dim();
   if (options.replay) take_counts_from_replay(options, dim);
@@ -76,16 +76,20 @@ SweepPlan::SweepPlan(Inputs sweep_inputs, SweepOptions given, Shard shard)
   options.active = checked_active(options.active, dim);
   check_range(options.chunk, 0, std::numeric_limits<Index>::max(), "--chunk");
   check_kept_layers(options.keep_covariances, options.layers);
-  if (!(options.stop >= 0) || std::isinf(options.stop)) {
-    throw InvalidArgument(fmt::format("--stop is {}, but must be finite and not negative", options.stop));
+  const double stop = options.stop.value_or(defaults.stop);
+  if (!(stop >= 0) || std::isinf(stop)) {
+    throw InvalidArgument(fmt::format("--stop is {}, but must be finite and not negative", stop));
   }
-  options.stop = std::max(options.stop, kLowestStop);
+  options.stop = std::max(stop, kLowestStop);
   if (inputs.is_complex() && options.group != Group::kUnitary) {
     throw InvalidArgument("the covariances are complex, which needs --group unitary");
   }
   shape = {dim, *options.active, inputs.count(), options.rotations, source_of(options), options.group};
   shape.bounds = has_bounds() && options.layers > 1;  // Those of the first layer are the inputs' own.
   own_rotations = share_of(options.rotations, shard);
+  const double bytes = OutputLayout{{trajectories(), options.layers + 1}}.bytes();
+  keeps_trajectories = options.keep_trajectories || defaults.keeps_trajectories.value_or(bytes <= kKeptBytes);
+  has_haar_basis = defaults.has_haar_basis && needs_haar_basis();
   check_statistics_fit(*this);
 }
 
@@ -96,6 +100,10 @@ bool SweepPlan::has_bounds() const {
 }
 
 bool SweepPlan::exact_quartiles() const { return trajectories() <= kExactTrajectories; }
+
+bool SweepPlan::needs_haar_basis() const {
+  return options.group == Group::kPermutation && !options.replay && !inputs.parts().spectra.empty();
+}
 
 double SweepPlan::limiting_ratio() const {
   const Index dim = shape.dim;
@@ -109,7 +117,7 @@ double SweepPlan::haar_limit() const {
 }
 
 std::optional<OutputLayout> SweepPlan::trajectories_layout() const {
-  if (!exact_quartiles() && !options.keep_trajectories) return std::nullopt;
+  if (!keeps_trajectories) return std::nullopt;
   return OutputLayout{{shape.inputs, own_rotations.size(), options.layers + 1}};
 }
 

@@ -6,8 +6,10 @@
 #include <vector>
 
 #include "haarflow/error.hpp"
+#include "host/core/device.hpp"
 #include "host/core/limits.hpp"
 #include "host/inputs/parts.hpp"
+#include "host/whitening/basis.hpp"
 #include "host/whitening/plan.hpp"
 #include "kernels/api/buffer.hpp"
 
@@ -17,13 +19,20 @@ namespace haarflow {
 template <class T>
 class ResidentProblem {
  public:
-  ResidentProblem(Backend& backend, const SweepPlan& plan)
-      : initial_s_(upload<double>(backend, plan.inputs.parts().s)),
-        spectra_(upload<double>(backend, plan.inputs.parts().spectra)),
-        factors_(upload_matrices(backend, plan.inputs.parts().factors)),
-        replay_(plan.options.replay ? upload_matrices(backend, plan.options.replay->parts().values) : Buffer<T>()),
-        problem_{plan.shape,      plan.options.seed, plan.options.stop, initial_s_.view(),
-                 spectra_.view(), factors_.view(),   replay_.view()} {}
+  ResidentProblem(Device::Parts& device, const SweepPlan& plan, const Monitor& monitor) {
+    Backend& backend = *device.backend;
+    const Inputs::Parts& inputs = plan.inputs.parts();
+    initial_s_ = upload(backend, inputs.s);
+    if (plan.has_haar_basis) {
+      factors_ = upload_matrices(backend, factors_in_haar_bases(device.pool, plan, monitor));
+    } else {
+      spectra_ = upload(backend, inputs.spectra);
+      factors_ = upload_matrices(backend, inputs.factors);
+    }
+    if (plan.options.replay) replay_ = upload_matrices(backend, plan.options.replay->parts().values);
+    problem_ = {plan.shape,      plan.options.seed, *plan.options.stop, initial_s_.view(),
+                spectra_.view(), factors_.view(),   replay_.view()};
+  }
 
   const SweepProblem<T>& problem() const { return problem_; }
 

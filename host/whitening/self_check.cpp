@@ -5,10 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "haarflow/error.hpp"
-#include "host/core/monitor.hpp"
+#include "host/core/first_use.hpp"
 #include "kernels/api/buffer.hpp"
-#include "kernels/api/factories.hpp"
 
 namespace haarflow {
 namespace {
@@ -23,21 +21,17 @@ constexpr std::array kLogConditions = {0.01, 8.0, 40.0};
 /// S after each layer and the bounds of the last, as shares of the input's S. The last layer has a call of its own, so
 /// that it starts from stored factors.
 template <class T>
-std::vector<double> try_kernels(Backend& backend, SweepShape shape) {
+std::vector<Reading> try_kernels(Backend& backend, SweepShape shape) {
   const bool is_cheap = shape.dim <= 128;
   const Index layers = is_cheap ? 3 : 2;
   shape.inputs = std::ssize(kLogConditions) * (is_cheap ? 3 : 1);  // Nine fill the widest SIMD group.
   shape.rotations = 1;
   std::vector<double> spectra;
   std::vector<double> initial_s;
-  const auto dim = static_cast<double>(shape.dim);
   for (Index input = 0; input < shape.inputs; ++input) {
     const double log_condition =
         kLogConditions[input % kLogConditions.size()] * (1 - 0.01 * static_cast<double>(input));
-    const double step = log_condition / dim;
-    const double mean = std::expm1(log_condition) / std::expm1(step) / dim;
-    for (Index i = 0; i < shape.dim; ++i) spectra.push_back(std::exp(step * static_cast<double>(i)) / mean);
-    initial_s.push_back(dim * (std::log(mean) - step * (dim - 1) / 2) / 2);
+    initial_s.push_back(add_trial_spectrum(shape.dim, log_condition, spectra));
   }
   const Buffer<double> resident_spectra(backend, spectra);
   const Buffer<double> resident_s(backend, initial_s);
@@ -56,8 +50,10 @@ std::vector<double> try_kernels(Backend& backend, SweepShape shape) {
   std::vector<double> values = s.read();
   const std::vector<double> more = bounds.read();
   values.insert(values.end(), more.end() - std::ssize(more) / layers, more.end());
-  for (Index i = 0; i < std::ssize(values); ++i) values[i] /= initial_s[i % shape.inputs];
-  return values;
+  std::vector<Reading> readings(values.size());
+  for (Index i = 0; i < std::ssize(values); ++i)
+    readings[i] = {{values[i] / initial_s[i % shape.inputs]}, 0, kTolerance};
+  return readings;
 }
 
 }  // namespace
@@ -68,30 +64,13 @@ void check_kernels(Device::Parts& device, const SweepShape& shape, const Monitor
   trial.active = std::max<Index>(shape.active * trial.dim / shape.dim, 1);
   if (trial.source == RotationSource::kReplayed) trial.source = RotationSource::kShared;
   if (trial.inputs == 1) trial.source = RotationSource::kIndependent;  // As the kernels see it.
-  const std::array<Index, 5> key = {trial.dim, trial.active, static_cast<Index>(trial.source),
-                                    static_cast<Index>(trial.group), Index{trial.bounds}};
-  if (device.checked_kernels.contains(key)) return;
-
   const auto run = trial.group == Group::kUnitary ? try_kernels<Complex> : try_kernels<double>;
-  const std::unique_ptr<Backend> judge = make_cpu_backend(device.pool);
-  judge->fall_back();
-  const std::vector<double> expected = run(*judge, trial);
-  const auto agrees = [&] {
-    return std::ranges::equal(run(*device.backend, trial), expected,
-                              [](double a, double b) { return std::abs(a - b) <= kTolerance; });
-  };
-  if (!agrees()) {
-    const std::string where =
-        fmt::format("{} ({}) at dimension {}", device.backend->id(), device.backend->name(), trial.dim);
-    if (!device.backend->fall_back() || !agrees()) {
-      throw RuntimeFailure(
-          fmt::format("the kernels give wrong results on {}; choose another --backend, and please report this", where));
-    }
-    warn(monitor,
-         fmt::format("the fast kernels give wrong results on {}, so the slower plain ones are used; please report this",
-                     where));
-  }
-  device.checked_kernels.insert(key);
+  check_first_use(
+      device,
+      fmt::format("sweeps at dimension {} with {} active, {} {} rotations and {}bounds", trial.dim, trial.active,
+                  trial.source == RotationSource::kShared ? "shared" : "independent", name_of(trial.group),
+                  trial.bounds ? "" : "no "),
+      [&](Backend& backend) { return run(backend, trial); }, monitor);
 }
 
 }  // namespace haarflow

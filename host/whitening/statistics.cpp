@@ -10,13 +10,28 @@ namespace {
 /// Trajectories at a time. Short loops over such a block keep many misses of the histograms in flight.
 constexpr Index kBlock = 256;
 
-Summary summarize(const RunningMean& moments, Distribution& distribution) {
+/// The zeros come first, so that the mean is a product, and keeps its digits where nearly all have stopped.
+RunningMean with_zeros(const RunningMean& moments, Index zeros) {
+  RunningMean all = {.weight = static_cast<double>(zeros)};
+  all.merge(moments);
+  return all;
+}
+
+Summary summarize(const RunningMean& moments, Distribution& distribution, Index zeros = 0) {
   if (moments.weight == 0 || std::isnan(moments.mean)) return {};
-  const auto [q25, median, q75] = distribution.quartiles();
+  const auto [q25, median, q75] = distribution.quartiles(zeros);
   return {moments.mean, q25, median, q75};
 }
 
 }  // namespace
+
+InputStatistics input_statistics(const RunningMean& stepped, Index stopped) {
+  InputStatistics row = {.count = static_cast<Index>(stepped.weight)};
+  const RunningMean all = with_zeros(stepped, stopped);
+  if (all.weight > 0) row.s_mean = all.mean;
+  if (all.weight > 1) row.s_se = std::sqrt(all.squares / (all.weight - 1) / all.weight);
+  return row;
+}
 
 LayerAccumulator::LayerAccumulator(Index inputs, Index cluster, bool exact, bool has_bounds)
     : cluster_(cluster),
@@ -172,20 +187,21 @@ bool LayerAccumulator::load(Index layer, const TallyImage& image) {
   return agrees;
 }
 
-LayerStatistics LayerAccumulator::finish() {
+LayerStatistics LayerAccumulator::finish(const std::function<Index(Index)>& unbroken) {
   for (const auto& [number, cluster] : cut_) close(cluster);
   cut_.clear();
-  if (count() == 0) return {};
   LayerStatistics layer;
   layer.count = count();
   RunningMean s;
-  for (const RunningMean& input : inputs_) {
-    InputStatistics& row = layer.inputs.emplace_back(InputStatistics{.count = static_cast<Index>(input.weight)});
-    if (row.count > 0) row.s_mean = input.mean;
-    if (row.count > 1) row.s_se = std::sqrt(input.squares / (input.weight - 1) / input.weight);
-    s.merge(input);
+  Index zeros = 0;
+  for (Index input = 0; input < std::ssize(inputs_); ++input) {
+    const Index stopped = std::max<Index>(unbroken(input) - count_of(input), 0);
+    if (layer.count > 0) layer.inputs.push_back(input_statistics(inputs_[input], stopped));
+    s.merge(inputs_[input]);
+    zeros += stopped;
   }
-  layer.s = summarize(s, s_);
+  s = with_zeros(s, zeros);
+  layer.s = summarize(s, s_, zeros);
   const auto summary = [&](Index kind) { return summarize(ratios_[kind].by_count, ratios_[kind].values); };
   layer.ratio = summary(0);
   layer.unitary = summary(1 + kUnitaryBound);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <map>
 #include <span>
 #include <vector>
@@ -12,8 +13,11 @@
 
 namespace haarflow {
 
-/// Up to this many trajectories, quartiles are exact and every S is kept.
+/// Up to this many trajectories, quartiles are exact.
 inline constexpr Index kExactTrajectories = Index{1} << 18;
+
+/// One input's row, from the moments of S over those that took the step, and the count of those that have stopped.
+InputStatistics input_statistics(const RunningMean& stepped, Index stopped);
 
 /// The statistics of one layer. If trajectories arrive in rising order, every sum has one order, however they are cut
 /// into chunks and wherever the accumulator is saved and loaded. Unless `exact`, its memory does not grow with their
@@ -43,7 +47,10 @@ class alignas(128) LayerAccumulator {
   Distribution& distribution(Index quantity) { return quantity == 0 ? s_ : ratios_[quantity - 1].values; }
 
   Index count() const { return s_.count(); }
-  LayerStatistics finish();
+  Index count_of(Index input) const { return static_cast<Index>(inputs_[input].weight); }
+  /// `unbroken(input)` counts its trajectories that have not broken down. Those that took no step here have stopped,
+  /// and their S counts as 0.
+  LayerStatistics finish(const std::function<Index(Index)>& unbroken);
 
  private:
   static constexpr Index kRatios = kQuantities - 1;

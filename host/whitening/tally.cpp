@@ -13,27 +13,28 @@ namespace {
 
 constexpr Index kMostHeldValues = Index{1} << 24;
 
-double largest_theorem3_share(const SweepResult& result) {
-  double largest = kNaN;
-  for (Index layer = 1; layer < std::ssize(result.layers) && !result.bounds.empty(); ++layer) {
-    const std::vector<InputStatistics>& inputs = result.layers[layer].inputs;
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (inputs[i].count == result.layers[0].inputs[i].count)
-        largest = std::fmax(largest, inputs[i].s_mean / theorem3_bound(result.bounds[i], layer));
-    }
-  }
-  return largest;
-}
-
 Index count_steps(std::span<const double> s) {
   return std::ranges::count_if(s, [](double value) { return !std::isnan(value); });
 }
 
 }  // namespace
 
+double largest_theorem3_share(const SweepResult& result) {
+  double largest = kNaN;
+  if (result.bounds.empty() || std::isnan(result.limiting_ratio)) return largest;
+  for (Index layer = 1; layer < std::ssize(result.layers); ++layer) {
+    const std::vector<InputStatistics>& inputs = result.layers[layer].inputs;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      largest = std::fmax(largest, inputs[i].s_mean / theorem3_bound(result.bounds[i], layer));
+    }
+  }
+  return largest;
+}
+
 void Tally::Failures::merge(const Failures& other) {
   if (other.count > 0) first = count > 0 ? std::min(first, other.first) : other.first;
   count += other.count;
+  for (const auto& [place, there] : other.places) places[place] += there;
 }
 
 void Tally::reach(Index layers) {
@@ -104,10 +105,13 @@ Tally::Failures Tally::take_layer(const WindowValues& window, Index layer, Range
 
   const Index failed =
       std::ranges::count_if(before, [&](double value) { return value > plan_->stop; }) - count_steps(s);
-  if (failed <= 0) return {};
-  Index i = 0;
-  while (!(before[i] > plan_->stop && std::isnan(s[i]))) ++i;
-  return {failed, {window.first + i, layer}};
+  Failures failures;
+  for (Index i = 0; failures.count < failed; ++i) {
+    if (!(before[i] > plan_->stop && std::isnan(s[i]))) continue;
+    const Index trajectory = window.first + i;
+    failures.merge({1, {trajectory, layer}, {{{layer, trajectory % plan_->inputs}, 1}}});
+  }
+  return failures;
 }
 
 void Tally::merge(const Tally& other) {
@@ -121,11 +125,31 @@ void Tally::merge(const Tally& other) {
   });
 }
 
-SweepResult Tally::finish(const Monitor& monitor) {
+SweepResult Tally::finish(double haar_limit, const Monitor& monitor) {
+  // For each input, the layers at which its trajectories broke down, and how many did.
+  std::multimap<Index, std::pair<Index, Index>> broken;
+  Index placed = 0;
+  for (const auto& [place, count] : failures_.places) {
+    broken.emplace(place.second, std::pair(place.first, count));
+    placed += count;
+  }
   SweepResult result;
-  result.layers.resize(plan_->layers + 1);
-  pool_->parallel_for(std::ssize(layers_), [&](Index layer, int) { result.layers[layer] = layers_[layer].finish(); });
+  // Past the last layer that was reached, nothing changes.
+  const Index reached = std::ssize(layers_);
+  if (reached > 0) reach(std::min(reached, plan_->layers) + 1);
+  result.layers.resize(layers_.size());
+  pool_->parallel_for(std::ssize(layers_), [&](Index layer, int) {
+    result.layers[layer] = layers_[layer].finish([&](Index input) {
+      Index unbroken = layers_[0].count_of(input);
+      for (auto [at, end] = broken.equal_range(input); at != end; ++at) {
+        if (at->second.first <= layer) unbroken -= at->second.second;
+      }
+      return unbroken;
+    });
+  });
+  result.layers.resize(plan_->layers + 1, reached > 0 ? LayerStatistics(result.layers.back()) : LayerStatistics());
   result.bounds = plan_->bounds;
+  result.limiting_ratio = haar_limit;
   result.theorem3_share = largest_theorem3_share(result);
   result.exact_quartiles = plan_->exact;
   result.steps = steps_;
@@ -136,6 +160,11 @@ SweepResult Tally::finish(const Monitor& monitor) {
          fmt::format("{} of {} trajectories broke down, the first at layer {} of input {}, rotation {}; each is "
                      "left out from that layer on",
                      result.failed, done_.size(), layer, trajectory % plan_->inputs, trajectory / plan_->inputs));
+  }
+  if (placed < result.failed) {
+    warn(monitor, fmt::format("the release that began this run did not store where {} of them broke down, so their S "
+                              "counts as 0 from there on; run it anew to leave them out",
+                              result.failed - placed));
   }
   return result;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -19,6 +20,9 @@ struct TallyPlan {
   double stop = 0;
   std::vector<Bounds> bounds = {};  ///< Those of the inputs, if the sweep has any.
 };
+
+/// The largest share of Theorem 3's bound that an input's mean S takes. NaN unless the theorem applies.
+double largest_theorem3_share(const SweepResult& result);
 
 /// The statistics of any set of a sweep's trajectories. Each layer has its own accumulator, so layers are shared out
 /// among the threads.
@@ -46,8 +50,8 @@ class Tally {
   /// needs those of all.
   TallyImage save();
 
-  /// Warns of trajectories that broke down.
-  SweepResult finish(const Monitor& monitor);
+  /// Warns of trajectories that broke down. `haar_limit` is the limiting ratio, or NaN if the rotations are not Haar.
+  SweepResult finish(double haar_limit, const Monitor& monitor);
 
  private:
   struct Failures {
@@ -55,6 +59,8 @@ class Tally {
 
     Index count = 0;
     std::pair<Index, Index> first = {};  ///< The lowest trajectory, and its layer.
+    /// How many broke down at each layer and input. A checkpoint of release 0.1 does not tell.
+    std::map<std::pair<Index, Index>, Index> places = {};
   };
 
   struct HeldWindow {

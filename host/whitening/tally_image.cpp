@@ -19,6 +19,9 @@ TallyImage Tally::save() {
 
   for (const Range range : done_.parts()) image.done.insert(image.done.end(), {range.first, range.end});
   image.counts = {steps_, failures_.count, failures_.first.first, failures_.first.second};
+  for (const auto& [place, count] : failures_.places) {
+    image.failures.insert(image.failures.end(), {place.first, place.second, count});
+  }
   for (Index layer = 0; layer < std::ssize(layers_); ++layer) layers_[layer].save(layer, image);
   return image;
 }
@@ -43,6 +46,12 @@ std::optional<Tally> Tally::load(ThreadPool& pool, const TallyPlan& plan, const 
   }
   tally.steps_ = image.counts[0];
   tally.failures_ = {image.counts[1], {image.counts[2], image.counts[3]}};
+  Index unplaced = tally.failures_.count;
+  for (std::span<const Index> row = image.failures; !row.empty(); row = row.subspan(3)) {
+    if (row[2] < 1 || row[2] > unplaced) return std::nullopt;
+    tally.failures_.places[{row[0], row[1]}] += row[2];
+    unplaced -= row[2];
+  }
   tally.reach(layers);
 
   const auto distribution = [&](Index number) -> Distribution& {

@@ -22,6 +22,7 @@ struct TallyImage {
   static void each(Image& image, Visit visit) {
     visit("done", image.done, 2);
     visit("counts", image.counts, kCounts);
+    visit("failures", image.failures, 3);
     visit("moments", image.moments, 3);
     visit("clusters", image.clusters, 1);
     visit("cut_clusters", image.cut_clusters, kCutColumns);
@@ -31,6 +32,7 @@ struct TallyImage {
 
   std::vector<Index> done;      ///< First trajectory, end.
   std::vector<Index> counts;    ///< Steps, failures, and the first failure's trajectory and layer.
+  std::vector<Index> failures;  ///< Layer, input, and the trajectories that broke down there.
   std::vector<double> moments;  ///< Weight, mean, squares: for each layer, of each input and then five of clusters.
   std::vector<Index> clusters;  ///< For each layer reached, the clusters in those moments.
   std::vector<double> cut_clusters;  ///< Layer, cluster, count, and the sums of the four ratios.

@@ -24,12 +24,14 @@ struct BenchRow {
   bool bounds = false;
   std::int64_t steps = 0;
   double steps_per_second = 0;
-  double gflops = 0;  ///< Counting 1.83 D³ for a step and four times that on U(D), whatever the device executes.
-  double share_of_dgemm = 0;
+  /// What the steps execute: 1.17 D³ each, or on a card without the tensor cores 1.83 D³, and four times that on U(D).
+  /// Drawing rotations and the bounds are not counted.
+  double gflops = 0;
+  double share_of_peak = 0;
 };
 
 struct BenchResult {
-  double dgemm_gflops = 0;  ///< The device's rate on large real matrix products, by OpenBLAS or cuBLAS.
+  double peak_gflops = 0;  ///< The device's measured rate of multiply-adds in double precision, on registers alone.
   std::vector<BenchRow> rows;
 };
 

@@ -43,7 +43,8 @@ class HAARFLOW_API Ranks {
 struct JobOptions {
   std::optional<Shard> shard = {};  ///< Do only this part, for merge().
   /// Go on from the folder's checkpoint, start if there is none, and do nothing if the run is finished. Other options
-  /// or inputs than the folder's throw InvalidArgument. A study always goes on.
+  /// or inputs than the folder's throw InvalidArgument, but a `stop` that is not set is the folder's. A study always
+  /// goes on.
   bool resume = false;
   /// Between checkpoints, at least. By default 5 for a sweep, or more if its statistics are large, and 30 for a study.
   std::optional<double> checkpoint_seconds = {};

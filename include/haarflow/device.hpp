@@ -11,6 +11,9 @@ namespace haarflow {
 struct DeviceOptions {
   std::string backend = "auto";  ///< "auto", "cpu", "cuda" or "cuda:N". Only "auto" falls back to the CPU.
   int threads = 0;               ///< 0: the cores that this process may use.
+  /// Which of the usable cards "auto" and "cuda" take, counted round from 0. Processes that share a machine give their
+  /// place on it.
+  int card = 0;
 };
 
 /// Owns the threads, the stream and the scratch memory of one back end. One thread may use it at a time.
@@ -26,6 +29,12 @@ class HAARFLOW_API Device {
   std::string name() const;             ///< The processor or the card.
   int threads() const;                  ///< Host threads.
   std::string fallback_reason() const;  ///< Why "auto" chose the CPU; empty otherwise.
+  /// What "auto" would warn a user of: each card that is there but cannot be used, with the reason.
+  std::vector<std::string> warnings() const;
+
+  /// The device that does this one's work in double precision, which is all but the flows and the arrays on a card.
+  /// It is this one, unless "auto" took a card that is slower at that than the CPU. Every function asks this itself.
+  Device& for_double_precision();
 
   struct Parts;  ///< Internal.
   explicit Device(std::unique_ptr<Parts> parts);
@@ -42,10 +51,10 @@ struct DeviceInfo {
   std::string reason;  ///< Why it is not usable.
 };
 
-/// The CPU, then each CUDA card; or one unusable "cuda" entry that says why there is none.
+/// The CPU, then each CUDA card; or one unusable "cuda" entry that says why there is none. It opens no card.
 HAARFLOW_API std::vector<DeviceInfo> list_devices();
 
-/// The library's version, such as "0.1.0".
+/// The library's version, such as "0.2.0".
 HAARFLOW_API const char* version();
 
 }  // namespace haarflow

@@ -24,7 +24,7 @@ namespace haarflow {
 class HAARFLOW_API Flow {
  public:
   /// `path` is a folder of write_flow(), or its model.safetensors. Throws InvalidArgument for a file that is cut,
-  /// damaged, foreign or from a later release.
+  /// damaged, foreign or from a later release. Each use of a model whose training had not ended draws a warning.
   static Flow load(const std::filesystem::path& path);
 
   std::int64_t dim() const;
@@ -32,6 +32,7 @@ class HAARFLOW_API Flow {
   std::int64_t parameters() const;  ///< The trained ones.
   bool is_images() const;
   const std::string& coupling() const;
+  double default_temperature() const;  ///< 1 for a table, and for images the paper's 0.7.
 
   /// As Dataset::read(), for this flow to score: of a table only its own columns, found by name or else by place.
   Dataset read_data(const std::filesystem::path& path, const DatasetOptions& options = {},
@@ -152,7 +153,8 @@ HAARFLOW_API Evaluation write_evaluation(Device& device, const Flow& flow, const
 
 struct SampleOptions {
   std::int64_t count = 64;
-  double temperature = 0.7;  ///< The latents' deviation; 1 draws from the fitted density itself.
+  /// The latents' deviation; 1 draws from the fitted density itself. By default Flow::default_temperature().
+  std::optional<double> temperature = {};
   std::uint64_t seed = 0;
 };
 

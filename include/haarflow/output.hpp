@@ -16,7 +16,9 @@ struct Array {
 /// Where a result is written. Files appear whole or not at all.
 struct OutputOptions {
   std::filesystem::path out = {};
-  bool force = false;  ///< Replace an earlier result. In a folder, only the files that its run.json lists are touched.
+  /// Replace an earlier result, once the new one is finished. In a folder, only the files that its run.json lists are
+  /// touched.
+  bool force = false;
   bool no_figures = false;  ///< Leave the figures and report.html out of a run folder.
 };
 

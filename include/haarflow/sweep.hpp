@@ -24,11 +24,11 @@ struct SweepOptions {
   std::int64_t rotations = 32;              ///< Trajectories from each input.
   std::optional<std::int64_t> active = {};  ///< The last coordinates, which a coupling changes; default dim / 2.
   Group group = Group::kOrthogonal;         ///< Complex inputs or rotations need kUnitary.
-  double stop = 1e-9;                       ///< A trajectory ends once S is at or below this, or below 1e-24.
+  std::optional<double> stop = {};          ///< A trajectory ends at an S this low; by default, and at least, 1e-24.
   bool independent = false;                 ///< Each trajectory has its own rotations; else all inputs share them.
   std::optional<Rotations> replay = {};     ///< Rotations to use instead of drawn ones; they set both counts.
   std::uint64_t seed = 0;                   ///< With the layer and the rotation's index, fixes every rotation.
-  bool keep_trajectories = false;           ///< Keep every S past 2^18 trajectories too.
+  bool keep_trajectories = false;           ///< Keep every S even if that takes more than 66 MiB.
   std::vector<std::int64_t> keep_covariances = {};  ///< Layers, from 0, at which to keep Σ.
   std::int64_t chunk = 0;  ///< Trajectories in flight; 0 lets the back end choose. No result changes.
   bool no_bounds = false;  ///< Leave out the bounds, which cost more than the steps. Permutations never have any.
@@ -42,32 +42,34 @@ struct Summary {
   double q75 = std::numeric_limits<double>::quiet_NaN();
 };
 
-/// One input at one layer.
+/// One input at one layer. S is over all of its trajectories, as in LayerStatistics.
 struct InputStatistics {
-  std::int64_t count = 0;
+  std::int64_t count = 0;  ///< Those that took the step.
   double s_mean = std::numeric_limits<double>::quiet_NaN();
   double s_se = std::numeric_limits<double>::quiet_NaN();
 };
 
-/// Over the `count` trajectories that took a layer's step; at layer 0, over all.
 struct LayerStatistics {
-  std::int64_t count = 0;
+  std::int64_t count = 0;  ///< The trajectories that took this layer's step; at layer 0, all.
+  /// Over all trajectories. One that has stopped counts as 0, so no value is more than `stop` too low. One that broke
+  /// down is left out.
   Summary s;
-  Summary ratio;  ///< Of S to the S of the layer before.
+  Summary ratio;  ///< Of S to the S of the layer before. This and the rest are over the `count` steps.
   /// The standard error of `ratio.mean`. Trajectories that share their rotations count as one draw.
   double ratio_se = std::numeric_limits<double>::quiet_NaN();
-  /// The bounds (see Bounds) on this step, each divided by the S that it starts from, like `ratio`.
+  /// The bounds (see Bounds) on this step, each divided by the S that it starts from, like `ratio`. They hold for Haar
+  /// rotations, so beside a replay they are only a reference.
   Summary unitary;
   Summary var_max;
   Summary loss_only;
-  std::vector<InputStatistics> inputs;  ///< One for each input; empty if `count` is 0.
+  std::vector<InputStatistics> inputs;  ///< One for each input; empty if `count` is 0, where every S is 0.
 };
 
 struct SweepResult {
   std::vector<LayerStatistics> layers;  ///< From layer 0 to the last.
   std::vector<Bounds> bounds;           ///< Those of each input; empty without bounds.
-  /// The largest share of Theorem 3's gamma^L s that an input's mean S takes after L >= 1 layers, while none of its
-  /// trajectories has stopped. On O(D) it is at most 1 but for sampling error. NaN without bounds.
+  /// The largest share of Theorem 3's gamma^L s that an input's mean S takes after L >= 1 layers. On O(D) it is at
+  /// most 1 but for sampling error. NaN without bounds, and for a replay.
   double theorem3_share = std::numeric_limits<double>::quiet_NaN();
   /// True up to 2^18 trajectories. Beyond, quartiles are within 1e-4 for ratios and 0.1% for S.
   bool exact_quartiles = true;
@@ -75,15 +77,16 @@ struct SweepResult {
   std::int64_t steps = 0;     ///< Taken by all trajectories together.
   std::int64_t failed = 0;    ///< Trajectories that broke down; each is NaN from there on.
   double seconds = 0;
-  /// S, (inputs, rotations, layers + 1), NaN after a stop. Up to 2^18 trajectories, or with `keep_trajectories`.
+  /// S, (inputs, rotations, layers + 1), NaN after a stop. Up to 66 MiB, or with `keep_trajectories`.
   Array trajectories;
   /// Σ, (inputs, rotations, K, dim, dim) at the K layers of `keep_covariances` in their order, NaN after a stop.
   Array covariances;
 };
 
 /// Algorithm 1 of Draxler, Schnörr and Köthe (2022): `options.rotations` trajectories from each input, each step a
-/// random rotation and then the best linear coupling. Throws InvalidArgument for a bad option or a job that cannot fit
-/// in memory. On one back end and machine, the result depends on neither the threads nor the chunk.
+/// random rotation and then the best linear coupling. Under drawn permutations a spectrum first gets a Haar basis from
+/// the seed. Throws InvalidArgument for a bad option or a job that cannot fit in memory. On one back end and machine,
+/// the result depends on neither the threads nor the chunk.
 HAARFLOW_API SweepResult sweep(Device& device, const Inputs& inputs, const SweepOptions& options = {},
                                const Monitor& monitor = {});
 

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -20,9 +21,12 @@
 namespace haarflow {
 
 struct RegressionOptions {
-  std::string model = {};  ///< "linear", with a noise variance of 1 on the standardised response, or "logistic".
-  /// The class that counts as +1, for "logistic". By default the greater number, or the later text in the alphabet.
+  std::string model = {};  ///< "linear" or "logistic".
+  /// The class that counts as +1, for "logistic". It may be left out for numbers (the greater), false and true, no and
+  /// yes, or - and +.
   std::string positive = {};
+  /// For "linear", as a share of the response's variance. By default the one that maximises the evidence.
+  std::optional<double> noise_variance = {};
 };
 
 /// A model with the prior N(0, I), and its data: standardised features behind a column of ones. Constant and dependent
@@ -76,6 +80,7 @@ struct TheoremCheck {
 };
 
 struct ViResult {
+  double noise_variance = 0;             ///< Of a linear model, given or estimated; NaN for a logistic one.
   double smoothness = 0;                 ///< M: the gradient of -log p is M-Lipschitz.
   double convexity = 0;                  ///< c: -log p is c-strongly convex.
   double optimum = 0;                    ///< The least F, found on its own and not from the descents.

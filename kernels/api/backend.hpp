@@ -13,12 +13,6 @@ struct FlowShape;
 class ViBatch;
 struct ViProblem;
 
-/// `count` products of square matrices.
-struct Products {
-  Index side = 0;
-  Index count = 0;
-};
-
 /// One device: its memory, its stream and its kernels. A failure throws RuntimeFailure.
 class Backend {
  public:
@@ -43,10 +37,9 @@ class Backend {
   /// Blocks until all queued work is done.
   virtual void wait() = 0;
 
-  /// The yardstick of benchmarks: queues A A through the vendor's DGEMM, into each of `shape.count` matrices.
-  virtual void square(Products shape, const double* a, double* products) = 0;
-  /// The shape on which that is fastest, in well under a second.
-  virtual Products best_products() const = 0;
+  /// The yardstick of benchmarks: keeps every unit busy with multiply-adds in double precision, on registers alone, for
+  /// a time that grows with `rounds`. It waits for them, and returns their flop.
+  virtual double multiply_add(Index rounds) = 0;
 
   /// Makes later calls and chunks take the plainest kernels, not the fastest. Returns false if they already do.
   virtual bool fall_back() = 0;

@@ -28,9 +28,14 @@ struct CudaOptions {
   bool plain = false;            ///< Start as after Backend::fall_back().
 };
 
-/// Each card; or, if there is none, one unusable entry named "cuda" with the reason. It loads neither cuBLAS nor
-/// cuSOLVER, and throws nothing.
-std::vector<DeviceInfo> list_cuda_devices();
+struct CardInfo : DeviceInfo {
+  bool is_present = false;  ///< Whether the machine has a card that the user has not hidden, usable or not.
+  double double_flops = 0;  ///< The nominal peak of a usable one.
+};
+
+/// Each card; or, if there is none, one unusable entry named "cuda" with the reason. It opens no context, leaves the
+/// thread's current card alone, loads neither cuBLAS nor cuSOLVER, and throws nothing.
+std::vector<CardInfo> list_cuda_devices();
 
 /// Throws RuntimeFailure, with the reason, if that card is missing or unusable.
 std::unique_ptr<Backend> make_cuda_backend(const CudaOptions& options = {});

@@ -71,6 +71,12 @@ inline Index shared_rotations(const SweepShape& shape, Index trajectories) {
   return uses_table(shape) ? std::min(shape.rotations, ceil_div(trajectories - 1, shape.inputs) + 1) : 0;
 }
 
+/// A step's flop in the two-sided form, or else in the factor form. docs/method.md has both.
+template <class T>
+double flop_of_step(Index dim, bool two_sided) {
+  return (two_sided ? 7.0 : 11.0) / 6 * static_cast<double>(dim * dim * dim * kParts<T> * kParts<T>);
+}
+
 template <class T>
 struct SweepProblem {
   SweepShape shape = {};
@@ -124,6 +130,8 @@ class WhiteningKernels {
   virtual void eigenvalues(const EigenvaluesArgs<T>& args) = 0;
   virtual void bounds(const BoundsArgs& args) = 0;
 
+  /// The flop that a step of this shape executes, to leading order and for even halves. Padding is not counted.
+  virtual double step_flop(const SweepShape& shape) const = 0;
   /// The chunk that keeps the device busy for a fraction of a second. The caller may take any smaller or larger one.
   virtual ChunkShape preferred_chunk(const SweepShape& shape) const = 0;
   /// The most back-end memory that make_chunk() and its calls take. It allocates nothing.

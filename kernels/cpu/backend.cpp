@@ -1,8 +1,8 @@
 // The CPU back end. Its stream is the calling thread: every call is complete when it returns.
 #include <cstring>
+#include <numeric>
 #include <string_view>
 
-#include "kernels/api/blas.hpp"
 #include "kernels/api/factories.hpp"
 #include "kernels/api/host_resources.hpp"
 #include "kernels/cpu/batched.hpp"
@@ -61,6 +61,7 @@ class Whitening final : public WhiteningKernels<T> {
     });
   }
 
+  double step_flop(const SweepShape& shape) const override { return flop_of_step<T>(shape.dim, true); }
   ChunkShape preferred_chunk(const SweepShape& shape) const override {
     return cpu::preferred_chunk<T>(context_, shape);
   }
@@ -96,15 +97,13 @@ class CpuBackend final : public Backend {
   void copy_out(void* to, const void* from, Index bytes) override { std::memcpy(to, from, bytes); }
   void wait() override {}
 
-  void square(Products shape, const double* a, double* products) override {
-    const auto matrix = blas::dense(a, shape.side, shape.side);
-    context_.pool.parallel_for(shape.count, [&](Index item, int /*worker*/) {
-      blas::gemm(1, matrix, blas::Op::kPlain, matrix, blas::Op::kPlain, 0,
-                 blas::dense(products + item * shape.side * shape.side, shape.side, shape.side));
-    });
+  double multiply_add(Index rounds) override {
+    constexpr Index kTasksPerThread = 8;  // A thread that starts late then leaves no core idle for long.
+    std::vector<double> done(kTasksPerThread * context_.pool.size());
+    context_.pool.parallel_for(std::ssize(done),
+                               [&](Index task, int /*worker*/) { done[task] = context_.code.multiply_add(rounds, 1); });
+    return 2 * std::reduce(done.begin(), done.end());
   }
-  // Each thread has its own product, so nothing waits: that is the most that OpenBLAS gives.
-  Products best_products() const override { return {1536, context_.pool.size()}; }
 
   std::unique_ptr<FlowKernels> make_flow(const FlowShape& shape) override { return cpu::make_flow(context_, shape); }
 

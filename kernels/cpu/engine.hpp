@@ -126,6 +126,8 @@ struct VectorCode {
   std::tuple<Makers<double>, Makers<Complex>> makers;
   const TileKernels* flow;
   const RowKernels* vi;
+  /// Counts to `rounds` in many lanes at once, by multiply-adds with `one`. Returns the sum of the counts.
+  double (*multiply_add)(Index rounds, double one);
 };
 
 /// The instruction sets that this processor runs, best first.

@@ -1,16 +1,21 @@
 // Takes the place of the CUDA back end in a build without the toolkit.
 #include "haarflow/error.hpp"
 #include "kernels/api/factories.hpp"
+#include "kernels/api/host_resources.hpp"
 
 namespace haarflow {
 namespace {
 
-constexpr const char* kReason = "this haarflow was built without CUDA; put nvcc on the PATH and build it again";
+constexpr const char* kReason = "this haarflow was built without CUDA; " HAARFLOW_CUDA_ADVICE ", and build it again";
 
 }  // namespace
 
-std::vector<DeviceInfo> list_cuda_devices() {
-  return {{.backend = "cuda", .name = "", .usable = false, .reason = kReason}};
+std::vector<CardInfo> list_cuda_devices() {
+  CardInfo none;
+  none.backend = "cuda";
+  none.reason = kReason;
+  none.is_present = has_nvidia_card();
+  return {none};
 }
 
 std::unique_ptr<Backend> make_cuda_backend(const CudaOptions& /*options*/) { throw RuntimeFailure(kReason); }

@@ -1,9 +1,9 @@
 #include "haarflow/error.hpp"
 #include "kernels/api/factories.hpp"
+#include "kernels/api/host_resources.hpp"
 #include "kernels/cuda/batched.hpp"
 #include "kernels/cuda/card.hpp"
 #include "kernels/cuda/flow/flow.hpp"
-#include "kernels/cuda/probe.hpp"
 #include "kernels/cuda/vi/vi.hpp"
 #include "kernels/cuda/whitening.hpp"
 
@@ -32,13 +32,15 @@ class CudaBackend final : public Card {
   std::unique_ptr<BatchedKernels> batched_ = make_batched(*this);
 };
 
-DeviceInfo inspect_card(int ordinal) {
-  DeviceInfo info{.backend = "cuda:" + std::to_string(ordinal), .name = "", .usable = false, .reason = ""};
+CardInfo inspect_card(int ordinal) {
+  CardInfo info;
+  info.backend = "cuda:" + std::to_string(ordinal);
+  info.is_present = true;
   try {
     const CardProperties card = describe_card(ordinal);
     info.name = card.name;
-    // Opening a card takes time and some of its memory, so a listing opens only those in doubt.
-    if (!is_built_for(card.major, card.minor)) open_card(card);
+    check_has_code(card);
+    info.double_flops = card.double_flops();
     info.usable = true;
   } catch (const RuntimeFailure& error) {
     info.reason = error.what();
@@ -49,13 +51,17 @@ DeviceInfo inspect_card(int ordinal) {
 }  // namespace
 }  // namespace gpu
 
-std::vector<DeviceInfo> list_cuda_devices() {
+std::vector<CardInfo> list_cuda_devices() {
   try {
-    std::vector<DeviceInfo> cards(gpu::count_cards());
+    std::vector<CardInfo> cards(gpu::count_cards());
     for (int ordinal = 0; ordinal < std::ssize(cards); ++ordinal) cards[ordinal] = gpu::inspect_card(ordinal);
     return cards;
   } catch (const RuntimeFailure& error) {
-    return {{.backend = "cuda", .name = "", .usable = false, .reason = error.what()}};
+    CardInfo none;
+    none.backend = "cuda";
+    none.reason = error.what();
+    none.is_present = has_nvidia_card();
+    return {none};
   }
 }
 

@@ -63,16 +63,6 @@ void Card::wait() {
   check(cudaStreamSynchronize(stream_), "finish the work queued on the card");
 }
 
-void Card::square(Products shape, const double* a, double* products) {
-  const auto side = static_cast<int>(shape.side);
-  const double one = 1;
-  const double zero = 0;
-  const Libraries& calls = libraries();
-  check(calls.routines<double>().gemm_batched(calls.blas(), CUBLAS_OP_N, CUBLAS_OP_N, side, side, side, &one, a, side,
-                                              0, a, side, 0, &zero, products, side, shape.side * side, shape.count),
-        "gemmStridedBatched");
-}
-
 cudaStream_t Card::stream() const {
   make_current();
   return stream_;

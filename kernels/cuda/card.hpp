@@ -32,8 +32,7 @@ class Card : public Backend {
   void copy_in(void* to, const void* from, Index bytes) override;
   void copy_out(void* to, const void* from, Index bytes) override;
   void wait() override;
-  void square(Products shape, const double* a, double* products) override;
-  Products best_products() const override { return {4096, 1}; }
+  double multiply_add(Index rounds) override;
   bool fall_back() override { return !std::exchange(is_plain_, true); }
 
   /// Whether the tensor cores are to be left alone.
@@ -51,7 +50,7 @@ class Card : public Backend {
   /// The stream, with the card made current.
   cudaStream_t stream() const;
 
-  /// cuBLAS and cuSOLVER on the stream, with the card made current. The first call loads them.
+  /// cuBLAS and cuSOLVER on the stream, with the card made current. Each is loaded when it is first used.
   Libraries& libraries();
 
  private:

@@ -47,7 +47,7 @@ void launch_elementwise(Card& card, void (*kernel)(Index, Params...), Index elem
   const Index blocks =
       std::min(ceil_div(elements, kThreads), kBlocksPerMultiprocessor * card.properties().multiprocessors);
   const auto threads = static_cast<int>(std::min<Index>(kThreads, round_up(elements, kWarp)));
-  launch(card, kernel, {.blocks = blocks, .threads = threads}, elements, args...);
+  launch(card, kernel, Grid{blocks, threads}, elements, args...);
 }
 
 __device__ inline Index first_element() { return Index{blockIdx.x} * blockDim.x + threadIdx.x; }

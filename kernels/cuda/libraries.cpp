@@ -16,6 +16,15 @@ namespace {
                        std::to_string(status) + ": " + advice);
 }
 
+template <class Context, class Table>
+std::shared_ptr<Context> make_handle(const Table& table, cudaStream_t stream, const std::string& prefix) {
+  Context* made = nullptr;
+  check(table.create(&made), prefix + "Create");
+  std::shared_ptr<Context> handle(made, table.destroy);
+  check(table.set_stream(made, stream), prefix + "SetStream");
+  return handle;
+}
+
 }  // namespace
 
 void check(cublasStatus_t status, std::string_view routine) {
@@ -26,17 +35,14 @@ void check(cusolverStatus_t status, std::string_view routine) {
   if (status != CUSOLVER_STATUS_SUCCESS) fail("cuSOLVER", routine, status, status == CUSOLVER_STATUS_ALLOC_FAILED);
 }
 
-Libraries::Libraries(cudaStream_t stream)
-    : table_(library_table()), blas_(nullptr, table_.destroy_blas), solver_(nullptr, table_.destroy_solver) {
-  cublasHandle_t new_blas = nullptr;
-  check(table_.create_blas(&new_blas), "cublasCreate");
-  blas_.reset(new_blas);
-  check(table_.set_blas_stream(blas(), stream), "cublasSetStream");
+cublasHandle_t Libraries::blas_handle() {
+  if (!blas_) blas_ = make_handle<cublasContext>(blas_table(), stream_, "cublas");
+  return blas_.get();
+}
 
-  cusolverDnHandle_t new_solver = nullptr;
-  check(table_.create_solver(&new_solver), "cusolverDnCreate");
-  solver_.reset(new_solver);
-  check(table_.set_solver_stream(solver(), stream), "cusolverDnSetStream");
+cusolverDnHandle_t Libraries::solver_handle() {
+  if (!solver_) solver_ = make_handle<cusolverDnContext>(solver_table(), stream_, "cusolverDn");
+  return solver_.get();
 }
 
 }  // namespace haarflow::gpu

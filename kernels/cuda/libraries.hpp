@@ -14,31 +14,48 @@ void check(cusolverStatus_t status, std::string_view routine);
 /// The same values in the libraries' type.
 template <class T>
 auto* vendor(T* values) {
-  using Scalar = typename Routines<std::remove_const_t<T>>::Scalar;
+  using Scalar = Pick<std::remove_const_t<T>, double, cuDoubleComplex>;
   return reinterpret_cast<std::conditional_t<std::is_const_v<T>, const Scalar, Scalar>*>(values);
 }
 
-/// The handles of cuBLAS and cuSOLVER for one stream. Its card must be current whenever they are made, used or ended.
+/// A library's routines for one scalar, and its handle to give them.
+template <class Routines, class Handle>
+struct Calls : Routines {
+  Handle handle;
+};
+
+/// The handles of cuBLAS and cuSOLVER for one stream. Each library is loaded when it is first asked for. The stream's
+/// card must be current whenever a handle is made, used or ended.
 class Libraries {
  public:
-  explicit Libraries(cudaStream_t stream);
-
-  cublasHandle_t blas() const { return blas_.get(); }
-  cusolverDnHandle_t solver() const { return solver_.get(); }
+  explicit Libraries(cudaStream_t stream) : stream_(stream) {}
 
   template <class T>
-  const Routines<T>& routines() const {
-    if constexpr (kIsComplex<T>) {
-      return table_.for_complex;
-    } else {
-      return table_.for_real;
-    }
+  Calls<BlasRoutines<T>, cublasHandle_t> blas() {
+    return {routines_of<T>(blas_table()), blas_handle()};
+  }
+
+  template <class T>
+  Calls<SolverRoutines<T>, cusolverDnHandle_t> solver() {
+    return {routines_of<T>(solver_table()), solver_handle()};
   }
 
  private:
-  const LibraryTable& table_;
-  std::unique_ptr<cublasContext, decltype(LibraryTable::destroy_blas)> blas_;
-  std::unique_ptr<cusolverDnContext, decltype(LibraryTable::destroy_solver)> solver_;
+  template <class T, class Table>
+  static auto routines_of(const Table& table) {
+    if constexpr (kIsComplex<T>) {
+      return table.for_complex;
+    } else {
+      return table.for_real;
+    }
+  }
+
+  cublasHandle_t blas_handle();
+  cusolverDnHandle_t solver_handle();
+
+  cudaStream_t stream_;
+  std::shared_ptr<cublasContext> blas_;
+  std::shared_ptr<cusolverDnContext> solver_;
 };
 
 }  // namespace haarflow::gpu

@@ -19,7 +19,7 @@ Index workspace_allowance(Index dim) { return dim * dim + 1024 * dim + (Index{1}
 
 template <class T>
 auto** vendor_addresses(const Buffer<std::uintptr_t>& addresses) {
-  return reinterpret_cast<typename Routines<T>::Scalar**>(addresses.data());
+  return reinterpret_cast<Pick<T, double, cuDoubleComplex>**>(addresses.data());
 }
 
 }  // namespace
@@ -55,20 +55,19 @@ void LibraryBatch<T>::gram(const T* a, Index count) const {
 
 template <class T>
 void LibraryBatch<T>::cholesky(Index count) const {
-  const Libraries& libraries = card_.libraries();
-  const Routines<T>& call = libraries.routines<T>();
+  const auto solver = card_.libraries().solver<T>();
   if (dim_ > kLargestBatchedCholesky) {
     for (Index item = 0; item < count; ++item) {
-      check(call.potrf(libraries.solver(), CUBLAS_FILL_MODE_LOWER, dim_, vendor(matrices() + item * dim_ * dim_), dim_,
-                       vendor(workspace_.data()), workspace_.size(), info_.data() + item),
+      check(solver.potrf(solver.handle, CUBLAS_FILL_MODE_LOWER, dim_, vendor(matrices() + item * dim_ * dim_), dim_,
+                         vendor(workspace_.data()), workspace_.size(), info_.data() + item),
             "potrf");
     }
     return;
   }
   auto** addresses = vendor_addresses<T>(addresses_);
   for (Index item = 0; item < count; item += longest_call(dim_)) {
-    check(call.potrf_batched(libraries.solver(), CUBLAS_FILL_MODE_LOWER, dim_, addresses + item, dim_,
-                             info_.data() + item, std::min(longest_call(dim_), count - item)),
+    check(solver.potrf_batched(solver.handle, CUBLAS_FILL_MODE_LOWER, dim_, addresses + item, dim_, info_.data() + item,
+                               std::min(longest_call(dim_), count - item)),
           "potrfBatched");
   }
 }
@@ -84,64 +83,59 @@ Buffer<std::uintptr_t> LibraryBatch<T>::list_addresses(T* first) const {
 
 template <class T>
 void LibraryBatch<T>::solve(const Buffer<std::uintptr_t>& b, Index count) const {
-  const Libraries& libraries = card_.libraries();
+  const auto blas = card_.libraries().blas<T>();
   alignas(16) const T one = 1;
   for (Index item = 0; item < count; item += longest_call(dim_)) {
-    check(libraries.routines<T>().trsm_batched(
-              libraries.blas(), CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N, CUBLAS_DIAG_NON_UNIT, dim_, dim_,
-              vendor(&one), vendor_addresses<T>(addresses_) + item, dim_, vendor_addresses<T>(b) + item, dim_,
-              std::min(longest_call(dim_), count - item)),
+    check(blas.trsm_batched(blas.handle, CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N, CUBLAS_DIAG_NON_UNIT,
+                            dim_, dim_, vendor(&one), vendor_addresses<T>(addresses_) + item, dim_,
+                            vendor_addresses<T>(b) + item, dim_, std::min(longest_call(dim_), count - item)),
           "trsmBatched");
   }
 }
 
 template <class T>
 void LibraryBatch<T>::qr(T* a, Index item) const {
-  const Libraries& libraries = card_.libraries();
-  check(libraries.routines<T>().geqrf(libraries.solver(), dim_, dim_, vendor(a + item * dim_ * dim_), dim_,
-                                      vendor(tau() + item * dim_), vendor(workspace_.data()), workspace_.size(),
-                                      argument_info_.data()),
+  const auto solver = card_.libraries().solver<T>();
+  check(solver.geqrf(solver.handle, dim_, dim_, vendor(a + item * dim_ * dim_), dim_, vendor(tau() + item * dim_),
+                     vendor(workspace_.data()), workspace_.size(), argument_info_.data()),
         "geqrf");
 }
 
 template <class T>
 void LibraryBatch<T>::form_q(Index item) const {
-  const Libraries& libraries = card_.libraries();
-  check(libraries.routines<T>().orgqr(libraries.solver(), dim_, dim_, dim_, vendor(matrices() + item * dim_ * dim_),
-                                      dim_, vendor(tau() + item * dim_), vendor(workspace_.data()), workspace_.size(),
-                                      argument_info_.data()),
+  const auto solver = card_.libraries().solver<T>();
+  check(solver.orgqr(solver.handle, dim_, dim_, dim_, vendor(matrices() + item * dim_ * dim_), dim_,
+                     vendor(tau() + item * dim_), vendor(workspace_.data()), workspace_.size(), argument_info_.data()),
         "orgqr");
 }
 
 // C = A B or A* B, where A is rows x rows, and B and C are rows x dim.
 template <class T>
 void LibraryBatch<T>::multiply(bool adjoint, const T* a, const T* b, T* c, Index rows, Index count) const {
-  const Libraries& libraries = card_.libraries();
+  const auto blas = card_.libraries().blas<T>();
   constexpr cublasOperation_t kAdjoint = kIsComplex<T> ? CUBLAS_OP_C : CUBLAS_OP_T;
   alignas(16) const T one = 1;
   alignas(16) const T zero = 0;
   const Index size = dim_ * dim_;
   for (Index item = 0; item < count; item += longest_call(dim_)) {
     const Index at = item * size;
-    check(libraries.routines<T>().gemm_batched(libraries.blas(), adjoint ? kAdjoint : CUBLAS_OP_N, CUBLAS_OP_N, rows,
-                                               dim_, rows, vendor(&one), vendor(a + at), dim_, size, vendor(b + at),
-                                               dim_, size, vendor(&zero), vendor(c + at), dim_, size,
-                                               std::min(longest_call(dim_), count - item)),
+    check(blas.gemm_batched(blas.handle, adjoint ? kAdjoint : CUBLAS_OP_N, CUBLAS_OP_N, rows, dim_, rows, vendor(&one),
+                            vendor(a + at), dim_, size, vendor(b + at), dim_, size, vendor(&zero), vendor(c + at), dim_,
+                            size, std::min(longest_call(dim_), count - item)),
           "gemmStridedBatched");
   }
 }
 
 template <class T>
 Index LibraryBatch<T>::query_workspace() const {
-  const Libraries& libraries = card_.libraries();
-  const Routines<T>& call = libraries.routines<T>();
+  const auto solver = card_.libraries().solver<T>();
   auto* a = vendor(matrices());
   int for_potrf = 0;
   int for_geqrf = 0;
   int for_orgqr = 0;
-  check(call.potrf_size(libraries.solver(), CUBLAS_FILL_MODE_LOWER, dim_, a, dim_, &for_potrf), "potrf_bufferSize");
-  check(call.geqrf_size(libraries.solver(), dim_, dim_, a, dim_, &for_geqrf), "geqrf_bufferSize");
-  check(call.orgqr_size(libraries.solver(), dim_, dim_, dim_, a, dim_, vendor(tau()), &for_orgqr), "orgqr_bufferSize");
+  check(solver.potrf_size(solver.handle, CUBLAS_FILL_MODE_LOWER, dim_, a, dim_, &for_potrf), "potrf_bufferSize");
+  check(solver.geqrf_size(solver.handle, dim_, dim_, a, dim_, &for_geqrf), "geqrf_bufferSize");
+  check(solver.orgqr_size(solver.handle, dim_, dim_, dim_, a, dim_, vendor(tau()), &for_orgqr), "orgqr_bufferSize");
   return std::max({for_potrf, for_geqrf, for_orgqr, 1});
 }
 

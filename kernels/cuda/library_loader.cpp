@@ -1,4 +1,10 @@
 #include <dlfcn.h>
+#include <link.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <optional>
+#include <vector>
 
 #include "haarflow/error.hpp"
 #include "kernels/cuda/library_table.hpp"
@@ -6,15 +12,52 @@
 namespace haarflow::gpu {
 namespace {
 
+namespace fs = std::filesystem;
+
+/// The file of the library with this soname, if the process has loaded it.
+std::optional<fs::path> loaded_file(const std::string& soname) {
+  void* handle = dlopen(soname.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (handle == nullptr) return std::nullopt;
+  const link_map* entry = nullptr;
+  dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&entry));
+  const fs::path file = entry->l_name;
+  dlclose(handle);
+  return file;
+}
+
+/// For CUDA 12, pip gives each library a folder of its own: nvidia/`package`/lib.
+std::vector<fs::path> places_of(const std::string& soname, const char* package, const LibraryFiles& files) {
+  if (const std::optional<fs::path> file = loaded_file(soname)) return {*file};
+  std::vector<fs::path> places;
+  const auto add = [&](const fs::path& place) {
+    if (std::ranges::count(places, place) == 0) places.push_back(place);
+  };
+  for (const std::string& other : {files.blas, files.blas_kernels, files.solver}) {
+    const std::optional<fs::path> file = loaded_file(other);
+    if (!file) continue;
+    add((file->parent_path() / soname).lexically_normal());
+    add((file->parent_path() / "../.." / package / "lib" / soname).lexically_normal());
+  }
+  add(soname);
+  add(fs::path(HAARFLOW_CUDA_LIBRARY_DIR) / soname);
+  return places;
+}
+
 class SharedObject {
  public:
-  explicit SharedObject(const std::string& file) : file_(file), handle_(open(file)) {
-    if (handle_ != nullptr) return;
-    const std::string cause = dlerror();
-    handle_ = open(HAARFLOW_CUDA_LIBRARY_DIR "/" + file);
-    if (handle_ != nullptr) return;
-    throw RuntimeFailure("cannot load " + file + ", which flows and large matrices need on a card (" + cause +
-                         "); install cuBLAS and cuSOLVER, add their folder to LD_LIBRARY_PATH, or use --backend cpu");
+  /// `need` says what the library is for.
+  SharedObject(const std::string& soname, const char* package, const char* need, const LibraryFiles& files) {
+    std::string attempts;
+    for (const fs::path& place : places_of(soname, package, files)) {
+      file_ = place;
+      handle_ = dlopen(place.c_str(), RTLD_NOW | RTLD_LOCAL);
+      if (handle_ != nullptr) return;
+      const std::string cause = dlerror();  // NOLINT(concurrency-mt-unsafe): glibc keeps it for each thread.
+      attempts += (attempts.empty() ? "" : "; ") + (cause.starts_with(file_) ? cause : file_ + ": " + cause);
+    }
+    throw RuntimeFailure("cannot load " + soname + ", which " + need + " need on a card (" + attempts +
+                         "); install it from the release of the other CUDA libraries, add its folder to "
+                         "LD_LIBRARY_PATH, or use --backend cpu");
   }
 
   template <class Function>
@@ -25,21 +68,22 @@ class SharedObject {
   }
 
  private:
-  static void* open(const std::string& path) { return dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL); }
-
   std::string file_;
-  void* handle_;
+  void* handle_ = nullptr;
 };
 
 template <class T>
-Routines<T> find_routines(const SharedObject& blas, const SharedObject& solver) {
-  const std::string letter = kIsComplex<T> ? "Z" : "D";
-  const std::string prefix = "cusolverDn" + letter;
+void find_routines(const SharedObject& blas, BlasRoutines<T>& routines) {
+  const std::string prefix = kIsComplex<T> ? "cublasZ" : "cublasD";
+  blas.find(routines.gemm_batched, prefix + "gemmStridedBatched");
+  blas.find(routines.trsm_batched, prefix + "trsmBatched");
+}
+
+template <class T>
+void find_routines(const SharedObject& solver, SolverRoutines<T>& routines) {
+  const std::string prefix = kIsComplex<T> ? "cusolverDnZ" : "cusolverDnD";
   const std::string orgqr = prefix + (kIsComplex<T> ? "ungqr" : "orgqr");
   const std::string sytrd = prefix + (kIsComplex<T> ? "hetrd" : "sytrd");
-  Routines<T> routines{};
-  blas.find(routines.gemm_batched, "cublas" + letter + "gemmStridedBatched");
-  blas.find(routines.trsm_batched, "cublas" + letter + "trsmBatched");
   solver.find(routines.potrf_batched, prefix + "potrfBatched");
   solver.find(routines.potrf_size, prefix + "potrf_bufferSize");
   solver.find(routines.potrf, prefix + "potrf");
@@ -49,25 +93,31 @@ Routines<T> find_routines(const SharedObject& blas, const SharedObject& solver) 
   solver.find(routines.orgqr, orgqr);
   solver.find(routines.sytrd_size, sytrd + "_bufferSize");
   solver.find(routines.sytrd, sytrd);
-  return routines;
 }
 
 }  // namespace
 
-LibraryTable load_library_table(const LibraryFiles& files) {
-  const SharedObject blas(files.blas);
-  const SharedObject solver(files.solver);
-  LibraryTable table{};
-  blas.find(table.create_blas, "cublasCreate_v2");
-  blas.find(table.destroy_blas, "cublasDestroy_v2");
-  blas.find(table.set_blas_stream, "cublasSetStream_v2");
-  blas.find(table.set_blas_workspace, "cublasSetWorkspace_v2");
+BlasTable load_blas_table(const LibraryFiles& files) {
+  const SharedObject blas(files.blas, "cublas", "flows and large matrices", files);
+  BlasTable table{};
+  blas.find(table.create, "cublasCreate_v2");
+  blas.find(table.destroy, "cublasDestroy_v2");
+  blas.find(table.set_stream, "cublasSetStream_v2");
+  blas.find(table.set_workspace, "cublasSetWorkspace_v2");
   blas.find(table.sgemm, "cublasSgemm_v2");
-  solver.find(table.create_solver, "cusolverDnCreate");
-  solver.find(table.destroy_solver, "cusolverDnDestroy");
-  solver.find(table.set_solver_stream, "cusolverDnSetStream");
-  table.for_real = find_routines<double>(blas, solver);
-  table.for_complex = find_routines<Complex>(blas, solver);
+  find_routines(blas, table.for_real);
+  find_routines(blas, table.for_complex);
+  return table;
+}
+
+SolverTable load_solver_table(const LibraryFiles& files) {
+  const SharedObject solver(files.solver, "cusolver", "large matrices", files);
+  SolverTable table{};
+  solver.find(table.create, "cusolverDnCreate");
+  solver.find(table.destroy, "cusolverDnDestroy");
+  solver.find(table.set_stream, "cusolverDnSetStream");
+  find_routines(solver, table.for_real);
+  find_routines(solver, table.for_complex);
   return table;
 }
 

@@ -2,8 +2,13 @@
 
 namespace haarflow::gpu {
 
-const LibraryTable& library_table() {
-  static const LibraryTable table = load_library_table();
+const BlasTable& blas_table() {
+  static const BlasTable table = load_blas_table();
+  return table;
+}
+
+const SolverTable& solver_table() {
+  static const SolverTable table = load_solver_table();
   return table;
 }
 

@@ -12,49 +12,64 @@
 
 namespace haarflow::gpu {
 
-/// The routines for one scalar, with the types that NVIDIA's headers give them.
+template <class T, class ForReal, class ForComplex>
+using Pick = std::conditional_t<kIsComplex<T>, ForComplex, ForReal>;
+
+// The routines for one scalar, with the types that NVIDIA's headers give them.
+
 template <class T>
-struct Routines {
-  template <class ForReal, class ForComplex>
-  using Pick = std::conditional_t<kIsComplex<T>, ForComplex, ForReal>;
-  using Scalar = Pick<double, cuDoubleComplex>;
-
-  Pick<decltype(&cublasDgemmStridedBatched), decltype(&cublasZgemmStridedBatched)> gemm_batched;
-  Pick<decltype(&cublasDtrsmBatched), decltype(&cublasZtrsmBatched)> trsm_batched;
-  Pick<decltype(&cusolverDnDpotrfBatched), decltype(&cusolverDnZpotrfBatched)> potrf_batched;
-  Pick<decltype(&cusolverDnDpotrf_bufferSize), decltype(&cusolverDnZpotrf_bufferSize)> potrf_size;
-  Pick<decltype(&cusolverDnDpotrf), decltype(&cusolverDnZpotrf)> potrf;
-  Pick<decltype(&cusolverDnDgeqrf_bufferSize), decltype(&cusolverDnZgeqrf_bufferSize)> geqrf_size;
-  Pick<decltype(&cusolverDnDgeqrf), decltype(&cusolverDnZgeqrf)> geqrf;
-  Pick<decltype(&cusolverDnDorgqr_bufferSize), decltype(&cusolverDnZungqr_bufferSize)> orgqr_size;
-  Pick<decltype(&cusolverDnDorgqr), decltype(&cusolverDnZungqr)> orgqr;
-  Pick<decltype(&cusolverDnDsytrd_bufferSize), decltype(&cusolverDnZhetrd_bufferSize)> sytrd_size;
-  Pick<decltype(&cusolverDnDsytrd), decltype(&cusolverDnZhetrd)> sytrd;
+struct BlasRoutines {
+  Pick<T, decltype(&cublasDgemmStridedBatched), decltype(&cublasZgemmStridedBatched)> gemm_batched;
+  Pick<T, decltype(&cublasDtrsmBatched), decltype(&cublasZtrsmBatched)> trsm_batched;
 };
 
-struct LibraryTable {
-  decltype(&cublasCreate_v2) create_blas;
-  decltype(&cublasDestroy_v2) destroy_blas;
-  decltype(&cublasSetStream_v2) set_blas_stream;
-  decltype(&cublasSetWorkspace_v2) set_blas_workspace;
+template <class T>
+struct SolverRoutines {
+  Pick<T, decltype(&cusolverDnDpotrfBatched), decltype(&cusolverDnZpotrfBatched)> potrf_batched;
+  Pick<T, decltype(&cusolverDnDpotrf_bufferSize), decltype(&cusolverDnZpotrf_bufferSize)> potrf_size;
+  Pick<T, decltype(&cusolverDnDpotrf), decltype(&cusolverDnZpotrf)> potrf;
+  Pick<T, decltype(&cusolverDnDgeqrf_bufferSize), decltype(&cusolverDnZgeqrf_bufferSize)> geqrf_size;
+  Pick<T, decltype(&cusolverDnDgeqrf), decltype(&cusolverDnZgeqrf)> geqrf;
+  Pick<T, decltype(&cusolverDnDorgqr_bufferSize), decltype(&cusolverDnZungqr_bufferSize)> orgqr_size;
+  Pick<T, decltype(&cusolverDnDorgqr), decltype(&cusolverDnZungqr)> orgqr;
+  Pick<T, decltype(&cusolverDnDsytrd_bufferSize), decltype(&cusolverDnZhetrd_bufferSize)> sytrd_size;
+  Pick<T, decltype(&cusolverDnDsytrd), decltype(&cusolverDnZhetrd)> sytrd;
+};
+
+struct BlasTable {
+  decltype(&cublasCreate_v2) create;
+  decltype(&cublasDestroy_v2) destroy;
+  decltype(&cublasSetStream_v2) set_stream;
+  decltype(&cublasSetWorkspace_v2) set_workspace;
   decltype(&cublasSgemm_v2) sgemm;
-  decltype(&cusolverDnCreate) create_solver;
-  decltype(&cusolverDnDestroy) destroy_solver;
-  decltype(&cusolverDnSetStream) set_solver_stream;
-  Routines<double> for_real;
-  Routines<Complex> for_complex;
+  BlasRoutines<double> for_real;
+  BlasRoutines<Complex> for_complex;
 };
 
+struct SolverTable {
+  decltype(&cusolverDnCreate) create;
+  decltype(&cusolverDnDestroy) destroy;
+  decltype(&cusolverDnSetStream) set_stream;
+  SolverRoutines<double> for_real;
+  SolverRoutines<Complex> for_complex;
+};
+
+/// The sonames.
 struct LibraryFiles {
   std::string blas = "libcublas.so." + std::to_string(CUBLAS_VER_MAJOR);
   std::string solver = "libcusolver.so." + std::to_string(CUSOLVER_VER_MAJOR);
+  std::string blas_kernels = "libcublasLt.so." + std::to_string(CUBLAS_VER_MAJOR);
 };
 
-/// Opens each file where the system's loader finds it, or else in the toolkit of the build, and keeps it open.
-/// Throws RuntimeFailure if a file or a function is missing.
-LibraryTable load_library_table(const LibraryFiles& files = {});
+/// The libraries call each other, and those of different releases do not fit together. So each is taken from the first
+/// of these places that serves: the process, if it has it already; beside another of them that the process has, as when
+/// PyTorch has loaded pip's; where the system's loader looks; the toolkit of the build. It then stays open. If none
+/// serves, they throw RuntimeFailure with the error of each attempt.
+BlasTable load_blas_table(const LibraryFiles& files = {});
+SolverTable load_solver_table(const LibraryFiles& files = {});
 
-/// The process's table, loaded at the first call. The tests link a definition that holds their stand-ins.
-const LibraryTable& library_table();
+/// The process's tables, each loaded at its first call. The tests link definitions that hold their stand-ins.
+const BlasTable& blas_table();
+const SolverTable& solver_table();
 
 }  // namespace haarflow::gpu

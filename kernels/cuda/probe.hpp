@@ -5,9 +5,11 @@
 
 namespace haarflow::gpu {
 
-/// Whether the build names an architecture that this compute capability runs. If not, the driver may still be able to
-/// compile the build's PTX for it.
-bool is_built_for(int major, int minor);
+/// Machine code, or PTX that the driver compiles for the card at its first use.
+enum class Code { kNone, kPtx, kMachine };
+
+/// From the build's list of architectures, without a word to the card.
+Code code_for(int major, int minor);
 
 /// Loads a kernel on the current card, which gives the certain answer at the price of a context.
 cudaError_t load_probe_kernel();

@@ -8,10 +8,10 @@ namespace haarflow::gpu {
 inline constexpr double kInfinite = std::numeric_limits<double>::infinity();
 
 /// The larger part's size, and infinity for NaN, so that a maximum does not lose it.
-__device__ inline double magnitude(double a) { return is_finite(a) ? std::fabs(a) : kInfinite; }
-__device__ inline double magnitude(Complex a) { return std::fmax(magnitude(a.re), magnitude(a.im)); }
+__device__ inline double largest_part(double a) { return is_finite(a) ? std::fabs(a) : kInfinite; }
+__device__ inline double largest_part(Complex a) { return std::fmax(largest_part(a.re), largest_part(a.im)); }
 
-/// A power of 2 near the largest magnitude() in a matrix, whose reciprocal is exact too. NaN for infinity.
+/// A power of 2 near the largest largest_part() in a matrix, whose reciprocal is exact too. NaN for infinity.
 __device__ inline double scale_for(double largest) {
   constexpr double kSmallestNormal = 0x1p-1022;
   return largest < kInfinite ? std::ldexp(1.0, std::ilogb(std::fmax(largest, kSmallestNormal))) : kNaN;

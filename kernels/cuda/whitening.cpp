@@ -79,6 +79,10 @@ class CudaWhitening final : public WhiteningKernels<T> {
         .compute(make_bounds_plan(args.dim, args.active), items, args.spectra.data, {args.bounds.data, args.count});
   }
 
+  double step_flop(const SweepShape& shape) const override {
+    return flop_of_step<T>(shape.dim, takes_tensor_cores(shape));
+  }
+
   ChunkShape preferred_chunk(const SweepShape& shape) const override {
     if (!step_fits<T>(card_, shape.dim)) {
       const Index trajectories = library_capacity(shape.dim);

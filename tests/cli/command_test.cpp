@@ -23,6 +23,18 @@ TEST_F(Command, RefusesAnUnknownWordOrABadConfigFile) {
                    {"sweep --config missing.toml", "missing.toml"}});
 }
 
+TEST_F(Command, RefusesARepeatedOptionThatTakesOneValue) {
+  write("c.toml", "dim = 4\n");
+  write("twice.toml", "no_bounds = true\nno-bounds = false\n");
+  expect_refusals({{"sweep --dim 8 --dim 16", "--dim takes one value, but is given 2 times: '8', '16'"},
+                   {"haar --out a.npy --out=b.npy", "--out takes one value"},
+                   {"flow train --data a.csv --data b.csv", "--data takes one value"},
+                   {"sweep --config c.toml --config c.toml", "--config"},
+                   {"sweep --config twice.toml", "no-bounds is set twice"}});
+  const Json record = Json::parse(succeed(kSmall + "--family one --family halves --json --json").out);
+  EXPECT_EQ(record.at("options").at("family"), Json::array({"one", "halves"}));
+}
+
 TEST_F(Command, ReportsADeviceOrDiskThatFailsWithStatusOne) {
   expect_failure("haarflow sweep --backend cuda:99", 1, "cuda:99 is unusable");
   expect_failure("haarflow haar --out /proc/q.npy", 1, "cannot write /proc/q.npy");
@@ -74,8 +86,9 @@ TEST_F(Command, OverwritesOnlyItsOwnFilesAndOnlyWithForce) {
 
 TEST_F(Command, ShowsProgressLocksItsFolderAndTakesACheckpointWhenInterrupted) {
   for (const int signal : {SIGINT, SIGTERM}) {
-    Process process = start(
-        "exec haarflow sweep --backend cpu --dim 8 --rotations 1e9 --out runs/long --checkpoint-seconds 1e6 --force");
+    fs::remove_all(path("runs"));
+    Process process =
+        start("exec haarflow sweep --backend cpu --dim 8 --rotations 1e9 --out runs/long --checkpoint-seconds 1e6");
     for (int wait = 0; wait < 6000 && process.err().empty(); ++wait) {
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
     }
@@ -128,7 +141,8 @@ TEST_F(Command, ExplainsItself) {
   EXPECT_EQ(devices.at(0).at("usable"), true);
   const Finished automatic = succeed(kSmall + "--json");
   if (devices.at(1).at("usable")) {
-    EXPECT_EQ(Json::parse(automatic.out).at("backend"), "cuda:0");
+    EXPECT_TRUE(Json::parse(automatic.out).at("backend") != "cpu" ||
+                automatic.err.find("double precision") != std::string::npos);
   } else {
     EXPECT_THAT(automatic.err, HasSubstr(devices.at(1).at("reason").get<std::string>()));
     EXPECT_THAT(succeed("devices").out, HasSubstr(devices.at(1).at("reason").get<std::string>()));

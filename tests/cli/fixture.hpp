@@ -26,6 +26,16 @@ inline std::vector<std::string> split(const std::string& text, char separator) {
   return parts;
 }
 
+/// `line` with these options in place of its own of the same names. Each has one value.
+inline std::string with(std::string line, const std::string& options) {
+  for (const std::string& word : split(options, ' ')) {
+    if (const std::size_t at = line.find(word + ' '); word.starts_with("--") && at != std::string::npos) {
+      line.erase(at, line.find(' ', at + word.size() + 1) - at);
+    }
+  }
+  return line + ' ' + options;
+}
+
 class Command : public ::testing::Test {
  protected:
   /// Starts a line of shell in the test's folder, where `haarflow` is the command.

@@ -148,7 +148,7 @@ TEST_F(FlowCommand, ResumesToTheBitsOfAnUnbrokenRunAfterSignals) {
     EXPECT_EQ(Json::parse(read("broken/run.json")).at("complete"), false);
     reached = saved_steps("broken");
   }
-  train += "--steps " + std::to_string(reached + 7) + ' ';
+  train = with(train, "--steps " + std::to_string(reached + 7)) + ' ';
   succeed(train + "--out whole --threads 1");
   EXPECT_THAT(succeed(train + "--out broken --resume").err, HasSubstr("going on from step"));
   EXPECT_TRUE(stored("broken") == stored("whole"));
@@ -170,7 +170,7 @@ TEST_F(FlowCommand, ResumesFromTheModelAloneAndOnlyWithTheSameDataAndOptions) {
                    {train + "--steps 5 --out half --resume", "has taken 10 steps"},
                    {train + "--steps 20 --out half --resume --lr 0.1", "--lr 0.003, not 0.1"},
                    {train + "--steps 20 --out half --resume --seed 1", "--seed 0, not 1"},
-                   {train + "--steps 20 --out half --resume --data other.csv", "--data is not what"}});
+                   {with(train, "--steps 20 --out half --resume --data other.csv"), "--data is not what"}});
   EXPECT_TRUE(read("half/model.safetensors") == model);
   start("mkdir copy && cp half/model.safetensors copy").wait();
   succeed(train + "--steps 20 --out copy --resume");
@@ -188,8 +188,8 @@ TEST_F(FlowCommand, StopsAtDivergenceAndKeepsTheLastGoodCheckpoint) {
   int stayed_high = 0;  // Such runs are chaotic: some pass 1e8, and some only stay above 100.
   for (int seed = 0; seed < 12; ++seed) {
     const std::string err =
-        run(kTrain + "--depth 2 --lr 20 --steps 60 --validation 0 --schedule constant --out high --force --seed " +
-            std::to_string(seed))
+        run(with(kTrain, "--depth 2") +
+            " --lr 20 --steps 60 --validation 0 --schedule constant --out high --force --seed " + std::to_string(seed))
             .err;
     const std::size_t at = err.find("the loss is ");
     stayed_high += at != std::string::npos && std::stod(err.substr(at + 12)) < 1e8 ? 1 : 0;
@@ -220,19 +220,19 @@ TEST_F(FlowCommand, LeavesOutColumnsWithoutADensityAndRefusesBadInput) {
   std::vector<double> wide;
   for (std::size_t k = 0; k < rows.size(); k += 2) wide.insert(wide.end(), {rows[k], 7, rows[k + 1], 2 * rows[k]});
   write("wide.csv", "a,same,b,twice\n" + text_table(wide, 4));
-  const Finished finished = succeed(kTrain + "--data wide.csv --steps 2 --out m");
+  const Finished finished = succeed(with(kTrain, "--data wide.csv --steps 2 --out m"));
   EXPECT_THAT(finished.err, ::testing::ContainsRegex("constant.*'same'"));
   EXPECT_THAT(finished.err, ::testing::ContainsRegex("dependent.*'(a|twice)'"));
   EXPECT_EQ(json("flow evaluate m --data wide.csv").at("dim"), 2);
-  succeed(kTrain + "--data wide.csv --steps 4 --out m --resume");
+  succeed(with(kTrain, "--data wide.csv --steps 4 --out m --resume"));
 
   wide[4 * 5 + 2] = NAN;
   write("nan.npy", npy({60, 4}, bytes_of(wide)));
   write("one.csv", "a\n1\n2\n4\n");
-  expect_refusals({{kTrain + "--data nan.npy", "row 6"},
-                   {kTrain + "--data one.csv", "2"},
+  expect_refusals({{with(kTrain, "--data nan.npy"), "row 6"},
+                   {with(kTrain, "--data one.csv"), "2"},
                    {kTrain + "--limit 3", "more rows than columns"},
-                   {kTrain + "--data missing.zip", "EMNIST"},
+                   {with(kTrain, "--data missing.zip"), "EMNIST"},
                    {kTrain + "--epochs 2 --steps 2", "give one"},
                    {kTrain + "--whiten --no-whiten", "excludes"},
                    {kTrain + "--validation 1", "--validation"},
@@ -241,7 +241,7 @@ TEST_F(FlowCommand, LeavesOutColumnsWithoutADensityAndRefusesBadInput) {
                    {kTrain + "--batch 0", "--batch"},
                    {kTrain + "--schedule cosine", "thirds or constant"},
                    {kTrain + "--coupling none", "--coupling"},
-                   {kTrain + "--depth 100000 --hidden 8192", "lower --depth"},
+                   {with(kTrain, "--depth 100000 --hidden 8192"), "lower --depth"},
                    {"flow fit", "not a command"}});
 }
 

@@ -4,8 +4,9 @@
 namespace haarflow::test {
 namespace {
 
-const std::string kExact = "sweep --spectra spectra.csv --layers 4 --rotations 4 --keep-covariances 1 --backend cpu ";
-const std::string kPast = "sweep --spectra spectra.csv --layers 1 --rotations 1e5 --no-bounds --backend cpu ";
+const std::string kStoredExact =
+    "sweep --spectra spectra.csv --layers 4 --rotations 4 --keep-covariances 1 --backend cpu ";
+const std::string kStoredPast = "sweep --spectra spectra.csv --layers 1 --rotations 1e5 --no-bounds --backend cpu ";
 
 class Format1 : public Processes {
  protected:
@@ -37,36 +38,96 @@ class Format1 : public Processes {
 
 TEST_F(Format1, AFinishedSweepIsDrawnAndLeftFinished) {
   const std::string before = read("finished/run.json");
-  EXPECT_EQ(succeed(kExact + "--out finished --resume --no-figures --json").out, before);
+  EXPECT_EQ(succeed(kStoredExact + "--out finished --resume --no-figures --json").out, before);
   succeed("report finished");
   EXPECT_THAT(read("finished/report.html"), HasSubstr("12 trajectories"));
 }
 
 TEST_F(Format1, ACheckpointWithExactQuartilesGoesOn) {
-  EXPECT_EQ(
-      Json::parse(succeed(kExact + "--out unfinished --resume --no-figures --json").out).at("resumed_trajectories"), 5);
+  EXPECT_EQ(Json::parse(succeed(kStoredExact + "--out unfinished --resume --no-figures --json").out)
+                .at("resumed_trajectories"),
+            5);
   expect_like("unfinished", "finished");
+  EXPECT_EQ(record("unfinished").at("options").at("stop"), 1e-9);
 }
 
 TEST_F(Format1, ACheckpointWithHistogramsGoesOn) {
-  EXPECT_EQ(
-      Json::parse(succeed(kPast + "--out histograms --resume --no-figures --json").out).at("resumed_trajectories"), 5);
-  succeed(kPast + "--out whole --no-figures");
+  EXPECT_EQ(Json::parse(succeed(kStoredPast + "--out histograms --resume --no-figures --json").out)
+                .at("resumed_trajectories"),
+            5);
+  EXPECT_FALSE(exists(path("histograms/trajectories.npy")));  // A new run keeps so small an array.
+  succeed(kStoredPast + "--stop 1e-9 --out whole --no-figures");
+  fs::remove(path("whole/trajectories.npy"));
   expect_like("histograms", "whole");
 }
 
 TEST_F(Format1, ShardsMergeAlsoWithOneFromThisVersion) {
   succeed("merge shard0 shard1 --out merged --no-figures");
   expect_like("merged", "finished");
-  succeed(kExact + "--shard 1/2 --out new --no-figures");
+  succeed(kStoredExact + "--stop 1e-9 --shard 1/2 --out new --no-figures");
   succeed("merge shard0 new --out mixed --no-figures");
   expect_like("mixed", "finished");
 }
 
 TEST_F(Format1, ALaterFormatIsRefusedByName) {
   start("sed -i 's/\"format\": 1/\"format\": 99/' unfinished/run.json shard1/run.json").wait();
-  expect_refusals(
-      {{kExact + "--out unfinished --resume", "is not in format"}, {"merge shard0 shard1", "shard1 is in a format"}});
+  expect_refusals({{kStoredExact + "--out unfinished --resume", "is not in format"},
+                   {"merge shard0 shard1", "shard1 is in a format"}});
+}
+
+/// These have trajectories that stopped at 1e-9, and their tables give S over the others.
+class Format1Stopped : public Format1 {
+ protected:
+  void SetUp() override {
+    fs::copy(HAARFLOW_FIXTURES "/format1/stopped", path("."), fs::copy_options::recursive);
+    succeed(sweep + "--rotations 6 --stop 1e-9 --out now");
+  }
+
+  const std::string sweep = "sweep --spectra spectra.csv --backend cpu --no-figures --layers 12 ";
+};
+
+TEST_F(Format1Stopped, ARunGoesOnWithItsOwnStopAndEndsWithSOverAll) {
+  expect_refusals({{sweep + "--rotations 6 --out unfinished --resume --stop 0", "--stop 1e-09, not 1e-24"},
+                   {sweep + "--rotations 7 --out unfinished --resume", "--rotations 6, not 7"}});
+  EXPECT_THAT(succeed(sweep + "--rotations 6 --out unfinished --resume").err, HasSubstr("keeps the --stop 1e-09"));
+  EXPECT_EQ(record("unfinished").at("resumed_trajectories"), 5);
+  expect_like("unfinished", "now");
+}
+
+TEST_F(Format1Stopped, RanksTakeTheRunsStopFromRankZero) {
+  if (!kHasMpi) GTEST_SKIP() << "built without MPI";
+  succeed_on(2, sweep + "--rotations 6 --out unfinished --resume --chunk 1");
+  expect_like("unfinished", "now");
+}
+
+TEST_F(Format1Stopped, PermutationsGoOnFromTheDiagonal) {
+  const std::string line = sweep + "--rotations 6 --group permutation --out permutation --resume";
+  for (int call = 0; call < 2; ++call) EXPECT_THAT(succeed(line).err, HasSubstr("as diagonal matrices"));
+  EXPECT_EQ(record("permutation").at("resumed_trajectories"), 5);
+  EXPECT_EQ(record("permutation").at("steps"), 12);
+}
+
+TEST_F(Format1Stopped, ShardsMergeWithSOverAll) {
+  succeed("merge shard0 shard1 --out merged --no-figures");
+  expect_like("merged", "now");
+}
+
+TEST_F(Format1Stopped, AFinishedRunIsPrintedAndDrawnWithSOverAllAndLeftAsItIs) {
+  const std::string table = read("finished/layers.csv");
+  ASSERT_THAT(table, HasSubstr("\n12,2,1.43893"));  // Of 12 trajectories.
+  const Finished again = succeed(sweep + "--rotations 6 --out finished --resume");
+  EXPECT_THAT(again.out, HasSubstr("2  2.398e-09"));
+  EXPECT_THAT(again.err, HasSubstr("S is corrected"));
+  EXPECT_THAT(succeed("report finished").err, HasSubstr("S is corrected"));
+  succeed("report now");
+  for (const char* page : {"finished/report.html", "now/report.html"})
+    EXPECT_THAT(read(page), HasSubstr("2.40 × 10<sup>−9"));
+  EXPECT_EQ(read("finished/figure4.svg"), read("now/figure4.svg"));
+  EXPECT_EQ(read("finished/layers.csv"), table);
+
+  const Finished large = succeed(sweep + "--rotations 140000 --no-bounds --out histograms --resume");
+  EXPECT_THAT(large.out, HasSubstr("68278  2.028e-08"));
+  EXPECT_THAT(large.err, HasSubstr("quartiles cannot be corrected"));
 }
 
 class Format1Runs : public Processes {
@@ -83,6 +144,11 @@ TEST_F(Format1Runs, EachCommandsFolderIsDrawn) {
     succeed("report " + folder);
     EXPECT_THAT(read(folder + "/report.html"), HasSubstr("data:image/svg")) << folder;
   }
+}
+
+TEST_F(Format1Runs, AnUnfinishedModelIsToldByItsRunJson) {
+  EXPECT_THAT(succeed("flow evaluate diverged --data rows.csv").err, HasSubstr("unfinished"));
+  EXPECT_THAT(succeed("flow evaluate train --data rows.csv").err, Not(HasSubstr("unfinished")));
 }
 
 TEST_F(Format1Runs, ATrainingGoesOn) {

@@ -272,18 +272,11 @@ TEST(Pacer, StopsARankWithinHalfAChunkOfTheDeadlineAfterFewPieces) {
   EXPECT_EQ(Pacer::next_piece(0, 100, 0, 0, 4), 0);
 }
 
-TEST(Seat, TakesTheUsableCardsInTurnAndItsShareOfTheCores) {
-  const std::vector<DeviceInfo> devices = {
-      {"cpu", "", true, ""}, {"cuda:0", "", true, ""}, {"cuda:1", "", false, ""}, {"cuda:2", "", true, ""}};
-  const auto taken = [&](int local_rank, const std::string& backend) {
-    return cli::options_for({.local_rank = local_rank}, {backend}, devices, 8).backend;
-  };
-  EXPECT_THAT((std::vector{taken(0, "auto"), taken(1, "cuda"), taken(2, "auto"), taken(1, "cuda:0"), taken(1, "cpu")}),
-              ElementsAre("cuda:0", "cuda:2", "cuda:0", "cuda:0", "cpu"));
-  EXPECT_EQ(cli::options_for({}, {"cuda"}, {devices[0]}, 8).backend, "cuda");
-  EXPECT_EQ(cli::options_for({.sharers = 3}, {}, {}, 8).threads, 2);
-  EXPECT_EQ(cli::options_for({.sharers = 3}, {}, {}, 2).threads, 1);
-  EXPECT_EQ(cli::options_for({.sharers = 3}, {.threads = 5}, {}, 8).threads, 5);
+TEST(Seat, TakesTheCardOfItsPlaceAndItsShareOfTheCores) {
+  EXPECT_EQ(cli::options_for({.local_rank = 3}, {}, 8).card, 3);
+  EXPECT_EQ(cli::options_for({.sharers = 3}, {}, 8).threads, 2);
+  EXPECT_EQ(cli::options_for({.sharers = 3}, {}, 2).threads, 1);
+  EXPECT_EQ(cli::options_for({.sharers = 3}, {.threads = 5}, 8).threads, 5);
 }
 
 }  // namespace

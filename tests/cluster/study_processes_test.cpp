@@ -41,7 +41,7 @@ TEST_F(StudyProcesses, ShardsMergeIntoAStudyThatGoesOn) {
   succeed(kShort + "--out m --resume");
   EXPECT_EQ(read("m/run.json"), merged);
   EXPECT_TRUE(exists(path("m/report.html")));
-  EXPECT_EQ(Json::parse(succeed(kShort + "--out m --runs 3 --json").out).at("trained"), 4);
+  EXPECT_EQ(Json::parse(succeed(with(kShort, "--out m --runs 3 --json")).out).at("trained"), 4);
   succeed("merge s2 s1 s0 --out m --force --no-figures");
   expect_same_study("m", "affine-depth01-run0");
 }

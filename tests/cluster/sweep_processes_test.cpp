@@ -207,7 +207,7 @@ TEST_F(Processes, MergeSaysWhichShardsAreWrong) {
 TEST_F(Processes, ARankThatFailsEndsTheJobWithItsMessage) {
   if (!kHasMpi) GTEST_SKIP() << "built without MPI";
   const auto with_second = [&](const std::string& arguments) {
-    return start(kMpirun + "1 haarflow " + kEndless + "--out r : -n 1 haarflow " + kEndless + arguments).wait();
+    return start(kMpirun + "1 haarflow " + kEndless + "--out r : -n 1 haarflow " + with(kEndless, arguments)).wait();
   };
   const Finished device = with_second("--backend cuda:99");
   EXPECT_EQ(device.status, 1);
@@ -233,9 +233,23 @@ TEST_F(Processes, RanksTakeACheckpointOnASignalAndOthersGoOnFromIt) {
   expect_same_sweep(path("r"), path("one"), 1e-12);
 }
 
+TEST_F(Processes, APlainSrunOfSeveralTasksIsRefusedUnlessEachHasWorkOfItsOwn) {
+  const std::string task = "SLURM_STEP_NUM_TASKS=4 SLURM_PROCID=0 ";
+  const std::string scan = "scan --dim 4 --scales 2 --rotations 2 --no-figures ";
+  for (const std::string& line : {kSmall, kSmall + "--out r", scan, std::string("flow study --data t.csv")}) {
+    expect_failure(task + "haarflow " + line, 2, "one of 4 processes that would each do the same work");
+  }
+  for (const std::string& line : {task + "haarflow " + kSmall + "--shard 0/4", task + "haarflow " + scan + "--out s",
+                                  task + "HAARFLOW_MPI=0 haarflow " + kSmall, task + "haarflow devices",
+                                  task + "SLURM_PTY_PORT=4000 haarflow " + kSmall, "SLURM_NTASKS=4 haarflow " + kSmall,
+                                  "SLURM_STEP_NUM_TASKS=1 haarflow " + kSmall}) {
+    EXPECT_EQ(start(line).wait().status, 0) << line;
+  }
+}
+
 TEST_F(Processes, UnderALauncherThatItCannotJoinItRefusesOrRunsAloneOnRequest) {
   // A copy of the command and the library, without the module beside them.
-  ASSERT_EQ(start("cp \"$0/haarflow\" \"$0/libhaarflow.so.0\" .").wait().status, 0);
+  ASSERT_EQ(start("cp \"$0/haarflow\" \"$0/libhaarflow.so.1\" .").wait().status, 0);
   expect_failure("PMI_SIZE=4 ./haarflow " + kSmall, 2, "one of 4 processes");
   EXPECT_EQ(start("PMI_SIZE=4 HAARFLOW_MPI=0 ./haarflow " + kSmall).wait().status, 0);
 }

@@ -24,9 +24,22 @@ TEST(TallyImage, KeepsTheFailuresAndNamesTheLowest) {
   add_chunk(early, 6);
   late.merge(Tally::load(pool, plan, early.save(), {0, 99}).value());
   std::string warning;
-  EXPECT_EQ(late.finish({{}, [&](const std::string& text) { warning = text; }}).failed, 2);
+  const Monitor monitor = {{}, [&](const std::string& text) { warning = text; }};
+  const SweepResult result = late.finish(kNaN, monitor);
+  EXPECT_EQ(result.failed, 2);
   EXPECT_TRUE(warning.starts_with("2 of 10 trajectories broke down, the first at layer 2 of input 1, rotation 3"))
       << warning;
+
+  // They are left out of S. Release 0.1 did not store where they broke down, so they can only count as 0.
+  Tally one(pool, plan);
+  add_chunk(one, 6);
+  TallyImage image = one.save();
+  const double mean = Tally::load(pool, plan, image, {0, 99}).value().finish(kNaN, {}).layers[2].s.mean;
+  EXPECT_EQ(result.layers[2].s.mean, mean);
+  image.failures.clear();
+  EXPECT_NEAR(Tally::load(pool, plan, image, {0, 99}).value().finish(kNaN, monitor).layers[2].s.mean, 0.8 * mean,
+              1e-15);
+  EXPECT_TRUE(warning.starts_with("the release that began this run did not store where 1 of them")) << warning;
 }
 
 TEST(TallyImage, WithAnyNumberChangedIsRefusedOrStillAddsUp) {
@@ -47,7 +60,7 @@ TEST(TallyImage, WithAnyNumberChangedIsRefusedOrStillAddsUp) {
       array[random() % std::min<std::size_t>(array.size(), 80)] = odd[random() % odd.size()];
       if (random() % 8 == 0) array.pop_back();
       if (std::optional<Tally> loaded = Tally::load(pool, plan, image, {0, 9})) {
-        const SweepResult result = loaded->finish({});
+        const SweepResult result = loaded->finish(kNaN, {});
         EXPECT_EQ(result.layers[0].count, 5);
         EXPECT_EQ(result.layers[1].count + result.layers[2].count, 9);
       } else {

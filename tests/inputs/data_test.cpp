@@ -58,10 +58,10 @@ Values textbook_covariance(const Values& x, Index dim, const FileOptions& option
   return result;
 }
 
-testing::AssertionResult has_covariance(const Inputs& inputs, const Values& expected) {
+::testing::AssertionResult has_covariance(const Inputs& inputs, const Values& expected) {
   const Index dim = inputs.dim();
   const auto& l = std::get<Values>(inputs.parts().factors);
-  if (l.size() != expected.size()) return testing::AssertionFailure() << "the dimension is " << dim;
+  if (l.size() != expected.size()) return ::testing::AssertionFailure() << "the dimension is " << dim;
   double log_det = 0;
   for (Index i = 0; i < dim; ++i) {
     log_det += 2 * std::log(l[i * dim + i]);
@@ -70,12 +70,12 @@ testing::AssertionResult has_covariance(const Inputs& inputs, const Values& expe
       for (Index k = 0; k < dim; ++k) value += l[i * dim + k] * l[j * dim + k];
       if (!(std::abs(value - expected[i * dim + j]) <=
             1e-13 * std::sqrt(expected[i * dim + i] * expected[j * dim + j]))) {
-        return testing::AssertionFailure() << i << ", " << j << " is " << value << ", not " << expected[i * dim + j];
+        return ::testing::AssertionFailure() << i << ", " << j << " is " << value << ", not " << expected[i * dim + j];
       }
     }
   }
-  if (std::abs(inputs.parts().s[0] + log_det / 2) <= 1e-13 * dim) return testing::AssertionSuccess();
-  return testing::AssertionFailure() << "S is " << inputs.parts().s[0] << ", not " << -log_det / 2;
+  if (std::abs(inputs.parts().s[0] + log_det / 2) <= 1e-13 * dim) return ::testing::AssertionSuccess();
+  return ::testing::AssertionFailure() << "S is " << inputs.parts().s[0] << ", not " << -log_det / 2;
 }
 
 class Data : public WithFiles {

@@ -28,11 +28,11 @@ class WithReader : public WithFiles {
 
   Array read(std::string_view bytes) { return read_path(file(bytes)); }
 
-  testing::AssertionResult refused(std::string_view bytes, Phrases phrases) {
+  ::testing::AssertionResult refused(std::string_view bytes, Phrases phrases) {
     const auto call = [&] { read(bytes); };
-    testing::AssertionResult result = refuses(call, phrases);
+    ::testing::AssertionResult result = refuses(call, phrases);
     if (result) result = refuses(call, {"sample.dat: "});
-    return result << " for " << testing::PrintToString(bytes.substr(0, 100));
+    return result << " for " << ::testing::PrintToString(bytes.substr(0, 100));
   }
 
   ReadOptions options;

@@ -157,7 +157,7 @@ TEST_F(TextProperty, ReadsAsTheCleanTableOrNamesTheAmbiguity) {
   for (int trial = 0; trial < kTrials && !HasFailure(); ++trial) {
     const bool samples = one_in(2);
     const Table table = random_table(samples);
-    SCOPED_TRACE(testing::PrintToString(table.bytes));
+    SCOPED_TRACE(::testing::PrintToString(table.bytes));
     const auto expect_clean = [&](const ReadOptions& marks) {
       options = marks;
       options.samples = samples;

@@ -19,7 +19,7 @@ expect_untouched_parent() {
 
 check_subdirectory() {
   local busy cuda=OFF
-  ! command -v nvcc >/dev/null || cuda=ON
+  ! has_cuda || cuda=ON
   for busy in OFF ON; do
     cmake -S "$tests/parent" -B $busy "-DSOURCE=$root" -DBUSY=$busy -DWITH_CUDA=$cuda
     expect_untouched_parent $busy

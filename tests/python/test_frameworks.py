@@ -38,6 +38,31 @@ def test_torch(dtype):
         assert_same_bits(haarflow.logdet(tensor).numpy(), haarflow.logdet(a))
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::UserWarning")  # PyTorch's own.
+def test_torchs_transforms_are_refused():
+    torch = pytest.importorskip("torch")
+    tensor = torch.from_numpy(covariances())
+    with torch.autograd.forward_ad.dual_level():
+        dual = torch.autograd.forward_ad.make_dual(tensor, torch.ones_like(tensor))
+        for given in (dual, list(dual)):
+            with pytest.raises(haarflow.InvalidArgument, match="`a` has a forward-mode tangent"):
+                haarflow.logdet(given)
+        with torch.no_grad(), pytest.raises(haarflow.InvalidArgument, match="`covariance` has a forward-mode"):
+            haarflow.bounds(covariance=dual)
+        assert_same_bits(haarflow.logdet(tensor).numpy(), haarflow.logdet(tensor.numpy()))
+    for transformed in (
+        torch.vmap(haarflow.logdet),
+        torch.func.grad(lambda a: haarflow.logdet(a).sum()),
+        torch.func.jacfwd(haarflow.logdet),
+    ):
+        with pytest.raises(haarflow.InvalidArgument, match=r"`a` is under torch\.vmap or torch\.func"):
+            transformed(tensor)
+    with pytest.raises(haarflow.InvalidArgument, match=r"torch\.compiler\.disable"):
+        torch.compile(lambda a: haarflow.logdet(a), backend="eager")(tensor)
+    outside = torch.compiler.disable(haarflow.logdet)
+    assert torch.equal(torch.compile(lambda a: outside(a), backend="eager")(tensor), haarflow.logdet(tensor))
+
+
 def test_jax():
     jax = pytest.importorskip("jax")
     a = covariances(dtype=np.float32)
@@ -108,9 +133,9 @@ def cupy(monkeypatch):
         assert log.depth > 0
         return Array(np.empty(shape, dtype))
 
-    def open_cpu(given, real=_core.open_device):
+    def open_cpu(given, double, real=_core.open_device):
         log.backends.append(given["backend"])
-        return real({"backend": "cpu"})
+        return real({"backend": "cpu"}, double)
 
     def without_stream(real):
         def call(*arguments):

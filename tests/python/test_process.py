@@ -76,7 +76,7 @@ assert len(haarflow.bounds(spectra="pipe")["s"]) == 1
 def test_threads_work_at_once_and_devices_are_reused(monkeypatch):
     opened = []
     open_device = haarflow._core.open_device
-    monkeypatch.setattr(haarflow._core, "open_device", lambda given: opened.append(1) or open_device(given))
+    monkeypatch.setattr(haarflow._core, "open_device", lambda *given: opened.append(1) or open_device(*given))
     together = threading.Barrier(4)
 
     def work(seed, progress=None):

@@ -15,13 +15,17 @@ LABELS = np.where(X[:, 0] + np.sin(np.arange(40)) > 3, 'good, "very"', "bad")
 FRAME = pd.DataFrame(X, columns=["a", "b", "c"])
 
 
-def test_a_linear_posterior_is_the_closed_form():
+@pytest.mark.parametrize("noise_variance", [None, 1])
+def test_a_linear_posterior_is_the_closed_form(noise_variance):
     y = X @ [1, -2, 0.5] + np.cos(np.arange(40))
-    result = haarflow.vi(X, y, model="linear", **SHORT)
+    result = haarflow.vi(X, y, model="linear", noise_variance=noise_variance, **SHORT)
     design = np.column_stack([np.ones(40), (X - X.mean(0)) / X.std(0)])
-    covariance = np.linalg.inv(np.eye(4) + design.T @ design)
+    y = (y - y.mean()) / y.std()
+    variance = noise_variance or np.linalg.lstsq(design, y, rcond=None)[1][0] / 36
+    assert result.noise_variance == pytest.approx(variance, rel=0.01)
+    covariance = np.linalg.inv(np.eye(4) + design.T @ design / result.noise_variance)
     np.testing.assert_allclose(result.factor @ result.factor.T, covariance, atol=1e-13)
-    np.testing.assert_allclose(result.posterior["mean"], covariance @ design.T @ (y - y.mean()) / y.std(), atol=1e-12)
+    np.testing.assert_allclose(result.posterior["mean"], covariance @ design.T @ y / result.noise_variance, atol=1e-12)
     assert list(result.posterior["name"]) == ["intercept", "1", "2", "3"]
     assert (result.n, result.d, result.positive, result.folder) == (40, 4, None, None)
     assert result.checks["theorem7"] == pytest.approx((result.smoothness**-0.5, result.smoothness**-0.5, True))
@@ -36,12 +40,43 @@ def test_a_number_that_is_also_another_columns_label_is_refused():
 
 def test_the_tables_are_the_commands_files():
     FRAME.assign(y=LABELS).to_csv("t.csv", index=False)
-    command("vi --data t.csv --response y --model logistic --rho 0.1,1 --iterations 20 --tolerance 1e9 --out c")
-    result = haarflow.vi("t.csv", "y", model="logistic", out="p", no_figures=True, **SHORT)
-    assert result.positive == 'good, "very"'
+    options = "--positive bad --rho 0.1,1 --iterations 20 --tolerance 1e9"
+    command(f"vi --data t.csv --response y --model logistic {options} --out c")
+    result = haarflow.vi("t.csv", "y", model="logistic", positive="bad", out="p", no_figures=True, **SHORT)
+    assert result.positive == "bad"
     for name in ("looseness", "descents", "posterior"):
         assert_is_file(getattr(result, name), f"c/{name}.csv")
         assert_is_file(getattr(result, name), result.folder / f"{name}.csv")
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "ordered"),
+    [
+        ("low", "high", True),
+        ("control", "case", True),
+        (2, 1, True),
+        (1, 2, False),
+        ("no", "Yes", False),
+        ("-", "+", False),
+    ],
+)
+def test_the_labels_or_their_order_settle_the_positive_class(low, high, ordered):
+    bad = LABELS == "bad"
+    expected = haarflow.vi(X, bad, model="logistic", **SHORT).posterior["mean"]
+    response = pd.Categorical(np.where(bad, high, low), [low, high, "unused"], ordered)
+    frame = FRAME.assign(y=response)
+    for data, given in [(X, response), (FRAME, frame["y"]), (FRAME, frame[["y"]]), (frame, "y")]:
+        result = haarflow.vi(data, given, model="logistic", **SHORT)
+        assert result.positive == str(high)
+        np.testing.assert_array_equal(result.posterior["mean"], expected)
+    assert haarflow.vi(frame, "y", model="logistic", positive=low, **SHORT).positive == str(low)
+
+
+def test_other_text_needs_positive():
+    labels = np.where(LABELS == "bad", "case", "control")
+    for response in (labels, pd.Categorical(labels), pd.Series(labels)):
+        with pytest.raises(haarflow.InvalidArgument, match=r"'case'.*give `positive`"):
+            haarflow.vi(X, response, model="logistic", **SHORT)
 
 
 def test_every_form_of_the_data_gives_the_same_bits():
@@ -72,9 +107,9 @@ def test_every_form_of_the_data_gives_the_same_bits():
 @pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
 def test_a_row_without_a_response_is_left_out(gap):
     with pytest.warns(haarflow.HaarflowWarning, match="left out 1 of 40 rows"):
-        result = haarflow.vi(FRAME, [gap, *LABELS[1:]], model="logistic", drop="b", **SHORT)
+        result = haarflow.vi(FRAME, [gap, *LABELS[1:]], model="logistic", positive="bad", drop="b", **SHORT)
     assert list(result.posterior["name"]) == ["intercept", "a", "c"]
-    assert result.optimum == haarflow.vi(X[1:, ::2], LABELS[1:], model="logistic", **SHORT).optimum
+    assert result.optimum == haarflow.vi(X[1:, ::2], LABELS[1:], model="logistic", positive="bad", **SHORT).optimum
 
 
 @pytest.mark.parametrize(

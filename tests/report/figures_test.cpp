@@ -56,7 +56,7 @@ class Figures : public test::RunFixture {
                 .backend = "",
                 .device = "",
                 .inputs = {},
-                .results = {{"dim", 4.0}, {"failed", 0.0}}});
+                .results = {{"dim", 4.0}, {"failed", 0.0}, {"s_over_all", true}}});
   }
 };
 
@@ -137,7 +137,7 @@ TEST(PlotScript, HoldsThePlacesOfThePointsAndBreaksAtGaps) {
   const Series series = {"", {}, {{0, 100}, {1, 0.001}, {2, kNone}, {3, 10}}};
   const Figure figure = {"name", "", "", {{"", {"", Scale::kWhole}, {"", Scale::kLog}, {series}}}};
   EXPECT_THAT(plot_script(figure, Format::kSvg),
-              AllOf(HasSubstr("\n0 2\n1 -3\n\ne\n3 1\n"), HasSubstr("'10^{−3}' -3 0")));
+              AllOf(HasSubstr("\n0 2\n1 -3\n\nEND\n$data1 << END\n3 1\n"), HasSubstr("'10^{−3}' -3 0")));
 }
 
 TEST(Rulers, HoldTheirValuesAndLabelThemTruly) {

@@ -15,59 +15,52 @@ haarflow_component(simt
   LIBRARIES haarflow_cuda_headers Boost::context PkgConfig::OpenBLAS)
 target_include_directories(haarflow_simt SYSTEM PRIVATE ${HAARFLOW_LAPACK_INCLUDE_DIR})
 
-# Every source of the back end but its table of library functions, and the benchmarks' peer; each .cu file through a
-# .cpp file that includes it.
+# Every source of the back end but its table of library functions, and the benchmarks' peer. Each .cu file comes after
+# the header that stands in for nvcc.
 get_target_property(product_sources haarflow_cuda SOURCES)
 list(FILTER product_sources EXCLUDE REGEX "/library_table\\.cpp$")
-list(APPEND product_sources ${PROJECT_SOURCE_DIR}/bench/peers/vendor.cu)
 set(emulated_sources)
-foreach(source IN LISTS product_sources)
-  if(source MATCHES "([^/]+)\\.cu$")
-    set(name ${CMAKE_MATCH_1})
-    set(text "#include \"tests/simt/device.hpp\"\n")
-    if(name STREQUAL "compaction")
-      string(APPEND text "#include \"tests/simt/thrust.hpp\"\n")
-    endif()
-    string(APPEND text "#include \"${source}\"\n")
-    set(source ${CMAKE_CURRENT_BINARY_DIR}/${name}_cu.cpp)
-    file(CONFIGURE OUTPUT ${source} CONTENT "${text}" @ONLY)
+foreach(source IN LISTS product_sources ITEMS ${PROJECT_SOURCE_DIR}/bench/peers/vendor.cu)
+  if(source MATCHES "/compaction\\.cu$")
+    haarflow_unit(emulated_sources emulated_compaction.cpp device.hpp thrust.hpp ${source})
+  elseif(source MATCHES "([^/]+)\\.cu$")
+    haarflow_unit(emulated_sources emulated_${CMAKE_MATCH_1}.cpp device.hpp ${source})
+  else()
+    list(APPEND emulated_sources ${source})
   endif()
-  list(APPEND emulated_sources ${source})
 endforeach()
-haarflow_component(emulated_cuda SOURCES ${emulated_sources} LIBRARIES haarflow_cuda_headers ${CMAKE_DL_LIBS})
-get_target_property(definitions haarflow_cuda COMPILE_DEFINITIONS)
-target_compile_definitions(haarflow_emulated_cuda PRIVATE ${definitions})
+haarflow_component(emulated_cuda ALONE ${emulated_sources} LIBRARIES haarflow_cuda_headers ${CMAKE_DL_LIBS})
+target_compile_definitions(haarflow_emulated_cuda PRIVATE
+  HAARFLOW_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}" HAARFLOW_CUDA_ARCHITECTURES="80-real/90") # As in device.hpp.
 set_target_properties(haarflow_emulated_cuda PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # The product's entries serve.
 
 # Test files with kernels of their own are instrumented with the back end; the others are compiled once.
-haarflow_component(planted_faults SOURCES planted_faults_test.cpp LIBRARIES haarflow_cuda_headers GTest::gtest)
-haarflow_component(simt_tests
-  SOURCES backends.cpp costs_test.cpp curand_test.cpp failures_test.cpp flow_test.cpp libraries_test.cpp
-          paths_test.cpp self_check_test.cpp spectra_test.cpp streams_test.cpp vendor_peer_test.cpp vi_test.cpp
-  LIBRARIES haarflow_cuda_headers GTest::gmock)
-haarflow_component(flow_agreement SOURCES flow_agreement_test.cpp LIBRARIES GTest::gtest)
-foreach(component simt_tests flow_agreement)
-  target_compile_options(haarflow_${component} PRIVATE -O1) # They build sooner.
-endforeach()
-target_link_libraries(gpu_tests PRIVATE haarflow_flow_agreement)
+haarflow_component(planted_faults ALONE planted_faults_test.cpp LIBRARIES haarflow_cuda_headers GTest::gtest)
+set_target_properties(haarflow_emulated_cuda haarflow_planted_faults PROPERTIES EXCLUDE_FROM_ALL ON)
+haarflow_cases(simt -O1
+  backends.cpp costs_test.cpp curand_test.cpp devices_test.cpp failures_test.cpp flow_test.cpp libraries_test.cpp
+  paths_test.cpp self_check_test.cpp spectra_test.cpp streams_test.cpp vendor_peer_test.cpp vi_test.cpp)
+target_link_libraries(haarflow_simt_cases PUBLIC haarflow_cuda_headers)
+haarflow_cases(agreement -O1 flow_agreement_test.cpp)
 
-set(everywhere batched_cases bounds_cases flow_agreement kernel_tests network_cases references sweep_tests simt_tests
-               simt cpu readers inputs writers bounds network report descent_cases descents regression)
-set(instrumented emulated_cuda planted_faults api batched core whitening)
-haarflow_test(emulated_tests ${instrumented} ${everywhere} training_cases test_files dataset flow)
-set(skipped_tsan :*/Flow*_plain:*/Flow*_reverse) # The same flow kernels again, and a race shows in any order.
+# The loader, with the real libraries, which need no driver, and with empty ones that lie as pip's do.
+haarflow_cases(loader -O0 loader_test.cpp)
+target_link_libraries(haarflow_loader_cases PUBLIC haarflow_cuda_headers)
+foreach(package cublas cusolver)
+  add_library(mock_${package} SHARED mock_library.cpp)
+  set_target_properties(mock_${package} PROPERTIES LIBRARY_OUTPUT_DIRECTORY nvidia/${package}/lib)
+  add_dependencies(library_tests mock_${package})
+endforeach()
+target_compile_definitions(haarflow_loader_cases PRIVATE HAARFLOW_MOCK_PACKAGES="${CMAKE_CURRENT_BINARY_DIR}/nvidia")
+target_link_libraries(library_tests PRIVATE haarflow_agreement_cases haarflow_loader_cases)
+
+list(REMOVE_ITEM library haarflow_cuda)
+set(cases_asan training)
 foreach(sanitizer asan tsan)
-  haarflow_sanitized(${sanitizer} ${instrumented})
-  list(TRANSFORM instrumented APPEND _${sanitizer} OUTPUT_VARIABLE variants)
-  haarflow_test(emulated_tests_${sanitizer} ${variants} ${everywhere} FILTER -RealLibraries.*${skipped_${sanitizer}})
+  set(parts ${library} haarflow_simt)
+  haarflow_sanitized(parts ${sanitizer} emulated_cuda planted_faults api batched core whitening)
+  haarflow_test_program(emulated_tests_${sanitizer} LINK ${parts} CASES ${seam} sweep agreement simt ${cases_${sanitizer}})
 endforeach()
-set_tests_properties(emulated_tests_tsan PROPERTIES COST 100) # The longest test starts first.
-
-# Older sanitizer runtimes fail at random to start where vm.mmap_rnd_bits is above 28. CTest runs them without address
-# randomisation wherever the system allows that.
-find_program(HAARFLOW_SETARCH setarch)
-execute_process(COMMAND ${HAARFLOW_SETARCH} -R true RESULT_VARIABLE setarch_status OUTPUT_QUIET ERROR_QUIET)
-if(setarch_status EQUAL 0)
-  set_target_properties(emulated_tests_asan emulated_tests_tsan PROPERTIES
-    CROSSCOMPILING_EMULATOR "${HAARFLOW_SETARCH};-R")
-endif()
+haarflow_test(emulated_tests_asan 2 *)
+haarflow_test(emulated_tests_tsan 2 -*/Flow*_plain:*/Flow*_reverse) # The same flow kernels again; a race shows in any order.
+set_tests_properties(emulated_tests_tsan.0 emulated_tests_tsan.1 PROPERTIES COST 100) # The longest start first.

@@ -121,16 +121,18 @@ cublasStatus_t trsm_batched(cublasHandle_t handle, cublasSideMode_t side, cublas
 
 }  // namespace
 
-void add_cublas(gpu::LibraryTable& table) {
-  table.create_blas = create;
-  table.destroy_blas = destroy;
-  table.set_blas_stream = set_stream;
-  table.set_blas_workspace = set_workspace;
+gpu::BlasTable make_cublas() {
+  gpu::BlasTable table{};
+  table.create = create;
+  table.destroy = destroy;
+  table.set_stream = set_stream;
+  table.set_workspace = set_workspace;
   table.sgemm = sgemm;
   table.for_real.gemm_batched = gemm_batched<double>;
   table.for_complex.gemm_batched = gemm_batched<cuDoubleComplex>;
   table.for_real.trsm_batched = trsm_batched<double>;
   table.for_complex.trsm_batched = trsm_batched<cuDoubleComplex>;
+  return table;
 }
 
 }  // namespace haarflow::simt

@@ -207,8 +207,8 @@ Status sytrd(Handle handle, cublasFillMode_t fill, int n, V* a, int lda, double*
 }
 
 template <class T>
-void add_routines(gpu::Routines<T>& routines) {
-  using V = typename gpu::Routines<T>::Scalar;
+void add_routines(gpu::SolverRoutines<T>& routines) {
+  using V = gpu::Pick<T, double, cuDoubleComplex>;
   routines.potrf_batched = potrf_batched<V>;
   routines.potrf_size = potrf_size<V>;
   routines.potrf = potrf<V>;
@@ -222,12 +222,14 @@ void add_routines(gpu::Routines<T>& routines) {
 
 }  // namespace
 
-void add_cusolver(gpu::LibraryTable& table) {
-  table.create_solver = create;
-  table.destroy_solver = destroy;
-  table.set_solver_stream = set_stream;
+gpu::SolverTable make_cusolver() {
+  gpu::SolverTable table{};
+  table.create = create;
+  table.destroy = destroy;
+  table.set_stream = set_stream;
   add_routines(table.for_real);
   add_routines(table.for_complex);
+  return table;
 }
 
 }  // namespace haarflow::simt

@@ -25,7 +25,7 @@ std::string failure_of(Action action) {
 
 void expect_no_card(const MachineSpec& spec, const std::string& reason) {
   const TemporaryMachine machine(spec);
-  const std::vector<DeviceInfo> devices = list_cuda_devices();
+  const std::vector<CardInfo> devices = list_cuda_devices();
   ASSERT_EQ(devices.size(), 1);
   EXPECT_EQ(devices[0].backend, "cuda");
   EXPECT_FALSE(devices[0].usable);
@@ -48,24 +48,6 @@ TEST(CudaFailure, NamesTheLastCardForAnOrdinalPastIt) {
   EXPECT_THAT(failure_of([] { make_cuda_backend({.ordinal = 2}); }),
               HasSubstr("no card cuda:2, as the last is cuda:1"));
   EXPECT_THAT(failure_of([] { make_cuda_backend({.ordinal = -1}); }), HasSubstr("no card cuda:-1"));
-}
-
-TEST(CudaFailure, PassesOverACardThatTheBuildHasNoCodeFor) {
-  const TemporaryMachine machine({.cards = {{.name = "Old", .major = 7, .minor = 5, .has_code = false},
-                                            {.name = "Built for", .major = 8, .minor = 6},
-                                            {.name = "Runs the PTX", .major = 12}}});
-  const std::vector<DeviceInfo> devices = list_cuda_devices();
-  ASSERT_EQ(devices.size(), 3);
-  EXPECT_FALSE(devices[0].usable);
-  EXPECT_THAT(devices[0].reason, AllOf(HasSubstr("no code for cuda:0 (Old"), HasSubstr("ARCHITECTURES=75")));
-  EXPECT_TRUE(devices[1].usable && devices[2].usable);
-  EXPECT_EQ(machine.usage().contexts, 2);
-  EXPECT_EQ(machine.usage().open_handles, 0);
-
-  EXPECT_EQ(failure_of([] { make_cuda_backend(); }), devices[0].reason);
-  const Device automatic({.threads = 1});
-  EXPECT_EQ(automatic.backend(), "cuda:1");
-  EXPECT_EQ(automatic.name(), "Built for");
 }
 
 // The second call compacts with Thrust, which would report the failed allocation again if it were left on record.

@@ -1,6 +1,8 @@
 // A training step as a CUDA graph: what it costs, and what a failure leaves behind.
 #include <gmock/gmock.h>
 
+#include <thread>
+
 #include "haarflow/error.hpp"
 #include "host/flow/optimizer.hpp"
 #include "kernels/api/factories.hpp"
@@ -10,9 +12,6 @@
 
 namespace haarflow::simt {
 namespace {
-
-using ::testing::HasSubstr;
-using ::testing::ThrowsMessage;
 
 struct Training {
   Training(Backend& backend, const testing::Model& model, Index batch)
@@ -97,12 +96,29 @@ TEST_F(CudaRecording, EndsCleanlyIfACallThrows) {
   expect_a_working_stream();
 }
 
-TEST_F(CudaRecording, RefusesAWaitAndAnAllocation) {
-  const auto forbidden = ThrowsMessage<RuntimeFailure>(HasSubstr("cudaErrorStreamCaptureUnsupported"));
-  EXPECT_THAT([&] { kernels->record([&] { backend->wait(); }); }, forbidden);
-  std::vector<Buffer<float>> kept;
-  EXPECT_THAT([&] { kernels->record([&] { kept.emplace_back(*backend, 1); }); }, forbidden);
+TEST_F(CudaRecording, GoesOnWithoutTheGraphIfAnotherThreadWaitsForTheCard) {
+  for (const int spoilt : {0, 1}) {  // The rehearsal, or the capture itself.
+    to = {*backend, std::vector<float>(2)};
+    int recording = 0;
+    const std::function<void()> replay = kernels->record([&] {
+      if (recording++ == spoilt) std::jthread([] { EXPECT_NE(cudaDeviceSynchronize(), cudaSuccess); }).join();
+      copy();
+    });
+    EXPECT_THAT(to.read(), ::testing::Each(0));
+    replay();
+    EXPECT_EQ(to.read(), from.read());
+    EXPECT_EQ(machine.usage().graph_nodes, 0);
+  }
+  to = {*backend, std::vector<float>(2)};
   expect_a_working_stream();
+}
+
+TEST(CudaFlow, NeedsNoCusolver) {
+  const TemporaryMachine machine;
+  const auto backend = make_cuda_backend();
+  Training(*backend, testing::new_table_model(33, 1, 2), 1).optimizer.run(1);
+  EXPECT_GT(machine.usage().library_calls, 0);
+  EXPECT_EQ(machine.usage().solver_requests, 0);
 }
 
 TEST(CudaFlow, ThrowsAndLeaksNothingWhicheverCallFails) {

@@ -62,7 +62,8 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   std::unique_ptr<CUgraph_st> captured = std::move(stream->capture);
   if (haarflow::simt::strict_capture == stream) haarflow::simt::strict_capture = nullptr;
   *graph = nullptr;
-  if (captured->is_spoilt || call->must_fail(__func__)) return record(cudaErrorStreamCaptureInvalidated);
+  if (captured->is_spoilt) return record(cudaErrorStreamCaptureInvalidated);
+  if (call->must_fail(__func__)) return record(cudaErrorUnknown);
   *graph = captured.release();
   ++call->usage.open_handles;
   return cudaSuccess;

@@ -1,11 +1,6 @@
-// The stand-ins refuse what the real libraries would, and the loader finds the real ones, which needs no driver.
+// The stand-ins refuse what the real libraries would.
 #include <gmock/gmock.h>
 
-#include <algorithm>
-#include <array>
-#include <bit>
-
-#include "haarflow/error.hpp"
 #include "kernels/api/buffer.hpp"
 #include "kernels/api/factories.hpp"
 #include "kernels/cuda/card.hpp"
@@ -14,28 +9,24 @@
 namespace haarflow::simt {
 namespace {
 
-using ::testing::AllOf;
-using ::testing::HasSubstr;
-using ::testing::ThrowsMessage;
-
 class StandIn : public ::testing::Test {
  protected:
   void SetUp() override { GTEST_FLAG_SET(death_test_style, "threadsafe"); }
 
   std::unique_ptr<Backend> backend = make_cuda_backend();
-  const gpu::Libraries& libraries = static_cast<gpu::Card&>(*backend).libraries();
-  const gpu::Routines<double>& call = libraries.routines<double>();
+  const gpu::Calls<gpu::SolverRoutines<double>, cusolverDnHandle_t> call =
+      static_cast<gpu::Card&>(*backend).libraries().solver<double>();
   Buffer<double> a{*backend, std::vector{4.0, 2.0, 2.0, 5.0}};
   Buffer<int> info{*backend, 1};
 };
 
 TEST_F(StandIn, RefusesBadSizesAndPointersOfTheWrongKind) {
   int size = 0;
-  ASSERT_EQ(call.geqrf_size(libraries.solver(), 2, 2, a.data(), 2, &size), CUSOLVER_STATUS_SUCCESS);
+  ASSERT_EQ(call.geqrf_size(call.handle, 2, 2, a.data(), 2, &size), CUSOLVER_STATUS_SUCCESS);
   const Buffer<double> tau(*backend, 2);
   const Buffer<double> workspace(*backend, size);
   const auto geqrf = [&](int stride, int room, int* verdict) {
-    return call.geqrf(libraries.solver(), 2, 2, a.data(), stride, tau.data(), workspace.data(), room, verdict);
+    return call.geqrf(call.handle, 2, 2, a.data(), stride, tau.data(), workspace.data(), room, verdict);
   };
   int host_info = 0;
   EXPECT_EQ(geqrf(2, size, info.data()), CUSOLVER_STATUS_SUCCESS);
@@ -48,24 +39,9 @@ TEST_F(StandIn, RefusesBadSizesAndPointersOfTheWrongKind) {
 TEST_F(StandIn, TrashesTheOtherTriangleOfABatchedCholesky) {
   const Buffer<std::uintptr_t> addresses(*backend, std::vector{reinterpret_cast<std::uintptr_t>(a.data())});
   auto** matrices = reinterpret_cast<double**>(addresses.data());
-  gpu::check(call.potrf_batched(libraries.solver(), CUBLAS_FILL_MODE_LOWER, 2, matrices, 2, info.data(), 1), "");
+  gpu::check(call.potrf_batched(call.handle, CUBLAS_FILL_MODE_LOWER, 2, matrices, 2, info.data(), 1), "");
   EXPECT_THAT(a.read(), ::testing::ElementsAre(2, 1, ::testing::IsNan(), 2));
   EXPECT_EQ(info.read()[0], 0);
-}
-
-TEST(RealLibraries, HaveEveryFunctionOfTheTable) {
-  using Addresses = std::array<std::uintptr_t, sizeof(gpu::LibraryTable) / sizeof(std::uintptr_t)>;
-  auto addresses = std::bit_cast<Addresses>(gpu::load_library_table());
-  std::ranges::sort(addresses);
-  EXPECT_NE(addresses[0], 0);
-  EXPECT_EQ(std::ranges::adjacent_find(addresses), addresses.end());
-}
-
-TEST(LibraryLoader, NamesWhatIsMissingAndTheWayOut) {
-  EXPECT_THAT([] { gpu::load_library_table({.blas = "libabsent.so.1"}); },
-              ThrowsMessage<RuntimeFailure>(AllOf(HasSubstr("load libabsent.so.1"), HasSubstr("LD_LIBRARY_PATH"))));
-  EXPECT_THAT([] { gpu::load_library_table({.blas = "libm.so.6", .solver = "libm.so.6"}); },
-              ThrowsMessage<RuntimeFailure>(HasSubstr("libm.so.6 has no function cublasCreate_v2")));
 }
 
 }  // namespace

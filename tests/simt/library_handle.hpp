@@ -80,7 +80,7 @@ void destroy_handle(Handle* handle) {
   delete handle;
 }
 
-void add_cublas(gpu::LibraryTable& table);
-void add_cusolver(gpu::LibraryTable& table);
+gpu::BlasTable make_cublas();
+gpu::SolverTable make_cusolver();
 
 }  // namespace haarflow::simt

@@ -2,13 +2,14 @@
 
 namespace haarflow::gpu {
 
-const LibraryTable& library_table() {
-  static const LibraryTable table = [] {
-    LibraryTable stand_ins{};
-    simt::add_cublas(stand_ins);
-    simt::add_cusolver(stand_ins);
-    return stand_ins;
-  }();
+const BlasTable& blas_table() {
+  static const BlasTable table = simt::make_cublas();
+  return table;
+}
+
+const SolverTable& solver_table() {
+  ++simt::Call()->usage.solver_requests;
+  static const SolverTable table = simt::make_cusolver();
   return table;
 }
 

@@ -23,6 +23,8 @@ struct CardSpec {
   int minor = 0;
   bool has_code = true;  ///< Whether the build's kernels load on it.
   int multiprocessors = 2;
+  int double_slowdown = 2;
+  int kilohertz = 2'000'000'000;  ///< So that its two multiprocessors outrun any CPU.
   Index plain_shared_bytes = 48 << 10;
   Index max_shared_bytes = 227 << 10;
   Index memory_bytes = Index{16} << 30;
@@ -46,10 +48,11 @@ struct Usage {
   Index blocks = 0;       ///< Launched.
   Index submissions = 0;  ///< Kernels, copies, library calls and whole graphs that were given to a stream.
   Index waits = 0;
-  Index graph_nodes = 0;    ///< Of the graphs that were made ready to launch.
-  Index library_calls = 0;  ///< Of cuBLAS and cuSOLVER.
-  Index contexts = 0;       ///< Cards that have been made current.
-  Index open_handles = 0;   ///< Streams, graphs, library handles and locked host memory.
+  Index graph_nodes = 0;      ///< Of the graphs that were made ready to launch.
+  Index library_calls = 0;    ///< Of cuBLAS and cuSOLVER.
+  Index solver_requests = 0;  ///< For the table of cuSOLVER, which would load it.
+  Index contexts = 0;         ///< Cards that have been made current.
+  Index open_handles = 0;     ///< Streams, graphs, library handles and locked host memory.
 };
 
 struct Machine;

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <utility>
 
+#include "tests/simt/defects.hpp"
 #include "tests/simt/fault.hpp"
 #include "tests/simt/machine_state.hpp"
 
@@ -79,6 +80,18 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int ordinal) {
   properties->multiProcessorCount = spec.multiprocessors;
   properties->sharedMemPerBlock = spec.plain_shared_bytes;
   properties->sharedMemPerBlockOptin = spec.max_shared_bytes;
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int ordinal) {
+  const Call call;
+  if (const cudaError_t status = admit(call, __func__)) return status;
+  if (!is_card(call, ordinal)) return record(cudaErrorInvalidDevice);
+  const haarflow::simt::CardSpec& spec = call->cards[ordinal].spec;
+  if (attribute != cudaDevAttrClockRate && attribute != cudaDevAttrSingleToDoublePrecisionPerfRatio) {
+    fault("this attribute of a card is not emulated");
+  }
+  *value = attribute == cudaDevAttrClockRate ? spec.kilohertz : spec.double_slowdown;
   return cudaSuccess;
 }
 
@@ -161,7 +174,12 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaM
   call.require_device(inward ? to : from, static_cast<Index>(bytes), "the card's side of a copy");
   call.require_host(inward ? from : to, "the host's side of a copy");
   if (stream->capture) fault("a captured copy would use the host's memory at every launch of its graph");
-  return haarflow::simt::enqueue(stream, [=] { std::memcpy(to, from, bytes); });
+  return haarflow::simt::enqueue(stream, [=] {
+    std::memcpy(to, from, bytes);
+    // The highest bits of a double's mantissa, or of the second of two floats.
+    const bool is_garbled = !inward && haarflow::simt::defects.results;
+    for (std::size_t at = 6; is_garbled && at < bytes; at += 8) static_cast<unsigned char*>(to)[at] ^= 0x0C;
+  });
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {

@@ -1,6 +1,7 @@
-// A sweep or a flow on a card that computes wrongly.
+// Each entry point on a card that computes wrongly.
 #include <gmock/gmock.h>
 
+#include "haarflow/batched.hpp"
 #include "haarflow/haarflow.hpp"
 #include "host/flow/self_check.hpp"
 #include "tests/simt/defects.hpp"
@@ -55,6 +56,40 @@ TEST_F(SelfCheck, RefusesAFlowOnACardThatRoundsAsTf32Would) {
   const Index blocks = machine_.usage().blocks;
   check_flow_kernels(card_.parts(), table);
   EXPECT_EQ(machine_.usage().blocks, blocks);
+}
+
+TEST_F(SelfCheck, GuardsEveryEntryPoint) {
+  const std::vector<double> a = {2, 0, 0, 3};
+  const std::vector<std::complex<double>> z = {2, 0, 0, 3};
+  const MatrixBatch<double> batch = {a, 2};
+  std::vector<double> one(1), two(2), four(4), more(4);
+  std::vector<std::complex<double>> complex_four(4);
+  const Inputs covariance = Inputs::from_covariances(std::vector{2.0, 1.0, 1.0, 3.0}, 2);
+  const std::vector<std::pair<std::string, std::function<void(Device&)>>> calls = {
+      {"sweeps", [&](Device& d) { sweep(d, Inputs::families({.dim = 3, .vary = 1}), {.layers = 1, .rotations = 1}); }},
+      {"bounds", [&](Device& d) { bounds(d, Inputs::from_spectra(std::vector{1.0, 2.0}, 2)); }},
+      {"real spectra", [&](Device& d) { analyze(d, covariance, {.rotations = 1}); }},
+      {"bounds", [&](Device& d) { scan(d, {.shape = {"x"}, .dim = 2, .scales = 2, .rotations = 1}); }},
+      {"orthogonal rotations", [&](Device& d) { haar(d, {.dim = 2}); }},
+      {"unitary rotations", [&](Device& d) { haar(d, {.dim = 2, .group = Group::kUnitary}, {complex_four}); }},
+      {"cholesky of real", [&](Device& d) { cholesky(d, batch, four); }},
+      {"cholesky of complex", [&](Device& d) { cholesky(d, MatrixBatch<std::complex<double>>{z, 2}, complex_four); }},
+      {"logdet", [&](Device& d) { logdet(d, batch, one); }},
+      {"schur_complement", [&](Device& d) { schur_complement(d, batch, one); }},
+      {"whiten", [&](Device& d) { whiten(d, batch, four, more); }},
+      {"eigenvalues", [&](Device& d) { eigenvalues(d, batch, two); }},
+      {"non_standardness", [&](Device& d) { non_standardness(d, batch, one); }},
+      {"clamp_singular_values", [&](Device& d) { clamp_singular_values(d, batch, 1, four); }},
+      {"entropy_prox", [&](Device& d) { entropy_prox(d, batch, 1, four); }},
+      {"logistic regression",
+       [&](Device& d) { vi(d, Regression::from_arrays(a, std::vector{0.0, 1.0}, {"logistic"}), {.iterations = 0}); }}};
+  for (const auto& [kernels, call] : calls) {
+    Device card({.backend = "cuda", .threads = 1});
+    defects.results = true;
+    EXPECT_THAT([&] { call(card); }, ::testing::ThrowsMessage<RuntimeFailure>(HasSubstr(") for " + kernels)));
+    defects.results = false;
+    EXPECT_NO_THROW(call(card)) << kernels;
+  }
 }
 
 TEST_F(SelfCheck, FailsIfThePlainKernelIsWrongToo) {

@@ -26,13 +26,5 @@ TEST(VendorPeer, MatchesTheTextbookFormula) {
   EXPECT_TRUE(testing::all_close(s.read(), expected, {.relative = 1e-11}));
 }
 
-TEST(Yardstick, SquaresAMatrixIntoEachProduct) {
-  const auto backend = make_cuda_backend();
-  const Buffer<double> a(*backend, std::vector{1.0, 2.0, 3.0, 4.0});
-  const Buffer<double> products(*backend, 8);
-  backend->square({2, 2}, a.data(), products.data());
-  EXPECT_EQ(products.read(), (std::vector<double>{7, 10, 15, 22, 7, 10, 15, 22}));
-}
-
 }  // namespace
 }  // namespace haarflow::simt

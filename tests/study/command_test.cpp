@@ -9,30 +9,30 @@ class StudyCommands : public Command {
   void SetUp() override { write("table.csv", text_table(chained_rows(100, 3), 3)); }
 };
 
-const std::string kStudy = "flow study --data table.csv --runs 1 --steps 5 --hidden 4 --no-figures ";
+const std::string kStudyLine = "flow study --data table.csv --runs 1 --steps 5 --hidden 4 --no-figures ";
 
 TEST_F(StudyCommands, FindTheirFolderAgain) {
-  const Finished first = succeed(kStudy + "--depths 1,3-4 --json");
+  const Finished first = succeed(kStudyLine + "--depths 1,3-4 --json");
   const Json record = Json::parse(first.out);
   EXPECT_THAT(first.err, HasSubstr("3 of 3 networks to train"));
   EXPECT_THAT(first.err, HasSubstr("give --test"));
   EXPECT_EQ(record["options"]["depths"], Json({1, 3, 4}));
 
   // An option that is given its default is the same study.
-  const Finished second = succeed(kStudy + "--depths 1-4 --validation 0.1");
+  const Finished second = succeed(kStudyLine + "--depths 1-4 --validation 0.1");
   EXPECT_THAT(second.out, HasSubstr("Trained 1 of 4 networks"));
   EXPECT_THAT(second.out, HasSubstr("Wrote " + record["out"].get<std::string>()));
-  EXPECT_NE(Json::parse(succeed(kStudy + "--depths 1 --seed 1 --json").out)["out"], record["out"]);
+  EXPECT_NE(Json::parse(succeed(kStudyLine + "--depths 1 --seed 1 --json").out)["out"], record["out"]);
 }
 
 TEST_F(StudyCommands, RefuseBadOptionsBeforeAnyWork) {
-  expect_refusals({{kStudy + "--depths 6-1", "--depths has '6-1'"},
-                   {kStudy + "--depths 0-2", "--depths has '0-2'"},
-                   {kStudy + "--depths 1-99999999999", "--depths has"},
-                   {kStudy + "--depths 1-", "--depths has '1-'"},
-                   {kStudy + "--runs 0", "--runs is 0"},
-                   {kStudy + "--runs 9999", "networks, more than"},
-                   {kStudy + "--schedule cosine", "--schedule is 'cosine'"},
+  expect_refusals({{kStudyLine + "--depths 6-1", "--depths has '6-1'"},
+                   {kStudyLine + "--depths 0-2", "--depths has '0-2'"},
+                   {kStudyLine + "--depths 1-99999999999", "--depths has"},
+                   {kStudyLine + "--depths 1-", "--depths has '1-'"},
+                   {with(kStudyLine, "--runs 0"), "--runs is 0"},
+                   {with(kStudyLine, "--runs 9999"), "networks, more than"},
+                   {kStudyLine + "--schedule cosine", "--schedule is 'cosine'"},
                    {"flow linear --data table.csv --lr 0", "--lr is 0"}});
 }
 

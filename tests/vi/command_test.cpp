@@ -6,7 +6,7 @@ namespace {
 using ViCommand = Command;
 
 constexpr const char* kTable = "a,b,y,class\n1,1,1,no\n2,3,2,yes\n3,2,3,no\n4,4,4,yes\n";
-const std::string kLinear = "vi --data t.csv --response y --model linear --drop class ";
+const std::string kLinear = "vi --data t.csv --response y --model linear --noise-variance 1 --drop class ";
 
 TEST_F(ViCommand, WritesTheFilesOfTheInterface) {
   write("t.csv", kTable);

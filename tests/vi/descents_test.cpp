@@ -54,8 +54,8 @@ TEST_P(ViDescents, SeparableRowsHaveAnOptimum) {
 
 TEST_P(ViDescents, TakesConstantAndDependentColumnsAndFewerRowsThanThose) {
   const Doubles features = {1, 2, 7, 3, 0, /**/ 2, 4, 7, 1, 5, /**/ 5, 10, 7, 2, 2};
-  for (const char* model : {"linear", "logistic"}) {
-    const Regression regression = Regression::from_arrays(features, Doubles{0, 1, 1}, {.model = model});
+  for (const bool logistic : {false, true}) {
+    const Regression regression = Regression::from_arrays(features, Doubles{0, 1, 1}, model_of(logistic));
     const ViResult result = vi(device(), regression, kOnlyTheOptimum);
     expect_optimal(regression, result);
     EXPECT_TRUE(all_close({result.convexity, result.mean[3], result.sd[3]}, Doubles{1, 0, 1}, {.absolute = 1e-14}));

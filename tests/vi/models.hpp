@@ -25,6 +25,11 @@ inline Doubles normal_values(std::mt19937_64& random, Index count, double scale 
   return values;
 }
 
+/// The reference's linear model has a noise variance of 1.
+inline RegressionOptions model_of(bool logistic) {
+  return logistic ? RegressionOptions{.model = "logistic"} : RegressionOptions{.model = "linear", .noise_variance = 1};
+}
+
 /// Neighbouring features are correlated, and the response follows the first. It has both classes.
 inline Regression random_regression(bool logistic, Index rows, Index dim, std::uint64_t seed = 1, double noise = 1) {
   std::mt19937_64 random(seed);
@@ -37,12 +42,12 @@ inline Regression random_regression(bool logistic, Index rows, Index dim, std::u
     response[i] = noise * response[i] + features[i * width];
     if (logistic) response[i] = (i < 2 ? i == 1 : response[i] > 0) ? 1 : -1;
   }
-  return Regression::from_arrays(features, response, {.model = logistic ? "logistic" : "linear"});
+  return Regression::from_arrays(features, response, model_of(logistic));
 }
 
 /// Its features are (1, 1), (2, 3), (3, 2), (4, 4), and M = 8.2.
 inline Regression four_rows() {
-  return Regression::from_arrays(Doubles{1, 1, 2, 3, 3, 2, 4, 4}, Doubles{1, 2, 3, 4}, {.model = "linear"});
+  return Regression::from_arrays(Doubles{1, 1, 2, 3, 3, 2, 4, 4}, Doubles{1, 2, 3, 4}, model_of(false));
 }
 
 inline exact::Model exact_model(const Regression& regression) {

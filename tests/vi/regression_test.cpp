@@ -15,6 +15,7 @@ using Numbers = std::vector<double>;
 using Words = std::vector<std::string>;
 using RegressionData = WithFiles;
 
+const RegressionOptions kGood = {.model = "logistic", .positive = "g"};
 const RegressionOptions kLinear = {.model = "linear"};
 const RegressionOptions kLogistic = {.model = "logistic"};
 
@@ -101,20 +102,20 @@ class RegressionFile : public WithFiles {
 };
 
 TEST_F(RegressionFile, FindsTheResponseAndTheHeader) {
-  expect_the_table(read("1.5,7,g\n2,4,b\n9,5,b", "3"), {"1", "2"});
-  expect_the_table(read("g 1.5 7\nb 2 4\nb 9 5\n", "1"), {"2", "3"});
-  expect_the_table(read("a,b,y\n1.5,7,g\n2,4,b\n9,5,b\n", "3"), {"a", "b"});
+  expect_the_table(read("1.5,7,g\n2,4,b\n9,5,b", "3", kGood), {"1", "2"});
+  expect_the_table(read("g 1.5 7\nb 2 4\nb 9 5\n", "1", kGood), {"2", "3"});
+  expect_the_table(read("a,b,y\n1.5,7,g\n2,4,b\n9,5,b\n", "3", kGood), {"a", "b"});
   expect_the_table(read(gzip("a;y;b\r\n1,5;1,0;7\r\n2;0;4\r\n9;0,0;5\r\n"), "y"), {"a", "b"});
   expect_the_table(read("\"y\",\"a \"\"1\"\"\",\"b\"\n\"1\",1.5,7\n\"0\",2,4\n\"0\",9,5\n", "y"), {"a \"1\"", "b"});
   expect_the_table(read(npy({3, 3}, bytes_of<double>({1.5, 2, 7, 2, 1, 4, 9, 1, 5})), "2"), {"1", "3"});
-  expect_the_table(read("410,400,y\n1.5,7,g\n2,4,b\n9,5,b\n", "y"), {"410", "400"});
+  expect_the_table(read("410,400,y\n1.5,7,g\n2,4,b\n9,5,b\n", "y", kGood), {"410", "400"});
   expect_the_table(read("410,400,y\n1.5,7,1\n2,4,0\n9,5,0\n", "y"), {"410", "400"});
-  expect_the_table(read("a,b,Class\n1.5,7,g\n2,4,b\n9,5,b\n", "class"), {"a", "b"});
-  expect_the_table(read("Y,b,y\n1.5,7,g\n2,4,b\n9,5,b\n", "y"), {"Y", "b"});
+  expect_the_table(read("a,b,Class\n1.5,7,g\n2,4,b\n9,5,b\n", "class", kGood), {"a", "b"});
+  expect_the_table(read("Y,b,y\n1.5,7,g\n2,4,b\n9,5,b\n", "y", kGood), {"Y", "b"});
   EXPECT_TRUE(warnings.empty());
-  expect_the_table(read("410,400,y\n1.5,7,g\n2,4,b\n9,5,b\n", "3"), {"410", "400"});
+  expect_the_table(read("410,400,y\n1.5,7,g\n2,4,b\n9,5,b\n", "3", kGood), {"410", "400"});
   EXPECT_TRUE(warned({"line 1", "taken as a header", "--no-header"}));
-  expect_the_table(read("# a b y\n1.5 7 g\n2 4 b\n9 5 b\n", "y"), {"a", "b"});
+  expect_the_table(read("# a b y\n1.5 7 g\n2 4 b\n9 5 b\n", "y", kGood), {"a", "b"});
   EXPECT_TRUE(warned({"comment", "taken as the header"}));
 }
 
@@ -126,7 +127,9 @@ TEST_F(RegressionFile, ChoosesThePositiveClassAndSaysSo) {
                                                {"TRUE", "FALSE", "FALSE", ""},
                                                {"10", "9", "9.0", ""},
                                                {"+", "-", "-", ""},
-                                               {"some", "none", "none", ""},
+                                               {"some", "none", "none", "some"},
+                                               {"y", "N", "N", ""},
+                                               {"+", "−", "−", ""},
                                                {"FALSE", "TRUE", "TRUE", "false"},
                                                {"1.0", "2", "2", "1"},
                                                {"A", "a", "a", "A"}}) {
@@ -139,7 +142,7 @@ TEST_F(RegressionFile, ChoosesThePositiveClassAndSaysSo) {
 }
 
 TEST_F(RegressionFile, LeavesOutTextAndIncompleteRows) {
-  expect_the_table(read("a,b,y\n1.5,7,g\n3,3,\n2,4,b\n3,NA,third\n9,5,b\n8,8,-\n", "y"), {"a", "b"});
+  expect_the_table(read("a,b,y\n1.5,7,g\n3,3,\n2,4,b\n3,NA,third\n9,5,b\n8,8,-\n", "y", kGood), {"a", "b"});
   EXPECT_TRUE(warned({"3 of 6 rows", "('b'), column 3 ('y')", "lines 3, 5, 7"}));
   expect_the_table(read(npy({4, 3}, bytes_of<double>({1.5, 7, 1, 3, 3, NAN, 2, 4, 0, 9, 5, 0})), "3"), {"1", "2"});
   EXPECT_TRUE(warned({"1 of 4 rows", "column 3"}));
@@ -164,6 +167,11 @@ TEST_F(RegressionFile, ListsWhatItFoundWhenItRefuses) {
   EXPECT_TRUE(refuses(reading(kText, " "), {"--response is empty"}));
   EXPECT_TRUE(refuses(reading("1,2,g\n3,4,g\n5,7,b\n", "g"), {"'g' is no column", "no header"}));
   EXPECT_TRUE(refuses(reading(kText, "y", kLinear), {"column 3 ('y')", "'b', 'g'", "--model logistic"}));
+  for (const std::string pair : {"case,control", "high,low", "g,b", "yes,false", "1,no", "M,F"}) {
+    const std::string text =
+        fmt::format("a,y\n1,{}\n2,{}\n", pair.substr(0, pair.find(',')), pair.substr(pair.find(',') + 1));
+    EXPECT_TRUE(refuses(reading(text, "y"), {"has the classes", "give --positive"})) << pair;
+  }
   EXPECT_TRUE(refuses(reading(kText, "y", {"logistic", "good"}), {"no class 'good'", "'g' (1 row), 'b' (2 rows)"}));
   EXPECT_TRUE(
       refuses(reading("a,y\n1,g\n2,g\n", "y"), {"sample.dat", "column 2 ('y')", "only the class 'g' (2 rows)"}));

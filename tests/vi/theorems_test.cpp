@@ -108,8 +108,8 @@ TEST_P(ViTheorems, Theorems1And9TheEnergyIsAsSmoothAndAsConvexAsTheTarget) {
 // Random pairs would not notice an M that is too large, or a c that is too small.
 TEST_P(ViTheorems, Theorem1IsAttainedAtTheOriginAndTheorem9ForALinearModel) {
   for (const bool logistic : {false, true}) {
-    const Regression regression = Regression::from_arrays(Doubles{1, 1, 2, 3, 3, 2, 4, 4}, Doubles{0, 1, 0, 1},
-                                                          {.model = logistic ? "logistic" : "linear"});
+    const Regression regression =
+        Regression::from_arrays(Doubles{1, 1, 2, 3, 3, 2, 4, 4}, Doubles{0, 1, 0, 1}, model_of(logistic));
     const RegressionModel model(regression, pool());
     const auto ratio = [&](const Doubles& mean) {
       const std::vector<Visited> l =

@@ -82,7 +82,7 @@ TEST(LayerAccumulator, TakesTheStandardErrorFromTheRotations) {
   for (const auto& [cluster, se] : {std::pair{3, shared}, {1, usual}}) {
     LayerAccumulator accumulator(3, cluster, true);
     accumulator.add(0, kAfter, kBefore, {}, {0, 9});
-    const LayerStatistics layer = accumulator.finish();
+    const LayerStatistics layer = accumulator.finish([&](Index input) { return accumulator.count_of(input); });
     EXPECT_TRUE(all_close(summary_of(layer), {6, 6.4 / 6, 0.7, 0.45, 0.45, se}, {.relative = 1e-14}));
     const std::vector<InputStatistics>& in = layer.inputs;
     EXPECT_TRUE(all_close<double>({in[0].s_mean, in[0].s_se, in[1].s_mean, in[1].s_se, in[2].s_mean, in[2].s_se},
@@ -107,7 +107,9 @@ TEST(LayerAccumulator, MergesAtEveryCutWithIndicesPastThirtyTwoBits) {
       merged.merge(part(0, early));
       merged.merge(part(early, late));
       merged.settle(all);
-      EXPECT_TRUE(all_close(summary_of(merged.finish()), summary_of(part(0, count).finish()), {.relative = 1e-14}));
+      const auto four = [](Index /*input*/) { return 4; };
+      EXPECT_TRUE(
+          all_close(summary_of(merged.finish(four)), summary_of(part(0, count).finish(four)), {.relative = 1e-14}));
     }
   }
 }
@@ -126,6 +128,61 @@ TEST(SweepStatistics, StandardErrorsMatchTheScatterBetweenSeeds) {
   EXPECT_NEAR(std::sqrt(means.squares / (kSeeds - 1) / variance), 1, 0.2);  // Four standard errors.
 }
 
+/// Every statistic of S, from the kept trajectories with 0 for those that have stopped.
+void expect_s_over_all(const SweepResult& result, double quartile_tolerance) {
+  const auto& [shape, is_complex, values] = result.trajectories;
+  for (Index layer = 0; layer < shape[2]; ++layer) {
+    SCOPED_TRACE(layer);
+    std::vector<double> all;
+    for (Index at = layer; at < std::ssize(values); at += shape[2])
+      all.push_back(std::isnan(values[at]) ? 0 : values[at]);
+    const auto mean_of = [](std::span<const double> s) {
+      return static_cast<double>(std::accumulate(s.begin(), s.end(), 0.0L) / std::ssize(s));
+    };
+    const LayerStatistics& row = result.layers[layer];
+    EXPECT_TRUE(all_close<double>({row.s.mean}, {mean_of(all)}, {.relative = 1e-12}));
+    EXPECT_TRUE(all_close({row.s.q25, row.s.median, row.s.q75}, sorted_quartiles(all), {quartile_tolerance}));
+    for (Index input = 0; input < std::ssize(row.inputs); ++input) {
+      const std::span own = std::span(all).subspan(input * shape[1], shape[1]);
+      const double mean = mean_of(own);
+      for (double& s : own) s = abs2(s - mean);
+      const double error = std::sqrt(mean_of(own) / static_cast<double>(shape[1] - 1));
+      EXPECT_TRUE(
+          all_close<double>({row.inputs[input].s_mean, row.inputs[input].s_se}, {mean, error}, {1e-10, 1e-15 * mean}));
+    }
+  }
+}
+
+TEST(SweepStatistics, OfSAreOverAllTrajectoriesAndWithinTheStopOfThoseWithout) {
+  Device device({.backend = "cpu"});
+  const Inputs inputs = Inputs::families({.family = {"log-uniform"}, .dim = 4, .vary = 2});
+  for (const Index rotations : {Index{1000}, kExactTrajectories / 2 + 1}) {
+    SweepOptions options = {.layers = 24, .rotations = rotations, .no_bounds = true};
+    const SweepResult whole = sweep(device, inputs, options);
+    options.stop = 1e-4;
+    const SweepResult stopped = sweep(device, inputs, options);
+    ASSERT_GT(whole.layers[16].count, rotations);
+    ASSERT_EQ(stopped.layers[24].count, 0);
+    for (const SweepResult* result : {&whole, &stopped}) expect_s_over_all(*result, rotations > 1000 ? 1e-3 : 1e-15);
+    for (Index layer = 1; layer <= 24; ++layer) {
+      EXPECT_LT(whole.layers[layer].s.mean, whole.layers[layer - 1].s.mean);
+      EXPECT_NEAR(stopped.layers[layer].s.mean, whole.layers[layer].s.mean, 1e-4);
+    }
+  }
+}
+
+TEST(SweepPlan, KeepsTrajectoriesByTheirBytes) {
+  const Inputs inputs = Inputs::from_spectra(std::vector{1.0, 2.0}, 2);
+  const auto keeps = [&](const SweepOptions& options, Shard shard = {}) {
+    return SweepPlan(inputs, options, shard).trajectories_layout().has_value();
+  };
+  EXPECT_TRUE(keeps({.layers = 32, .rotations = 1 << 18}));
+  EXPECT_TRUE(keeps({.layers = 1, .rotations = 1 << 20}));
+  EXPECT_FALSE(keeps({.layers = 32, .rotations = (1 << 18) + 1}, {0, 2}));
+  EXPECT_FALSE(keeps({.layers = 3200, .rotations = 20480}));
+  EXPECT_TRUE(keeps({.layers = 3200, .rotations = 20480, .keep_trajectories = true}));
+}
+
 TEST(SweepStatistics, SwitchToHistogramsJustPastTheLimit) {
   Device device({.backend = "cpu"});
   const Inputs inputs = Inputs::from_spectra(std::vector{1.0, 2.0, 3.0, 9.0}, 4);
@@ -136,9 +193,7 @@ TEST(SweepStatistics, SwitchToHistogramsJustPastTheLimit) {
   SweepOptions options{.layers = 2, .rotations = kExactTrajectories + 1};
   const SweepResult past = sweep(device, inputs, options);
   EXPECT_FALSE(past.exact_quartiles);
-  EXPECT_TRUE(past.trajectories.shape.empty());
 
-  options.keep_trajectories = true;
   options.chunk = 1000;
   const SweepResult kept = sweep(device, inputs, options);
   EXPECT_TRUE(same(summary_of(kept.layers[2]), summary_of(past.layers[2])));

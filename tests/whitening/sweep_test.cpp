@@ -54,7 +54,7 @@ void expect_textbook_arrays(Device& device, bool complex_inputs, bool independen
   for (Index input = 0; input < 2; ++input) {
     for (Index r = 0; r < options.rotations; ++r) {
       std::vector<reference::Matrix> path = {starts[input]};
-      while (std::ssize(path) <= options.layers && reference::non_standardness(path.back()) > options.stop) {
+      while (std::ssize(path) <= options.layers && reference::non_standardness(path.back()) > *options.stop) {
         const StreamId id{std::ssize(path) - 1, r, independent ? input : 0};
         path.push_back(reference::step(path.back(), reference::haar(options.group, options.seed, id, kDim), 3));
       }
@@ -164,6 +164,7 @@ TEST_P(Sweep, ReplaysTheRotationsOfHaar) {
   const SweepResult drawn = sweep(device(), inputs, {.layers = 4, .rotations = 2, .seed = 3});
   const SweepResult replayed = sweep(device(), inputs, {.replay = Rotations::from_values(q.values, 4, 2, 6)});
   EXPECT_TRUE(same(numbers_of(replayed), numbers_of(drawn), GetParam().exact));
+  EXPECT_TRUE(drawn.theorem3_share > 0 && std::isnan(replayed.theorem3_share));
 
   const Array first_layer = haar(device(), {.dim = 6, .count = 2, .seed = 3});
   EXPECT_THAT(first_layer.shape, ElementsAre(2, 6, 6));
@@ -171,11 +172,38 @@ TEST_P(Sweep, ReplaysTheRotationsOfHaar) {
   EXPECT_TRUE(haar(device(), {.dim = 6, .count = 0}).values.empty());
 }
 
+TEST_P(Sweep, GivesSpectraAHaarBasisUnderPermutationsButNotInAReplay) {
+  constexpr Index kDim = 6;
+  const std::vector<double> spectrum = {0.1, 0.2, 0.7, 1, 1.5, 2.5};
+  std::vector<double> twice = spectrum;
+  twice.insert(twice.end(), spectrum.begin(), spectrum.end());
+  const Inputs inputs = Inputs::from_spectra(twice, kDim);
+  const SweepResult result =
+      sweep(device(), inputs,
+            {.layers = 1, .rotations = 1, .group = Group::kPermutation, .seed = 4, .keep_covariances = {0}});
+  std::vector<double> starts;
+  std::vector<double> s;
+  for (const Index input : {0, 1}) {
+    const reference::Matrix basis = reference::haar(Group::kOrthogonal, 4, {100'000, 0, input}, kDim);
+    const reference::Matrix start = basis * reference::Matrix::diagonal(spectrum) * adjoint(basis);
+    start.append_to(starts);
+    const reference::Matrix after = reference::step(start, reference::haar(Group::kPermutation, 4, {0, 0, 0}, kDim), 3);
+    s.insert(s.end(), {reference::non_standardness(start), reference::non_standardness(after)});
+  }
+  EXPECT_TRUE(all_close(result.covariances.values, starts, {.absolute = 1e-13}));
+  EXPECT_TRUE(all_close(result.trajectories.values, s, {.relative = 1e-11}));
+  EXPECT_GT(result.layers[1].ratio.mean, 0.05);
+
+  const Array q = haar(device(), {.dim = kDim, .layers = 1, .group = Group::kPermutation});
+  const SweepOptions replay = {.group = Group::kPermutation, .replay = Rotations::from_values(q.values, 1, 1, kDim)};
+  EXPECT_EQ(sweep(device(), inputs, replay).layers[1].s.mean, 0);
+}
+
 TEST_P(Sweep, AgreesWithTheCpu) {
   Device cpu({.backend = "cpu", .threads = 1});
   const Inputs inputs = Inputs::families({.dim = emulated() ? 9 : 48, .vary = emulated() ? 1 : 8});
   for (const Group group : {Group::kOrthogonal, Group::kUnitary}) {
-    const SweepOptions options{.layers = 40, .rotations = emulated() ? 1 : 3, .group = group, .seed = 2};
+    const SweepOptions options{.layers = 40, .rotations = emulated() ? 1 : 3, .group = group, .stop = 1e-9, .seed = 2};
     EXPECT_TRUE(all_close(sweep(device(), inputs, options).trajectories.values,
                           sweep(cpu, inputs, options).trajectories.values, {.relative = 1e-8}));
   }
@@ -195,6 +223,8 @@ TEST_P(Sweep, CountsABreakdownAndGoesOn) {
   EXPECT_EQ(result.layers[1].count, 3);
   EXPECT_EQ(result.layers[3].count, 2);
   EXPECT_GT(result.layers[3].ratio.mean, 0);
+  const std::vector<double>& s = result.trajectories.values;  // It has not stopped, so it does not count as 0.
+  EXPECT_TRUE(all_close<double>({result.layers[3].s.mean}, {(s[3] + s[7]) / 2}, {.relative = 1e-14}));
   EXPECT_THAT(warning, HasSubstr("layer 2 of input 0, rotation 2"));
 }
 
@@ -262,7 +292,11 @@ TEST_P(SweepAtScale, NeverRaisesS) {
     const SweepResult result = sweep(device(), Inputs::families({.dim = 11, .vary = 8, .vmax = 1e8}),
                                      {.layers = 20, .rotations = 4, .active = 1, .group = group});
     const std::vector<double>& s = result.trajectories.values;
-    for (std::size_t i = 0; i < s.size(); ++i) ASSERT_FALSE(i % 21 > 0 && s[i] > s[i - 1] * (1 + 1e-12)) << i;
+    for (std::size_t i = 1; i < s.size(); ++i) {
+      // Near the identity, S is half the square of a distance that is known to a few ulps of 1.
+      const double rounding = s[i - 1] > 1e-9 ? 1e-12 * s[i - 1] : 1e-15 * std::sqrt(s[i - 1]);
+      ASSERT_FALSE(i % 21 > 0 && s[i] > s[i - 1] + rounding) << i << ": " << s[i - 1] << " + " << s[i] - s[i - 1];
+    }
     EXPECT_EQ(result.failed, 0);
   }
 }

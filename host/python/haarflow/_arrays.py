@@ -20,14 +20,34 @@ def is_instance(value: object, module: str, kind: str) -> bool:
     return isinstance(found, type) and isinstance(value, found)
 
 
-def plain_tensor(name: str, tensor: Any) -> Any:
-    """A PyTorch tensor whose memory holds its values."""
+def check_untransformed(name: str, tensor: Any) -> None:
+    """Refuses a PyTorch tensor of which more is wanted than its values. Nothing here would carry that along."""
     torch = sys.modules["torch"]
+    if torch.__version__ >= "2.3" and torch.compiler.is_compiling():
+        raise InvalidArgument(
+            f"`{name}` is being traced by torch.compile, but haarflow needs its values; "
+            "make the call outside, or wrap the function in torch.compiler.disable"
+        )
+    if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+        raise InvalidArgument(
+            f"`{name}` is under torch.vmap or torch.func, but haarflow has no derivatives or batching rules; "
+            "make the call outside, on the whole batch"
+        )
+    if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+        raise InvalidArgument(
+            f"`{name}` has a forward-mode tangent, but haarflow computes no derivatives; give `{name}.detach()`"
+        )
     if tensor.requires_grad and torch.is_grad_enabled():
         raise InvalidArgument(
             f"`{name}` requires grad, but haarflow computes no gradients; "
             f"give `{name}.detach()`, or make the call under `torch.no_grad()`"
         )
+
+
+def plain_tensor(name: str, tensor: Any) -> Any:
+    """A PyTorch tensor whose memory holds its values."""
+    torch = sys.modules["torch"]
+    check_untransformed(name, tensor)
     if (
         tensor.layout != torch.strided
         or tensor.is_nested
@@ -77,6 +97,9 @@ def on_host(name: str, value: object) -> NDArray[Any]:
     items = value if isinstance(value, list | tuple) else (value,)
     if any(is_instance(item, "numpy.ma", "MaskedArray") for item in items):
         raise InvalidArgument(f"`{name}` is masked, and its mask would be lost; give `{name}.filled(numpy.nan)`")
+    for item in items:
+        if is_instance(item, "torch", "Tensor"):
+            check_untransformed(name, item)
     try:
         array = np.asarray(value if isinstance(value, np.ndarray) else _convert(name, value))
     except InvalidArgument:

@@ -88,9 +88,12 @@ def _argument_for(flag: re.Match[str]) -> str:
 
 
 class Call:
-    """The context of one call. `given` holds its `progress` and, if it needs a Device, `backend` and `threads`."""
+    """The context of one call. `given` holds its `progress` and, if it needs a Device, `backend` and `threads`.
 
-    def __init__(self, given: Mapping[str, Any]) -> None:
+    `double` says whether its work is in double precision, for which "auto" passes over a card that is slow at that.
+    """
+
+    def __init__(self, given: Mapping[str, Any], *, double: bool = True) -> None:
         self.callback: Callback | None = given.get("progress")
         if self.callback is not None and not callable(self.callback):
             raise InvalidArgument("`progress` must be a function that takes a haarflow.Progress")
@@ -99,7 +102,8 @@ class Call:
         self.renamed: dict[str, str] = {}  # Patterns of scratch files' names, and what messages say instead.
         self.cleanup = contextlib.ExitStack()
         self._options = {name: given[name] for name in ("backend", "threads") if name in given}
-        self._key = repr(self._options)
+        self._double = double
+        self._key = repr((self._options, double))
 
     @property
     def backend(self) -> str:
@@ -111,11 +115,19 @@ class Call:
                 _devices.stop_daemon()
                 _devices.calls.add(self)
             if self._options:
-                self.device = _devices.take(self._key) or _core.open_device(self._options)
+                self.device = _devices.take(self._key) or self._open_device()
         except BaseException as error:
             self.__exit__(type(error), error, None)
             raise
         return self
+
+    def _open_device(self) -> _core.Device:
+        device = _core.open_device(self._options, self._double)
+        for message in device.warnings:
+            self.warn(message)
+        if device.fallback_reason:
+            self.note(f"using the CPU: {device.fallback_reason}")
+        return device
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
         device, self.device = self.device, None

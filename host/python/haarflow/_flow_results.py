@@ -35,9 +35,11 @@ class Flow:
     def load(cls, path: PathLike) -> Flow:
         """Reads a folder that `train` wrote, or its model.safetensors."""
         with Call({}) as call:
-            _core.load_flow(call, path)  # Its errors name the file, and a foreign one is not read whole.
+            native = _core.load_flow(call, path)  # Its errors name the file, and a foreign one is not read whole.
         path = Path(path)
-        return cls((path / MODEL_FILE if path.is_dir() else path).read_bytes())
+        flow = cls.__new__(cls)
+        flow._native, flow._model = native, (path / MODEL_FILE if path.is_dir() else path).read_bytes()
+        return flow
 
     def __bytes__(self) -> bytes:
         """The content of its model.safetensors."""

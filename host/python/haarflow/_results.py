@@ -62,9 +62,9 @@ class SweepResult(Result):
     """The result of `sweep`, for N inputs, R rotations and L layers."""
 
     layers: Table
-    """A row for each layer from 0, as layers.csv."""
+    """A row for each layer from 0, as layers.csv. S is over all trajectories, with 0 for those that have stopped."""
     trajectories: Floats | None
-    """S, of shape (N, R, L + 1), NaN after a stop. None past 2**18 trajectories, unless `keep_trajectories`."""
+    """S, of shape (N, R, L + 1), NaN after a stop. None past 66 MiB, unless `keep_trajectories`."""
     covariances: NDArray[Any] | None
     """Shape (N, R, K, D, D) at the K layers of `keep_covariances`, NaN after a stop."""
     bounds: Table | None
@@ -72,7 +72,7 @@ class SweepResult(Result):
     limiting_ratio: float
     """What the mean ratio tends to as S -> 0."""
     theorem3_share: float
-    """The largest share of Theorem 3's bound that an input's mean S takes."""
+    """The largest share of Theorem 3's bound that an input's mean S takes. NaN for a replay."""
     exact_quartiles: bool
     """True up to 2**18 trajectories. Beyond, quartiles are within 1e-4 for ratios and 0.1% for S."""
     steps: int
@@ -89,8 +89,10 @@ class SweepResult(Result):
         shape = (len(self._labels), len(self.layers["layer"]))
         number, layer = np.indices(shape)
         columns = {"input": number, "label": np.array(self._labels, object)[number], "layer": layer}
-        for name, nothing in (("count", 0), ("s_mean", np.nan), ("s_se", np.nan), ("theorem3", np.nan)):
-            columns[name] = np.full(shape, nothing)
+        rotations = self.layers["count"][0] // len(self._labels)
+        s_mean, s_se = (0.0 if rotations >= least else np.nan for least in (1, 2))  # Where all have stopped.
+        for name, value in (("count", 0), ("s_mean", s_mean), ("s_se", s_se), ("theorem3", np.nan)):
+            columns[name] = np.full(shape, value)
         for place, table in enumerate(self._by_layer):
             for name, values in table.items():
                 columns[name][:, place] = values
@@ -158,8 +160,8 @@ class Analysis(Result):
 class BenchResult(Result):
     """The result of `bench`."""
 
-    dgemm_gflops: float
-    """The device's rate on large real matrix products."""
+    peak_gflops: float
+    """The device's measured peak in double precision."""
     rows: Table
     """A row for each sweep that was timed."""
 

@@ -42,7 +42,7 @@ def sweep(
     rotations: int = 32,
     active: int | None = None,
     group: str = "orthogonal",
-    stop: float = 1e-9,
+    stop: float | None = None,
     independent: bool = False,
     rotation_file: Source | None = None,
     no_bounds: bool = False,
@@ -71,12 +71,15 @@ def sweep(
         layers: Steps of each trajectory, at most.
         rotations: Trajectories from each input.
         active: The last coordinates, which a coupling changes; by default D // 2.
-        group: "orthogonal", "unitary", "special-orthogonal" or "permutation".
-        stop: A trajectory ends once S is at or below this.
+        group: "orthogonal", "unitary", "special-orthogonal" or "permutation", under which a spectrum starts in a
+            random basis.
+        stop: A trajectory ends once S is at or below this, and counts as 0 from then on. By default 1e-24, the floor of
+            rounding, or under `resume` the run's own. The paper has 1e-9.
         independent: Each trajectory has its own rotations; otherwise all inputs share them.
-        rotation_file: Rotations to replay, of shape (layers, rotations, D, D): an array or a path.
+        rotation_file: Rotations to replay, of shape (layers, rotations, D, D): an array or a path. They need not be
+            Haar, so the bounds are then only a reference.
         no_bounds: Leave out the bounds, which cost more than the steps.
-        keep_trajectories: Keep every S past 2**18 trajectories too.
+        keep_trajectories: Keep every S even if that takes more than 66 MiB.
         keep_covariances: Layers, from 0, at which to keep the covariances.
         chunk: Trajectories in flight; 0 lets the back end choose. No result changes.
         out: A run folder. The arrays are streamed into it, and the result's are mapped from there.

@@ -45,7 +45,7 @@ def bench(
     threads: int = 0,
     progress: Callback | None = None,
 ) -> BenchResult:
-    """Times sweeps on a device, beside its rate on large matrix products.
+    """Times sweeps on a device, beside its measured peak in double precision.
 
     Args:
         dim: Time the plain sweep at these dimensions; by default eight sweeps from D = 16 to 128.
@@ -54,7 +54,7 @@ def bench(
     given = dict(locals())
     with Call(given) as call:
         fields = _core.bench(call, given)
-        return BenchResult(call.backend, fields["dgemm_gflops"], table_of(fields["rows"]))
+        return BenchResult(call.backend, fields["peak_gflops"], table_of(fields["rows"]))
 
 
 def devices() -> list[DeviceInfo]:

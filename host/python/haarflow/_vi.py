@@ -48,6 +48,8 @@ class ViResult(Result):
     d: int
     positive: str | None
     """The class that counts as +1."""
+    noise_variance: float
+    """Of a linear model, given or estimated, as a share of the response's variance. NaN for a logistic one."""
     smoothness: float
     convexity: float
     optimum: float
@@ -80,6 +82,13 @@ def _encode(values: NDArray[Any], model: str) -> tuple[NDArray[Any], list[str] |
     return np.array([places.setdefault(text, len(places)) for text in texts]), list(places)
 
 
+def _higher_category(response: Any) -> str | None:
+    """The later of the two classes that occur, if `response` is an ordered Categorical."""
+    if not is_instance(getattr(response, "dtype", None), "pandas", "CategoricalDtype") or not response.dtype.ordered:
+        return None
+    return None if response.isna().all() else str(response.max())
+
+
 def _place_of(column: str, frame: Any) -> int | None:
     """The column that the reader will take, from 0. The reader itself says what is wrong with `column`."""
     names = [header_name(name) for name in frame.columns]
@@ -91,9 +100,10 @@ def _place_of(column: str, frame: Any) -> int | None:
 
 
 def _source_of(call: Call, data: Any, response: Any, model: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments `data` and `response` as a file and its column, and the options with which to read it."""
+    """The arguments `data` and `response` as a file and its column, how to read it, and any `positive` they imply."""
     is_frame = is_instance(data, "pandas", "DataFrame")
     words: dict[int, list[str]] = {}
+    higher = None
     if isinstance(response, str | numbers.Integral) and not isinstance(response, bool):
         column = str(response).strip()
         if is_frame and (place := _place_of(column, data)) is not None:
@@ -102,6 +112,7 @@ def _source_of(call: Call, data: Any, response: Any, model: str, options: Mappin
                     f"`response` is {response}, which is one column's number from 1 and another's label; "
                     f"give the features as `data`, and the values as `response`, such as frame.pop({response})"
                 )
+            higher = _higher_category(data.iloc[:, place])
             values, labels = _encode(_values_of(data.iloc[:, place]), model)
             data = data.copy(deep=False)
             data.isetitem(place, values)
@@ -110,6 +121,9 @@ def _source_of(call: Call, data: Any, response: Any, model: str, options: Mappin
         raise InvalidArgument("`response` must be a column's name, or its number from 1, when `data` is a file")
     else:
         data = data if is_frame else on_host("data", data)
+        if is_instance(response, "pandas", "DataFrame") and response.shape[1] == 1:
+            response = response.iloc[:, 0]
+        higher = _higher_category(response)
         values = _values_of(response)
         if data.ndim == 0 or data.size == 0 or values.shape not in ((len(data),), (len(data), 1)):
             raise InvalidArgument(
@@ -126,7 +140,7 @@ def _source_of(call: Call, data: Any, response: Any, model: str, options: Mappin
         column = str(data.shape[1])
         words = {data.shape[1] - 1: labels} if labels else {}
     path, reading = as_file(call, "data", data, options, words)
-    return {**reading, "data": path, "response": column}
+    return {**reading, "data": path, "response": column, "positive": higher if model == "logistic" else None}
 
 
 def vi(
@@ -135,6 +149,7 @@ def vi(
     *,
     model: Literal["linear", "logistic"],
     positive: str | float | None = None,
+    noise_variance: float | None = None,
     method: Sequence[str] | str = (),
     rho: Sequence[float] | Floats | float = (),
     iterations: int = 1000,
@@ -150,13 +165,15 @@ def vi(
     """Fits a Gaussian to the posterior of a Bayesian regression, and compares three descents on the way there.
 
     The features are standardised, an intercept is added, and the prior is N(0, I). A linear response is standardised
-    too, and its noise variance is fixed at 1. Text features, and rows with a missing value, are left out with a
-    warning.
+    too. Text features, and rows with a missing value, are left out with a warning.
 
     Args:
         data: A file, an array or a DataFrame, with one observation a row.
         response: A column of `data`, by name or by number from 1; or its values, one for each row.
-        positive: The class that counts as +1; by default the greater number, or the later text.
+        positive: The class that counts as +1. It may be left out for numbers (the greater), booleans, no and yes,
+            - and +, or an ordered Categorical (the higher).
+        noise_variance: Of a linear model, as a share of the response's variance; by default the one that maximises
+            the evidence.
         method: Any of "naive", "projected" and "proximal"; by default all three.
         rho: Each descent starts at m = 0, C = rho I; by default 33 values from 1e-6 to 1e2.
         tolerance: A descent has converged if its last looseness is at most this.
@@ -165,9 +182,11 @@ def vi(
     """
     given = dict(locals())
     check_keywords("vi", options, TableOptions)
-    given["positive"] = None if positive is None else str(positive)
     with Call(given) as call:
-        fields = _core.vi(call, given | _source_of(call, data, response, model, options))
+        given |= _source_of(call, data, response, model, options)
+        if positive is not None:
+            given["positive"] = str(positive)
+        fields = _core.vi(call, given)
         descents = table_of(fields.pop("descents"))
         iteration, objective = fields.pop("iteration"), fields.pop("objective")
         looseness = objective - fields["optimum"]

@@ -111,7 +111,7 @@ def train(
         out: A run folder. It gets a checkpoint every `checkpoint_seconds`, and when the call is interrupted.
     """
     given = dict(locals())
-    with Call(given) as call:
+    with Call(given, double=False) as call:
         fields = _core.train(call, prepare_training("train", call, given), given)
         folder = Path(given["out"])
         fields |= {"flow": Flow.load(folder), "history": _history(folder), "folder": None if out is None else folder}
@@ -146,7 +146,7 @@ def evaluate(
         out: A .csv file for the numbers.
     """
     given = dict(locals())
-    with Call(given) as call:
+    with Call(given, double=False) as call:
         native = _native(call, flow)
         if keep_latents and latents is None and (log_density is not None or out is not None):
             given["latents"] = scratch_folder(call) / "latents.npy"
@@ -160,7 +160,7 @@ def sample(
     flow: Flow | PathLike,
     count: int = 64,
     *,
-    temperature: float = 0.7,
+    temperature: float | None = None,
     latents: Source | None = None,
     seed: int = 0,
     out: PathLike | None = None,
@@ -173,12 +173,13 @@ def sample(
 
     Args:
         flow: A `Flow`, or the folder that `train` wrote.
-        temperature: The latents' deviation; 1 draws from the fitted density itself.
+        temperature: The latents' deviation; 1 draws from the fitted density itself. By default 1 for a table, and for
+            images the paper's 0.7.
         latents: Take these instead of drawing any, and so undo `evaluate`: an array of shape (N, D), or a path.
         out: A .npy, .csv or, for images, .png file.
     """
     given = dict(locals())
-    with Call(given) as call:
+    with Call(given, double=False) as call:
         native = _native(call, flow)
         if latents is not None:
             for name in ("count", "temperature"):
@@ -243,7 +244,7 @@ def study(
     given = dict(locals())
     if shard is not None and out is None:
         raise InvalidArgument("`shard` needs `out`, the folder of the run")
-    with Call(given) as call:
+    with Call(given, double=False) as call:
         fields = _core.study(call, prepare_training("study", call, given), given)
         fields |= {"rows": table_of(fields["rows"]), "folder": None if out is None else Path(out)}
         return Study(backend=call.backend, **fields)
@@ -273,5 +274,5 @@ def linear(
         out: A run folder.
     """
     given = dict(locals())
-    with Call(given) as call:
+    with Call(given, double=False) as call:
         return LinearFit(backend=call.backend, **_core.linear(call, load_data("linear", call, given), given))

@@ -8,7 +8,7 @@ namespace {
 
 /// Less work than this is done sooner than another thread could fetch its data.
 constexpr Index kLeastForThread = 20'000;
-constexpr Index kTasksPerThread = 8;
+constexpr Index kTileTasksPerThread = 8;
 /// So many floats stay in the second-level cache, beside those that stream past them.
 constexpr Index kMostKept = 40'000;
 /// More of a gradient is worth it, because each part transposes the inputs again.
@@ -49,7 +49,7 @@ void Team::for_each(Index count, Index work, Task body) {
 
 Index Team::balanced_parts(Index count, Index work) const {
   if (pool_.size() == 1) return 1;
-  return std::clamp<Index>(work / kLeastForThread, 1, ceil_div(kTasksPerThread * pool_.size(), count));
+  return std::clamp<Index>(work / kLeastForThread, 1, ceil_div(kTileTasksPerThread * pool_.size(), count));
 }
 
 Index Team::parts_of(const Product& product, Index tiles) const {

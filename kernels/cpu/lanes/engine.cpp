@@ -151,11 +151,31 @@ constexpr Makers<T> kMakers = {make<Engine<T>, LaneEngine<T>>, make<StripKernels
 const TileKernels* tile_kernels();  // In flow/tiles.cpp.
 const RowKernels* row_kernels();    // In vi/rows.cpp.
 
+double multiply_add(Index rounds, double one) {
+  constexpr int kChains = 12;  // More than the latency times the ports of any core, and they fit 16 registers.
+  const Vec unit = load(one);
+  Vec counts[kChains];
+  for (int chain = 0; chain < kChains; ++chain) counts[chain] = load(one * chain);  // Equal ones would be merged.
+  for (Index round = 0; round < rounds; ++round) {
+#pragma GCC unroll 12
+    for (Vec& count : counts) count = hn::MulAdd(count, unit, unit);
+  }
+  double sum = 0;
+  for (int chain = 0; chain < kChains; ++chain)
+    sum += hn::GetLane(hn::SumOfLanes(Tag(), counts[chain])) - chain * kLanes;
+  return sum;
+}
+
 VectorCode vector_code() {
   constexpr bool kPortable = HWY_TARGET == HWY_EMU128 || HWY_TARGET == HWY_SCALAR;
   const char* name = HWY_TARGET == HWY_AVX3 ? "AVX512" : hwy::TargetName(HWY_TARGET);
-  return {kPortable ? "portable" : name,       kLanes,         kTile<double>,
-          {kMakers<double>, kMakers<Complex>}, tile_kernels(), row_kernels()};
+  return {kPortable ? "portable" : name,
+          kLanes,
+          kTile<double>,
+          {kMakers<double>, kMakers<Complex>},
+          tile_kernels(),
+          row_kernels(),
+          multiply_add};
 }
 
 }  // namespace haarflow::cpu::HWY_NAMESPACE

@@ -10,7 +10,7 @@ template <class T>
 __device__ double load_scaled(const Room<T>& a, const T* matrix, int stride) {
   for_own(0, a.dim, [&](int j) {
     double largest = 0;
-    for (int i = j; i < a.dim; ++i) largest = std::fmax(largest, magnitude(matrix[i * stride + j]));
+    for (int i = j; i < a.dim; ++i) largest = std::fmax(largest, largest_part(matrix[i * stride + j]));
     a.p[j] = largest;
   });
   __syncthreads();

@@ -26,7 +26,7 @@ __device__ double reflect_lines(const Room<T>& a, int line, int begin, int acros
 
 /// How many eigenvalues of B* B lie below x, where q and e are the squares of the two diagonals of B. This is the
 /// stationary qd transform, which keeps the relative accuracy of the small ones.
-__device__ int count_below(const double* q, const double* e, int dim, double x) {
+__device__ int singular_values_below(const double* q, const double* e, int dim, double x) {
   constexpr double kSmallestPivot = 1e-280;
   int count = 0;
   double t = -x;
@@ -47,7 +47,7 @@ __device__ double bisect(const double* q, const double* e, int dim, int rank) {
   double high = 2.0 * dim;
   for (int halving = 0; halving < kHalvings; ++halving) {
     const double middle = std::sqrt(low * high);
-    (count_below(q, e, dim, middle) > rank ? high : low) = middle;
+    (singular_values_below(q, e, dim, middle) > rank ? high : low) = middle;
   }
   return high;
 }

@@ -25,14 +25,14 @@ Index global_rooms_size(const Card& card, int dim, Index capacity) {
 }
 
 /// Allows for cuSOLVER's workspace, whose size only a live handle tells.
-Index workspace_allowance(Index dim) { return 4 * dim * dim + 1024 * dim + (Index{1} << 20); }
+Index sytrd_allowance(Index dim) { return 4 * dim * dim + 1024 * dim + (Index{1} << 20); }
 
 }  // namespace
 
 template <class T>
 Index Eigensolver<T>::bytes(const Card& card, int dim, Index capacity) {
   return footprint<double>(capacity * 2 * dim) + footprint<T>(global_rooms_size<T>(card, dim, capacity)) +
-         (takes_libraries(card, dim) ? footprint<T>(workspace_allowance(dim)) + footprint<double>(1) + footprint<int>(1)
+         (takes_libraries(card, dim) ? footprint<T>(sytrd_allowance(dim)) + footprint<double>(1) + footprint<int>(1)
                                      : 0);
 }
 
@@ -68,13 +68,13 @@ Rooms<T> Eigensolver<T>::rooms() const {
 
 template <class T>
 Index Eigensolver<T>::query_workspace() const {
-  const Libraries& libraries = card_.libraries();
+  const auto solver = card_.libraries().solver<T>();
   const Tridiagonals out{tridiagonals_.data(), dim_};
   const auto* room = vendor(rooms_.data());
   const int stride = Rooms<T>::stride(dim_);
   int size = 0;
-  check(libraries.routines<T>().sytrd_size(libraries.solver(), CUBLAS_FILL_MODE_LOWER, dim_, room, stride,
-                                           out.diagonal(0), out.squares(0), room + Index{dim_} * stride, &size),
+  check(solver.sytrd_size(solver.handle, CUBLAS_FILL_MODE_LOWER, dim_, room, stride, out.diagonal(0), out.squares(0),
+                          room + Index{dim_} * stride, &size),
         "sytrd_bufferSize");
   return std::max(size, 1);
 }
@@ -83,13 +83,12 @@ Index Eigensolver<T>::query_workspace() const {
 // the squares in a root-free iteration like LAPACK's underflow, even the large eigenvalues lose digits.
 template <class T>
 void Eigensolver<T>::reduce_with_libraries(const Hermitians<T>& matrices, Index item, Tridiagonals out) {
-  const Libraries& libraries = card_.libraries();
+  const auto solver = card_.libraries().solver<T>();
   auto* room = vendor(rooms_.data());
   const int stride = Rooms<T>::stride(dim_);
   load_for_library(card_, matrices, item, rooms_.data(), scale_.data());
-  check(libraries.routines<T>().sytrd(libraries.solver(), CUBLAS_FILL_MODE_LOWER, dim_, room, stride,
-                                      out.diagonal(item), out.squares(item), room + Index{dim_} * stride,
-                                      vendor(workspace_.data()), workspace_.size(), info_.data()),
+  check(solver.sytrd(solver.handle, CUBLAS_FILL_MODE_LOWER, dim_, room, stride, out.diagonal(item), out.squares(item),
+                     room + Index{dim_} * stride, vendor(workspace_.data()), workspace_.size(), info_.data()),
         "sytrd");
   finish_after_library(card_, scale_.data(), out, item);
 }

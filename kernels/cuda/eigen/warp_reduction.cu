@@ -56,7 +56,7 @@ class GroupMatrix {
 #pragma unroll
       for (int c = 0; c < N; ++c) {
         const T stored = c <= i ? shared_.upper[c][i] : conj(shared_.upper[i][c]);
-        largest = std::fmax(largest, magnitude(stored));
+        largest = std::fmax(largest, largest_part(stored));
         a_[r][c] = c == i ? T(real(stored)) : stored;
       }
     }

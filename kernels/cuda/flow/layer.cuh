@@ -65,7 +65,7 @@ struct Layer {
   /// Publishes the outputs in the room. Those past the slice's end mean nothing.
   __device__ __forceinline__ static void forward(float* room, const float* patches) {
     static_assert(Inputs % OutputRole::kSplits == 0);
-    const OutputRole role;
+    const OutputRole role{};
     const float* weights = room + role.channel * kPaddedRow;
     const float bias = role.split == 0 ? weights[kRow] : 0;
     RegisterTile sums;
@@ -102,7 +102,7 @@ struct Layer {
   template <bool AfterRelu>
   __device__ __forceinline__ static void backward(const float* room, const float* patches, Slice slice,
                                                   RegisterTile& by_inputs, float* by_parameters) {
-    const InputRole role;
+    const InputRole role{};
     RegisterTile inputs;
     const float* cells = room + (Outputs * kRow + role.first_cell());
     repeat<kTileCells>([&](int cell) { inputs[cell] = cells[cell]; });
@@ -140,7 +140,7 @@ struct Layer {
   }
 
   __device__ __forceinline__ static void write_by_biases(const float* patches, Slice slice, float* by_parameters) {
-    const OutputRole role;
+    const OutputRole role{};
     const bool has_work = role.split == 0 && role.channel < slice.count;
     float sum = 0;
     if (has_work) {

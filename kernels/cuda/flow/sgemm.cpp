@@ -26,12 +26,12 @@ Sgemm::Sgemm(Card& card, Index batch_floats)
     : card_(card),
       trial_(card, std::vector<float>(2 * kTrialSide * kTrialSide)),
       workspace_(card, workspace_bytes(batch_floats)) {
-  const LibraryTable& table = library_table();
+  const BlasTable& table = blas_table();
   cublasHandle_t handle = nullptr;
-  check(table.create_blas(&handle), "cublasCreate");
+  check(table.create(&handle), "cublasCreate");
   handle_.reset(handle);
-  check(table.set_blas_stream(handle, card.stream()), "cublasSetStream");  // First, as it drops a workspace.
-  check(table.set_blas_workspace(handle, workspace_.data(), workspace_.size()), "cublasSetWorkspace");
+  check(table.set_stream(handle, card.stream()), "cublasSetStream");  // First, as it drops a workspace.
+  check(table.set_workspace(handle, workspace_.data(), workspace_.size()), "cublasSetWorkspace");
 
   // Whatever cuBLAS sets up at its first product must not fall into a capture.
   const Factor zeros = {trial_.data(), kTrialSide};
@@ -43,12 +43,12 @@ void Sgemm::multiply(ProductShape shape, Factor a, Factor b, float* c, Index c_s
   const float one = 1;
   const auto narrow = [](Index size) { return static_cast<int>(size); };
   card_.make_current();
-  check(library_table().sgemm(handle_.get(), operation(b), operation(a), narrow(shape.cols), narrow(shape.rows),
-                              narrow(shape.inner), &one, b.values, narrow(b.stride), a.values, narrow(a.stride), &keep,
-                              c, narrow(c_stride)),
+  check(blas_table().sgemm(handle_.get(), operation(b), operation(a), narrow(shape.cols), narrow(shape.rows),
+                           narrow(shape.inner), &one, b.values, narrow(b.stride), a.values, narrow(a.stride), &keep, c,
+                           narrow(c_stride)),
         "cublasSgemm");
 }
 
-void Sgemm::Destroy::operator()(cublasContext* handle) const noexcept { library_table().destroy_blas(handle); }
+void Sgemm::Destroy::operator()(cublasContext* handle) const noexcept { blas_table().destroy(handle); }
 
 }  // namespace haarflow::gpu

@@ -15,13 +15,19 @@ template <int kLeast, int kMost>
 class GaussLegendre {
  public:
   HAARFLOW_HD static const Node* rule(int n) {
-    static constexpr GaussLegendre kRules;
-    return kRules.nodes_[n - kLeast];
+    static constexpr Rules kRules = compute();
+    return kRules.nodes[n - kLeast];
   }
 
  private:
+  /// It has no constructor, which nvcc 12 would take for a dynamic initialisation.
+  struct Rules {
+    Node nodes[kMost - kLeast + 1][kMost];
+  };
+
   /// Newton's method falls from the right to the largest root of P_n that has not been divided out.
-  HAARFLOW_HD constexpr GaussLegendre() {
+  HAARFLOW_HD static constexpr Rules compute() {
+    Rules rules = {};
     for (int n = kLeast; n <= kMost; ++n) {
       double roots[kMost] = {};
       for (int i = 0; i < n; ++i) {
@@ -44,13 +50,12 @@ class GaussLegendre {
           x -= step;
         }
         roots[i] = x;
-        nodes_[n - kLeast][i] = {static_cast<float>((1 - x) / 2),
-                                 static_cast<float>(1 / ((1 - x * x) * slope * slope))};
+        rules.nodes[n - kLeast][i] = {static_cast<float>((1 - x) / 2),
+                                      static_cast<float>(1 / ((1 - x * x) * slope * slope))};
       }
     }
+    return rules;
   }
-
-  Node nodes_[kMost - kLeast + 1][kMost] = {};
 };
 
 }  // namespace haarflow::couplings
