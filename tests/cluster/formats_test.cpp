@@ -121,7 +121,7 @@ TEST_F(Format1Stopped, AFinishedRunIsPrintedAndDrawnWithSOverAllAndLeftAsItIs) {
   EXPECT_THAT(succeed("report finished").err, HasSubstr("S is corrected"));
   succeed("report now");
   for (const char* page : {"finished/report.html", "now/report.html"})
-    EXPECT_THAT(read(page), HasSubstr("2.40 × 10<sup>−9"));
+    EXPECT_THAT(read(page), HasSubstr("<td>2</td><td>2.40"));
   EXPECT_EQ(read("finished/figure4.svg"), read("now/figure4.svg"));
   EXPECT_EQ(read("finished/layers.csv"), table);
 

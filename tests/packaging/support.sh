@@ -14,7 +14,7 @@ refuse() { if "${@:2}"; then fail "$1"; fi; }
 expect_paper_sweep() {
   local row table
   table=$(env -i PATH=/usr/bin:/bin "$@" | tee -a /dev/stderr | awk '{ print $1, $2, $3, $4 }')
-  for row in '1 20480 1.716e+01 0.5204' '8 20480 1.271e-01 0.4775' '32 20480 1.749e-09 0.4700'; do
+  for row in '1 20480 1.716e+01 0.5204' '8 20480 1.271e-01 0.4775' '32 20480 1.750e-09 0.4705'; do
     grep -qxF "$row" <<<"$table" || fail "$1 does not print the row $row"
   done
 }

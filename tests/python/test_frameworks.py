@@ -38,7 +38,7 @@ def test_torch(dtype):
         assert_same_bits(haarflow.logdet(tensor).numpy(), haarflow.logdet(a))
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::UserWarning")  # PyTorch's own.
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning", "ignore:::torch")  # PyTorch's own.
 def test_torchs_transforms_are_refused():
     torch = pytest.importorskip("torch")
     tensor = torch.from_numpy(covariances())
@@ -57,10 +57,10 @@ def test_torchs_transforms_are_refused():
     ):
         with pytest.raises(haarflow.InvalidArgument, match=r"`a` is under torch\.vmap or torch\.func"):
             transformed(tensor)
-    with pytest.raises(haarflow.InvalidArgument, match=r"torch\.compiler\.disable"):
-        torch.compile(lambda a: haarflow.logdet(a), backend="eager")(tensor)
-    outside = torch.compiler.disable(haarflow.logdet)
-    assert torch.equal(torch.compile(lambda a: outside(a), backend="eager")(tensor), haarflow.logdet(tensor))
+    compiled = torch.compile(lambda a: haarflow.logdet(2 * a) + 1, backend="aot_eager")
+    assert torch.equal(compiled(tensor), haarflow.logdet(2 * tensor) + 1)
+    with pytest.raises(Exception, match=r"`a` is being traced by torch\.compile"):
+        torch.compile(lambda a: haarflow.logdet(a), backend="eager", fullgraph=True)(tensor)
 
 
 def test_jax():

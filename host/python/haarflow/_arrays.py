@@ -23,10 +23,10 @@ def is_instance(value: object, module: str, kind: str) -> bool:
 def check_untransformed(name: str, tensor: Any) -> None:
     """Refuses a PyTorch tensor of which more is wanted than its values. Nothing here would carry that along."""
     torch = sys.modules["torch"]
-    if torch.__version__ >= "2.3" and torch.compiler.is_compiling():
+    if torch.__version__ >= "2.3" and torch.compiler.is_compiling():  # It then makes the call outside its graph.
         raise InvalidArgument(
             f"`{name}` is being traced by torch.compile, but haarflow needs its values; "
-            "make the call outside, or wrap the function in torch.compiler.disable"
+            "make the call outside, or leave out fullgraph=True"
         )
     if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
         raise InvalidArgument(
