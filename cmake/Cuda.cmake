@@ -53,11 +53,14 @@ if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12)
   haarflow_do_without_cuda(WARNING "CUDA ${CMAKE_CUDA_COMPILER_VERSION} has no C++20" "install CUDA 12 or later")
 endif()
 
-# Distributions and conda give nvcc apart from the libraries.
+# Distributions and conda give nvcc apart from the libraries. Those of another toolkit are of no use, so they must lie
+# beside this one's runtime, or where NVIDIA's HPC SDK has them.
+find_path(runtime_headers cuda_runtime.h HINTS ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES} NO_CACHE)
 set(missing "")
 foreach(header cublas_v2.h cusolverDn.h curand_kernel.h thrust/version.h)
   unset(found)
-  find_path(found ${header} HINTS ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES} PATH_SUFFIXES cccl NO_CACHE)
+  find_path(found ${header} PATHS ${runtime_headers} ${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT}/../../math_libs/include
+    PATH_SUFFIXES cccl NO_CACHE NO_DEFAULT_PATH)
   if(NOT found)
     list(APPEND missing ${header})
   endif()
@@ -70,4 +73,7 @@ endif()
 
 find_package(CUDAToolkit REQUIRED)
 set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
+# haarflow_flags asks nvcc for C++20. Left unset, these follow C++'s, and CMake 3.25 stops for want of the flag.
+set(CMAKE_CUDA_STANDARD 20)
+set(CMAKE_CUDA_STANDARD_REQUIRED OFF)
 set(HAARFLOW_HAS_CUDA ON CACHE INTERNAL "Whether the CUDA back end is built")

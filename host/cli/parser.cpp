@@ -130,10 +130,12 @@ std::optional<std::string> Parser::parse(Words words) {
                                         values.size(), fmt::join(values, "', '")));
     }
   }
-  if (app_->get_option_no_throw("--shard") != nullptr) {
-    if (!given("--shard")) refuse_repeated_work("start them with mpirun or `srun --mpi=pmix`, or give each a --shard");
-  } else if (app_->get_option_no_throw("--no-figures") != nullptr && !given("--out")) {
-    refuse_repeated_work("start one, or give each its own options and --out");
+  const auto is_given = [&](const char* name) { return app_->get_option_no_throw(name) != nullptr && given(name); };
+  const bool is_about_the_node = app_->get_name() == "haarflow devices" || app_->get_name() == "haarflow bench";
+  if (!is_about_the_node &&
+      std::ranges::none_of(std::array{"--out", "--shard", "--latents", "--log-density"}, is_given)) {
+    refuse_repeated_work(
+        "start one, use mpirun or `srun --mpi=pmix` for a sweep or a study, or give each its own --out");
   }
   return std::nullopt;
 }

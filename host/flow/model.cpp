@@ -51,7 +51,7 @@ void warn_if_unfinished(const Flow::Parts& flow, const Monitor& monitor) {
   if (!flow.unfinished_step) return;
   warn(monitor,
        fmt::format("this model is unfinished: its training was interrupted or diverged, or is still going, and "
-                   "this is its checkpoint of step {}; train with --resume to finish it",
+                   "this is its checkpoint of step {}; --resume goes on with one that was interrupted",
                    *flow.unfinished_step));
 }
 

@@ -8,9 +8,6 @@
 
 namespace haarflow {
 
-/// Where a run works while the one that it is to replace still stands.
-inline constexpr const char* kReplacementName = "replacement.part";
-
 /// The folder of a run that writes before its end. If it holds a run that --force is to replace, the new one works in a
 /// folder inside, and takes the other's place only once it is finished. So no failure or signal costs a result.
 class JobFolder {

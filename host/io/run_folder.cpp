@@ -163,6 +163,10 @@ std::string RunFolder::publish(const RunRecord& record, bool complete) {
     std::erase(stale, names.back());
   }
   const bool is_own = !record_.empty();
+  // A run that was to replace the earlier one has no leave to replace this one.
+  if (const fs::path waiting = path() / kReplacementName; !is_own && is_taken(waiting / kRecordName)) {
+    RunFolder(command_, {waiting, true}, {}).discard();
+  }
   const auto list = [&](const std::vector<std::string>& more, bool is_complete) {
     RunHeader header = {command_, (home_ != nullptr ? home_ : this)->path().string(), names, is_complete};
     header.files.insert(header.files.end(), more.begin(), more.end());

@@ -87,5 +87,7 @@ class RunFolder {
 };
 
 inline constexpr const char* kRecordName = "run.json";
+/// Where a run works while the one that it is to replace still stands.
+inline constexpr const char* kReplacementName = "replacement.part";
 
 }  // namespace haarflow

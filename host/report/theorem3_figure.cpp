@@ -36,7 +36,7 @@ std::vector<const InputCurve*> examples(const std::vector<const InputCurve*>& so
   return chosen;
 }
 
-Panel depth_panel(const std::vector<const InputCurve*>& curves, bool bounded) {
+Panel depth_panel(const std::vector<const InputCurve*>& curves, bool bounded, const std::string& label) {
   Panel panel = {"Against depth", {kLayerAxis, Scale::kWhole}, {"mean $S$ (nats)", Scale::kLog}};
   panel.if_empty = "no trajectory took a step";
   const auto chosen = examples(curves);
@@ -51,17 +51,17 @@ Panel depth_panel(const std::vector<const InputCurve*>& curves, bool bounded) {
     panel.series.push_back(std::move(mean));
     panel.series.push_back(std::move(bound));
   }
-  if (bounded) panel.series.push_back({"Theorem 3, $γ$^{$L$}$S$_{0}", {kInk, Stroke::kDashed}});
+  if (bounded) panel.series.push_back({label + ", $γ$^{$L$}$S$_{0}", {kInk, Stroke::kDashed}});
   return panel;
 }
 
-Panel rate_panel(const std::vector<const InputCurve*>& curves) {
+Panel rate_panel(const std::vector<const InputCurve*>& curves, const std::string& label) {
   Panel panel = {"Rate of each input", {"initial $S$_{0} (nats)", Scale::kLog}, {"factor for each layer"}};
   panel.if_empty = "no trajectory took a step";
   if (curves.empty()) return panel;
   Series measured = {"measured", {kBlue, Stroke::kMarks, 1.3, 0.7}};
   // A line through a few inputs would claim values between them.
-  Series gamma = {"Theorem 3, $γ$", {kRed, Stroke::kMarks, 1.3, 0.7}};
+  Series gamma = {label + ", $γ$", {kRed, Stroke::kMarks, 1.3, 0.7}};
   for (const InputCurve* curve : curves) {
     const double s = initial_s(curve);
     const auto& last = *std::find_if(curve->layers.rbegin(), curve->layers.rend(), [](auto& row) { return row.whole; });
@@ -78,6 +78,7 @@ Figure theorem3_figure(const InputCurves& inputs, bool is_haar) {
   const auto curves = moving_curves(inputs);
   const bool bounded =
       std::ranges::any_of(curves, [](const InputCurve* curve) { return !std::isnan(curve->layers[1].theorem3); });
+  const std::string label = is_haar ? "Theorem 3" : "Haar reference";
   const char* remark = is_haar ? "" : " These rotations were replayed and need not be Haar, so it is only a reference.";
   return {
       "theorem3",
@@ -89,7 +90,7 @@ Figure theorem3_figure(const InputCurves& inputs, bool is_haar) {
                   "$S$_{{$L$}} / $S$_{{0}})^{{1/$L$}} at that layer, and $γ$.{}{}",
                   bounded ? remark : " This run has no bounds, so only what was measured is drawn.",
                   inputs.thinning_note()),
-      {depth_panel(curves, bounded), rate_panel(curves)}};
+      {depth_panel(curves, bounded, label), rate_panel(curves, label)}};
 }
 
 }  // namespace haarflow::figures

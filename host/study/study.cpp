@@ -186,9 +186,10 @@ StudyRun write_study(Device& device, const Dataset& data, const std::optional<Da
   }
   gathered.check_dims(monitor);
   const RunRecord record = stage_files();
-  if (place.is_replacing() && study.diverged > 0 && study.diverged == std::ssize(study.rows)) {
-    throw RuntimeFailure(fmt::format("every network diverged, so {} keeps its earlier run; lower --lr",
-                                     printable(place.home().path().string())));
+  if (place.is_replacing() && study.diverged > 0) {
+    throw RuntimeFailure(
+        fmt::format("{} of {} networks diverged, so {} keeps its earlier run; lower --lr, or choose another --out",
+                    study.diverged, study.rows.size(), printable(place.home().path().string())));
   }
   std::string run_json = commit_with_figures(place, record, output, monitor);
   return {std::move(study), place.home().path(), std::move(run_json)};

@@ -16,6 +16,8 @@ class Evidence {
   /// `gram` has the lower triangle of XᵀX, and `target` is Xᵀy.
   Evidence(const Regression::Parts& data, blas::Matrix<const double> gram, std::span<const double> target);
 
+  /// Whether some y would leave a residual. If not, the rows cannot tell noise from signal.
+  bool shows_noise() const { return free_rows_ > 0; }
   /// The noise variance, from `least` on, at which the evidence is highest.
   double best_variance(double least) const;
   /// The posterior's mean under that variance.

@@ -86,7 +86,12 @@ void RegressionModel::set_up_linear(std::span<const double> sums, double lowest,
   noise_variance_ = data_.noise_variance.value_or(0);
   if (noise_variance_ < 1) {
     const Evidence evidence(data_, gram, target_);
-    if (!data_.noise_variance) noise_variance_ = evidence.best_variance(least);
+    if (!data_.noise_variance) noise_variance_ = evidence.shows_noise() ? evidence.best_variance(least) : 1;
+    if (!data_.noise_variance && !evidence.shows_noise()) {
+      warn(monitor,
+           "so few rows are fitted exactly whatever the response, so no noise can be estimated; its variance is taken "
+           "as all of the response's, and --noise-variance gives another");
+    }
     if (!data_.noise_variance && noise_variance_ == least) {
       warn(monitor,
            fmt::format("the features explain the response fully, so no noise can be estimated; its variance is "

@@ -21,5 +21,3 @@ haarflow_component(cuda
 list(JOIN CMAKE_CUDA_ARCHITECTURES "/" architectures)
 target_compile_definitions(haarflow_cuda PRIVATE
   HAARFLOW_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}" HAARFLOW_CUDA_ARCHITECTURES="${architectures}")
-# haarflow_flags asks nvcc for C++20. Left unset, these follow C++'s, and CMake 3.25 stops for want of the flag.
-set_target_properties(haarflow_cuda PROPERTIES CUDA_STANDARD 20 CUDA_STANDARD_REQUIRED OFF)

@@ -85,11 +85,11 @@ TEST_F(Force, ATrainingThatDivergesLeavesTheFinishedModel) {
   }
 }
 
-TEST_F(Force, AStudyInWhichAllDivergeLeavesTheFinishedOne) {
+TEST_F(Force, AStudyInWhichAnyDivergesLeavesTheFinishedOne) {
   const std::string study = "flow study" + rows + "--runs 1 --depths 1 --steps 4 --validation 0 --out s ";
   succeed(study);
   const auto before = content("s");
-  EXPECT_THAT(run(study + "--force --lr 1e6").err, HasSubstr("every network diverged, so s keeps its earlier run"));
+  EXPECT_THAT(run(study + "--force --lr 1e6").err, HasSubstr("1 of 1 networks diverged, so s keeps its earlier run"));
   EXPECT_TRUE(content("s") == before);
 }
 
@@ -105,6 +105,14 @@ TEST_F(Force, ASweepThatIsInterruptedKeepsBothRunsAndGoesOn) {
   succeed(sweep + "--out r --force --resume");
   EXPECT_GT(record("r").at("resumed_trajectories"), 0);
   EXPECT_EQ(record("r").at("dim"), 8);
+}
+
+TEST_F(Force, AnUnfinishedReplacementLosesItsClaimToALaterRun) {
+  const std::string train = "flow train" + rows + "--depth 1 --validation 0 --out m --steps 4 ";
+  succeed(train);
+  EXPECT_EQ(run(train + "--force --lr 1e6").status, 1);
+  succeed("scan --dim 4 --scales 2 --rotations 2 --no-figures --out m --force");
+  EXPECT_THAT(files(), ElementsAre("m", "m/run.json", "m/scan.csv", "m/shapes.csv", "rows.csv"));
 }
 
 }  // namespace

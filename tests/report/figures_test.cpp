@@ -56,7 +56,7 @@ class Figures : public test::RunFixture {
                 .backend = "",
                 .device = "",
                 .inputs = {},
-                .results = {{"dim", 4.0}, {"failed", 0.0}, {"s_over_all", true}}});
+                .results = {{"dim", 4.0}, {"failed", 0.0}, {"s_over_all", true}, {"limiting_ratio", 0.2}}});
   }
 };
 

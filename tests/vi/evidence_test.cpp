@@ -103,6 +103,13 @@ TEST_F(NoiseVariance, IsTakenAsItIsGiven) {
                InvalidArgument);
 }
 
+TEST_F(NoiseVariance, IsAllOfTheResponsesWithoutMoreRowsThanCoefficients) {
+  for (const Index others : {8, 30}) {
+    EXPECT_EQ(fit(line(10, 1, others)).noise_variance, 1);
+    EXPECT_THAT(warnings, ::testing::HasSubstr("so few rows"));
+  }
+}
+
 TEST_F(NoiseVariance, OfAnExactFitIsWarnedOf) {
   const Doubles twice = {1, 1, 2, 2, 4, 4, 8, 8};
   const ViResult result = fit(Regression::from_arrays(twice, Doubles{3, 5, 9, 17}, {.model = "linear"}));
