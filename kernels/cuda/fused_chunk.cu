@@ -177,8 +177,10 @@ class FusedChunk final : public TrajectoryChunk<T> {
       const Draw own = trajectories_.own_rotations(set, run.first_layer);
       trajectories_.bound(set, args, done);
       haar_on_chip(card_, own, table_.data());
-      advance_on_chip<T>(card_, set, {.data = table_.data(), .inputs = 0}, own, run,
-                         trajectories_.is_split(run.first_layer));
+      RotationTable<T> table;  // nvcc 12.0 mistranslates designators that skip a member.
+      table.data = table_.data();
+      table.inputs = 0;
+      advance_on_chip(card_, set, table, own, run, trajectories_.is_split(run.first_layer));
     }
   }
 
