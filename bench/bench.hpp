@@ -11,8 +11,8 @@
 #include <string>
 
 #include "haarflow/haarflow.hpp"
-#include "host/bench/measure.hpp"
 #include "host/core/device.hpp"
+#include "host/whitening/bench.hpp"
 
 namespace haarflow::benchmarks {
 

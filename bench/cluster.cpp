@@ -5,7 +5,7 @@
 #include <ctime>
 
 #include "bench/bench.hpp"
-#include "host/io/run_record.hpp"
+#include "host/run/record.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/process.hpp"
 

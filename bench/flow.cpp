@@ -5,7 +5,7 @@
 
 #include "bench/bench.hpp"
 #include "host/core/device.hpp"
-#include "host/flow/optimizer.hpp"
+#include "host/flow/network.hpp"
 #include "kernels/common/flow/batches.hpp"
 #include "tests/network/models.hpp"
 #include "tests/support/files.hpp"
@@ -43,7 +43,7 @@ struct Problem {
   Buffer<std::uint8_t> bytes;
   Buffer<float> floats, scale, offset, noise;
 
-  Source source() const {
+  RowSource source() const {
     return {.count = kRows,
             .bytes = bytes.view(),
             .floats = floats.view(),
@@ -79,7 +79,7 @@ Problem table_problem(Index dim, const std::string& coupling) {
 }
 
 /// The samples of these rows, row-major.
-std::vector<float> drawn(Network& network, const Source& source, const Rows& rows) {
+std::vector<float> drawn(Network& network, const RowSource& source, const Rows& rows) {
   const Index dim = network.architecture().dim();
   const Buffer<float> batch(backend(), network.kernels().batch_size(dim));
   const Buffer<float> array(backend(), rows.count * dim);
@@ -105,7 +105,7 @@ void export_array(const std::string& name, const std::vector<T>& values, const s
 /// All that a peer needs to take the same first steps, and the losses that it must then get.
 void export_steps(Network& network, const Problem& problem, const std::vector<double>& losses) {
   const Buffer<float> ones = filled(problem.model.dim(), 1);
-  const Source unit_noise = {.count = kRows, .noise = ones.view(), .purpose = Purpose::kTrainingNoise};
+  const RowSource unit_noise = {.count = kRows, .noise = ones.view(), .purpose = Purpose::kTrainingNoise};
   std::vector<Index> rows;
   std::vector<float> normals;
   for (Index step = 0; step < kCheckedSteps; ++step) {

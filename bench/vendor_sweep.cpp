@@ -4,7 +4,7 @@
 #include "bench/bench.hpp"
 #include "bench/peers/vendor.hpp"
 #include "host/core/device.hpp"
-#include "host/inputs/parts.hpp"
+#include "host/data/inputs.hpp"
 
 namespace haarflow::benchmarks {
 namespace {

@@ -53,3 +53,12 @@ function(haarflow_component name)
   add_library(haarflow_${name} OBJECT ${sources})
   target_link_libraries(haarflow_${name} PUBLIC haarflow_flags ${arg_LIBRARIES})
 endfunction()
+
+# haarflow_layer(FOLDER NAME FILE... [LIBRARIES target...]) makes a component of files in that folder of host/, and appends
+# it to the caller's list `components`.
+function(haarflow_layer folder name)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" LIBRARIES)
+  list(TRANSFORM arg_UNPARSED_ARGUMENTS PREPEND ${folder}/)
+  haarflow_component(${name} SOURCES ${arg_UNPARSED_ARGUMENTS} LIBRARIES fmt::fmt ${arg_LIBRARIES})
+  set(components ${components} haarflow_${name} PARENT_SCOPE)
+endfunction()

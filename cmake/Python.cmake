@@ -18,7 +18,7 @@ endif()
 
 set(source ${PROJECT_SOURCE_DIR}/host/python)
 set(staged ${PROJECT_BINARY_DIR}/python)
-set(bindings batched.cpp black_box.cpp call.cpp convert.cpp flow.cpp module.cpp vi.cpp whitening.cpp)
+set(bindings batched.cpp call.cpp convert.cpp jobs.cpp)
 list(TRANSFORM bindings PREPEND ${source}/)
 haarflow_unit(unit python.cpp ${bindings})
 nanobind_add_module(haarflow_python NB_STATIC NB_SUPPRESS_WARNINGS ${unit})

@@ -1,29 +1,32 @@
-haarflow_component(core SOURCES core/cholesky.cpp core/device.cpp core/first_use.cpp core/limits.cpp LIBRARIES fmt::fmt)
-haarflow_component(readers
-  SOURCES io/array_reader.cpp io/binary_reader.cpp io/byte_stream.cpp io/columns.cpp io/file_format.cpp
-          io/idx_header.cpp io/npy_header.cpp io/number_type.cpp io/quote.cpp io/sample_reader.cpp io/sha256.cpp
-          io/stored_file.cpp io/text_cells.cpp io/text_decoder.cpp io/text_dialect.cpp io/text_doubts.cpp
-          io/text_fields.cpp io/text_header.cpp io/text_lines.cpp io/text_marks.cpp io/text_patterns.cpp
-          io/text_reader.cpp io/text_response.cpp io/text_shape.cpp
-  LIBRARIES fmt::fmt FastFloat::fast_float OpenSSL::Crypto ZLIB::ZLIB)
-add_subdirectory(inputs)
-haarflow_component(writers
-  SOURCES io/array_writer.cpp io/atomic_file.cpp io/csv_writer.cpp io/job_folder.cpp io/locked_folder.cpp io/output_file.cpp
-          io/run_folder.cpp io/run_record.cpp
-  LIBRARIES fmt::fmt nlohmann_json::nlohmann_json)
-haarflow_component(whitening
-  SOURCES whitening/basis.cpp whitening/distribution.cpp whitening/driver.cpp whitening/haar.cpp whitening/kept_arrays.cpp
-          whitening/plan.cpp whitening/self_check.cpp whitening/statistics.cpp whitening/tally.cpp
-          whitening/tally_image.cpp
-  LIBRARIES fmt::fmt)
+# The library's layers, from the bottom up. scripts/lint holds each folder's includes to those below it. A folder has a
+# second component where the tests need a part of it under a sanitizer, or for the emulated card.
+haarflow_layer(core core device.cpp fields.cpp first_use.cpp limits.cpp text.cpp)
+haarflow_layer(formats readers
+  binary_header.cpp binary_reader.cpp bytes.cpp file_format.cpp reader.cpp samples.cpp text_cells.cpp text_dialect.cpp
+  text_header.cpp text_lines.cpp text_marks.cpp text_reader.cpp
+  LIBRARIES FastFloat::fast_float OpenSSL::Crypto ZLIB::ZLIB)
+haarflow_layer(formats archives safetensors.cpp zip.cpp LIBRARIES nlohmann_json::nlohmann_json PkgConfig::Minizip ZLIB::ZLIB)
+haarflow_layer(formats writers output_file.cpp writer.cpp LIBRARIES PNG::PNG)
+haarflow_layer(data inputs covariance.cpp given.cpp inputs.cpp rotations.cpp sample_covariance.cpp spectra.cpp)
+haarflow_layer(data dataset dataset.cpp dataset_reader.cpp download.cpp)
+haarflow_layer(run run folder.cpp job.cpp record.cpp saved.cpp LIBRARIES FastFloat::fast_float nlohmann_json::nlohmann_json)
+haarflow_layer(linalg linalg arrays.cpp haar.cpp operations.cpp)
+haarflow_layer(whitening driver driver.cpp plan.cpp statistics.cpp tally.cpp)
+haarflow_layer(whitening whitening
+  analysis.cpp analysis_export.cpp bench.cpp bounds.cpp scan.cpp sweep_checkpoint.cpp sweep_folder.cpp sweep_job.cpp
+  sweep_ranks.cpp sweep_tables.cpp)
+haarflow_layer(flow flow
+  architecture.cpp checkpoint.cpp evaluate.cpp linear.cpp model.cpp network.cpp optimizer.cpp plan.cpp resident_data.cpp
+  sample.cpp study_job.cpp study_networks.cpp study_plan.cpp study_ranks.cpp train_job.cpp trainer.cpp)
+haarflow_layer(vi regression regression.cpp)
+haarflow_layer(vi vi black_box.cpp black_box_target.cpp descents.cpp model.cpp optimum.cpp)
+haarflow_layer(report report
+  analyze_page.cpp gnuplot.cpp html.cpp layout.cpp plot_script.cpp report.cpp scan_page.cpp study_page.cpp sweep_page.cpp
+  train_page.cpp vi_page.cpp
+  LIBRARIES OpenSSL::Crypto)
+target_compile_options(haarflow_report PRIVATE $<$<CONFIG:Release>:-O1>) # Nothing there is hot, and it builds sooner.
 
-foreach(folder analysis batched bench black_box bounds cluster dataset flow report scan study vi)
-  add_subdirectory(${folder})
-endforeach()
-
-set(components api cpu cuda core readers inputs dataset writers whitening analysis batched bounds measure report scan
-               network flow study black_box regression regression_reader descents vi_files jobs sweep_files merge)
-list(TRANSFORM components PREPEND haarflow_)
+list(APPEND components haarflow_api haarflow_cpu haarflow_cuda)
 add_library(haarflow SHARED)
 add_library(haarflow::haarflow ALIAS haarflow)
 target_link_libraries(haarflow PRIVATE ${components})

@@ -1,11 +1,11 @@
 haarflow_component(api
-  SOURCES api/blas.cpp api/blas_turn.cpp api/host_resources.cpp api/thread_pool.cpp api/vi.cpp
+  SOURCES api/blas.cpp api/blas_lock.cpp api/host_resources.cpp api/thread_pool.cpp api/vi.cpp
   LIBRARIES PkgConfig::OpenBLAS Threads::Threads)
 target_include_directories(haarflow_api SYSTEM PUBLIC ${HAARFLOW_LAPACK_INCLUDE_DIR})
 
 haarflow_component(cpu
   ALONE cpu/lanes/engine.cpp cpu/flow/coupling.cpp cpu/flow/tiles.cpp cpu/vi/rows.cpp # Highway includes each again.
-  SOURCES cpu/backend.cpp cpu/batched.cpp cpu/chunk.cpp cpu/large_engine.cpp cpu/flow/flow.cpp cpu/projection.cpp
+  SOURCES cpu/backend.cpp cpu/linalg/linalg.cpp cpu/whitening/chunk.cpp cpu/large_engine.cpp cpu/flow/flow.cpp cpu/linalg/projection.cpp
           cpu/flow/team.cpp cpu/vi/vi.cpp
   LIBRARIES hwy::hwy)
 # It changes no value. Without it g++ keeps a formula's choices as branches, and so leaves its loop scalar.

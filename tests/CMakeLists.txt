@@ -16,8 +16,8 @@ haarflow_cases(training -O1 flow/backends_test.cpp)
 set(seam kernel batched bounds network descent)
 
 haarflow_cases(input -O1
-  bounds/library_test.cpp inputs/data_test.cpp inputs/given_test.cpp io/binary_reader_test.cpp io/text_reader_test.cpp
-  io/reader_property_test.cpp io/untidy_text_test.cpp vi/regression_test.cpp)
+  bounds/library_test.cpp inputs/data_test.cpp inputs/given_test.cpp inputs/values_test.cpp io/binary_reader_test.cpp
+  io/text_reader_test.cpp io/reader_property_test.cpp io/untidy_text_test.cpp vi/regression_test.cpp)
 haarflow_cases(dataset -O0
   dataset/download_test.cpp dataset/images_test.cpp dataset/model_files_test.cpp dataset/table_test.cpp)
 haarflow_cases(job -O1
@@ -36,7 +36,7 @@ set_tests_properties(gpu_tests PROPERTIES LABELS gpu)
 
 # The CPU back end, with the tiles of 16 registers and of 32, and all that reads files, under AddressSanitizer.
 set(checked ${library})
-haarflow_sanitized(checked asan api cpu batched bounds dataset inputs readers regression regression_reader)
+haarflow_sanitized(checked asan api cpu linalg archives dataset inputs readers regression)
 target_compile_definitions(haarflow_cpu_asan PRIVATE "HAARFLOW_SIMD_TARGETS=HWY_AVX2")
 # Inlining the couplings' formulas with a check at each of their temporaries would take minutes.
 set_source_files_properties(${PROJECT_SOURCE_DIR}/kernels/cpu/flow/coupling.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -2,7 +2,7 @@
 // stops a trajectory, and has no guard against ill-conditioning.
 #pragma once
 
-#include "kernels/cuda/library_batch.hpp"
+#include "kernels/cuda/linalg/library_batch.hpp"
 
 namespace haarflow::peers {
 

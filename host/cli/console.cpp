@@ -1,15 +1,8 @@
-#include "host/cli/console.hpp"
-
-#include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
-
-#include <algorithm>
-#include <cstdio>
-
-#include "host/cli/launcher.hpp"
-#include "host/cli/signals.hpp"
-#include "host/cli/text.hpp"
+#include <atomic>
+#include <csignal>
+#include "host/cli/cli.hpp"
 
 namespace haarflow::cli {
 namespace {
@@ -28,38 +21,63 @@ int terminal_width() {
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
+std::atomic<bool> deferred = false;
+/// Both Slurm and mpirun pass a rank the same signal, so there a second one is only noted too.
+std::atomic<bool> tolerant = false;
+std::atomic<int> pending = 0;
+
+void on_signal(int signal) {
+  if (!deferred) _exit(128 + signal);
+  const bool is_repeated = pending.exchange(signal) != 0;
+  if (tolerant) return;
+  if (is_repeated && signal == SIGINT) _exit(128 + signal);
+  if (is_repeated) return;  // `timeout` sends its SIGTERM twice.
+  constexpr std::string_view kNote = "\nhaarflow: stopping after this step; Ctrl-C now quits at once\n";
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kNote.data(), kNote.size());
+}
+
 }  // namespace
 
-Console::Console(const CommonArguments& common)
-    : common_(common), quiet_(common.quiet || is_follower()), terminal_(isatty(STDERR_FILENO) != 0) {
+void handle_signals() {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    const bool under_nohup = std::signal(signal, on_signal) == SIG_IGN && signal == SIGHUP;
+    if (under_nohup) std::signal(signal, SIG_IGN);
+  }
+  std::signal(SIGXFSZ, SIG_IGN);  // A file past its size limit is then a write error with a message.
+}
+
+int pending_signal() { return pending; }
+
+Console::Console() : terminal_(isatty(STDERR_FILENO) != 0) {
   monitor_.progress = [this](const Progress& progress) {
-    if (!quiet_) show(progress);
+    if (!is_silent()) show(progress);
     return pending_signal() == 0;
   };
   monitor_.warning = [this](const std::string& message) { warn(message); };
   monitor_.note = [this](const std::string& message) {
-    if (quiet_) return;
+    if (is_silent()) return;
     erase_bar();
     print_message("note", message);
   };
 }
 
 Device& Console::open_device(Precision precision) {
-  DeviceOptions options = common_.device;
+  DeviceOptions options = device_options;
   if (world() != nullptr) options = options_for(world()->seat(), options, Device({.backend = "cpu"}).threads());
   const std::vector<std::string> warnings = device_.emplace(options).warnings();
   for (const std::string& warning : warnings) print_message("warning", rank_prefix() + warning);
   Device& device = precision == Precision::kDouble ? device_->for_double_precision() : *device_;
-  if (!quiet_ && !device.fallback_reason().empty()) {
+  if (!is_silent() && !device.fallback_reason().empty()) {
     const bool is_told = !warnings.empty() && warnings.back().ends_with(device.fallback_reason());
     print_message("note", is_told ? "using the CPU" : "using the CPU: " + device.fallback_reason());
   }
-  return device;
+  return *(used_ = &device);
 }
 
 void Console::begin_work() {
   is_working_ = true;
-  defer_signals();
+  tolerant = world() != nullptr;
+  deferred = true;
 }
 
 void Console::warn(std::string_view message) {
@@ -109,6 +127,73 @@ void Console::draw_bar(const std::string& line) {
 
 void print_message(std::string_view kind, std::string_view message) {
   to_stderr(fmt::format("haarflow: {}: {}\n", kind, printable(message)));
+}
+
+std::string Console::record(std::string_view command, const Json& rest) const {
+  Json all = {{"version", version()}, {"command", command}, {"backend", used_->backend()}, {"device", used_->name()}};
+  all.update(rest);
+  return to_text(all);
+}
+
+std::string Console::took(double seconds, const std::string& rate) const {
+  const std::string ranks = world() != nullptr ? fmt::format("{} ranks, the first on ", world()->size()) : "";
+  return fmt::format("{}, {}on {}{}: {}\n", format_seconds(seconds), rate, ranks, used_->backend(), used_->name());
+}
+
+std::string Console::wrote(const std::filesystem::path& folder) const {
+  const std::filesystem::path page = folder / "report.html";
+  std::string text = fmt::format("Wrote {}\n", printable(folder.string()));
+  if (std::error_code ignored; !output.no_figures && exists(page, ignored)) {
+    text += fmt::format("Report: {}\n", printable(page.string()));
+  }
+  return text;
+}
+
+Json json_of(const Fields& fields, Json object) {
+  for (const Field& field : fields) {
+    const auto add = [&]<class T>(const T* value) {
+      if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) object[std::string(field.name)] = *value;
+      if constexpr (std::is_same_v<T, Group>) object[std::string(field.name)] = name_of(*value);
+    };
+    std::visit(add, field.value);
+  }
+  return object;
+}
+
+std::string format_rate(double per_second) {
+  for (const char* prefix : {"", " k", " M"}) {
+    if (per_second < 999.5) return fmt::format("{:.3g}{}", per_second, prefix);
+    per_second /= 1000;
+  }
+  return fmt::format("{:.3g} G", per_second);
+}
+
+std::string format_fixed(double value, int decimals) {
+  return std::isnan(value) ? "-" : fmt::format("{:.{}f}", value, decimals);
+}
+
+std::string format_power_of_ten(double exponent) {
+  if (std::isnan(exponent)) return "-";
+  if (std::abs(exponent) < 300) return fmt::format("{:.3g}", std::pow(10, exponent));
+  const double whole = std::floor(exponent);
+  const std::string near = fmt::format("{:.2e}", std::pow(10, exponent - whole));  // It may round up to 1.00e+01.
+  return fmt::format("{}e{:+.0f}", near.substr(0, 4), whole + (near.ends_with('1') ? 1 : 0));
+}
+
+std::string counted(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string paragraph(std::string text) {
+  constexpr std::size_t kWidth = 80;
+  for (std::size_t start = 0; text.size() - start > kWidth;) {
+    std::size_t end = text.rfind(' ', start + kWidth);
+    if (end == std::string::npos || end < start) end = text.find(' ', start);
+    if (end == std::string::npos) break;
+    text[end] = '\n';
+    start = end + 1;
+  }
+  return text + '\n';
 }
 
 }  // namespace haarflow::cli

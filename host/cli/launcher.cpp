@@ -6,7 +6,6 @@
 #include <cstdlib>
 
 #include "haarflow/error.hpp"
-#include "host/cli/signals.hpp"
 
 namespace haarflow::cli {
 namespace {
@@ -63,7 +62,6 @@ void join_world() {
         started->size(), kWayOut));
   }
   joined = started;
-  tolerate_repeated_signals();
 }
 
 World* world() { return joined; }
@@ -75,11 +73,6 @@ void refuse_repeated_work(std::string_view way_out) {
                     "lets each run alone",
                     count, way_out));
   }
-}
-
-std::string describe_workers(const Device& device) {
-  return fmt::format("{}{}: {}", joined != nullptr ? fmt::format("{} ranks, the first on ", joined->size()) : "",
-                     device.backend(), device.name());
 }
 
 std::string rank_prefix() {

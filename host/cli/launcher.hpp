@@ -24,9 +24,6 @@ inline bool is_follower() { return world() != nullptr && world()->rank() > 0; }
 /// Such as "rank 3 on node17: ", to stand before a message; empty without a world.
 std::string rank_prefix();
 
-/// Such as "cpu: AMD EPYC", or "8 ranks, the first on cuda:0: NVIDIA H100".
-std::string describe_workers(const Device& device);
-
 /// What a rank takes of its node, where the user left the choice open: the next usable card, and its share of the
 /// `cores` that it may use.
 inline DeviceOptions options_for(const Seat& seat, DeviceOptions options, int cores) {

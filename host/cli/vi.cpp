@@ -1,14 +1,4 @@
-#include "haarflow/vi.hpp"
-
-#include <algorithm>
-#include <cmath>
-#include <map>
-#include <span>
-
-#include "host/cli/console.hpp"
-#include "host/cli/inputs.hpp"
-#include "host/cli/signals.hpp"
-#include "host/cli/text.hpp"
+#include "host/cli/cli.hpp"
 
 namespace haarflow::cli {
 namespace {
@@ -66,8 +56,8 @@ std::string descents_table(const ViResult& result) {
   return fmt::format("{}\n", fmt::join(lines, "\n"));
 }
 
-std::string summary(const Regression& regression, const RegressionOptions& model, const ViOptions& options,
-                    const ViResult& result) {
+std::string vi_summary(const Regression& regression, const RegressionOptions& model, const ViOptions& options,
+                       const ViResult& result) {
   const auto check = [](const char* name, const char* sign, const TheoremCheck& sides) {
     return fmt::format("{} {:.6g} {} {:.6g}{}\n", name, sides.left, sign, sides.right, sides.holds ? "" : " FAILS");
   };
@@ -88,45 +78,27 @@ std::string summary(const Regression& regression, const RegressionOptions& model
 
 }  // namespace
 
-std::string vi_command(Words words) {
-  CommonArguments common;
-  std::string data;
+std::string vi_command(Parser& parser, Console& console) {
+  std::filesystem::path data;
   std::string response;
   FileOptions file;
   RegressionOptions model;
   ViOptions options;
-  Parser parser("vi", "--data ionosphere.csv --response 35 --model logistic --positive g");
-  parser.section("Data (text, .npy or IDX; gzipped or not; - is standard input)");
-  parser.text("--data", "FILE", data, "One observation a row");
-  parser.text("--response", "COLUMN", response, "What is predicted: a name, or a number from 1");
-  add_text_options(parser, file);
-  parser.section("Model: standardised features, an intercept and the prior N(0, I)");
-  parser.text("--model", "NAME", model.model, "linear or logistic");
-  parser.text("--positive", "LABEL", model.positive,
-              "The class that counts as +1; not needed for numbers, true/false, yes/no or +/-");
-  parser.number("--noise-variance", model.noise_variance,
-                "Of a linear model, as a share of the response's [estimated]");
-  parser.section("Descents: each method from each start");
-  parser.list("--method", "NAME", options.method, "Any of naive, projected, proximal [all]");
-  parser.list("--rho", "X,...", "Start at m = 0, C = rho I [33 values from 1e-6 to 1e2]",
-              [&](const std::string& word) { options.rho.push_back(parse_number<double>(word, "--rho")); });
-  parser.number("--iterations", options.iterations, "Of each descent");
-  parser.number("--tolerance", options.tolerance, "The looseness, in nats, that counts as converged");
-  parser.section("Files");
-  parser.common_with_folder(common);
-  for (const char* name : {"--data", "--response", "--model"}) parser.require(name);
-  if (auto text = parser.parse(words)) return *text;
-
-  Console console(common);
+  const std::string heading = "Data (text, .npy or IDX; gzipped or not; - is standard input)";
+  parser.add(heading, {{"data", &data, "One observation a row"},
+                       {"response", &response, "What is predicted: a column's name, or its number from 1"}});
+  parser.add(heading, without(file.fields(), {"standardize", "noise"}));
+  parser.add("Model: standardised features, an intercept and the prior N(0, I)", model.fields());
+  parser.add("Descents: each method from each start", options.fields());
+  parser.parse({"data", "response", "model"});
   Device& device = console.open_device();
   const Regression regression = Regression::read(data, response, model, file, console.monitor());
-  defer_signals();
-  const ViRun run = write_vi(device, regression, options, common.output, console.monitor());
-  if (common.json) return run.run_json;
-  if (common.quiet) return "";
-  return fmt::format("{}{} in {}, on {}: {}\n{}", summary(regression, model, options, run.result),
-                     counted(std::ssize(run.result.descents), "descent"), format_seconds(run.result.seconds),
-                     device.backend(), device.name(), wrote_folder(run.folder, common.output));
+  console.begin_work();
+  const ViRun run = write_vi(device, regression, options, console.output, console.monitor());
+  return console.answer_of(run, [&] {
+    return fmt::format("{}{} in {}", vi_summary(regression, model, options, run.result),
+                       counted(std::ssize(run.result.descents), "descent"), console.took(run.result.seconds));
+  });
 }
 
 }  // namespace haarflow::cli

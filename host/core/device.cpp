@@ -1,15 +1,5 @@
 #include "host/core/device.hpp"
-
-#include <fmt/format.h>
-
-#include <charconv>
-#include <optional>
-#include <string_view>
-#include <utility>
-
-#include "haarflow/error.hpp"
-#include "host/core/limits.hpp"
-#include "host/core/stopwatch.hpp"
+#include "kernels/api/buffer.hpp"
 #include "kernels/api/factories.hpp"
 #include "kernels/api/host_resources.hpp"
 
@@ -40,7 +30,7 @@ std::string open_a_card(Device::Parts& parts, const DeviceOptions& options, doub
       if (card.is_present) parts.warnings.push_back("a GPU is passed over: " + card.reason);
     } else if (card.double_flops < least_flops) {
       reason = fmt::format(
-          "{} ({}) has {:.0f} GFLOP/s in double precision, and the CPU {:.0f}; --backend {} takes it anyway",
+          "{} ({}) has {:.0f} GFLOP/s in double precision, and the CPU {:.0f}; ⟨backend⟩ {} takes it anyway",
           card.backend, card.name, card.double_flops / 1e9, least_flops / 1e9, card.backend);
     } else {
       usable.push_back(card);
@@ -53,7 +43,7 @@ std::string open_a_card(Device::Parts& parts, const DeviceOptions& options, doub
       parts.card_flops = card.double_flops;
       return "";
     } catch (const RuntimeFailure& error) {
-      reason = error.what();
+      reason = error.marked();
       parts.warnings.push_back("a GPU is passed over: " + reason);
     }
   }
@@ -61,7 +51,7 @@ std::string open_a_card(Device::Parts& parts, const DeviceOptions& options, doub
 }
 
 std::unique_ptr<Device::Parts> make_parts(const DeviceOptions& options, double least_flops = 0) {
-  check_range(options.threads, 0, kMaxThreads, "--threads");
+  check_range(options.threads, 0, kMaxThreads, "⟨threads⟩");
   check_range(options.card, 0, std::numeric_limits<int>::max(), "card");
   auto parts = std::make_unique<Device::Parts>(options.threads > 0 ? options.threads : usable_cores());
   try {
@@ -73,10 +63,10 @@ std::unique_ptr<Device::Parts> make_parts(const DeviceOptions& options, double l
       parts->fallback_reason = open_a_card(*parts, options, least_flops);
       if (parts->backend && least_flops == 0) parts->undecided = options;
     } else if (options.backend != "cpu") {
-      throw InvalidArgument(fmt::format("--backend is '{}', but must be auto, cpu, cuda or cuda:N", options.backend));
+      reject("⟨backend⟩ is '{}', but must be auto, cpu, cuda or cuda:N", options.backend);
     }
   } catch (const RuntimeFailure& error) {
-    throw RuntimeFailure(fmt::format("--backend {} is unusable: {}", options.backend, error.what()));
+    fail_with("⟨backend⟩ {} is unusable: {}", options.backend, error.marked());
   }
   if (!parts->backend) parts->backend = make_cpu_backend(parts->pool);
   return parts;
@@ -111,8 +101,13 @@ Device::~Device() = default;
 std::string Device::backend() const { return parts_->backend->id(); }
 std::string Device::name() const { return parts_->backend->name(); }
 int Device::threads() const { return parts_->pool.size(); }
-std::string Device::fallback_reason() const { return parts_->fallback_reason; }
-std::vector<std::string> Device::warnings() const { return parts_->warnings; }
+std::string Device::fallback_reason(Spelling spelling) const { return spell(parts_->fallback_reason, spelling); }
+
+std::vector<std::string> Device::warnings(Spelling spelling) const {
+  std::vector<std::string> texts = parts_->warnings;
+  for (std::string& text : texts) text = spell(text, spelling);
+  return texts;
+}
 
 Device& Device::for_double_precision() {
   constexpr double kSeconds = 1e-3;
@@ -127,6 +122,7 @@ std::vector<DeviceInfo> list_devices() {
   const Device cpu({.backend = "cpu", .threads = 1});
   std::vector<DeviceInfo> devices = {{.backend = cpu.backend(), .name = cpu.name(), .usable = true, .reason = ""}};
   for (const DeviceInfo& card : list_cuda_devices()) devices.push_back(card);
+  for (DeviceInfo& device : devices) device.reason = spell(device.reason);
   return devices;
 }
 

@@ -1,13 +1,8 @@
 #pragma once
 
-#include <memory>
-#include <optional>
-#include <set>
-#include <string>
-#include <vector>
-
 #include "haarflow/device.hpp"
-#include "kernels/api/backend.hpp"
+#include "host/core/common.hpp"
+#include "kernels/api/buffer.hpp"
 #include "kernels/api/thread_pool.hpp"
 
 namespace haarflow {
@@ -17,6 +12,8 @@ struct Device::Parts {
 
   ThreadPool pool;
   std::unique_ptr<Backend> backend;
+  std::optional<Scratch> staging;    ///< For chunks on their way from and to the host.
+  std::optional<Index> batch_bytes;  ///< In place of the back end's.
   std::string fallback_reason;
   std::vector<std::string> warnings;
   std::set<std::string> checked_kernels;  ///< See check_first_use().

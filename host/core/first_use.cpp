@@ -1,11 +1,4 @@
 #include "host/core/first_use.hpp"
-
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <cmath>
-
-#include "host/core/monitor.hpp"
 #include "kernels/api/buffer.hpp"
 #include "kernels/api/factories.hpp"
 
@@ -41,12 +34,10 @@ void check_first_use(Device::Parts& device, const std::string& kernels, const Tr
   if (!std::ranges::equal(trial(backend), expected, agrees)) {
     const std::string where = fmt::format("{} ({}) for {}", backend.id(), backend.name(), kernels);
     if (!backend.fall_back() || !std::ranges::equal(trial(backend), expected, agrees)) {
-      throw RuntimeFailure(
-          fmt::format("the kernels give wrong results on {}; choose another --backend, and please report this", where));
+      fail_with("the kernels give wrong results on {}; choose another ⟨backend⟩, and please report this", where);
     }
-    warn(monitor,
-         fmt::format("the fast kernels give wrong results on {}, so the slower plain ones are used; please report this",
-                     where));
+    warn(monitor, "the fast kernels give wrong results on {}, so the slower plain ones are used; please report this",
+         where);
     device.checked_kernels.clear();  // Other kernels now stand behind those names.
   }
   device.checked_kernels.insert(kernels);

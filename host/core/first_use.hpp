@@ -2,11 +2,6 @@
 // gives a card any work.
 #pragma once
 
-#include <functional>
-#include <string>
-#include <vector>
-
-#include "haarflow/monitor.hpp"
 #include "host/core/device.hpp"
 
 namespace haarflow {

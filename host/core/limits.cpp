@@ -1,28 +1,22 @@
-#include "host/core/limits.hpp"
-
-#include <fmt/format.h>
-
-#include <array>
-
-#include "haarflow/error.hpp"
+#include "host/core/common.hpp"
 #include "kernels/api/host_resources.hpp"
 
 namespace haarflow {
 
 void check_dim(Index dim, std::string_view what) {
   if (dim < kMinDim) {
-    throw InvalidArgument(fmt::format(
-        "{}: the dimension is {}, but a coupling needs at least 2: one passive coordinate and one active", what, dim));
+    reject("{}: the dimension is {}, but a coupling needs at least 2: one passive coordinate and one active", what,
+           dim);
   }
-  if (dim > kMaxDim) {
-    throw InvalidArgument(fmt::format("{}: the dimension is {}, above the limit of {}", what, dim, kMaxDim));
-  }
+  if (dim > kMaxDim) reject("{}: the dimension is {}, above the limit of {}", what, dim, kMaxDim);
 }
 
 void check_range(Index value, Index low, Index high, std::string_view option) {
-  if (value < low || value > high) {
-    throw InvalidArgument(fmt::format("{} is {}, but must be from {} to {}", option, value, low, high));
-  }
+  if (value < low || value > high) reject("{} is {}, but must be from {} to {}", option, value, low, high);
+}
+
+void check_value(bool holds, std::string_view option, double value, std::string_view wanted) {
+  if (!holds) reject("{} is {}, but must be {}", option, value, wanted);
 }
 
 void check_fits_in_memory(double bytes, std::string_view what, std::string_view way_out) {
@@ -30,8 +24,8 @@ void check_fits_in_memory(double bytes, std::string_view what, std::string_view 
   if (bytes <= kAlwaysFits) return;
   const auto available = static_cast<double>(free_host_memory());
   if (bytes > available) {
-    throw InvalidArgument(fmt::format("{} would take {} of memory, and {} is free; {}", what, format_bytes(bytes),
-                                      format_bytes(available), way_out));
+    reject("{} would take {} of memory, and {} is free; {}", what, format_bytes(bytes), format_bytes(available),
+           way_out);
   }
 }
 

@@ -1,14 +1,6 @@
-#include "host/flow/checkpoint.hpp"
-
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <charconv>
-
-#include "haarflow/error.hpp"
-#include "host/io/quote.hpp"
-#include "host/io/run_folder.hpp"
-#include "host/io/safetensors.hpp"
+#include "host/flow/trainer.hpp"
+#include "host/formats/safetensors.hpp"
+#include "host/run/folder.hpp"
 
 namespace haarflow {
 namespace {
@@ -55,9 +47,8 @@ std::vector<Slice> slices_of(const Architecture& architecture) {
 /// The typed content of a file that says that it is a checkpoint of this format.
 class Reader {
  public:
-  explicit Reader(const std::filesystem::path& path) : file_(path) {
-    const auto program = file_.metadata().find("program");
-    if (program == file_.metadata().end() || program->second != "haarflow") {
+  explicit Reader(StoredFile&& stored) : file_(std::move(stored)) {
+    if (file_.text("program") != "haarflow") {
       file_.refuse(
           "is a safetensors file, but not a flow that haarflow trained; give the folder of `haarflow flow train`");
     }
@@ -72,19 +63,16 @@ class Reader {
     file_.refuse(fmt::format("is damaged: {}; restore it from a copy, or train again", fault));
   }
 
-  const std::string& text(const std::string& key) const {
-    const auto entry = file_.metadata().find(key);
-    if (entry == file_.metadata().end()) refuse(fmt::format("its metadata has no '{}'", key));
-    return entry->second;
+  std::string text(const std::string& key) const {
+    if (!file_.metadata().contains(key)) refuse(fmt::format("its metadata has no '{}'", key));
+    return file_.text(key);
   }
 
   template <class Number>
   Number number(const std::string& key) const {
-    const std::string& word = text(key);
-    Number value{};
-    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
-    if (error != std::errc() || end != word.data() + word.size()) refuse(fmt::format("its {} is {}", key, quote(word)));
-    return value;
+    const std::optional<Number> value = number_from<Number>(text(key));
+    if (!value) refuse(fmt::format("its {} is {}", key, quote(text(key))));
+    return *value;
   }
 
   template <class T>
@@ -119,7 +107,7 @@ Design read_design(const Reader& reader) {
   try {
     design.check();
   } catch (const InvalidArgument& error) {
-    reader.file().refuse(fmt::format("holds a flow that cannot be built here: {}", error.what()));
+    reader.file().refuse(fmt::format("holds a flow that cannot be built here: {}", error.marked()));
   }
   return design;
 }
@@ -171,9 +159,23 @@ Flow::Parts read_flow(const Reader& reader) {
   return flow;
 }
 
+/// `is_open` if its training is known not to have ended.
+Flow load_flow(StoredFile&& file, bool is_open) {
+  const auto reader = std::make_shared<const Reader>(std::move(file));
+  Flow::Parts flow = read_flow(*reader);
+  if (is_open || reader->file().metadata().contains("unfinished")) flow.unfinished_step = reader->number<Index>("step");
+  return Flow(std::make_shared<const Flow::Parts>(std::move(flow)),
+              [reader](const Append& append) { reader->file().write(append); });
+}
+
+constexpr FileKind kModel = {"the path", ".safetensors", "a model that haarflow trained",
+                             [](const std::filesystem::path& path) {
+                               return first_bytes(path, 1 << 24).find(R"("gaussian_share":")") != std::string::npos;
+                             }};
+
 }  // namespace
 
-void write_checkpoint(AtomicFile& file, const Checkpoint& checkpoint, const Identity& identity, bool is_finished) {
+void write_checkpoint(const Append& append, const Checkpoint& checkpoint, const TrainingKeys& keys, bool is_finished) {
   const auto& [flow, state] = checkpoint;
   const Design& design = flow.design;
   TensorMetadata metadata = {{"program", "haarflow"},
@@ -190,7 +192,7 @@ void write_checkpoint(AtomicFile& file, const Checkpoint& checkpoint, const Iden
   for_each_size([&](const char* name, auto size) {
     if (const auto value = design.coupling.*size) metadata[name] = fmt::to_string(*value);
   });
-  for (const auto& [key, value] : identity) metadata[std::string(kIdentity) + key] = value;
+  for (const auto& [key, value] : keys) metadata[std::string(kIdentity) + key] = value;
   if (!is_finished) metadata["unfinished"] = "true";
   if (flow.asked_to_transpose) metadata["transpose"] = fmt::to_string(*flow.asked_to_transpose);
   if (!design.images) metadata["width"] = fmt::to_string(flow.columns.width);
@@ -217,16 +219,16 @@ void write_checkpoint(AtomicFile& file, const Checkpoint& checkpoint, const Iden
   add("training.epoch_losses", state.epoch_losses);
   add("training.best_parameters", state.best_parameters);
   if (!state.best_parameters.empty()) add("training.parameters", state.parameters);  // Else they are the flow's.
-  write_safetensors(file, metadata, tensors);
+  write_safetensors(append, metadata, tensors);
 }
 
-std::pair<Checkpoint, Identity> read_checkpoint(const std::filesystem::path& path) {
-  const Reader reader(path);
+std::pair<Checkpoint, TrainingKeys> read_checkpoint(const std::filesystem::path& path) {
+  const Reader reader(StoredFile(path, [] {}));
   const SafetensorsFile& file = reader.file();
   Checkpoint checkpoint = {read_flow(reader), TrainingState()};
-  Identity identity;
+  TrainingKeys keys;
   for (const auto& [key, value] : file.metadata()) {
-    if (key.starts_with(kIdentity)) identity[key.substr(kIdentity.size())] = value;
+    if (key.starts_with(kIdentity)) keys[key.substr(kIdentity.size())] = value;
   }
   TrainingState& state = checkpoint.state;
   const std::vector<Index> each_parameter = {std::ssize(checkpoint.flow.weights.parameters)};
@@ -244,23 +246,46 @@ std::pair<Checkpoint, Identity> read_checkpoint(const std::filesystem::path& pat
     state.best_parameters = reader.finite<float>("training.best_parameters", each_parameter);
     state.parameters = reader.finite<float>("training.parameters", each_parameter);
   }
-  return {std::move(checkpoint), std::move(identity)};
+  return {std::move(checkpoint), std::move(keys)};
 }
 
 Flow Flow::load(const std::filesystem::path& path) {
   std::error_code ignored;
   const std::filesystem::path file = is_directory(path, ignored) ? path / kCheckpointName : path;
   if (!exists(file, ignored)) {
-    throw InvalidArgument(
-        fmt::format("{} does not exist; give the folder that `haarflow flow train` wrote", printable(file.string())));
+    reject("{} does not exist; give the folder that `haarflow flow train` wrote", printable(file.string()));
   }
-  const Reader reader(file);
-  Parts flow = read_flow(reader);
   // Release 0.1 says so only in the run.json beside the model.
   const RunHeader run = find_record(file.parent_path() / kRecordName).header;
-  const bool is_open = run.command == "flow train" && !run.complete && file.filename() == kCheckpointName;
-  if (is_open || reader.file().metadata().contains("unfinished")) flow.unfinished_step = reader.number<Index>("step");
-  return Flow(std::make_shared<const Parts>(std::move(flow)));
+  return load_flow(StoredFile(file, [] {}),
+                   run.command == "flow train" && !run.complete && file.filename() == kCheckpointName);
+}
+
+Flow Flow::from_bytes(std::string_view bytes, const std::string& name) {
+  const auto read_some = [&](std::span<char> piece) {
+    const std::size_t count = bytes.copy(piece.data(), piece.size());
+    bytes.remove_prefix(count);
+    return static_cast<Index>(count);
+  };
+  return load_flow(StoredFile({name, read_some}), false);
+}
+
+std::string Flow::to_bytes() const {
+  std::string bytes;
+  write_([&](std::string_view piece) { bytes += piece; });
+  return bytes;
+}
+
+void Flow::save(const std::filesystem::path& path, bool force) const {
+  OutputFile file(path, force, kModel);
+  write_(file.appender());
+  file.check_and_commit();
+}
+
+Flow flow_of(Checkpoint checkpoint, TrainingKeys keys) {
+  const auto kept = std::make_shared<const Checkpoint>(std::move(checkpoint));
+  return Flow({kept, &kept->flow},
+              [kept, own = std::move(keys)](const Append& append) { write_checkpoint(append, *kept, own); });
 }
 
 }  // namespace haarflow

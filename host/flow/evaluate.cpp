@@ -1,20 +1,5 @@
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <cmath>
-#include <numbers>
-
 #include "haarflow/bounds.hpp"
-#include "host/core/device.hpp"
-#include "host/core/monitor.hpp"
-#include "host/core/s_floor.hpp"
-#include "host/flow/plan.hpp"
-#include "host/flow/scored_data.hpp"
-#include "host/flow/self_check.hpp"
-#include "host/inputs/moments.hpp"
-#include "host/io/array_writer.hpp"
-#include "host/io/csv_writer.hpp"
-#include "host/io/output_file.hpp"
+#include "host/flow/trainer.hpp"
 
 namespace haarflow {
 namespace {
@@ -26,7 +11,7 @@ struct ScoredRows {
   ScoredRows(const Flow& flow, const Dataset& given, const EvaluateOptions& options)
       : data(first_rows(conform(given, flow.parts().columns), options.limit)),
         noise(options.noise.value_or(flow.parts().noise)) {
-    check_deviation(noise, "--noise");
+    check_deviation(noise, "⟨noise⟩");
     const std::vector<Index>& missing = given.parts().missing_rows;
     for (; std::ssize(places) < data.count(); ++file_rows) {
       if (!std::ranges::binary_search(missing, file_rows)) places.push_back(file_rows);
@@ -130,34 +115,25 @@ Evaluation evaluate(Device& device, const Flow::Parts& flow, const ScoredRows& r
       .latents = Array()};
   if (overflows > 0) {
     warn(monitor,
-         fmt::format("{}: {} row(s) lie so far from the training data that their latents overflow float32, so S "
-                     "is not given",
-                     rows.data.parts().name, overflows));
+         "{}: {} row(s) lie so far from the training data that their latents overflow float32, so S is not given",
+         rows.data.parts().name, overflows);
   } else if (count <= dim) {
-    warn(monitor, fmt::format("S needs more rows than the {} dimensions, and there are {}", dim, count));
+    warn(monitor, "S needs more rows than the {} dimensions, and there are {}", dim, count);
   } else {
     add_non_standardness(result, device, std::move(moments).finish(), monitor);
   }
   return result;
 }
 
-constexpr std::string_view kHeader =
-    "count,noise,loss,nll,bits_per_dim,log_likelihood,flow_loss,outliers,s,s_floor,g_plus_entropy,next_bound";
-
-constexpr FileKind kTable = {"--out", ".csv", "the table of an evaluation",
-                             [](const std::filesystem::path& path) { return starts_with(path, kHeader); }};
+constexpr FileKind kTable = {"⟨out⟩", ".csv", "the table of an evaluation", [](const std::filesystem::path& path) {
+                               return starts_with(path, CsvWriter::header_of(Evaluation().fields()));
+                             }};
 
 }  // namespace
 
 Evaluation evaluate_flow(Device& device, const Flow& flow, const Dataset& data, const EvaluateOptions& options,
                          const Monitor& monitor) {
-  const ScoredRows rows(flow, data, options);
-  Array latents;
-  std::optional<ArrayWriter> writer;
-  if (options.keep_latents) writer.emplace(rows.latent_layout(), latents, "the latents");
-  Evaluation result = evaluate(device, flow.parts(), rows, options.seed, writer ? &*writer : nullptr, monitor);
-  result.latents = std::move(latents);
-  return result;
+  return write_evaluation(device, flow, data, options, {}, monitor);
 }
 
 Evaluation write_evaluation(Device& device, const Flow& flow, const Dataset& data, const EvaluateOptions& options,
@@ -170,20 +146,18 @@ Evaluation write_evaluation(Device& device, const Flow& flow, const Dataset& dat
     if (!path.empty()) file.emplace(path, files.force, kind, taken);
     taken.push_back(path);
   };
-  open(latents, files.latents, npy_kind("--latents"));
-  open(log_density, files.log_density, npy_kind("--log-density"));
+  open(latents, files.latents, npy_kind("⟨latents⟩"));
+  open(log_density, files.log_density, npy_kind("⟨log_density⟩"));
   open(table, files.out, kTable);
 
   std::optional<ArrayWriter> writer;
+  Array kept;
   if (latents) writer.emplace(rows.latent_layout(), *latents);
+  if (!latents && options.keep_latents) writer.emplace(rows.latent_layout(), kept, "the latents");
   Evaluation e = evaluate(device, flow.parts(), rows, options.seed, writer ? &*writer : nullptr, monitor);
   if (log_density) ArrayWriter({e.log_density.shape}, *log_density).write<double>(0, e.log_density.values);
-  if (table) {
-    CsvWriter csv(*table, kHeader);
-    csv.row(e.count, e.noise, e.loss, e.nll, e.bits_per_dim, e.log_likelihood, e.flow_loss, e.outliers, e.s, e.s_floor,
-            e.g_plus_entropy, e.next_bound);
-    csv.flush();
-  }
+  if (table) write_table(*table, std::vector{e});
+  e.latents = std::move(kept);
   for (std::optional<OutputFile>* file : {&latents, &log_density, &table}) {
     if (*file) (*file)->check_and_commit();
   }

@@ -1,23 +1,17 @@
 #include "host/flow/model.hpp"
 
-#include <fmt/format.h>
-
-#include "haarflow/error.hpp"
-#include "host/core/limits.hpp"
-#include "host/core/monitor.hpp"
-
 namespace haarflow {
 
 void Design::check() const {
   check_dim(dim, "the data");
   if (images && depth > kImageBlocks) {
-    throw InvalidArgument(fmt::format("--depth is {}, but the network for images has {} blocks", depth, kImageBlocks));
+    reject("⟨depth⟩ is {}, but the network for images has {} blocks", depth, kImageBlocks);
   }
-  check_range(depth, 1, images ? kImageBlocks : kMaxLayers, "--depth");
-  check_range(hidden, 1, kMaxDim, "--hidden");
+  check_range(depth, 1, images ? kImageBlocks : kMaxLayers, "⟨depth⟩");
+  check_range(hidden, 1, kMaxDim, "⟨hidden⟩");
   const Architecture blocks = architecture();
   check_fits_in_memory(static_cast<double>(blocks.parameters() + blocks.rotation_entries()) * 2 * sizeof(float),
-                       "the network", "lower --depth or --hidden");
+                       "the network", "lower ⟨depth⟩ or ⟨hidden⟩");
 }
 
 Architecture Design::architecture() const {
@@ -34,15 +28,13 @@ bool Flow::is_images() const { return parts_->design.images; }
 double Flow::default_temperature() const { return is_images() ? 0.7 : 1; }
 const std::string& Flow::coupling() const { return parts_->design.coupling.name; }
 
-Dataset Flow::read_data(const std::filesystem::path& path, const DatasetOptions& options,
-                        const Monitor& monitor) const {
-  Dataset data = read_for(path, options, parts_->columns, monitor);
+Dataset Flow::read_data(const Source& source, const DatasetOptions& options, const Monitor& monitor) const {
+  Dataset data = read_for(source, options, parts_->columns, monitor);
   const bool transposed = data.parts().transposed;
   if (!options.transpose && parts_->asked_to_transpose == !transposed) {
-    const char* flag = transposed ? "--no-transpose" : "--transpose";
-    warn(monitor,
-         fmt::format("{}: the flow was trained with {}; if these images are stored like those, give it here too",
-                     data.parts().name, flag));
+    const char* flag = transposed ? "⟨no_transpose⟩" : "⟨transpose⟩";
+    warn(monitor, "{}: the flow was trained with {}; if these images are stored like those, give it here too",
+         data.parts().name, flag);
   }
   return data;
 }
@@ -50,15 +42,202 @@ Dataset Flow::read_data(const std::filesystem::path& path, const DatasetOptions&
 void warn_if_unfinished(const Flow::Parts& flow, const Monitor& monitor) {
   if (!flow.unfinished_step) return;
   warn(monitor,
-       fmt::format("this model is unfinished: its training was interrupted or diverged, or is still going, and "
-                   "this is its checkpoint of step {}; --resume goes on with one that was interrupted",
-                   *flow.unfinished_step));
+       "this model is unfinished: its training was interrupted or diverged, or is still going, and this is its "
+       "checkpoint of step {}; ⟨resume⟩ goes on with one that was interrupted",
+       *flow.unfinished_step);
 }
 
 void check_deviation(double value, std::string_view option) {
   constexpr double kMost = 1e18;
   if (value >= 0 && value <= kMost) return;
-  throw InvalidArgument(fmt::format("{} is {}, but must be from 0 to {}", option, value, kMost));
+  reject("{} is {}, but must be from 0 to {}", option, value, kMost);
+}
+
+namespace {
+
+/// Calls `body(block, rows)` on the data, piece by piece. A block has room for one more row.
+template <class Body>
+void for_each_block(const Dataset& data, const Monitor& monitor, const Body& body) {
+  const Index capacity = Moments::block_rows(data.dim());
+  std::vector<double> block((capacity + 1) * data.dim());
+  for (Index first = 0; first < data.count(); first += capacity) {
+    report(monitor, {"rows", first, data.count()});
+    const Index rows = std::min(capacity, data.count() - first);
+    data.parts().copy_rows(first, std::span(block).first(rows * data.dim()));
+    body(std::span(block), rows);
+  }
+}
+
+/// Without the correlations, which would take a hundred times as long. Floats cannot overflow these sums.
+Spread pixel_spread(const Dataset& images, const Monitor& monitor) {
+  const Index dim = images.dim();
+  std::vector<double> origin(dim);
+  images.parts().copy_rows(0, origin);
+  Spread spread = {std::vector<double>(dim), std::vector<double>(dim), {}};
+  for_each_block(images, monitor, [&](std::span<const double> block, Index rows) {
+    for (Index i = 0; i < rows; ++i) {
+      for (Index j = 0; j < dim; ++j) {
+        const double d = block[i * dim + j] - origin[j];
+        spread.mean[j] += d;
+        spread.deviations[j] += d * d;
+      }
+    }
+  });
+  const auto n = static_cast<double>(images.count());
+  for (Index j = 0; j < dim; ++j) {
+    spread.deviations[j] = std::sqrt(std::max(spread.deviations[j] / n - abs2(spread.mean[j] / n), 0.0));
+    spread.mean[j] = origin[j] + spread.mean[j] / n;
+  }
+  return spread;
+}
+
+/// The lower triangle of the correlations of these columns, once the noise is added.
+std::vector<double> correlations(const Spread& spread, const std::vector<Index>& columns, double noise) {
+  const Index dim = std::ssize(columns);
+  std::vector<double> c(dim * dim);
+  std::vector<double> shares(dim);
+  for (Index i = 0; i < dim; ++i) {
+    const double deviation = spread.deviations[columns[i]];
+    shares[i] = deviation > 0 ? deviation / std::hypot(deviation, noise) : 0;
+    for (Index j = 0; j < i; ++j) {
+      c[i * dim + j] = shares[i] * shares[j] * spread.correlation[columns[i] * std::ssize(spread.mean) + columns[j]];
+    }
+    c[i * dim + i] = 1;
+  }
+  return c;
+}
+
+/// Their Cholesky factor; empty if others explain all of a column's variance but the share `least`.
+std::vector<double> factored(std::vector<double> c, Index dim, double least) {
+  const blas::Matrix<double> l = blas::dense(c.data(), dim, dim);
+  if (blas::cholesky(l) != 0) return {};
+  for (Index i = 0; i < dim; ++i) {
+    if (!(abs2(l(i, i)) > least)) return {};
+  }
+  return c;
+}
+
+std::vector<Index> all_columns(Index dim) {
+  std::vector<Index> columns(dim);
+  std::iota(columns.begin(), columns.end(), 0);
+  return columns;
+}
+
+/// Warns of those of `before` that are not in `after`.
+void leave_out(const Dataset& table, const std::vector<Index>& before, const std::vector<Index>& after,
+               std::string_view kind, const Monitor& monitor) {
+  if (after.size() == before.size()) return;
+  const Columns& columns = table.parts().columns;
+  std::vector<Index> places;
+  for (const Index column : before) {
+    if (!std::ranges::binary_search(after, column)) places.push_back(columns.places[column]);
+  }
+  const std::string others = fmt::format("{} column(s) that are {} in the training rows, and so have no density: {}",
+                                         places.size(), kind, list_columns(places, columns.names));
+  if (std::ssize(after) < kMinDim) {
+    refuse_data(
+        table.parts().name,
+        fmt::format("has {}; that leaves {}, but a coupling needs at least 2; give more columns, or add ⟨noise⟩",
+                    others, after.size()));
+  }
+  warn(monitor, "{}: left out {}", table.parts().name, others);
+}
+
+}  // namespace
+
+Spread spread_of(const Dataset& data, ThreadPool& pool, const Monitor& monitor) {
+  Moments moments(data.dim(), pool);
+  for_each_block(data, monitor, [&](std::span<double> block, Index rows) { moments.add(block, rows); });
+  return std::move(moments).finish();
+}
+
+double Normalization::log_det() const {
+  double sum = 0;
+  for (Index j = 0; j < dim(); ++j) sum += std::log(scale[j]) - (whitens ? std::log(cholesky[j * dim() + j]) : 0);
+  return sum;
+}
+
+std::vector<double> Normalization::whitener() const {
+  if (!whitens) return {};
+  std::vector<double> inverse = cholesky;
+  blas::invert_triangle(blas::dense(inverse.data(), dim(), dim()));
+  return inverse;
+}
+
+void Normalization::undo(std::span<double> rows) const {
+  const Index count = std::ssize(rows) / dim();
+  if (whitens) {
+    const std::vector<double> x(rows.begin(), rows.end());
+    blas::gemm(1, blas::dense(x.data(), count, dim()), blas::Op::kPlain, blas::dense(cholesky.data(), dim(), dim()),
+               blas::Op::kAdjoint, 0, blas::dense(rows.data(), count, dim()));
+  }
+  for (Index i = 0; i < count; ++i) {
+    for (Index j = 0; j < dim(); ++j) rows[i * dim() + j] = rows[i * dim() + j] / scale[j] + mean[j];
+  }
+}
+
+Normalization fit_to_images(const Dataset& images, double noise, bool whiten, ThreadPool& pool,
+                            const Monitor& monitor) {
+  const Index dim = images.dim();
+  const Spread spread = whiten ? spread_of(images, pool, monitor) : pixel_spread(images, monitor);
+  const auto constant = std::ranges::count(spread.deviations, 0.0);
+  if (noise == 0 && constant == dim)
+    refuse_data(images.parts().name, "all its training images are the same; give more, or add ⟨noise⟩");
+  double trace = 0;
+  for (const double deviation : spread.deviations) trace += abs2(deviation) + abs2(noise);
+  const double k = std::sqrt(static_cast<double>(dim) / trace);
+  Normalization normalization = {spread.mean, std::vector<double>(dim, k), {}, whiten};
+  if (whiten) {
+    normalization.cholesky = factored(correlations(spread, all_columns(dim), noise), dim, kDependent);
+    if (normalization.cholesky.empty() || (noise == 0 && constant > 0)) {
+      refuse_data(images.parts().name, "the covariance of its pixels is singular, so ⟨whiten⟩ needs more ⟨noise⟩");
+    }
+    for (Index i = 0; i < dim * dim; ++i)
+      normalization.cholesky[i] *= k * std::hypot(spread.deviations[i / dim], noise);
+  } else if (noise == 0 && constant > 0) {
+    warn(monitor, "{}: {} pixel(s) are constant, so without ⟨noise⟩ the loss has no lower bound", images.parts().name,
+         constant);
+  }
+  return normalization;
+}
+
+FittedNormalization fit_to_table(const Dataset& table, double noise, bool whiten, ThreadPool& pool,
+                                 const Monitor& monitor) {
+  const Spread spread = spread_of(table, pool, monitor);
+  std::vector<Index> kept = all_columns(table.dim());
+  if (noise == 0) {
+    std::erase_if(kept, [&](Index j) { return !(spread.deviations[j] > 0); });
+    if (table.count() <= std::ssize(kept)) {
+      refuse_data(table.parts().name,
+                  fmt::format("has {} training row(s) of {} columns, and a density needs more rows than columns; give "
+                              "more rows, or add ⟨noise⟩",
+                              table.count(), kept.size()));
+    }
+    leave_out(table, all_columns(table.dim()), kept, "constant", monitor);
+  }
+  std::vector<double> factor = factored(correlations(spread, kept, noise), std::ssize(kept), kDependent);
+  if (factor.empty() && noise == 0) {
+    std::vector<Index> independent = independent_columns(correlations(spread, kept, 0), std::ssize(kept));
+    for (Index& column : independent) column = kept[column];
+    leave_out(table, kept, independent, "linearly dependent on others", monitor);
+    kept = std::move(independent);
+    factor = factored(correlations(spread, kept, 0), std::ssize(kept), 0);
+  }
+  if (factor.empty()) {
+    refuse_data(table.parts().name,
+                fmt::format("its columns are linearly dependent; {} ⟨noise⟩", noise > 0 ? "raise" : "add"));
+  }
+  Normalization normalization = {{}, {}, std::move(factor), whiten};
+  for (const Index j : kept) {
+    normalization.mean.push_back(spread.mean[j]);
+    normalization.scale.push_back(1 / std::hypot(spread.deviations[j], noise));
+    if (is_finite(normalization.scale.back()) && spread.deviations[j] < 1e300) continue;
+    const Columns& columns = table.parts().columns;
+    refuse_data(table.parts().name,
+                fmt::format("{} varies by {:.3g}, too near the limits of a double; change its unit",
+                            describe_column(columns.places[j], columns.names), spread.deviations[j]));
+  }
+  return {std::move(kept), std::move(normalization)};
 }
 
 }  // namespace haarflow

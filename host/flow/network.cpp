@@ -1,14 +1,5 @@
 #include "host/flow/network.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <utility>
-
-#include "haarflow/error.hpp"
-#include "host/core/limits.hpp"
-#include "host/flow/no_inverse.hpp"
-
 namespace haarflow {
 namespace {
 
@@ -38,8 +29,8 @@ void check_fits(const Backend& backend, const Architecture& architecture, Index 
                                         static_cast<double>(architecture.rotation_entries()));
   const auto room = static_cast<double>(backend.free_memory());
   if (bytes <= room) return;
-  throw InvalidArgument(fmt::format("the network needs {} on {}, which has {} free; lower --batch, --depth or --hidden",
-                                    format_bytes(bytes), backend.id(), format_bytes(room)));
+  reject("the network needs {} on {}, which has {} free; lower ⟨batch⟩, ⟨depth⟩ or ⟨hidden⟩", format_bytes(bytes),
+         backend.id(), format_bytes(room));
 }
 
 }  // namespace
@@ -64,7 +55,7 @@ Network::Network(Backend& backend, Architecture architecture, const Weights& wei
   rotations_ = {backend, weights.rotations};
   if (training) {
     gradients_ = {backend, architecture_.parameters()};
-    by_raw_ = batch(most_raw);
+    grad_raw_ = batch(most_raw);
   }
   z_ = batch(dim);
   spare_ = batch(dim);
@@ -84,7 +75,7 @@ View<float> Network::entrance(Index block) const {
   return stages_[block].reorders() ? spare_.view() : stages_[block].x.view();
 }
 
-void Network::push(const Source& source, const Rows& rows, bool last_rotation) {
+void Network::push(const RowSource& source, const Rows& rows, bool last_rotation) {
   const Index depth = architecture_.depth();
   kernels_->draw({source, rows.count, rows.first, rows.step, entrance(0)});
   for (Index block = 0; block < depth; ++block) {
@@ -97,39 +88,39 @@ void Network::push(const Source& source, const Rows& rows, bool last_rotation) {
   kernels_->loss({rows.count, depth, z_.view(), log_dets_.view(), losses_.view().first(rows.count)});
 }
 
-void Network::score(const Source& source, const Rows& rows) { push(source, rows, false); }
+void Network::score(const RowSource& source, const Rows& rows) { push(source, rows, false); }
 
-void Network::score_without_blocks(const Source& source, const Rows& rows) {
+void Network::score_without_blocks(const RowSource& source, const Rows& rows) {
   kernels_->draw({source, rows.count, rows.first, rows.step, z_.view()});
   kernels_->loss({rows.count, 0, z_.view(), {}, losses_.view().first(rows.count)});
 }
 
-void Network::forward(const Source& source, const Rows& rows) {
+void Network::forward(const RowSource& source, const Rows& rows) {
   push(source, rows, true);
   kernels_->read(rows.count, z_.view(), output_.view());
 }
 
 void Network::backward(Index rows) {
-  View<float> by_y = z_.view();  // The gradient of |z|² / 2.
-  View<float> by_x = spare_.view();
+  View<float> grad_y = z_.view();  // The gradient of |z|² / 2.
+  View<float> grad_x = spare_.view();
   for (Index block = architecture_.depth() - 1; block >= 0; --block) {
     const Stage& stage = stages_[block];
     const BlockArgs args = block_args(block, rows, block + 1 < architecture_.depth());
     BlockGradients gradients = {
-        by_x, by_raw_.view(),
+        grad_x, grad_raw_.view(),
         gradients_.view().part(architecture_.blocks()[block].first_parameter, args.shape.parameters())};
-    kernels_->couple_backward(args, stage.tape(), by_y, gradients);
+    kernels_->couple_backward(args, stage.tape(), grad_y, gradients);
     if (block == 0) gradients.x = {};
     kernels_->subnet_backward(args, stage.tape(), gradients);
     if (block > 0 && stage.reorders()) {
-      kernels_->permute(rows, stage.inverse_order.view(), by_x, by_y);
+      kernels_->permute(rows, stage.inverse_order.view(), grad_x, grad_y);
     } else {
-      std::swap(by_x, by_y);
+      std::swap(grad_x, grad_y);
     }
   }
 }
 
-void Network::inverse(const Source& source, const Rows& rows) {
+void Network::inverse(const RowSource& source, const Rows& rows) {
   kernels_->draw({source, rows.count, rows.first, rows.step, z_.view()});
   for (Index block = architecture_.depth() - 1; block >= 0; --block) {
     const Stage& stage = stages_[block];
@@ -166,7 +157,7 @@ std::vector<float> Network::read_inverse(Index rows, Index first) {
     if (finite(std::span(x).subspan(row * dim, dim)) || !finite(std::span(z).subspan(row * dim, dim))) continue;
     throw NoInverse(
         fmt::format("the numerical inverse of the {} coupling found no solution in float32 for row {} (counted from "
-                    "1); give smaller latents or a lower --temperature, or train with rq-spline",
+                    "1); give smaller latents or a lower ⟨temperature⟩, or train with rq-spline",
                     coupling_name(numerical->shape.coupling), first + row + 1));
   }
   return x;

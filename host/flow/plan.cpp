@@ -1,14 +1,4 @@
-#include "host/flow/plan.hpp"
-
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <cmath>
-#include <numeric>
-
-#include "haarflow/error.hpp"
-#include "host/core/limits.hpp"
-#include "host/io/quote.hpp"
+#include "host/flow/trainer.hpp"
 #include "kernels/common/flow/batches.hpp"
 
 namespace haarflow {
@@ -18,29 +8,25 @@ constexpr Index kMaxSteps = 100'000'000;  // Each step's loss is kept.
 constexpr Index kMaxBatch = 1 << 16;
 
 Index limited(const Dataset& data, std::optional<Index> limit) {
-  if (limit) check_range(*limit, 1, std::numeric_limits<Index>::max(), "--limit");
+  if (limit) check_range(*limit, 1, std::numeric_limits<Index>::max(), "⟨limit⟩");
   return std::min(data.count(), limit.value_or(data.count()));
 }
 
 void check_options(const TrainOptions& options) {
-  check_range(options.batch, 1, kMaxBatch, "--batch");
-  check_range(options.epochs, 0, kMaxSteps, "--epochs");
-  check_range(options.steps.value_or(0), 0, kMaxSteps, "--steps");
-  check_deviation(*options.noise, "--noise");
-  if (!(*options.validation >= 0 && *options.validation < 1)) {
-    throw InvalidArgument(
-        fmt::format("--validation is {}, but must be a share of the rows, from 0 to below 1", *options.validation));
-  }
+  check_range(options.batch, 1, kMaxBatch, "⟨batch⟩");
+  check_range(options.epochs, 0, kMaxSteps, "⟨epochs⟩");
+  check_range(options.steps.value_or(0), 0, kMaxSteps, "⟨steps⟩");
+  check_deviation(*options.noise, "⟨noise⟩");
+  check_value(*options.validation >= 0 && *options.validation < 1, "⟨validation⟩", *options.validation,
+              "a share of the rows, from 0 to below 1");
 }
 
 }  // namespace
 
 Schedule schedule_of(const std::string& name, double lr, Index steps) {
-  if (!(lr > 0 && is_finite(lr))) {
-    throw InvalidArgument(fmt::format("--lr is {}, but must be positive and finite", lr));
-  }
+  check_value(lr > 0 && is_finite(lr), "⟨lr⟩", lr, "positive and finite");
   if (name != "thirds" && name != "constant") {
-    throw InvalidArgument(fmt::format("--schedule is {}, but must be thirds or constant", quote(name)));
+    reject("⟨schedule⟩ is {}, but must be thirds or constant", quote(name));
   }
   return name == "thirds" ? Schedule{lr, ceil_div(steps, 3), ceil_div(2 * steps, 3)} : Schedule{lr};
 }
@@ -57,24 +43,18 @@ void set_coupling(TrainOptions& options, const Coupling& coupling) {
   options.bound = coupling.bound;
 }
 
-RecordFields size_fields(const Coupling& coupling) {
-  RecordFields fields;
-  for_each_size([&](const char* name, auto size) {
-    fields.emplace_back(name, coupling.*size ? RecordValue(*(coupling.*size)) : RecordValue());
-  });
-  return fields;
+RecordFields TrainPlan::fixed_options() const {
+  TrainOptions fixed = options;
+  fixed.limit = rows;
+  return values_of(fixed, {"epochs", "steps"});
 }
 
-RecordFields TrainPlan::fixed_options() const {
-  RecordFields fields = {{"depth", options.depth},    {"coupling", options.coupling},
-                         {"hidden", *options.hidden}, {"batch", options.batch},
-                         {"lr", options.lr},          {"schedule", options.schedule},
-                         {"noise", *options.noise},   {"validation", *options.validation},
-                         {"whiten", *options.whiten}, {"limit", rows},
-                         {"seed", options.seed}};
-  const RecordFields sizes = size_fields(coupling_of(options));
-  fields.insert(fields.begin() + 2, sizes.begin(), sizes.end());
-  return fields;
+TrainingKeys training_keys(const Dataset& data, const std::optional<Dataset>& test, const TrainPlan& plan) {
+  TrainingKeys keys = {{"data", fingerprint(data)}, {"test", test ? fingerprint(*test) : "none"}};
+  for (const auto& [key, value] : plan.fixed_options()) {
+    if (!std::holds_alternative<std::monostate>(value)) keys[key] = text_of(value);
+  }
+  return keys;
 }
 
 TrainPlan plan_training(const Dataset& data, const std::optional<Dataset>& test, const TrainOptions& options) {
@@ -94,15 +74,15 @@ TrainPlan plan_training(const Dataset& data, const std::optional<Dataset>& test,
     plan.held_out = std::max<Index>(std::llround(*resolved.validation * static_cast<double>(plan.rows)), 1);
   }
   if (plan.held_out >= plan.rows) {
-    throw InvalidArgument(fmt::format("{}: --validation {} leaves none of its {} row(s) to train on; give more rows",
-                                      data.parts().name, *resolved.validation, plan.rows));
+    reject("{}: ⟨validation⟩ {} leaves none of its {} row(s) to train on; give more rows", data.parts().name,
+           *resolved.validation, plan.rows);
   }
   plan.keeps_best = plan.held_out > 0 || (test && !images);
   plan.batch = std::min(options.batch, plan.rows - plan.held_out);
   plan.epoch_steps = ceil_div(plan.rows - plan.held_out, plan.batch);
   if (!options.steps && options.epochs > kMaxSteps / plan.epoch_steps) {
-    throw InvalidArgument(fmt::format("{} epochs of {} steps are more than {} steps; lower --epochs, or raise --batch",
-                                      options.epochs, plan.epoch_steps, kMaxSteps));
+    reject("{} epochs of {} steps are more than {} steps; lower ⟨epochs⟩, or raise ⟨batch⟩", options.epochs,
+           plan.epoch_steps, kMaxSteps);
   }
   plan.steps = options.steps ? *options.steps : options.epochs * plan.epoch_steps;
   plan.schedule = schedule_of(options.schedule, options.lr, plan.steps);

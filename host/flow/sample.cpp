@@ -1,22 +1,5 @@
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <cmath>
-
-#include <functional>
-
-#include "host/core/device.hpp"
-#include "host/core/limits.hpp"
-#include "host/core/monitor.hpp"
 #include "host/flow/model.hpp"
-#include "host/flow/scored_data.hpp"
-#include "host/flow/self_check.hpp"
-#include "host/io/array_reader.hpp"
-#include "host/io/array_writer.hpp"
-#include "host/io/csv_writer.hpp"
-#include "host/io/output_file.hpp"
-#include "host/io/png.hpp"
-#include "host/io/quote.hpp"
+#include "host/formats/writer.hpp"
 
 namespace haarflow {
 namespace {
@@ -33,9 +16,9 @@ struct Latents {
 using RowSink = std::function<void(Index first, std::span<const double> rows)>;
 
 Latents drawn(const Flow& flow, const SampleOptions& options) {
-  check_range(options.count, 1, kMaxRotations, "--count");
+  check_range(options.count, 1, kMaxRotations, "⟨count⟩");
   const double temperature = options.temperature.value_or(flow.default_temperature());
-  check_deviation(temperature, "--temperature");
+  check_deviation(temperature, "⟨temperature⟩");
   return {options.count, temperature, options.seed};
 }
 
@@ -43,8 +26,8 @@ Latents given(const Flow& flow, const Array& array, std::string_view name) {
   const std::vector<Index>& shape = array.shape;
   if (array.is_complex || shape.size() != 2 || shape[1] != flow.dim() || shape[0] < 1 ||
       std::ssize(array.values) % flow.dim() != 0 || std::ssize(array.values) / flow.dim() != shape[0]) {
-    throw InvalidArgument(fmt::format("{}: the shape is ({}), but this flow's latents are real, of shape (N, {})", name,
-                                      fmt::join(shape, ", "), flow.dim()));
+    reject("{}: the shape is ({}), but this flow's latents are real, of shape (N, {})", name, fmt::join(shape, ", "),
+           flow.dim());
   }
   return {.count = shape[0], .given = array.values};
 }
@@ -92,15 +75,13 @@ void invert(Device& device, const Flow::Parts& flow, const Latents& latents, con
     sink(first, w);
   }
   if (far > 0 && latents.given.empty()) {
-    warn(
-        monitor,
-        fmt::format("{} of {} row(s) lie over {} deviations from the training rows' mean, and would decide any mean or "
-                    "variance; leave them out, lower --temperature, or train on more rows",
-                    far, latents.count, kFar));
+    warn(monitor,
+         "{} of {} row(s) lie over {} deviations from the training rows' mean, and would decide any mean or variance; "
+         "leave them out, lower ⟨temperature⟩, or train on more rows",
+         far, latents.count, kFar);
   }
   if (lost > 0) {
-    warn(monitor,
-         fmt::format("{} row(s) are NaN: their latents are not finite, or so large that float32 overflows", lost));
+    warn(monitor, "{} row(s) are NaN: their latents are not finite, or so large that float32 overflows", lost);
   }
 }
 
@@ -124,10 +105,9 @@ Array invert_to_array(Device& device, const Flow& flow, const Latents& latents, 
 void write_png(AtomicFile& file, Device& device, const Flow& flow, const Latents& latents, const Monitor& monitor) {
   constexpr Index kMostImages = 10'000;
   constexpr Index kWantedPixels = 800;
-  if (!flow.is_images()) throw InvalidArgument("this flow was fitted to a table, so --out must be a .csv or .npy file");
+  if (!flow.is_images()) throw InvalidArgument("this flow was fitted to a table, so ⟨out⟩ must be a .csv or .npy file");
   if (latents.count > kMostImages) {
-    throw InvalidArgument(
-        fmt::format("a .png file takes at most {} images, not {}; write a .npy file", kMostImages, latents.count));
+    reject("a .png file takes at most {} images, not {}; write a .npy file", kMostImages, latents.count);
   }
   const auto per_row = static_cast<Index>(std::ceil(std::sqrt(latents.count)));
   const Index zoom = std::clamp<Index>(kWantedPixels / (per_row * kImageSide), 1, 4);
@@ -151,10 +131,20 @@ void write_csv(AtomicFile& file, Device& device, const Flow& flow, const Latents
   csv.flush();
 }
 
+Array read_latents(const Source& source, const Monitor& monitor) {
+  const std::unique_ptr<ArrayReader> reader = open_array(source, monitor, {.may_be_one_column = false});
+  const ArrayLayout& layout = reader->layout();
+  if (layout.is_complex) return {layout.shape, true, {}};
+  Array latents = {layout.shape, false, read_all<double>(*reader)};
+  latents.shape[0] = std::ssize(latents.values) / layout.row_size();
+  reader->finish();
+  return latents;
+}
+
 constexpr FileKind kCsv = {
-    "--out", ".csv", "a table of samples that haarflow wrote",
+    "⟨out⟩", ".csv", "a table of samples that haarflow wrote",
     [](const std::filesystem::path& path) { return CsvWriter::is_marked(first_bytes(path, 1 << 20)); }};
-constexpr FileKind kPng = {"--out", ".png", "a sheet of samples",
+constexpr FileKind kPng = {"⟨out⟩", ".png", "a sheet of samples",
                            [](const std::filesystem::path& path) { return is_our_png(path); }};
 
 }  // namespace
@@ -167,24 +157,21 @@ Array invert_flow(Device& device, const Flow& flow, const Array& latents, const 
   return invert_to_array(device, flow, given(flow, latents, "the latents"), monitor);
 }
 
+Array invert_flow(Device& device, const Flow& flow, const Source& latents, const Monitor& monitor) {
+  return invert_to_array(device, flow, given(flow, read_latents(latents, monitor), printable(latents.path.string())),
+                         monitor);
+}
+
 std::int64_t write_samples(Device& device, const Flow& flow, const SampleOptions& options, const OutputOptions& output,
-                           const std::filesystem::path& latents, const Monitor& monitor) {
+                           const Source& latents, const Monitor& monitor) {
   const std::string type = output.out.extension();
   if (type != ".npy" && type != ".csv" && type != ".png") {
-    throw InvalidArgument(
-        fmt::format("--out is '{}', but must end in .png, .npy or .csv", printable(output.out.string())));
+    reject("⟨out⟩ is '{}', but must end in .png, .npy or .csv", printable(output.out.string()));
   }
-  OutputFile file(output.out, output.force, type == ".npy" ? npy_kind("--out") : (type == ".csv" ? kCsv : kPng),
-                  {latents});
-  Array stored;
-  if (!latents.empty()) {
-    const std::unique_ptr<ArrayReader> reader = open_array(latents, monitor, {.may_be_one_column = false});
-    const ArrayLayout& layout = reader->layout();
-    stored = {layout.shape, layout.is_complex, layout.is_complex ? std::vector<double>() : read_all<double>(*reader)};
-    if (stored.shape[0] == kUnknownRows) stored.shape[0] = std::ssize(stored.values) / layout.row_size();
-    if (!layout.is_complex) reader->finish();
-  }
-  const Latents z = latents.empty() ? drawn(flow, options) : given(flow, stored, printable(latents.string()));
+  OutputFile file(output.out, output.force, type == ".npy" ? npy_kind("⟨out⟩") : (type == ".csv" ? kCsv : kPng),
+                  {latents.path});
+  const Array stored = latents.path.empty() ? Array() : read_latents(latents, monitor);
+  const Latents z = latents.path.empty() ? drawn(flow, options) : given(flow, stored, printable(latents.path.string()));
   if (type == ".npy") invert_into(ArrayWriter(layout_of(flow, z.count), file), device, flow, z, monitor);
   if (type == ".csv") write_csv(file, device, flow, z, monitor);
   if (type == ".png") write_png(file, device, flow, z, monitor);

@@ -1,16 +1,5 @@
 #include "host/flow/trainer.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <cmath>
-#include <numeric>
-
-#include "host/core/monitor.hpp"
-#include "host/core/stopwatch.hpp"
-#include "host/flow/diverged.hpp"
-#include "host/flow/self_check.hpp"
-
 namespace haarflow {
 namespace {
 
@@ -21,8 +10,8 @@ constexpr double kGaussianShare = 1e-6;
 
 /// The loss starts near 0.5. Past this, Adam's second moments would keep the steps near 0 for tens of thousands more.
 constexpr double kDivergedLoss = 1e8;
-/// One batch may have a wild loss by chance; a run that has so many in a row has diverged.
-constexpr Index kWildSteps = 20;
+/// One batch may have an excessive loss by chance; a run that has so many in a row has diverged.
+constexpr Index kExcessiveSteps = 20;
 
 }  // namespace
 
@@ -104,17 +93,17 @@ Progress Trainer::progress() const {
 bool Trainer::has_better() const { return plan_.keeps_best && best_epoch() > 0; }
 
 void Trainer::diverge(double loss, Index step) const {
-  throw Diverged(fmt::format("the training diverged at step {}, where the loss is {:.3g}; lower --lr from {}", step,
+  throw Diverged(fmt::format("the training diverged at step {}, where the loss is {:.3g}; lower ⟨lr⟩ from {}", step,
                              std::isnan(loss) ? kNaN : loss, plan_.options.lr));
 }
 
-void Trainer::check_loss(double loss, Index wild_steps) const {
-  // An overfitted flow meets wild losses by chance, and they cannot harm a better model that is kept.
-  if (!is_wild(loss) || has_better()) return;
+void Trainer::check_loss(double loss, Index excessive_steps) const {
+  // An overfitted flow meets excessive losses by chance, and they cannot harm a better model that is kept.
+  if (!is_excessive(loss) || has_better()) return;
   const std::vector<double>& losses = now_.state.losses;
-  const Index before = std::find_if_not(losses.rbegin(), losses.rend(), is_wild) - losses.rbegin();
+  const Index before = std::find_if_not(losses.rbegin(), losses.rend(), is_excessive) - losses.rbegin();
   const Index step = std::ssize(losses) + 1;
-  if (before + 1 >= wild_steps) diverge(before > 0 ? losses[step - 1 - before] : loss, step - before);
+  if (before + 1 >= excessive_steps) diverge(before > 0 ? losses[step - 1 - before] : loss, step - before);
   if (!plan_.keeps_best && !(std::abs(loss) < kDivergedLoss)) diverge(loss, step);
 }
 
@@ -122,7 +111,7 @@ void Trainer::take_steps(Index steps) {
   TrainingState& state = now_.state;
   const Stopwatch stopwatch;
   for (const double loss : optimizer_->run(steps)) {
-    check_loss(loss, kWildSteps);
+    check_loss(loss, kExcessiveSteps);
     state.rates.push_back(plan_.schedule.at(std::ssize(state.losses)));
     state.losses.push_back(loss);
   }
@@ -141,16 +130,16 @@ bool Trainer::fetch_state() {
   TrainingState& state = now_.state;
   // A step's loss is from before its update, so only the next one shows whether the update did harm.
   const double next_loss = optimizer_->next_loss();
-  check_loss(next_loss, kWildSteps);
+  check_loss(next_loss, kExcessiveSteps);
   state.adam = optimizer_->state();
   state.parameters = network_->parameters().read();
   for (const std::vector<float>* values : {&state.parameters, &state.adam.second_moments}) {
     if (std::ranges::all_of(*values, [](float x) { return is_finite(x); })) continue;
-    throw Diverged(fmt::format("the training diverged by step {}, when a gradient has overflowed; lower --lr from {}",
+    throw Diverged(fmt::format("the training diverged by step {}, when a gradient has overflowed; lower ⟨lr⟩ from {}",
                                optimizer_->step(), plan_.options.lr));
   }
   now_.flow.weights.parameters = plan_.keeps_best ? state.best_parameters : state.parameters;
-  return has_better() || !is_wild(next_loss);
+  return has_better() || !is_excessive(next_loss);
 }
 
 void Trainer::loop(const Saving& saving, std::optional<Checkpoint>& unsaved_best) {
@@ -206,7 +195,7 @@ Training Trainer::conclude() {
   constexpr double kFloatRounding = 1e-5;
   const bool is_sound = fetch_state();
   if (!plan_.keeps_best && (!is_sound || progress().loss > 1)) {
-    warn(monitor_, "the training loss ends far above the 0.5 that it starts from; lower --lr");
+    warn(monitor_, "the training loss ends far above the 0.5 that it starts from; lower ⟨lr⟩");
   }
   const TrainingState& state = now_.state;
   const Index steps = state.adam.step;
@@ -222,7 +211,7 @@ Training Trainer::conclude() {
   } else if (plan_.keeps_best) {
     kept_step = best_epoch() * plan_.epoch_steps;
     validation_loss = state.epoch_losses[best_epoch()];
-    if (!is_sound) check_loss(optimizer_->next_loss(), 1);  // It has learnt nothing, and ends wild.
+    if (!is_sound) check_loss(optimizer_->next_loss(), 1);  // It has learnt nothing, and ends excessive.
   }
   report(monitor_, progress());
 
@@ -234,12 +223,11 @@ Training Trainer::conclude() {
   }
   const double gaussian_loss = validation_ ? validation_->gaussian_loss() : kNaN;
   if (validation_loss > gaussian_loss + kFloatRounding * (1 + std::abs(gaussian_loss))) {
-    warn(monitor_, fmt::format("{}, {:.4g}, is worse than a full-covariance Gaussian's, {:.4g}{}", kWorseThanGaussian,
-                               validation_loss, gaussian_loss,
-                               *plan_.options.whiten ? "" : "; --whiten starts from that Gaussian"));
+    warn(monitor_, "{}, {:.4g}, is worse than a full-covariance Gaussian's, {:.4g}{}", kWorseThanGaussian,
+         validation_loss, gaussian_loss, *plan_.options.whiten ? "" : "; ⟨whiten⟩ starts from that Gaussian");
   }
   const auto samples = static_cast<double>((steps - first_step_) * plan_.batch);
-  return {.flow = Flow(std::make_shared<const Flow::Parts>(now_.flow)),
+  return {.flow = Flow(nullptr),
           .steps = steps,
           .kept_step = kept_step,
           .stopped_early = steps < plan_.steps,
@@ -248,13 +236,28 @@ Training Trainer::conclude() {
           .last_validation_loss = last_validation_loss,
           .gaussian_loss = gaussian_loss,
           .test_loss = test_loss,
-          .samples_per_second = samples > 0 ? samples / step_seconds_ : kNaN};
+          .samples_per_second = samples > 0 ? samples / step_seconds_ : kNaN,
+          .history = history_of(state, plan_.epoch_steps, last_validation_loss)};
+}
+
+std::vector<HistoryRow> history_of(const TrainingState& state, Index epoch_steps, double last_validation_loss) {
+  std::vector<HistoryRow> rows;
+  for (Index step = 1; step <= state.adam.step; ++step) {
+    const Index epoch = ceil_div(step, epoch_steps);
+    double validation_loss = step == state.adam.step ? last_validation_loss : kNaN;
+    if (step % epoch_steps == 0 && epoch < std::ssize(state.epoch_losses)) validation_loss = state.epoch_losses[epoch];
+    rows.push_back({step, epoch, state.losses[step - 1], validation_loss, state.rates[step - 1]});
+  }
+  return rows;
 }
 
 Training train_flow(Device& device, const Dataset& data, const std::optional<Dataset>& test,
                     const TrainOptions& options, const Monitor& monitor) {
   const Stopwatch stopwatch;
-  Training result = Trainer(device.parts(), data, test, plan_training(data, test, options), {}, monitor).run({});
+  const TrainPlan plan = plan_training(data, test, options);
+  Trainer trainer(device.parts(), data, test, plan, {}, monitor);
+  Training result = trainer.run({});
+  result.flow = flow_of(std::move(trainer.checkpoint()), training_keys(data, test, plan));
   result.seconds = stopwatch.seconds();
   return result;
 }

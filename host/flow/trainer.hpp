@@ -1,14 +1,92 @@
+// A training run: its checked options, its checkpoint, and its loop.
 #pragma once
 
-#include <functional>
-#include <optional>
-
-#include "host/core/device.hpp"
-#include "host/flow/checkpoint.hpp"
-#include "host/flow/plan.hpp"
-#include "host/flow/scored_data.hpp"
+#include "host/flow/model.hpp"
+#include "host/formats/writer.hpp"
+#include "kernels/common/flow/adam.hpp"
 
 namespace haarflow {
+
+/// How the warning starts that a flow is worse than a Gaussian.
+inline constexpr std::string_view kWorseThanGaussian = "the flow's validation loss";
+
+Coupling coupling_of(const TrainOptions& options);
+void set_coupling(TrainOptions& options, const Coupling& coupling);
+
+struct TrainPlan {
+  TrainOptions options;     ///< With `hidden`, `noise`, `validation`, `whiten` and the coupling's sizes set.
+  Index rows = 0;           ///< The first rows of the data, which are all that is used.
+  Index held_out = 0;       ///< Those of them that are not trained on.
+  bool keeps_best = false;  ///< Whether held-out rows, or else the test rows, choose the model and end the run.
+  Index batch = 0;
+  Index epoch_steps = 0;
+  Index steps = 0;
+  Schedule schedule;
+
+  /// For data with this many usable columns.
+  Design design(bool images, Index dim) const {
+    return {images, dim, options.depth, *options.hidden, coupling_of(options)};
+  }
+  /// The options that a resumed run must keep.
+  RecordFields fixed_options() const;
+};
+
+/// Throws InvalidArgument for a bad option, or if `test` is not of the kind of `data`.
+TrainPlan plan_training(const Dataset& data, const std::optional<Dataset>& test, const TrainOptions& options);
+
+/// Throws InvalidArgument for a bad --schedule or --lr.
+Schedule schedule_of(const std::string& name, double lr, Index steps);
+
+struct SplitData {
+  Dataset training;
+  std::optional<Dataset> held_out;
+};
+
+/// The rows that are held out are drawn from the seed.
+SplitData split_data(const Dataset& data, const TrainPlan& plan);
+
+/// The first `limit` rows, or all; without a copy if that is all. Throws InvalidArgument for a limit below 1.
+Dataset first_rows(const Dataset& data, std::optional<Index> limit);
+
+// model.safetensors: a flow, and all that its training needs to go on. docs/flow.md gives the format.
+
+inline constexpr const char* kCheckpointName = "model.safetensors";
+inline constexpr int kCheckpointFormat = 1;
+
+/// A run after some steps. Its place in the data and its noise follow from their count.
+struct TrainingState {
+  AdamState adam;
+  std::vector<float> parameters;  ///< After the last step.
+  std::vector<double> losses;     ///< Of each step.
+  std::vector<double> rates;      ///< Of each step.
+  /// The validation loss at the start and after each epoch; empty without rows for it.
+  std::vector<double> epoch_losses;
+  std::vector<float> best_parameters;  ///< Where that was least; empty if the run keeps its last model.
+};
+
+struct Checkpoint {
+  Flow::Parts flow;
+  TrainingState state;
+};
+
+/// The texts of a run's fixed options and the fingerprints of its "data" and "test", from which its Identity follows.
+using TrainingKeys = std::map<std::string, std::string>;
+TrainingKeys training_keys(const Dataset& data, const std::optional<Dataset>& test, const TrainPlan& plan);
+
+std::vector<HistoryRow> history_of(const TrainingState& state, Index epoch_steps, double last_validation_loss);
+
+/// A flow that can save its whole checkpoint.
+Flow flow_of(Checkpoint checkpoint, TrainingKeys keys);
+
+/// write_flow(), but for the figures.
+decltype(write_flow) train_into_folder;
+
+/// The same checkpoint gives the same bytes.
+void write_checkpoint(const Append& append, const Checkpoint& checkpoint, const TrainingKeys& keys,
+                      bool is_finished = true);
+
+/// Throws InvalidArgument for a file that is cut, damaged, foreign or from a later release.
+std::pair<Checkpoint, TrainingKeys> read_checkpoint(const std::filesystem::path& path);
 
 /// One run of training, from its start or from a checkpoint.
 class Trainer {
@@ -23,12 +101,13 @@ class Trainer {
           std::optional<Checkpoint> earlier, const Monitor& monitor);
 
   /// Takes the steps that are left. It saves from time to time, before it throws Cancelled, and, when the loss
-  /// diverges, the last state with a best validation loss. It does not save at the end.
+  /// diverges, the last state with a best validation loss. It does not save at the end, and leaves the result's flow to
+  /// flow_of().
   Training run(const Saving& saving);
 
   bool is_finished() const;
   /// Before run() or after it, when its flow is the one that is kept.
-  const Checkpoint& checkpoint() const { return now_; }
+  Checkpoint& checkpoint() { return now_; }
 
  private:
   void start(Device::Parts& device, SplitData& split);
@@ -42,8 +121,8 @@ class Trainer {
   bool fetch_state();
   /// Whether a model is kept that is better than the start.
   bool has_better() const;
-  /// Of the next step. So many wild losses in a row are a divergence.
-  void check_loss(double loss, Index wild_steps) const;
+  /// Of the next step. So many excessive losses in a row are a divergence.
+  void check_loss(double loss, Index excessive_steps) const;
   [[noreturn]] void diverge(double loss, Index step) const;
   void loop(const Saving& saving, std::optional<Checkpoint>& unsaved_best);
   Training conclude();

@@ -1,10 +1,5 @@
 // The batched operations. Python has made the arrays contiguous, and has allocated the outputs.
-#include <nanobind/ndarray.h>
-
-#include <complex>
-
-#include "host/python/call.hpp"
-#include "host/python/options.hpp"
+#include "host/python/bindings.hpp"
 
 namespace haarflow::python {
 namespace {
@@ -62,20 +57,17 @@ void apply(std::string_view name, Call& call, const Input& input, const Target& 
   throw InvalidArgument("there is no such operation");
 }
 
-void batched(nb::handle watcher, const char* name, nb::handle a, const nb::list& outputs, const nb::dict& given) {
+void batched(Call& call, const char* name, nb::handle a, const nb::list& outputs, const nb::dict& given) {
   const auto input = borrow_array<Input>(a);
   if (input.ndim() == 0) throw InvalidArgument("`a` has no axes");
   const auto first = borrow_array<Target>(outputs[0]);
   const auto second = outputs.size() > 1 ? borrow_array<Target>(outputs[1]) : Target();
   const auto status = borrow_array<Target>(given["status"]);
-  auto options = read_options<BatchOptions>(given);
+  auto options = options_of<BatchOptions>(given);
   options.stream = stream_of(given);
   if (status.is_valid()) options.status = span_of<std::int32_t>(status);
-  Call call(watcher);
   if (const bool clamps = given.contains("floor"); clamps || given.contains("gamma")) {
-    const char* key = clamps ? "floor" : "gamma";
-    double parameter = 0;
-    from_python(given[key], key, parameter);
+    const auto parameter = argument<double>(given, clamps ? "floor" : "gamma");
     const auto step = clamps ? clamp_singular_values : entropy_prox;
     return call.perform([&] {
       step(call.device(), batch_of<double>(input), parameter, span_of<double>(first), options, call.monitor());
@@ -85,11 +77,10 @@ void batched(nb::handle watcher, const char* name, nb::handle a, const nb::list&
   call.perform([&] { operation(name, call, input, first, second, options); });
 }
 
-void fill_haar(nb::handle watcher, nb::handle rotations, const nb::dict& given) {
+void fill_haar(Call& call, nb::handle rotations, const nb::dict& given) {
   const auto target = borrow_array<Target>(rotations);
-  const auto options = read_options<HaarOptions>(given);
+  const auto options = options_of<HaarOptions>(given);
   const std::optional<void*> stream = stream_of(given);
-  Call call(watcher);
   call.perform([&] {
     if (options.group == Group::kUnitary) {
       haar(call.device(), options, span_of<Complex>(target), stream, call.monitor());
@@ -100,7 +91,7 @@ void fill_haar(nb::handle watcher, nb::handle rotations, const nb::dict& given) 
 }
 
 /// An array in the memory of the call's card, with `__dlpack__`.
-nb::object allocate(nb::handle watcher, const nb::tuple& sizes, const char* type, int card) {
+nb::object allocate(Call& call, const nb::tuple& sizes, const char* type, int card) {
   const std::string_view name = type;
   const auto dtype = name == "complex128" ? nb::dtype<Complex>()
                      : name == "float64"  ? nb::dtype<double>()
@@ -112,7 +103,6 @@ nb::object allocate(nb::handle watcher, const nb::tuple& sizes, const char* type
     if (__builtin_mul_overflow(bytes, shape.back(), &bytes))
       throw InvalidArgument("the result is too large for any card");
   }
-  Call call(watcher);
   auto memory =
       std::make_unique<std::shared_ptr<void>>(call.run([&] { return allocate_on_device(call.device(), bytes); }));
   const nb::capsule owner(memory.get(), [](void* held) noexcept { delete static_cast<std::shared_ptr<void>*>(held); });
@@ -124,9 +114,9 @@ nb::object allocate(nb::handle watcher, const nb::tuple& sizes, const char* type
 }  // namespace
 
 void bind_batched(nb::module_& module) {
-  module.def("batched", batched);
-  module.def("fill_haar", fill_haar);
-  module.def("allocate", allocate);
+  bind_with_call(module, "batched", batched);
+  bind_with_call(module, "fill_haar", fill_haar);
+  bind_with_call(module, "allocate", allocate);
   module.def("describe_status", [](std::int32_t status) { return to_python(describe_status(status)); });
 }
 

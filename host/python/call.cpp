@@ -1,15 +1,39 @@
-#include "host/python/call.hpp"
-
+// One call into the library: without the GIL, and watched by Python.
+#include <dlfcn.h>
 #include <unistd.h>
-
-#include <memory>
-
-#include "haarflow/error.hpp"
-#include "host/python/kept_context.hpp"
-#include "host/python/options.hpp"
+#include "host/python/bindings.hpp"
 
 namespace haarflow::python {
 namespace {
+
+/// Gives the thread its CUDA context back. PyTorch and CuPy take their current card from it, and the library leaves its
+/// own card current. It neither loads the driver nor makes a context.
+class KeptContext {
+ public:
+  KeptContext() {
+    if (auto* get = driver_function<int(void**)>("cuCtxGetCurrent")) get(&context_);
+  }
+  KeptContext(const KeptContext&) = delete;
+  KeptContext& operator=(const KeptContext&) = delete;
+  ~KeptContext() {
+    if (auto* set = driver_function<int(void*)>("cuCtxSetCurrent")) set(context_);
+  }
+
+ private:
+  /// Null unless something has loaded the driver, which then stays.
+  template <class Function>
+  static Function* driver_function(const char* name) {
+    void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    return driver != nullptr ? reinterpret_cast<Function*>(dlsym(driver, name)) : nullptr;
+  }
+
+  void* context_ = nullptr;
+};
+
+std::string as_keyword(std::string_view option) {
+  const bool is_a_choice = option == "no_transpose" || option == "no_whiten";
+  return '`' + (is_a_choice ? std::string(option.substr(3)) + "=False" : std::string(option)) + '`';
+}
 
 /// Taking the GIL from a busy thread costs 5 ms.
 constexpr std::chrono::milliseconds kReportPeriod(100);
@@ -31,7 +55,7 @@ class OwnedDevice {
   }
 
   Device& get() const { return *used_; }
-  std::vector<std::string> warnings() const { return device_->warnings(); }
+  std::vector<std::string> warnings() const { return device_->warnings(as_keyword); }
 
  private:
   std::unique_ptr<Device> device_;
@@ -39,8 +63,11 @@ class OwnedDevice {
   pid_t owner_ = getpid();
 };
 
-void raise_as(const char* type, const std::exception& error) {
-  PyErr_SetObject(nb::module_::import_("haarflow._errors").attr(type).ptr(), to_python(error.what()).ptr());
+void raise_as(const char* name, const Error& error) {
+  const nb::object type = nb::module_::import_("haarflow._errors").attr(name);
+  const nb::object raised = type(to_python(spell(error.marked(), as_keyword)));
+  if (!error.option().empty()) raised.attr("option") = to_python(error.option());
+  PyErr_SetObject(type.ptr(), raised.ptr());
 }
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
@@ -65,11 +92,12 @@ Call::Call(nb::handle call)
       with_gil([&] {
         if (PyErr_CheckSignals() != 0) throw nb::python_error();
         call_.attr("report")(to_python(progress.unit), progress.done, progress.total, progress.resumed,
-                             to_python(progress.loss));
+                             progress.loss ? nb::cast(*progress.loss) : nb::none());
       });
     }
     return !raised_;
   };
+  monitor_.spelling = as_keyword;
   monitor_.warning = [this](const std::string& text) { with_gil([&] { call_.attr("warn")(to_python(text)); }); };
   monitor_.note = [this](const std::string& text) { with_gil([&] { call_.attr("note")(to_python(text)); }); };
 }
@@ -115,10 +143,13 @@ void bind_call(nb::module_& module) {
   nb::class_<OwnedDevice>(module, "Device")
       .def_prop_ro("backend", [](const OwnedDevice& device) { return to_python(device.get().backend()); })
       .def_prop_ro("fallback_reason",
-                   [](const OwnedDevice& device) { return to_python(device.get().fallback_reason()); })
-      .def_prop_ro("warnings", [](const OwnedDevice& device) { return to_python(device.warnings()); });
+                   [](const OwnedDevice& device) { return to_python(device.get().fallback_reason(as_keyword)); })
+      .def_prop_ro("warnings", [](const OwnedDevice& device) {
+        std::vector<std::string> texts = device.warnings();
+        return take({"", &texts});
+      });
   module.def("open_device", [](const nb::dict& given, bool is_double) {
-    const auto options = read_options<DeviceOptions>(given);
+    const auto options = options_of<DeviceOptions>(given);
     const nb::gil_scoped_release released;
     const KeptContext kept;
     return OwnedDevice(options, is_double);

@@ -1,12 +1,5 @@
-#include "host/python/convert.hpp"
-
-#include <nanobind/ndarray.h>
-
-#include <cmath>
-#include <complex>
-#include <memory>
-
-#include "haarflow/error.hpp"
+// Values between Python and C++.
+#include "host/python/bindings.hpp"
 
 namespace haarflow::python {
 namespace {
@@ -47,8 +40,6 @@ nb::object adopt(std::vector<T> values, const std::vector<std::size_t>& shape) {
   const nb::capsule owner(owned.get(), [](void* held) noexcept { delete static_cast<std::vector<T>*>(held); });
   return nb::ndarray<nb::numpy, Element>(owned.release()->data(), shape.size(), shape.data(), owner).cast();
 }
-
-}  // namespace
 
 void from_python(nb::handle given, const char* name, bool& value) {
   if (!PyBool_Check(given.ptr()) && !given.type().is(nb::module_::import_("numpy").attr("bool_"))) {
@@ -91,26 +82,11 @@ void from_python(nb::handle given, const char* name, std::filesystem::path& valu
   if (value.empty()) refuse(given, name, "a path");
 }
 
-void from_python(nb::handle given, const char* name, Group& value) {
-  std::string word;
-  from_python(given, name, word);
-  for (const Group group : {Group::kOrthogonal, Group::kUnitary, Group::kSpecialOrthogonal, Group::kPermutation}) {
-    value = group;
-    if (word == name_of(group)) return;
-  }
-  refuse(given, name, "'orthogonal', 'unitary', 'special-orthogonal' or 'permutation'");
-}
-
 void from_python(nb::handle given, const char* name, std::vector<std::int64_t>& values) {
   values.clear();
   for (const nb::handle item : items_of(given)) {
     read_whole(item, name, values.emplace_back(), "a whole number, or a list or range of them");
   }
-}
-
-void from_python(nb::handle given, const char* name, std::vector<double>& values) {
-  values.clear();
-  for (const nb::handle item : items_of(given)) from_python(item, name, values.emplace_back());
 }
 
 void from_python(nb::handle given, const char* name, Shard& value) {
@@ -129,10 +105,76 @@ void from_python(nb::handle given, const char* name, std::vector<std::string>& v
   }
 }
 
-std::filesystem::path to_path(nb::handle given, const char* name) {
-  std::filesystem::path path;
-  from_python(given, name, path);
-  return path;
+void from_python(nb::handle given, const char* name, std::vector<double>& values) {
+  for (const nb::handle item : items_of(given)) from_python(item, name, values.emplace_back());
+}
+
+void from_python(nb::handle given, const char* name, Group& value) {
+  std::string word;
+  from_python(given, name, word);
+  const std::optional<Group> group = group_named(word);
+  if (!group) refuse(given, name, "'orthogonal', 'unitary', 'special-orthogonal' or 'permutation'");
+  value = *group;
+}
+
+template <class T>
+void from_python(nb::handle given, const char* name, std::optional<T>& value) {
+  value.reset();
+  if (!given.is_none()) from_python(given, name, value.emplace());
+}
+
+template <class T>
+nb::object take_value(T& value) {
+  if constexpr (requires { value.has_value(); }) {
+    return value ? take_value(*value) : nb::none();
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    return nb::cast(value);
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    return to_python(value);
+  } else if constexpr (std::is_same_v<T, Group>) {
+    return to_python(name_of(value));
+  } else if constexpr (std::is_same_v<T, Shard>) {
+    return nb::make_tuple(value.index, value.count);
+  } else if constexpr (std::is_same_v<T, std::filesystem::path>) {
+    if (value.empty()) return nb::none();
+    return nb::module_::import_("pathlib").attr("Path")(
+        nb::module_::import_("os").attr("fsdecode")(nb::bytes(value.c_str())));
+  } else if constexpr (std::is_same_v<T, Array>) {
+    if (value.shape.empty()) return nb::none();
+    const auto as_numpy = value.is_complex ? adopt<std::complex<double>, double> : adopt<double, double>;
+    return as_numpy(std::move(value.values), {value.shape.begin(), value.shape.end()});
+  } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+    nb::list list;
+    for (const std::string& text : value) list.append(to_python(text));
+    return list;
+  } else {
+    const std::size_t size = value.size();
+    return adopt<typename T::value_type>(std::move(value), {size});
+  }
+}
+
+}  // namespace
+
+void read_fields(const nb::dict& given, const Fields& fields) {
+  for (const Field& field : fields) {
+    const std::string name(field.name);
+    const auto read = [&]<class T>(T* value) {
+      if constexpr (!std::is_same_v<T, Array>) from_python(given[name.c_str()], name.c_str(), *value);
+    };
+    if (given.contains(name.c_str())) std::visit(read, field.value);
+  }
+}
+
+Source source_of(const nb::dict& given, const char* name) {
+  if (!nb::isinstance<nb::dict>(given[name])) return argument<std::filesystem::path>(given, name);
+  const nb::dict parts = given[name];
+  ArrayView view = {
+      reinterpret_cast<const void*>(argument<std::uint64_t>(parts, "address"))};  // NOLINT(performance-no-int-to-ptr)
+  read_fields(parts,
+              {{"shape", &view.shape}, {"typestr", &view.type}, {"strides", &view.strides}, {"names", &view.names}});
+  for (const auto [place, labels] : nb::dict(parts["labels"]))
+    from_python(labels, name, view.labels[nb::cast<std::int64_t>(place)]);
+  return {std::move(view), '`' + std::string(name) + '`'};
 }
 
 nb::object to_python(std::string_view text) {
@@ -142,32 +184,15 @@ nb::object to_python(std::string_view text) {
   return nb::steal(decoded);
 }
 
-nb::object to_python(const std::filesystem::path& path) {
-  if (path.empty()) return nb::none();
-  const nb::object name = nb::module_::import_("os").attr("fsdecode")(nb::bytes(path.c_str()));
-  return nb::module_::import_("pathlib").attr("Path")(name);
+nb::object take(const Field& field) {
+  return std::visit([](auto* value) { return take_value(*value); }, field.value);
 }
 
-nb::object to_numpy(Array&& array) {
-  if (array.shape.empty()) return nb::none();
-  const std::vector<std::size_t> shape(array.shape.begin(), array.shape.end());
-  if (array.is_complex) return adopt<std::complex<double>>(std::move(array.values), shape);
-  return adopt<double>(std::move(array.values), shape);
-}
-
-nb::object to_numpy(std::vector<double>&& values) {
-  const std::size_t size = values.size();
-  return adopt<double>(std::move(values), {size});
-}
-
-nb::object to_numpy(std::vector<std::int64_t>&& values) {
-  const std::size_t size = values.size();
-  return adopt<std::int64_t>(std::move(values), {size});
-}
-
-nb::dict dict_of(std::initializer_list<Entry> entries) {
+nb::dict dict_of(const Fields& fields, const Fields& more) {
   nb::dict dict;
-  for (const Entry& entry : entries) dict[entry.name] = entry.value;
+  for (const Fields* part : {&fields, &more}) {
+    for (const Field& field : *part) dict[to_python(field.name)] = take(field);
+  }
   return dict;
 }
 

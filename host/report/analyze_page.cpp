@@ -1,12 +1,5 @@
 // The page of an analysis, with its depth curve.
-#include <fmt/format.h>
-
-#include <cmath>
-
-#include "host/report/notation.hpp"
 #include "host/report/page.hpp"
-#include "host/report/saved_csv.hpp"
-#include "host/report/style.hpp"
 
 namespace haarflow::figures {
 namespace {

@@ -1,24 +1,13 @@
-#include "host/report/gnuplot.hpp"
-
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#include <algorithm>
-#include <array>
 #include <cerrno>
-#include <chrono>
 #include <csignal>
-#include <list>
 #include <system_error>
 #include <thread>
-
-#include "haarflow/error.hpp"
-#include "host/core/monitor.hpp"
-#include "host/io/quote.hpp"
+#include "host/report/plot.hpp"
 
 namespace haarflow::figures {
 namespace {
@@ -28,8 +17,8 @@ constexpr const char* kInstall =
 constexpr std::chrono::seconds kPatience(300);
 
 [[noreturn]] void fail_to_start(int code) {
-  if (code == ENOENT) throw RuntimeFailure(fmt::format("gnuplot is not on the PATH; {}", kInstall));
-  throw RuntimeFailure(fmt::format("cannot start gnuplot: {}", std::generic_category().message(code)));
+  if (code == ENOENT) fail_with("gnuplot is not on the PATH; {}", kInstall);
+  fail_with("cannot start gnuplot: {}", std::generic_category().message(code));
 }
 
 /// Stands in for a pipe: it never fills up, and raises no SIGPIPE.
@@ -119,7 +108,7 @@ class Child {
   std::string picture() const {
     std::string bytes = out_.read();
     if (status_ == 0 && is_whole(bytes, job_.format)) return bytes;
-    throw RuntimeFailure(fmt::format("gnuplot could not draw {} ({}); {}", job_.name, complaint(), kInstall));
+    fail_with("gnuplot could not draw {} ({}); {}", job_.name, complaint(), kInstall);
   }
 
  private:
@@ -154,7 +143,7 @@ std::vector<std::string> run_gnuplot(const std::vector<PlotJob>& jobs, const Mon
     report(monitor, {"pictures", ended, std::ssize(jobs)});
     if (ended == std::ssize(jobs)) break;
     if (std::chrono::steady_clock::now() > deadline) {
-      throw RuntimeFailure(fmt::format("gnuplot did not finish in {} seconds", kPatience.count()));
+      fail_with("gnuplot did not finish in {} seconds", kPatience.count());
     }
   }
   std::vector<std::string> pictures;

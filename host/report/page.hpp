@@ -2,12 +2,8 @@
 // in report.cpp.
 #pragma once
 
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "host/report/figure.hpp"
-#include "host/report/saved_run.hpp"
+#include "host/run/saved.hpp"
 
 namespace haarflow::figures {
 
@@ -43,4 +39,32 @@ Page sweep_page(const SavedRun& run);
 Page train_page(const SavedRun& run);
 Page vi_page(const SavedRun& run);
 
+/// report.html: one file, with no script and nothing to fetch. `svgs` holds a picture for each of the page's figures.
+std::string html_page(const SavedRun& run, const Page& page, const std::vector<std::string>& svgs);
+
+// A study's study.csv, by coupling and depth.
+
+/// One quantity, over the runs in which it is finite.
+struct Runs {
+  void add(double value);
+  double count() const { return static_cast<double>(values.size()); }
+  double mean() const;
+  double deviation() const;
+
+  Point point(Index depth, double origin = 0) const;
+  /// A bar that would reach 0 ends at the lowest run.
+  Point positive_point(Index depth) const;
+  std::string text(int decimals, double origin = 0) const;
+
+  std::vector<double> values;
+};
+
 }  // namespace haarflow::figures
+
+namespace haarflow {
+
+/// Draws a run that has ended, unless it is drawn already, and brings `run_json` up to date. Its numbers are in place,
+/// so a failure is only a warning.
+void add_figures(const std::filesystem::path& path, std::string& run_json, const Monitor& monitor);
+
+}  // namespace haarflow

@@ -1,18 +1,106 @@
-#include "host/report/plot_script.hpp"
-
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
-#include <algorithm>
-#include <cmath>
-#include <span>
-
-#include "host/report/axis.hpp"
-#include "host/report/canvas.hpp"
-#include "host/report/layout.hpp"
+#include <iterator>
+#include "host/report/plot.hpp"
 
 namespace haarflow::figures {
+
 namespace {
+
+// Pictures reach gnuplot as text: a matrix of whole numbers, each a level of the palette.
+
+constexpr int kLevels = 127;  ///< From 0 to 1.
+constexpr double kLeftOfNumbers = 44;
+constexpr double kLeftOfWords = 104;
+constexpr double kGap = 14;
+constexpr double kKeyRoom = 62;
+
+/// ColorBrewer's RdBu, which colour-blind readers can follow, with a white middle.
+constexpr const char* kDiverging =
+    "(-3 '#053061', -2 '#2f79b5', -1 '#a2cde3', 0 '#ffffff', 1 '#f7b799', 2 '#c33b3b', 3 '#67001f')";
+
+/// A gnuplot script of several plots, as it is written. Places are in hundredths of an inch from the top left corner.
+class Canvas {
+ public:
+  Canvas(int width, int height, Format format) : width_(width), height_(height), format_(format) {
+    constexpr int kPngZoom = 3;
+    const int zoom = format == Format::kPng ? kPngZoom : 1;
+    text_ =
+        fmt::format("set encoding utf8\nset terminal {} size {},{} enhanced font 'Arial,11' background '#ffffff' {}\n",
+                    format == Format::kPng ? "pngcairo" : "svg dynamic", zoom * width, zoom * height,
+                    format == Format::kPng ? "fontscale 2.25 linewidth 3 pointscale 3.7 dashlength 2" : "");
+    text_ +=
+        "set multiplot\nunset key\nset border 3 back lw 0.8 lc rgb '#444444'\n"
+        "set tics out nomirror scale 0.5,0.25 textcolor rgb '#222222'\n";
+  }
+
+  void add(std::string_view commands) { text_ += commands; }
+  /// Returns the name by which a plot takes these lines. gnuplot 6 allows no inline data in a multiplot, so they become
+  /// a datablock in front of it.
+  std::string add_data(std::string_view rows) {
+    std::string name = fmt::format("$data{}", blocks_++);
+    data_ += fmt::format("{} << END\n{}END\n", name, rows);
+    return name;
+  }
+
+  /// It is drawn with each later plot, until "unset label".
+  void add_label(std::string_view notation, double x, double y, std::string_view how) {
+    text_ += fmt::format("set label {} at screen {:.5f},{:.5f} {} textcolor rgb '#222222'\n", to_gnuplot(notation),
+                         x / width_, 1 - y / height_, how);
+  }
+
+  /// Of the next plot.
+  void set_frame(double left, double right, double top, double bottom) {
+    text_ += fmt::format("set lmargin at screen {}\nset rmargin at screen {}\n", left / width_, right / width_);
+    text_ +=
+        fmt::format("set tmargin at screen {}\nset bmargin at screen {}\n", 1 - top / height_, 1 - bottom / height_);
+  }
+
+  /// `axis` is 'x' or 'y', and runs from `first` at the left or the bottom.
+  void set_axis(char axis, double first, double last, std::span<const Tick> ticks) {
+    text_ += fmt::format("set {}range [{}:{}]\n", axis, first, last);
+    if (ticks.empty()) return add(fmt::format("unset {}tics\n", axis));
+    std::vector<std::string> list;
+    list.reserve(ticks.size());
+    for (const auto& [place, label] : ticks) {
+      list.push_back(fmt::format("{} {} {}", to_gnuplot(label), place, label.empty() ? 1 : 0));
+    }
+    const char* offset = axis == 'y' ? "0.4,0" : format_ == Format::kSvg ? "0,0.5" : "0,0.25";
+    text_ += fmt::format("set {}tics offset {} ({})\n", axis, offset, fmt::join(list, ", "));
+  }
+
+  std::string script() && { return std::move(data_) + text_ + "unset multiplot\nunset output\n"; }
+
+ private:
+  int width_;
+  int height_;
+  Format format_;
+  int blocks_ = 0;
+  std::string data_;
+  std::string text_;
+};
+
+void add_picture(Canvas& canvas, const Picture& picture, bool names_rows) {
+  // gnuplot tells the size of a cell from its neighbours, so the matrix must have two rows and two columns.
+  const auto end = [](std::int64_t count) { return static_cast<double>(count) - 0.5; };
+  canvas.set_axis('x', -0.5, end(picture.columns), picture.column_ticks);
+  canvas.set_axis('y', end(picture.rows), -0.5, names_rows ? picture.row_ticks : std::vector<Tick>());
+  std::string text;
+  for (std::int64_t i = 0; i < std::ssize(picture.values); ++i) {
+    const double value = picture.values[i];
+    fmt::format_to(std::back_inserter(text), "{}{}",
+                   std::isnan(value) ? 0 : std::lround(kLevels * std::clamp(value, -1.0, 1.0)),
+                   (i + 1) % picture.columns == 0 ? '\n' : ' ');
+  }
+  canvas.add(fmt::format("plot {} matrix with image\nunset label\n", canvas.add_data(text)));
+}
+
+Picture key() {
+  Picture picture = {"", 2, 2 * kLevels + 1};
+  for (int i = 0; i < 2 * picture.columns; ++i)
+    picture.values.push_back((i % picture.columns - kLevels) * 1.0 / kLevels);
+  picture.column_ticks = {
+      {0, "≤ −1"}, {0.5 * kLevels, "−0.5"}, {kLevels, "0"}, {1.5 * kLevels, "0.5"}, {2 * kLevels, "≥ 1"}};
+  return picture;
+}
 
 constexpr double kBandOpacity = 0.2;
 
@@ -167,6 +255,34 @@ class Script {
 };
 
 }  // namespace
+
+std::string gallery_script(const Gallery& gallery, Format format) {
+  const Picture& first = gallery.pictures.front();
+  const bool keyed = gallery.palette == Palette::kDiverging;
+  const bool worded = std::ranges::any_of(first.row_ticks, [](const Tick& tick) { return tick.label.size() > 4; });
+  double left = worded ? kLeftOfWords : kLeftOfNumbers;
+  const double width = (kFullWidth - left) / static_cast<double>(gallery.pictures.size()) - kGap;
+  const double top = first.title.empty() ? 8 : 28;
+  const double bottom = top + std::round(width * static_cast<double>(first.rows) / static_cast<double>(first.columns));
+  Canvas canvas(kFullWidth, static_cast<int>(bottom + (keyed ? kKeyRoom : 8)), format);
+  canvas.add(fmt::format("unset colorbox\nset border 15 front lw 0.6\nset palette defined {}\nset cbrange [{}:{}]\n",
+                         keyed ? kDiverging : "(0 '#ffffff', 1 '#000000')", keyed ? -kLevels : 0, kLevels));
+
+  canvas.add_label(gallery.row_label, 10, (top + bottom) / 2, "center rotate by 90");
+  for (const Picture& picture : gallery.pictures) {
+    canvas.set_frame(left, left + width, top, bottom);
+    canvas.add_label(picture.title, left, top - 14, "left font ',12'");
+    add_picture(canvas, picture, &picture == &first);
+    left += width + kGap;
+  }
+  if (keyed) {
+    const double middle = (kLeftOfNumbers + kFullWidth - kGap) / 2;
+    canvas.set_frame(middle - 105, middle + 105, bottom + 30, bottom + 39);
+    canvas.add_label(gallery.key_label, middle - 115, bottom + 34, "right");
+    add_picture(canvas, key(), false);
+  }
+  return std::move(canvas).script();
+}
 
 std::string plot_script(const Figure& figure, Format format) {
   return figure.panels.empty() ? gallery_script(figure.gallery, format) : Script(figure, format).text();

@@ -1,18 +1,11 @@
-#include "host/report/report.hpp"
-
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <array>
-
-#include "haarflow/error.hpp"
+// Every run folder ends here, with its figures and report.html.
 #include "haarflow/report.hpp"
-#include "host/core/monitor.hpp"
-#include "host/io/quote.hpp"
-#include "host/report/gnuplot.hpp"
-#include "host/report/html.hpp"
+#include "host/flow/study.hpp"
 #include "host/report/page.hpp"
-#include "host/report/plot_script.hpp"
+#include "host/report/plot.hpp"
+#include "host/vi/model.hpp"
+#include "host/whitening/analysis.hpp"
+#include "host/whitening/sweep_folder.hpp"
 
 namespace haarflow {
 namespace figures {
@@ -35,8 +28,8 @@ Page page_of(const SavedRun& run) {
   const std::string name = run.text("command");
   const auto* command = std::ranges::find(kCommands, name, &Command::name);
   if (command == kCommands.end()) {
-    throw InvalidArgument(fmt::format("{} is from the command {}, for which this version draws nothing",
-                                      printable(run.folder().string()), quote(name)));
+    reject("{} is from the command {}, for which this version draws nothing", printable(run.folder().string()),
+           quote(name));
   }
   return command->page(run);
 }
@@ -70,33 +63,98 @@ std::vector<std::string> draw(RunFolder& folder, const Monitor& monitor) {
 }  // namespace
 }  // namespace figures
 
-std::string commit_with_figures(RunFolder& folder, const RunRecord& record, const OutputOptions& output,
-                                const Monitor& monitor) {
-  folder.commit(record);
-  add_figures(folder, output, monitor);
-  return folder.record();
+namespace {
+
+template <class Run>
+Run with_figures(Run run, const OutputOptions& output, const Monitor& monitor) {
+  if (!output.no_figures && !run.folder.empty()) add_figures(run.folder, run.run_json, monitor);
+  return run;
 }
 
-std::string commit_with_figures(JobFolder& folder, const RunRecord& record, const OutputOptions& output,
-                                const Monitor& monitor) {
-  add_figures(folder.commit(record), output, monitor);
-  return folder.home().record();
-}
-
-void add_figures(RunFolder& folder, const OutputOptions& output, const Monitor& monitor) {
-  try {
-    if (!output.no_figures) figures::draw(folder, monitor);
-  } catch (const std::exception& error) {
-    warn(monitor,
-         fmt::format("the numbers are written, but not the figures: {}. To draw them later: haarflow report {}",
-                     error.what(), printable(folder.path().string())));
+MergeRun merge_into_folder(const std::vector<std::filesystem::path>& shards, const OutputOptions& output,
+                           const Monitor& monitor) {
+  for (const std::filesystem::path& shard : shards) {
+    if (std::error_code ignored; equivalent(shard, output.out, ignored)) {
+      reject("{} is both ⟨out⟩ and one of the shards; choose another ⟨out⟩", printable(shard.string()));
+    }
   }
+  const Shards all(shards);
+  const bool is_sweep = all.command == "sweep";
+  if (!is_sweep && all.command != "flow study") {
+    reject("these shards are from {}, which this version cannot merge", quote(all.command));
+  }
+  JobFolder place(all.command, output, {}, false, {.remove_parts = [&](const std::filesystem::path& folder) {
+                    if (!is_sweep) remove_networks(folder, {});
+                  }});
+  place.begin(monitor);
+  RunFolder& folder = place.work();
+  RunRecord record = all.record;
+  is_sweep ? merge_sweeps(all, folder, record, monitor) : merge_studies(all, folder, record, output.force, monitor);
+  note_mixed_devices(record, monitor);
+  return {place.home().path(), place.commit(record)};
+}
+
+}  // namespace
+
+void add_figures(const std::filesystem::path& path, std::string& run_json, const Monitor& monitor) {
+  try {
+    RunFolder folder(path);
+    if (!folder.has("report.html")) figures::draw(folder, monitor);
+    run_json = folder.record();
+  } catch (const std::exception& error) {
+    warn(monitor, "the numbers are written, but not the figures: {}. To draw them later: haarflow report {}",
+         error.what(), printable(path.string()));
+  }
+}
+
+SweepRun write_sweep(Device& device, const Inputs& inputs, const SweepOptions& options, const OutputOptions& output,
+                     const JobOptions& job, const Monitor& monitor) {
+  SweepRun run = sweep_into_folder(device, inputs, options, output, job, monitor);
+  if (run.folder.empty() || run.result.layers[0].count == 0) return run;
+  return with_figures(std::move(run), output, monitor);
+}
+
+StudyRun write_study(Device& device, const Dataset& data, const std::optional<Dataset>& test,
+                     const StudyOptions& options, const OutputOptions& output, const JobOptions& job,
+                     const Monitor& monitor) {
+  const StudyRun run = study_into_folder(device, data, test, options, output, job, monitor);
+  return run.result.rows.empty() ? run : with_figures(run, output, monitor);
+}
+
+ScanRun write_scan(Device& device, const ScanOptions& options, const OutputOptions& output, const Monitor& monitor) {
+  return with_figures(scan_into_folder(device, options, output, monitor), output, monitor);
+}
+
+AnalysisRun write_analysis(Device& device, const Inputs& inputs, const AnalyzeOptions& options,
+                           const OutputOptions& output, const std::filesystem::path& export_file,
+                           const Monitor& monitor) {
+  return with_figures(analysis_into_folder(device, inputs, options, output, export_file, monitor), output, monitor);
+}
+
+TrainingRun write_flow(Device& device, const Dataset& data, const std::optional<Dataset>& test,
+                       const TrainOptions& options, const OutputOptions& output, const CheckpointOptions& checkpoints,
+                       const Monitor& monitor) {
+  return with_figures(train_into_folder(device, data, test, options, output, checkpoints, monitor), output, monitor);
+}
+
+LinearRun write_linear(Device& device, const Dataset& data, const LinearOptions& options, const OutputOptions& output,
+                       const Monitor& monitor) {
+  return with_figures(linear_into_folder(device, data, options, output, monitor), output, monitor);
+}
+
+ViRun write_vi(Device& device, const Regression& regression, const ViOptions& options, const OutputOptions& output,
+               const Monitor& monitor) {
+  return with_figures(vi_into_folder(device, regression, options, output, monitor), output, monitor);
 }
 
 ReportRun report(const std::filesystem::path& folder, const Monitor& monitor) {
   RunFolder finished(folder);
   std::vector<std::string> files = figures::draw(finished, monitor);
   return {std::move(files), finished.record()};
+}
+
+MergeRun merge(const std::vector<std::filesystem::path>& shards, const OutputOptions& output, const Monitor& monitor) {
+  return with_figures(merge_into_folder(shards, output, monitor), output, monitor);
 }
 
 }  // namespace haarflow

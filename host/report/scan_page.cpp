@@ -1,14 +1,5 @@
 // The page of a scan, with Figures 3, 6 and 7.
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <cmath>
-#include <map>
-
-#include "host/report/notation.hpp"
 #include "host/report/page.hpp"
-#include "host/report/saved_csv.hpp"
-#include "host/report/style.hpp"
 
 namespace haarflow::figures {
 namespace {

@@ -1,18 +1,151 @@
-// The page of a sweep, with Figure 4.
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <bit>
-#include <cmath>
-
-#include "host/core/monitor.hpp"
-#include "host/report/input_curves.hpp"
-#include "host/report/notation.hpp"
 #include "host/report/page.hpp"
-#include "host/report/style.hpp"
+#include "host/whitening/sweep_folder.hpp"
 
 namespace haarflow::figures {
 namespace {
+
+constexpr std::size_t kMostInputCurves = 800;
+
+struct InputCurve {
+  struct Layer {
+    double layer;
+    double s_mean;  ///< Over all of its trajectories.
+    double theorem3;
+    bool whole;  ///< Every trajectory of the input took this step.
+  };
+
+  Index input = 0;
+  std::string label;  ///< From the file: to be compared, and never shown.
+  /// Layers 0 and 1, those that Thinning keeps, the last whole one and the last; as far as any trajectory came.
+  std::vector<Layer> layers = {};
+};
+
+double initial_s(const InputCurve* curve) { return curve->layers.front().s_mean; }
+
+struct InputCurves {
+  /// `counts` is that column of layers.csv, which inputs.csv must agree with.
+  InputCurves(const SavedRun& run, const std::vector<double>& counts) {
+    const Index rows_each = rows_of_each_input(run, std::ssize(counts) - 1);
+    const bool is_over_all = run.is_set("s_over_all");
+    for (last_layer = rows_each - 1; last_layer > 0 && !(counts[last_layer] > 0);) --last_layer;
+    const Thinning thinning(last_layer + 1);
+
+    SavedCsv csv(run, "inputs.csv");
+    const std::size_t label = csv.column("label");
+    const std::size_t layer_column = csv.column("layer");
+    const std::size_t count_column = csv.column("count");
+    const std::size_t s_mean = csv.column("s_mean");
+    const std::size_t theorem3 = csv.column("theorem3");
+    double trajectories = 0;
+    for (; csv.next(); ++inputs) {
+      if (curves.size() == kMostInputCurves && inputs % input_step == 0) {
+        input_step *= 2;
+        std::erase_if(curves, [&](const InputCurve& curve) { return curve.input % input_step != 0; });
+      }
+      const double all = csv.number(count_column);
+      trajectories += all;
+      InputCurve* curve = nullptr;
+      if (inputs % input_step == 0) curve = &curves.emplace_back(InputCurve{inputs, std::string(csv.text(label))});
+
+      for (Index layer = 0; layer < rows_each; ++layer) {
+        if (layer > 0 && !csv.next()) csv.refuse("is missing");
+        if ((curve || layer == 0) && csv.number(layer_column) != static_cast<double>(layer)) {
+          csv.refuse(fmt::format("is not that of layer {}", layer));
+        }
+        if (!curve) continue;
+        const double count = csv.number(count_column);
+        if (layer > 0 && !(count > 0)) continue;
+        // Each layer is taken, and goes again when the next shows that it was not the last of its kind.
+        std::vector<InputCurve::Layer>& layers = curve->layers;
+        const bool whole = count == all;
+        if (layer > 0 && !thinning.keeps(static_cast<Index>(layers.back().layer)) && layers.back().whole == whole) {
+          layers.pop_back();
+        }
+        if (layer > 0 && whole && !layers.back().whole) csv.refuse("has a count that rises");
+        const double mean = is_over_all ? csv.number(s_mean) : mean_over_all(csv.number(s_mean), count, all);
+        layers.push_back({static_cast<double>(layer), mean, csv.number(theorem3), whole});
+      }
+    }
+    if (trajectories != counts[0]) {
+      run.refuse("inputs.csv", fmt::format("holds {} trajectories, but layers.csv has {}", trajectories, counts[0]));
+    }
+  }
+
+  /// A sentence that tells what is left out, with a space before it; or nothing.
+  std::string thinning_note() const {
+    std::string note = Thinning(last_layer + 1).note("layers");
+    if (input_step == 1) return note;
+    return fmt::format(" Of the {} inputs, one in {} is drawn.{}", count_text(inputs), count_text(input_step), note);
+  }
+
+  Index inputs = 0;      ///< In the file.
+  Index input_step = 1;  ///< `curves` holds the inputs whose number is a multiple of this.
+  Index last_layer = 0;  ///< That any trajectory reached.
+  std::vector<InputCurve> curves;
+};
+
+/// The inputs that took a whole step, by rising S.
+std::vector<const InputCurve*> moving_curves(const InputCurves& inputs) {
+  std::vector<const InputCurve*> curves;
+  for (const InputCurve& curve : inputs.curves) {
+    if (curve.layers.size() > 1 && curve.layers[1].whole && initial_s(&curve) > 0) curves.push_back(&curve);
+  }
+  std::ranges::sort(curves, {}, [](const InputCurve* curve) { return std::pair(initial_s(curve), curve->input); });
+  return curves;
+}
+
+/// The first and the last of `sorted`, and those nearest to even steps of log S between them.
+std::vector<const InputCurve*> examples(const std::vector<const InputCurve*>& sorted) {
+  constexpr int kExamples = 4;
+  if (sorted.size() <= kExamples) return sorted;
+  std::vector<const InputCurve*> chosen;
+  for (int k = 0; k < kExamples; ++k) {
+    const double aim = std::lerp(std::log(initial_s(sorted.front())), std::log(initial_s(sorted.back())),
+                                 static_cast<double>(k) / (kExamples - 1));
+    const InputCurve* nearest = std::ranges::min(
+        sorted, {}, [&](const InputCurve* curve) { return std::abs(std::log(initial_s(curve)) - aim); });
+    if (chosen.empty() || chosen.back() != nearest) chosen.push_back(nearest);
+  }
+  return chosen;
+}
+
+Panel depth_panel(const std::vector<const InputCurve*>& curves, bool bounded, const std::string& label) {
+  Panel panel = {"Against depth", {kLayerAxis, Scale::kWhole}, {"mean $S$ (nats)", Scale::kLog}};
+  panel.if_empty = "no trajectory took a step";
+  const auto chosen = examples(curves);
+  for (std::size_t k = 0; k < chosen.size(); ++k) {
+    Series mean = {fmt::format("input {}", chosen[k]->input), {kColours[k]}};
+    Series bound = {"", {kColours[k], Stroke::kDashed}};
+    for (const InputCurve::Layer& row : chosen[k]->layers) {
+      if (!row.whole) break;
+      mean.points.push_back({row.layer, row.s_mean});
+      bound.points.push_back({row.layer, row.theorem3});
+    }
+    panel.series.push_back(std::move(mean));
+    panel.series.push_back(std::move(bound));
+  }
+  if (bounded) panel.series.push_back({label + ", $γ$^{$L$}$S$_{0}", {kInk, Stroke::kDashed}});
+  return panel;
+}
+
+Panel rate_panel(const std::vector<const InputCurve*>& curves, const std::string& label) {
+  Panel panel = {"Rate of each input", {"initial $S$_{0} (nats)", Scale::kLog}, {"factor for each layer"}};
+  panel.if_empty = "no trajectory took a step";
+  if (curves.empty()) return panel;
+  Series measured = {"measured", {kBlue, Stroke::kMarks, 1.3, 0.7}};
+  // A line through a few inputs would claim values between them.
+  Series gamma = {label + ", $γ$", {kRed, Stroke::kMarks, 1.3, 0.7}};
+  for (const InputCurve* curve : curves) {
+    const double s = initial_s(curve);
+    const auto& last = *std::find_if(curve->layers.rbegin(), curve->layers.rend(), [](auto& row) { return row.whole; });
+    measured.points.push_back({s, std::pow(last.s_mean / s, 1 / last.layer)});
+    gamma.points.push_back({s, curve->layers[1].theorem3 / s});
+  }
+  panel.series = {std::move(measured), std::move(gamma)};
+  return panel;
+}
+
+// The page of a sweep, with Figure 4.
 
 constexpr std::array<std::string_view, 5> kFamilies = {"one", "all-but-one", "halves", "uniform", "log-uniform"};
 
@@ -148,6 +281,26 @@ std::string sweep_answer(const SavedRun& run, const LayerColumns& layers, const 
   }
   if (failed > 0) text += fmt::format(" {} broke down.", counted(failed, "trajectory", "trajectories"));
   return text;
+}
+
+/// Theorem 3's bound beside the mean of S. Unless `is_haar`, it is only a reference.
+Figure theorem3_figure(const InputCurves& inputs, bool is_haar) {
+  const auto curves = moving_curves(inputs);
+  const bool bounded =
+      std::ranges::any_of(curves, [](const InputCurve* curve) { return !std::isnan(curve->layers[1].theorem3); });
+  const std::string label = is_haar ? "Theorem 3" : "Haar reference";
+  const char* remark = is_haar ? "" : " These rotations were replayed and need not be Haar, so it is only a reference.";
+  return {
+      "theorem3",
+      is_haar ? "Theorem 3: the guarantee for many layers" : "Many layers, with Theorem 3 as a reference",
+      fmt::format("For rotations from O($D$), the mean of $S$ after $L$ layers is at most $γ$^{{$L$}}$S$_{{0}}, "
+                  "where $γ$ depends on the input only through $S$_{{0}}. (a) The measured mean and that bound, for "
+                  "up to four inputs from the smallest $S$_{{0}} to the largest, up to the layer at which an "
+                  "input's first trajectory stops or the run ends. (b) For each input, the measured factor (mean "
+                  "$S$_{{$L$}} / $S$_{{0}})^{{1/$L$}} at that layer, and $γ$.{}{}",
+                  bounded ? remark : " This run has no bounds, so only what was measured is drawn.",
+                  inputs.thinning_note()),
+      {depth_panel(curves, bounded, label), rate_panel(curves, label)}};
 }
 
 }  // namespace

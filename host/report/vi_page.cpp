@@ -1,16 +1,7 @@
 // The page of `haarflow vi`: the descents' looseness, and the posterior.
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <cmath>
-#include <map>
 #include <ranges>
-
-#include "host/report/notation.hpp"
 #include "host/report/page.hpp"
-#include "host/report/saved_csv.hpp"
-#include "host/report/style.hpp"
-#include "host/vi/verdicts.hpp"
+#include "host/vi/model.hpp"
 
 namespace haarflow::figures {
 namespace {

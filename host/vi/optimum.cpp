@@ -1,14 +1,5 @@
-#include "host/vi/optimum.hpp"
-
-#include <fmt/format.h>
-
-#include <algorithm>
 #include <cfloat>
-#include <cmath>
-#include <numeric>
-
-#include "host/core/monitor.hpp"
-#include "kernels/api/blas.hpp"
+#include "host/vi/model.hpp"
 
 namespace haarflow {
 namespace {

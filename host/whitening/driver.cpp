@@ -1,18 +1,77 @@
-// Trajectories are numbered rotation-major, t = rotation * inputs + input, so that the sums of one rotation close
-// before the next begins. A chunk of them advances a window of layers at a time, until none is live.
 #include "host/whitening/driver.hpp"
-
-#include <algorithm>
-
-#include "host/core/batches.hpp"
-#include "host/core/device.hpp"
-#include "host/core/monitor.hpp"
-#include "host/core/stopwatch.hpp"
-#include "host/whitening/problem.hpp"
-#include "host/whitening/self_check.hpp"
+#include "host/core/first_use.hpp"
 
 namespace haarflow {
+
+template <class T>
+void write_covariances(const SweepPlan& plan, const ArrayWriter& writer, const Window& window, Index layer,
+                       std::span<const double> s, std::span<const T> matrices) {
+  const std::vector<std::int64_t>& kept = plan.options.keep_covariances;
+  const Index slot = std::ranges::find(kept, layer) - kept.begin();
+  const Index size = plan.shape.dim * plan.shape.dim;
+  std::vector<T> undefined;
+  for (Index i = 0; i < window.count; ++i) {
+    const bool reached = !s.empty() && !std::isnan(s[i]);
+    if (!reached) undefined.resize(size, T(1) * kNaN);
+    writer.write<T>((plan.place_of(window.first + i) * std::ssize(kept) + slot) * size,
+                    reached ? matrices.subspan(i * size, size) : std::span<const T>(undefined));
+  }
+}
+
+template void write_covariances(const SweepPlan&, const ArrayWriter&, const Window&, Index, std::span<const double>,
+                                std::span<const double>);
+template void write_covariances(const SweepPlan&, const ArrayWriter&, const Window&, Index, std::span<const double>,
+                                std::span<const Complex>);
+
 namespace {
+
+/// From here on, every back end takes the kernels that it takes at any larger size.
+constexpr Index kLargestDim = 384;
+constexpr double kTolerance = 1e-8;
+
+/// Near the identity, far from it, and past what Cholesky and an eigensolver are trusted with.
+constexpr std::array kLogConditions = {0.01, 8.0, 40.0};
+
+/// S after each layer and the bounds of the last, as shares of the input's S. The last layer has a call of its own, so
+/// that it starts from stored factors.
+template <class T>
+std::vector<Reading> try_kernels(Backend& backend, SweepShape shape) {
+  const bool is_cheap = shape.dim <= 128;
+  const Index layers = is_cheap ? 3 : 2;
+  shape.inputs = std::ssize(kLogConditions) * (is_cheap ? 3 : 1);  // Nine fill the widest SIMD group.
+  shape.rotations = 1;
+  std::vector<double> spectra;
+  std::vector<double> initial_s;
+  for (Index input = 0; input < shape.inputs; ++input) {
+    const double log_condition =
+        kLogConditions[input % kLogConditions.size()] * (1 - 0.01 * static_cast<double>(input));
+    initial_s.push_back(add_trial_spectrum(shape.dim, log_condition, spectra));
+  }
+  const Buffer<double> resident_spectra(backend, spectra);
+  const Buffer<double> resident_s(backend, initial_s);
+  const Buffer<double> s(backend, layers * shape.inputs);
+  const Buffer<double> bounds(backend, shape.bounds ? kBoundKinds * s.size() : 0);
+  const auto chunk = backend.whitening<T>().make_chunk(
+      {.shape = shape, .stop = -1, .initial_s = resident_s.view(), .spectra = resident_spectra.view()},
+      {shape.inputs, layers});
+  chunk->start(0, shape.inputs);
+  for (const auto& [first, end] : {std::pair{Index{0}, layers - 1}, {layers - 1, layers}}) {
+    const auto part = [&, from = first, to = end](const Buffer<double>& all) {
+      return View<double>{all.data() + all.size() / layers * from, all.size() / layers * (to - from)};
+    };
+    chunk->advance({first, end - first, end == layers, part(s), part(bounds)});
+  }
+  std::vector<double> values = s.read();
+  const std::vector<double> more = bounds.read();
+  values.insert(values.end(), more.end() - std::ssize(more) / layers, more.end());
+  std::vector<Reading> readings(values.size());
+  for (Index i = 0; i < std::ssize(values); ++i)
+    readings[i] = {{values[i] / initial_s[i % shape.inputs]}, 0, kTolerance};
+  return readings;
+}
+
+// Trajectories are numbered rotation-major, t = rotation * inputs + input, so that the sums of one rotation close
+// before the next begins. A chunk of them advances a window of layers at a time, until none is live.
 
 template <class T>
 ChunkShape choose_chunk(Device::Parts& device, const SweepPlan& plan) {
@@ -38,6 +97,41 @@ ChunkShape choose_chunk(Device::Parts& device, const SweepPlan& plan) {
   };
   return fit_chunk(wanted, dim, bytes, device.backend->free_memory() / 10 * 8);
 }
+
+/// Gathers a chunk's S, window after window, for `SweepWriters::trajectories`.
+class KeptTrajectories {
+ public:
+  KeptTrajectories(const SweepPlan& plan, const ArrayWriter& writer) : plan_(plan), writer_(writer) {}
+
+  void add(const WindowValues& window) {
+    if (window.done == 0) history_.assign(window.before.begin(), window.before.end());
+    history_.insert(history_.end(), window.s.begin(), window.s.end());
+  }
+
+  /// After the chunk's last window.
+  // The trajectories of one input lie together in the array, so they go out together.
+  void write(const Window& window) const {
+    constexpr Index kPieceValues = 1 << 17;
+    const Index layers = plan_.options.layers;
+    const Index inputs = plan_.shape.inputs;
+    std::vector<double> piece;
+    for (Index start = 0; start < std::min(inputs, window.count); ++start) {
+      for (Index i = start; i < window.count;) {
+        const Index place = plan_.place_of(window.first + i);
+        for (piece.clear(); i < window.count && std::ssize(piece) < kPieceValues; i += inputs) {
+          for (Index layer = 0; layer <= window.end; ++layer) piece.push_back(history_[layer * window.count + i]);
+          piece.insert(piece.end(), layers - window.end, kNaN);
+        }
+        writer_.write<double>(place * (layers + 1), piece);
+      }
+    }
+  }
+
+ private:
+  const SweepPlan& plan_;
+  const ArrayWriter& writer_;
+  std::vector<double> history_;  ///< Layer after layer, from 0.
+};
 
 template <class T>
 class DriverOf final : public Driver {
@@ -138,6 +232,23 @@ class DriverOf final : public Driver {
   std::unique_ptr<TrajectoryChunk<T>> chunk_;
 };
 
+/// The check_first_use() of a sweep, on a CPU too: a few trajectories of its shape. Large matrices are stood in for by
+/// smaller ones.
+void check_kernels(Device::Parts& device, const SweepShape& shape, const Monitor& monitor) {
+  SweepShape trial = shape;
+  trial.dim = std::min(shape.dim, kLargestDim);
+  trial.active = std::max<Index>(shape.active * trial.dim / shape.dim, 1);
+  if (trial.source == RotationSource::kReplayed) trial.source = RotationSource::kShared;
+  if (trial.inputs == 1) trial.source = RotationSource::kIndependent;  // As the kernels see it.
+  const auto run = trial.group == Group::kUnitary ? try_kernels<Complex> : try_kernels<double>;
+  check_first_use(
+      device,
+      fmt::format("sweeps at dimension {} with {} active, {} {} rotations and {}bounds", trial.dim, trial.active,
+                  trial.source == RotationSource::kShared ? "shared" : "independent", name_of(trial.group),
+                  trial.bounds ? "" : "no "),
+      [&](Backend& backend) { return run(backend, trial); }, monitor);
+}
+
 }  // namespace
 
 std::unique_ptr<Driver> make_driver(Device& device, const SweepPlan& plan, const SweepWriters& writers,
@@ -180,6 +291,7 @@ SweepResult sweep(Device& given_device, const Inputs& inputs, const SweepOptions
   if (const auto layout = plan.covariances_layout()) writers.covariances.emplace(*layout, covariances, "every kept Σ");
 
   const Stopwatch stopwatch;
+  warn_of_unused_counts(options, monitor);
   const TallyPlan tally_plan = plan_tally(device, plan, monitor);
   Tally tally(device.parts().pool, tally_plan);
   const auto show = [&] {

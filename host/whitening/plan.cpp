@@ -1,17 +1,8 @@
-#include "host/whitening/plan.hpp"
-
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <cmath>
-#include <limits>
-
-#include "haarflow/error.hpp"
-#include "host/core/active.hpp"
-#include "host/core/batches.hpp"
-#include "host/core/limits.hpp"
-#include "host/inputs/parts.hpp"
-#include "host/whitening/statistics.hpp"
+#include "host/data/inputs.hpp"
+#include "host/whitening/tally.hpp"
+#include "kernels/api/blas.hpp"
+#include "kernels/api/buffer.hpp"
+#include "kernels/api/factories.hpp"
 
 namespace haarflow {
 namespace {
@@ -22,24 +13,24 @@ constexpr double kKeptBytes = 66 << 20;
 void take_counts_from_replay(SweepOptions& options, Index dim) {
   const Rotations& replay = *options.replay;
   if (replay.dim() != dim) {
-    throw InvalidArgument(
-        fmt::format("--rotation-file holds {0} x {0} matrices, but the inputs have dimension {1}", replay.dim(), dim));
+    reject("⟨rotation_file⟩ holds {0} x {0} matrices, but the inputs have dimension {1}", replay.dim(), dim);
   }
   if (options.independent) {
-    throw InvalidArgument("--independent draws each trajectory's own rotations, so it cannot go with --rotation-file");
+    throw InvalidArgument("⟨independent⟩ draws each trajectory's own rotations, so it cannot go with ⟨rotation_file⟩");
   }
+  if (replay.is_complex() && options.group == Group::kOrthogonal) options.group = Group::kUnitary;
   if (replay.is_complex() && options.group != Group::kUnitary) {
-    throw InvalidArgument("--rotation-file holds complex matrices, which need --group unitary");
+    throw InvalidArgument("⟨rotation_file⟩ holds complex matrices, which need ⟨group⟩ unitary");
   }
   options.layers = replay.layers();
   options.rotations = replay.count();
 }
 
 void check_kept_layers(std::vector<std::int64_t> kept, Index layers) {
-  for (const Index layer : kept) check_range(layer, 0, layers, "a layer of --keep-covariances");
+  for (const Index layer : kept) check_range(layer, 0, layers, "a layer of ⟨keep_covariances⟩");
   std::ranges::sort(kept);
   if (const auto twice = std::ranges::adjacent_find(kept); twice != kept.end()) {
-    throw InvalidArgument(fmt::format("--keep-covariances names layer {} twice", *twice));
+    reject("⟨keep_covariances⟩ names layer {} twice", *twice);
   }
 }
 
@@ -61,7 +52,7 @@ void check_statistics_fit(const SweepPlan& plan) {
       quantities *
       (plan.exact_quartiles() ? kBytesPerExactValue * static_cast<double>(plan.trajectories()) : kHistogramBytes);
   check_fits_in_memory(layers * (kBytesPerInput * static_cast<double>(plan.shape.inputs) + quartile_bytes),
-                       "the statistics of this sweep", "use fewer inputs or --layers, or a higher --stop");
+                       "the statistics of this sweep", "use fewer inputs or ⟨layers⟩, or a higher ⟨stop⟩");
 }
 
 }  // namespace
@@ -70,19 +61,17 @@ SweepPlan::SweepPlan(Inputs sweep_inputs, SweepOptions given, Shard shard, const
     : inputs(std::move(sweep_inputs)), options(std::move(given)) {
   const Index dim = inputs.dim();
   if (options.replay) take_counts_from_replay(options, dim);
-  check_range(options.layers, 1, kMaxLayers, "--layers");
+  check_range(options.layers, 1, kMaxLayers, "⟨layers⟩");
   const Index countable = std::numeric_limits<Index>::max() / 2 / inputs.count() / (options.layers + 1);
-  check_range(options.rotations, 1, std::min(kMaxRotations, countable), "--rotations");
+  check_range(options.rotations, 1, std::min(kMaxRotations, countable), "⟨rotations⟩");
   options.active = checked_active(options.active, dim);
-  check_range(options.chunk, 0, std::numeric_limits<Index>::max(), "--chunk");
+  check_range(options.chunk, 0, std::numeric_limits<Index>::max(), "⟨chunk⟩");
   check_kept_layers(options.keep_covariances, options.layers);
   const double stop = options.stop.value_or(defaults.stop);
-  if (!(stop >= 0) || std::isinf(stop)) {
-    throw InvalidArgument(fmt::format("--stop is {}, but must be finite and not negative", stop));
-  }
+  check_value(stop >= 0 && is_finite(stop), "⟨stop⟩", stop, "finite and not negative");
   options.stop = std::max(stop, kLowestStop);
   if (inputs.is_complex() && options.group != Group::kUnitary) {
-    throw InvalidArgument("the covariances are complex, which needs --group unitary");
+    throw InvalidArgument("the covariances are complex, which needs ⟨group⟩ unitary");
   }
   shape = {dim, *options.active, inputs.count(), options.rotations, source_of(options), options.group};
   shape.bounds = has_bounds() && options.layers > 1;  // Those of the first layer are the inputs' own.
@@ -91,6 +80,17 @@ SweepPlan::SweepPlan(Inputs sweep_inputs, SweepOptions given, Shard shard, const
   keeps_trajectories = options.keep_trajectories || defaults.keeps_trajectories.value_or(bytes <= kKeptBytes);
   has_haar_basis = defaults.has_haar_basis && needs_haar_basis();
   check_statistics_fit(*this);
+}
+
+void warn_of_unused_counts(const SweepOptions& given, const Monitor& monitor) {
+  const auto is_unused = [&](Index SweepOptions::* count, Index used) {
+    return given.*count != used && given.*count != SweepOptions().*count;
+  };
+  if (given.replay && (is_unused(&SweepOptions::layers, given.replay->layers()) ||
+                       is_unused(&SweepOptions::rotations, given.replay->count()))) {
+    warn(monitor, "⟨rotation_file⟩ sets {} layers and {} rotations; ⟨layers⟩ and ⟨rotations⟩ have no effect",
+         given.replay->layers(), given.replay->count());
+  }
 }
 
 bool SweepPlan::has_bounds() const {
@@ -131,16 +131,54 @@ ChunkShape fit_chunk(ChunkShape wanted, Index dim, const std::function<Index(Chu
   ChunkShape chunk = {std::clamp<Index>(wanted.trajectories, 1, max_batch(dim)), std::max<Index>(wanted.layers, 1)};
   while (bytes(chunk) > budget) {
     if (chunk.trajectories == 1 && chunk.layers == 1) {
-      throw InvalidArgument(
-          fmt::format("one trajectory of dimension {} would take {} of the device's memory, and {} can be used; lower "
-                      "the dimension "
-                      "or choose another --backend",
-                      dim, format_bytes(static_cast<double>(bytes(chunk))), format_bytes(static_cast<double>(budget))));
+      reject(
+          "one trajectory of dimension {} would take {} of the device's memory, and {} can be used; lower the "
+          "dimension or choose another ⟨backend⟩",
+          dim, format_bytes(static_cast<double>(bytes(chunk))), format_bytes(static_cast<double>(budget)));
     }
     Index& larger = chunk.trajectories > chunk.layers ? chunk.trajectories : chunk.layers;
     larger = ceil_div(larger, 2);
   }
   return chunk;
+}
+
+std::vector<double> haar_bases(ThreadPool& pool, const SweepPlan& plan, Index first, Index count) {
+  const Index dim = plan.shape.dim;
+  const std::unique_ptr<Backend> cpu = make_cpu_backend(pool);
+  const Buffer<double> bases(*cpu, count * dim * dim);
+  // The streams of rotation 0 at a layer that no step can have.
+  const RotationRange streams = {kMaxLayers, first, count, plan.shape.inputs};
+  cpu->whitening<double>().haar({Group::kOrthogonal, plan.options.seed, dim, streams, count, bases.view()});
+  return bases.read();
+}
+
+std::vector<double> factors_in_haar_bases(ThreadPool& pool, const SweepPlan& plan, const Monitor& monitor) {
+  constexpr Index kBatchBytes = Index{16} << 20;
+  const Index dim = plan.shape.dim;
+  const Index inputs = plan.shape.inputs;
+  check_fits_in_memory(2 * OutputLayout{{inputs, dim, dim}}.bytes(), "the spectra in their random bases",
+                       "use fewer inputs");
+  std::vector<double> factors(inputs * dim * dim);
+  const Index batch = std::max<Index>(batch_of<double>(dim, kBatchBytes), pool.size());
+  for (Index first = 0; first < inputs; first += batch) {
+    report(monitor, {"bases", first, inputs});
+    const Index count = std::min(batch, inputs - first);
+    std::vector<double> bases = haar_bases(pool, plan, first, count);
+    // B sqrt(spectrum) = L U with U orthogonal, so no covariance is formed.
+    pool.parallel_for(count, [&](Index item, int /*worker*/) {
+      const auto root = blas::dense(&bases[item * dim * dim], dim, dim);
+      const auto factor = blas::dense(&factors[(first + item) * dim * dim], dim, dim);
+      const double* spectrum = &plan.inputs.parts().spectra[(first + item) * dim];
+      for (Index i = 0; i < dim * dim; ++i) root.data[i] *= std::sqrt(spectrum[i % dim]);
+      std::vector<double> tau(dim);
+      std::vector<double> work;
+      blas::lq<double>(root, tau, work);
+      for (Index i = 0; i < dim; ++i) {
+        for (Index j = 0; j <= i; ++j) factor(i, j) = root(j, j) < 0 ? -root(i, j) : root(i, j);
+      }
+    });
+  }
+  return factors;
 }
 
 }  // namespace haarflow

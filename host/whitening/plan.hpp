@@ -1,15 +1,108 @@
-// From a sweep's options to a checked job, and from that to chunks that fit.
 #pragma once
 
-#include <functional>
-#include <optional>
-
 #include "haarflow/sweep.hpp"
-#include "host/io/array_writer.hpp"
-#include "host/whitening/ranges.hpp"
+#include "host/formats/writer.hpp"
+#include "kernels/api/bounds.hpp"
+#include "kernels/api/thread_pool.hpp"
 #include "kernels/api/whitening.hpp"
 
 namespace haarflow {
+
+/// The numbers from `first` to `end - 1`.
+struct Range {
+  Index size() const { return end - first; }
+  bool holds(Range other) const { return first <= other.first && other.end <= end; }
+  bool operator==(const Range&) const = default;
+
+  Index first = 0;
+  Index end = 0;
+};
+
+/// A set of numbers, as rising ranges that do not touch.
+class Ranges {
+ public:
+  const std::vector<Range>& parts() const { return parts_; }
+  Index size() const { return size_; }
+
+  /// `range` has none of the set's numbers.
+  void add(Range range) {
+    if (range.size() == 0) return;
+    size_ += range.size();
+    const Range whole = joined(range);
+    std::erase_if(parts_, [&](Range part) { return whole.holds(part); });
+    parts_.insert(std::ranges::lower_bound(parts_, whole.first, {}, &Range::first), whole);
+  }
+
+  void add_each(const std::vector<Range>& ranges) {
+    for (const Range range : ranges) add(range);
+  }
+
+  /// `range` with the parts that touch it.
+  Range joined(Range range) const {
+    for (const Range part : parts_) {
+      if (part.end == range.first) range.first = part.first;
+      if (part.first == range.end) range.end = part.end;
+    }
+    return range;
+  }
+
+  bool holds(Range range) const {
+    const auto part = std::ranges::lower_bound(parts_, range.end, {}, &Range::end);
+    return range.size() == 0 || (part != parts_.end() && part->holds(range));
+  }
+
+  /// What the set lacks of `all`, which holds it.
+  Ranges missing(Range all) const {
+    Ranges rest;
+    for (const Range part : parts_) {
+      rest.add({all.first, part.first});
+      all.first = part.end;
+    }
+    rest.add(all);
+    return rest;
+  }
+
+  /// Removes and returns the lowest `count` numbers, or all that there are.
+  std::vector<Range> take(Index count) {
+    std::vector<Range> taken;
+    while (count > 0 && !parts_.empty()) {
+      Range& part = parts_.front();
+      const Index size = std::min(count, part.size());
+      taken.push_back({part.first, part.first + size});
+      part.first += size;
+      count -= size;
+      size_ -= size;
+      if (part.size() == 0) parts_.erase(parts_.begin());
+    }
+    return taken;
+  }
+
+ private:
+  std::vector<Range> parts_;
+  Index size_ = 0;
+};
+
+/// One call of a chunk: trajectories `first` to `first + count - 1`, from layer `done` to layer `end`.
+struct Window {
+  Index first = 0;
+  Index count = 0;
+  Index done = 0;
+  Index end = 0;
+};
+
+/// What that call gave, on the host.
+struct WindowValues : Window {
+  std::span<const double> before;  ///< (count): S at layer `done`.
+  std::span<const double> s;       ///< As in AdvanceArgs.
+  std::span<const double> bounds;  ///< Likewise.
+
+  /// S at a layer from `done` to `end`.
+  std::span<const double> row(Index layer) const {
+    return layer == done ? before : s.subspan((layer - done - 1) * count, count);
+  }
+};
+
+// From a sweep's options to a checked job, and from that to chunks that fit.
 
 /// A trajectory stops here at the latest. Below, rounding takes over.
 inline constexpr double kLowestStop = 1e-24;
@@ -67,5 +160,17 @@ inline Range share_of(Index rotations, Shard shard) {
 /// The largest chunk, down from `wanted`, that keeps 32-bit batch sizes and for which `bytes` is within `budget`.
 /// Throws InvalidArgument if a single trajectory does not fit.
 ChunkShape fit_chunk(ChunkShape wanted, Index dim, const std::function<Index(ChunkShape)>& bytes, Index budget);
+
+// The random basis in which a spectrum starts, where SweepPlan::has_haar_basis.
+
+/// (count, dim, dim): the matrix B of each input from `first` on, Haar on O(D). They are drawn on the CPU, so that
+/// every back end starts from the same bits.
+std::vector<double> haar_bases(ThreadPool& pool, const SweepPlan& plan, Index first, Index count);
+
+/// (inputs, dim, dim): the lower triangular L of each input, with L Lᵀ = B diag(spectrum) Bᵀ.
+std::vector<double> factors_in_haar_bases(ThreadPool& pool, const SweepPlan& plan, const Monitor& monitor);
+
+/// A replay sets both counts, whatever the options say.
+void warn_of_unused_counts(const SweepOptions& given, const Monitor& monitor);
 
 }  // namespace haarflow

@@ -1,15 +1,197 @@
+// The statistics of a sweep, which can be saved and merged.
 #pragma once
 
-#include <map>
-#include <optional>
-#include <utility>
-#include <vector>
-
-#include "host/whitening/statistics.hpp"
-#include "host/whitening/window.hpp"
-#include "kernels/api/thread_pool.hpp"
+#include "host/whitening/plan.hpp"
 
 namespace haarflow {
+
+/// A weighted mean and sum of squared deviations, updated without cancellation (Chan, Golub and LeVeque 1979).
+struct RunningMean {
+  double weight = 0;
+  double mean = 0;
+  double squares = 0;
+
+  void add(double value, double value_weight = 1) { merge({value_weight, value, 0}); }
+
+  void merge(const RunningMean& other) {
+    if (other.weight == 0) return;
+    const double share = other.weight / (weight + other.weight);
+    const double gap = other.mean - mean;
+    mean += gap * share;
+    squares += other.squares + gap * gap * weight * share;
+    weight += other.weight;
+  }
+
+  /// The weighted sum of (value - centre)².
+  double squares_about(double centre) const { return squares + weight * (mean - centre) * (mean - centre); }
+};
+
+/// The quantities of a layer whose quartiles are taken: S, its ratio, and each bound's. Series 5 l + q is quantity q of
+/// layer l.
+inline constexpr Index kQuantities = 2 + kBoundKinds;
+inline constexpr Index kPageBins = 1024;
+
+/// A Tally as plain arrays, for checkpoints and for messages between ranks. docs/formats.md describes each.
+struct TallySnapshot {
+  static constexpr Index kCounts = 4;
+  static constexpr Index kCutColumns = 2 + kQuantities;
+  static constexpr Index kPageColumns = 2 + kPageBins;
+
+  /// Calls `visit(name, array, columns)` for each array but `values`.
+  template <class Image, class Visit>
+  static void each(Image& image, Visit visit) {
+    visit("done", image.done, 2);
+    visit("counts", image.counts, kCounts);
+    visit("failures", image.failures, 3);
+    visit("moments", image.moments, 3);
+    visit("clusters", image.clusters, 1);
+    visit("cut_clusters", image.cut_clusters, kCutColumns);
+    visit("extremes", image.extremes, 2);
+    visit("pages", image.pages, kPageColumns);
+  }
+
+  std::vector<Index> done;      ///< First trajectory, end.
+  std::vector<Index> counts;    ///< Steps, failures, and the first failure's trajectory and layer.
+  std::vector<Index> failures;  ///< Layer, input, and the trajectories that broke down there.
+  std::vector<double> moments;  ///< Weight, mean, squares: for each layer, of each input and then five of clusters.
+  std::vector<Index> clusters;  ///< For each layer reached, the clusters in those moments.
+  std::vector<double> cut_clusters;  ///< Layer, cluster, count, and the sums of the four ratios.
+  std::vector<double> extremes;      ///< For each series, the least and the greatest number in its histogram.
+  std::vector<Index> pages;          ///< Series, page, and the counts of its bins.
+  std::vector<double> values;        ///< For exact quartiles, blocks of: series, count, and as many numbers.
+};
+
+/// The quartiles of a stream of finite numbers that are not negative. Neither the order of the numbers nor how they
+/// are split and merged changes the answer.
+class Distribution {
+ public:
+  enum class Kind {
+    kExact,        ///< Keeps every number.
+    kLinear,       ///< A histogram for numbers up to 2, with bins 2^-14 wide: within 3.1e-5.
+    kLogarithmic,  ///< A histogram with 1024 bins for each power of two: within 0.049%.
+  };
+
+  explicit Distribution(Kind kind) : kind_(kind) {}
+
+  void add(std::span<const double> values);
+  void add(double value) { add({&value, 1}); }
+
+  /// `other` is of the same kind.
+  void merge(const Distribution& other);
+
+  Index count() const { return count_; }
+  Index pages() const {
+    return std::ranges::count_if(pages_, [](const auto& page) { return page != nullptr; });
+  }
+  Index unsaved() const { return std::ssize(values_) - saved_; }
+
+  /// Appends it to the image; of exact numbers, only those that no earlier call has taken. Not after quartiles().
+  void save(Index series, TallySnapshot& image);
+  /// These put it together again, and return false for what save() cannot have written.
+  bool load_extremes(double low, double high);
+  bool load_page(Index index, std::span<const Index> counts);
+  bool load_values(std::span<const double> values);
+
+  /// The first, second and third quartile by NumPy's default rule, of the numbers and so many `zeros`; NaN of none.
+  std::array<double, 3> quartiles(Index zeros = 0);
+
+ private:
+  static constexpr std::uint64_t kPageSize = kPageBins;
+  static constexpr int kDroppedBits = 42;  ///< Of a double's 52 mantissa bits; the rest order it as an integer.
+  static constexpr double kBinsPerUnit = 1 << 14;
+  using Page = std::array<std::int64_t, kPageSize>;
+
+  /// Pages are made on demand, so memory follows the range of the numbers.
+  Page& page(std::uint64_t index) { return index < pages_.size() && pages_[index] ? *pages_[index] : new_page(index); }
+  Page& new_page(std::uint64_t index);
+
+  /// The number at a place in the sorted order, or the middle of its bin. Ranks must be asked for in rising order,
+  /// with `settled` the count of places that earlier calls have put in order.
+  double at_rank(Index rank, Index& settled);
+
+  Kind kind_;
+  Index count_ = 0;
+  std::vector<double> values_;
+  Index saved_ = 0;  ///< Of `values_`.
+  std::vector<std::unique_ptr<Page>> pages_;
+  double low_ = std::numeric_limits<double>::infinity();
+  double high_ = 0;
+};
+
+/// Up to this many trajectories, quartiles are exact.
+inline constexpr Index kExactTrajectories = Index{1} << 18;
+
+/// One input's row, from the moments of S over those that took the step, and the count of those that have stopped.
+InputStatistics input_statistics(const RunningMean& stepped, Index stopped);
+
+/// The statistics of one layer. If trajectories arrive in rising order, every sum has one order, however they are cut
+/// into chunks and wherever the accumulator is saved and loaded. Unless `exact`, its memory does not grow with their
+/// number. Neighbours in an array share no cache line.
+class alignas(128) LayerAccumulator {
+ public:
+  /// Trajectory t starts from input t % inputs. A *cluster* is `cluster` consecutive ones that share their rotations.
+  LayerAccumulator(Index inputs, Index cluster, bool exact, bool has_bounds = false);
+
+  /// Takes trajectories from `first` on: their S at this layer, NaN for those that did not take its step, and their S
+  /// at the layer before (empty at layer 0). `bounds` is (kBoundKinds, trajectories) in nats, if there are any. With
+  /// them, all of the range `seen` has arrived; a cluster that reaches out of it is *cut*, and waits for settle().
+  void add(Index first, std::span<const double> s, std::span<const double> before, std::span<const double> bounds,
+           Range seen);
+  /// Closes the cut clusters that lie within `done`.
+  void settle(const Ranges& done);
+
+  /// Takes in other trajectories. Counts and quartiles are then those of one accumulator; means and standard errors
+  /// agree to rounding.
+  void merge(const LayerAccumulator& other);
+
+  /// Appends it to the image, as Distribution::save() does.
+  void save(Index layer, TallySnapshot& image);
+  /// Takes this layer's rows of an image whose sizes are checked, after its distributions have theirs. Returns false
+  /// if they do not agree.
+  bool load(Index layer, const TallySnapshot& image);
+  Distribution& distribution(Index quantity) { return quantity == 0 ? s_ : ratios_[quantity - 1].values; }
+
+  Index count() const { return s_.count(); }
+  Index count_of(Index input) const { return static_cast<Index>(inputs_[input].weight); }
+  /// `unbroken(input)` counts its trajectories that have not broken down. Those that took no step here have stopped,
+  /// and their S counts as 0.
+  LayerStatistics finish(const std::function<Index(Index)>& unbroken);
+
+ private:
+  static constexpr Index kRatios = kQuantities - 1;
+
+  /// The ratio of S, or of a bound, to the S of the layer before.
+  struct Ratio {
+    Distribution values;
+    RunningMean by_count = {};  ///< With n the count of a cluster's ratios: the moments of their mean, weighted by n.
+  };
+
+  struct Cluster {
+    Index number = 0;
+    Index count = 0;
+    std::array<double, kRatios> sums = {};
+  };
+
+  /// Takes the ratios of the trajectories `first + places[i]`, whose S is `s[i]`.
+  void add_ratios(Index first, std::span<const Index> places, std::span<const double> s, std::span<const double> before,
+                  std::span<const double> bounds, Range seen, Cluster& open);
+  Range span_of(Index number) const { return {number * cluster_, (number + 1) * cluster_}; }
+  /// With what has arrived of it before.
+  Cluster open_cluster(Index number);
+  void leave(const Cluster& cluster, Range seen);
+  void close(const Cluster& cluster);
+  void keep_cut(const Cluster& piece);
+
+  Index cluster_;
+  Index used_ratios_;
+  std::vector<RunningMean> inputs_;  ///< Of S.
+  Distribution s_;
+  std::vector<Ratio> ratios_;  ///< That of S, then one for each kind of bound.
+
+  Index clusters_ = 0;
+  RunningMean by_square_;  ///< As `ratios_[0].by_count`, weighted by n².
+  std::map<Index, Cluster> cut_;
+};
 
 /// What the statistics need to know of a sweep.
 struct TallyPlan {
@@ -31,7 +213,7 @@ class Tally {
   /// Both must outlive it.
   Tally(ThreadPool& pool, const TallyPlan& plan) : pool_(&pool), plan_(&plan) {}
   /// Nothing if save() cannot have made this image under this plan, of trajectories within `all`.
-  static std::optional<Tally> load(ThreadPool& pool, const TallyPlan& plan, const TallyImage& image, Range all);
+  static std::optional<Tally> load(ThreadPool& pool, const TallyPlan& plan, const TallySnapshot& image, Range all);
 
   /// A chunk's windows must come in order. They are held back until its last, so that the tally can be saved at any
   /// time; but a chunk that has too many leaves it *torn* until then.
@@ -48,7 +230,7 @@ class Tally {
   void merge(const Tally& other);
   /// The tally of done(), unless it is torn. Exact values are in only the first image that can have them, and load()
   /// needs those of all.
-  TallyImage save();
+  TallySnapshot save();
 
   /// Warns of trajectories that broke down. `haar_limit` is the limiting ratio, or NaN if the rotations are not Haar.
   SweepResult finish(double haar_limit, const Monitor& monitor);

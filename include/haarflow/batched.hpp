@@ -19,6 +19,7 @@
 
 #include "haarflow/device.hpp"
 #include "haarflow/export.hpp"
+#include "haarflow/fields.hpp"
 #include "haarflow/haar.hpp"
 #include "haarflow/monitor.hpp"
 
@@ -59,6 +60,8 @@ struct BatchOptions {
   /// with `status` the call need not wait for it. Without a stream, the inputs must be ready and the call waits.
   std::optional<void*> stream = {};
   std::optional<std::int64_t> active = {};  ///< The last a coordinates, which a coupling changes; default dim / 2.
+
+  Fields fields() { return {{"tolerance", &tolerance}, {"active", &active}}; }
 };
 
 template <class T>

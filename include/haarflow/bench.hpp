@@ -5,6 +5,7 @@
 
 #include "haarflow/device.hpp"
 #include "haarflow/export.hpp"
+#include "haarflow/fields.hpp"
 #include "haarflow/group.hpp"
 #include "haarflow/monitor.hpp"
 
@@ -14,6 +15,12 @@ struct BenchOptions {
   std::vector<std::int64_t> dim = {};  ///< Time the plain sweep at these dimensions; empty for the usual sweeps.
   double seconds = 1;                  ///< About how long each sweep is timed.
   std::uint64_t seed = 0;
+
+  Fields fields() {
+    return {{"dim", &dim, "Time the plain sweep at these dimensions [eight sweeps from D = 16 to 128]"},
+            {"seconds", &seconds, "About how long each sweep is timed"},
+            {"seed", &seed}};
+  }
 };
 
 /// One sweep over the paper's families, with no stop rule.
@@ -28,6 +35,17 @@ struct BenchRow {
   /// Drawing rotations and the bounds are not counted.
   double gflops = 0;
   double share_of_peak = 0;
+
+  Fields fields() {
+    return {{"dim", &dim},
+            {"group", &group},
+            {"independent", &independent},
+            {"bounds", &bounds},
+            {"steps", &steps},
+            {"steps_per_second", &steps_per_second},
+            {"gflops", &gflops},
+            {"share_of_peak", &share_of_peak}};
+  }
 };
 
 struct BenchResult {

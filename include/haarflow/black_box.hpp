@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "haarflow/export.hpp"
+#include "haarflow/fields.hpp"
 #include "haarflow/monitor.hpp"
 #include "haarflow/output.hpp"
 
@@ -40,6 +41,19 @@ struct BlackBoxOptions {
   /// It has converged if the estimated looseness is at most this; by default 0.01 sqrt(dim), and at most 0.1.
   std::optional<double> tolerance = {};
   std::uint64_t seed = 0;
+
+  Fields fields() {
+    return {{"method", &method},
+            {"iterations", &iterations},
+            {"samples", &samples},
+            {"step", &step},
+            {"degrees_of_freedom", &degrees_of_freedom},
+            {"rho", &rho},
+            {"mean", &mean},
+            {"factor", &factor},
+            {"tolerance", &tolerance},
+            {"seed", &seed}};
+  }
 };
 
 struct BlackBoxResult {
@@ -54,6 +68,19 @@ struct BlackBoxResult {
   bool worse_than_start = false;   ///< By more than the tolerance and three standard errors.
   double observed_smoothness = 0;  ///< What M must be at least, by the gradients that were seen.
   std::vector<double> objective;   ///< F before each iteration, from that iteration's draws.
+
+  Fields fields() {
+    return {{"mean", &mean},
+            {"sd", &sd},
+            {"factor", &factor},
+            {"elbo", &elbo},
+            {"elbo_se", &elbo_se},
+            {"looseness", &looseness},
+            {"converged", &converged},
+            {"worse_than_start", &worse_than_start},
+            {"observed_smoothness", &observed_smoothness},
+            {"objective", &objective}};
+  }
 };
 
 /// Fits q to p on the calling thread; `dim` is from 1 to 8192, and the gradient of log p is Lipschitz with the constant

@@ -6,6 +6,7 @@
 
 #include "haarflow/device.hpp"
 #include "haarflow/export.hpp"
+#include "haarflow/fields.hpp"
 #include "haarflow/inputs.hpp"
 #include "haarflow/monitor.hpp"
 #include "haarflow/output.hpp"
@@ -14,6 +15,8 @@ namespace haarflow {
 
 struct BoundsOptions {
   std::optional<std::int64_t> active = {};  ///< The last coordinates, which a coupling changes; default dim / 2.
+
+  Fields fields() { return {{"active", &active, "Coordinates that a coupling changes [D/2]"}}; }
 };
 
 /// What Draxler, Schnörr and Köthe (2022) prove of one input. Each bound is on the mean of S after one block, in nats.
@@ -24,6 +27,11 @@ struct Bounds {
   double loss_only = 0;  ///< Theorem 2, for O(D), from S alone.
   double gamma = 0;      ///< Theorem 3: the mean of S after L blocks is at most gamma^L s. NaN if s is 0.
   double log_gap = 0;    ///< log(1 - gamma), which keeps its digits where gamma rounds to 1. NaN if s is 0.
+
+  Fields fields() {
+    return {{"s", &s},         {"unitary", &unitary}, {"var_max", &var_max}, {"loss_only", &loss_only},
+            {"gamma", &gamma}, {"log_gap", &log_gap}};
+  }
 };
 
 /// One entry for each input. Throws InvalidArgument for a bad option.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "haarflow/export.hpp"
+#include "haarflow/fields.hpp"
 #include "haarflow/monitor.hpp"
 #include "haarflow/output.hpp"
 
@@ -49,6 +50,13 @@ struct JobOptions {
   /// Between checkpoints, at least. By default 5 for a sweep, or more if its statistics are large, and 30 for a study.
   std::optional<double> checkpoint_seconds = {};
   Ranks* ranks = nullptr;
+
+  Fields fields() {
+    return {{"shard", &shard, "Do only part I of N, counted from 0, for `haarflow merge`"},
+            {"resume", &resume,
+             "Go on from the checkpoint, or start, or do nothing if it is finished; a study always does"},
+            {"checkpoint_seconds", &checkpoint_seconds, "Between checkpoints [5 for a sweep, 30 for a study]"}};
+  }
 };
 
 struct MergeRun {

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "haarflow/export.hpp"
+#include "haarflow/fields.hpp"
 #include "haarflow/inputs.hpp"
 #include "haarflow/monitor.hpp"
 
@@ -18,17 +19,21 @@ struct DatasetOptions {
   bool test = false;                   ///< Take a download's test images, not its training images.
   std::optional<bool> transpose = {};  ///< Swap each image's rows and columns; by default for EMNIST alone.
   FileOptions file = FileOptions();    ///< How text is read, and which columns. `standardize` and `noise` are refused.
+
+  Fields fields() {
+    return {{"split", &split, "Of an EMNIST download"},
+            {"transpose", &transpose, "Swap each image's rows and columns [for EMNIST]"}};
+  }
 };
 
 /// What a flow is fitted to, or scores: 28 x 28 images, or the rows of a table. Checked, immutable and cheap to copy.
 /// Every factory throws InvalidArgument for NaN, an infinity, another image size, or fewer than two columns.
 class HAARFLOW_API Dataset {
  public:
-  /// `path` is an EMNIST download (gzip.zip, its folder, or torchvision's), its Kaggle CSV, or a file of samples as
+  /// A file is an EMNIST download (gzip.zip, its folder, or torchvision's), its Kaggle CSV, or a file of samples as
   /// Inputs::read_data() takes it. A table's text columns, and its rows with an empty cell, are left out with a
   /// warning.
-  static Dataset read(const std::filesystem::path& path, const DatasetOptions& options = {},
-                      const Monitor& monitor = {});
+  static Dataset read(const Source& source, const DatasetOptions& options = {}, const Monitor& monitor = {});
   /// Whether `path` is an EMNIST download that has test images of this split.
   static bool has_test_images(const std::filesystem::path& path, const DatasetOptions& options = {});
   /// `values` has shape (N, dim).
@@ -39,7 +44,7 @@ class HAARFLOW_API Dataset {
 
   /// As read(), for rows to test a flow on that is fitted to these: a download's test images, or just these columns of
   /// a table, found by name or else by place. `options.file` chooses no columns here.
-  Dataset read_test(const std::filesystem::path& path, DatasetOptions options = {}, const Monitor& monitor = {}) const;
+  Dataset read_test(const Source& source, DatasetOptions options = {}, const Monitor& monitor = {}) const;
 
   std::int64_t count() const;
   std::int64_t dim() const;

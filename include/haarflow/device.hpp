@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "haarflow/export.hpp"
+#include "haarflow/fields.hpp"
+#include "haarflow/text.hpp"
 
 namespace haarflow {
 
@@ -14,6 +16,11 @@ struct DeviceOptions {
   /// Which of the usable cards "auto" and "cuda" take, counted round from 0. Processes that share a machine give their
   /// place on it.
   int card = 0;
+
+  Fields fields() {
+    return {{"backend", &backend, "auto, cpu, cuda or cuda:N; only auto falls back"},
+            {"threads", &threads, "0 is every core that this process may use"}};
+  }
 };
 
 /// Owns the threads, the stream and the scratch memory of one back end. One thread may use it at a time.
@@ -25,12 +32,12 @@ class HAARFLOW_API Device {
   Device& operator=(Device&&) noexcept;
   ~Device();
 
-  std::string backend() const;          ///< "cpu" or "cuda:N".
-  std::string name() const;             ///< The processor or the card.
-  int threads() const;                  ///< Host threads.
-  std::string fallback_reason() const;  ///< Why "auto" chose the CPU; empty otherwise.
+  std::string backend() const;                                     ///< "cpu" or "cuda:N".
+  std::string name() const;                                        ///< The processor or the card.
+  int threads() const;                                             ///< Host threads.
+  std::string fallback_reason(Spelling spelling = as_flag) const;  ///< Why "auto" chose the CPU; empty otherwise.
   /// What "auto" would warn a user of: each card that is there but cannot be used, with the reason.
-  std::vector<std::string> warnings() const;
+  std::vector<std::string> warnings(Spelling spelling = as_flag) const;
 
   /// The device that does this one's work in double precision, which is all but the flows and the arrays on a card.
   /// It is this one, unless "auto" took a card that is slower at that than the CPU. Every function asks this itself.
@@ -49,6 +56,8 @@ struct DeviceInfo {
   std::string name;
   bool usable = false;
   std::string reason;  ///< Why it is not usable.
+
+  Fields fields() { return {{"backend", &backend}, {"name", &name}, {"usable", &usable}, {"reason", &reason}}; }
 };
 
 /// The CPU, then each CUDA card; or one unusable "cuda" entry that says why there is none. It opens no card.

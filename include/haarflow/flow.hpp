@@ -15,6 +15,7 @@
 #include "haarflow/dataset.hpp"
 #include "haarflow/device.hpp"
 #include "haarflow/export.hpp"
+#include "haarflow/fields.hpp"
 #include "haarflow/monitor.hpp"
 #include "haarflow/output.hpp"
 
@@ -26,6 +27,12 @@ class HAARFLOW_API Flow {
   /// `path` is a folder of write_flow(), or its model.safetensors. Throws InvalidArgument for a file that is cut,
   /// damaged, foreign or from a later release. Each use of a model whose training had not ended draws a warning.
   static Flow load(const std::filesystem::path& path);
+  /// Writes the model.safetensors that write_flow() would have, from which training can go on. `force` replaces an
+  /// earlier model, and no other file.
+  void save(const std::filesystem::path& path, bool force = false) const;
+  /// The same two with that file's content in memory.
+  static Flow from_bytes(std::string_view bytes, const std::string& name = "the model");
+  std::string to_bytes() const;
 
   std::int64_t dim() const;
   std::int64_t depth() const;
@@ -35,15 +42,17 @@ class HAARFLOW_API Flow {
   double default_temperature() const;  ///< 1 for a table, and for images the paper's 0.7.
 
   /// As Dataset::read(), for this flow to score: of a table only its own columns, found by name or else by place.
-  Dataset read_data(const std::filesystem::path& path, const DatasetOptions& options = {},
-                    const Monitor& monitor = {}) const;
+  Dataset read_data(const Source& source, const DatasetOptions& options = {}, const Monitor& monitor = {}) const;
 
-  struct Parts;  ///< Internal.
-  explicit Flow(std::shared_ptr<const Parts> parts) : parts_(std::move(parts)) {}
+  struct Parts;                                                                             ///< Internal.
+  using Writer = std::function<void(const std::function<void(std::string_view)>& append)>;  ///< Internal.
+  explicit Flow(std::shared_ptr<const Parts> parts, Writer write = {})
+      : parts_(std::move(parts)), write_(std::move(write)) {}
   const Parts& parts() const { return *parts_; }
 
  private:
   std::shared_ptr<const Parts> parts_;
+  Writer write_;
 };
 
 /// Their names, such as "affine" and "rq-spline".
@@ -68,6 +77,42 @@ struct TrainOptions {
   std::optional<std::int64_t> components = {};  ///< Of flowpp and naf; the polynomials of sos; the embedding of umnn.
   std::optional<std::int64_t> degree = {};      ///< Of the polynomials of sos.
   std::optional<double> bound = {};             ///< The splines, sos and umnn are linear beyond -bound and bound.
+
+  /// A stored study is known by a hash of those that are set, in this order. So a new one must be unset by default.
+  Fields fields() {
+    return {{"depth", &depth, "Coupling blocks; at most 20 for images"},
+            {"coupling", &coupling,
+             "additive, affine, nlsq, sos, flowpp, naf, umnn, or linear-, quadratic-, cubic- or rq-spline"},
+            {"bins", &bins, "Of a spline [8]"},
+            {"components", &components, "Of flowpp and naf [4]; the polynomials of sos [3]; the embedding of umnn [8]"},
+            {"degree", &degree, "Of the polynomials of sos [4]"},
+            {"bound", &bound, "The splines, sos and umnn are linear beyond -X and X [4]"},
+            {"hidden", &hidden, "The width of dense subnets [392 for images; else 64, or D if larger]"},
+            {"epochs", &epochs, "Passes through the data"},
+            {"steps", &steps, "Steps, in place of epochs"},
+            {"batch", &batch, "Rows in a step"},
+            {"lr", &lr, "Adam's rate"},
+            {"schedule", &schedule, "constant, or thirds: tenfold lower after each third"},
+            {"noise", &noise, "The deviation of what is added at each use [0.1 for images; else 0]"},
+            {"validation", &validation,
+             "The share of rows that choose the model [0.1 for a table without test rows; else 0]"},
+            {"whiten", &whiten, "A fixed Cholesky layer in front [for tables]"},
+            {"limit", &limit, "Use only the first rows of the data"},
+            {"seed", &seed}};
+  }
+};
+
+/// One step of training, as in history.csv.
+struct HistoryRow {
+  std::int64_t step = 0;   ///< From 1.
+  std::int64_t epoch = 0;  ///< From 1.
+  double loss = 0;
+  double validation_loss = 0;  ///< After each epoch and after the last step; else NaN.
+  double lr = 0;
+
+  Fields fields() {
+    return {{"step", &step}, {"epoch", &epoch}, {"loss", &loss}, {"validation_loss", &validation_loss}, {"lr", &lr}};
+  }
 };
 
 struct Training {
@@ -82,6 +127,18 @@ struct Training {
   double test_loss = 0;           ///< Of `flow` on the test rows. NaN without them.
   double samples_per_second = 0;  ///< Of this call's steps alone. NaN if it took none.
   double seconds = 0;
+  std::vector<HistoryRow> history = {};
+
+  Fields fields() {
+    return {{"steps", &steps},
+            {"kept_step", &kept_step},
+            {"stopped_early", &stopped_early},
+            {"validation_loss", &validation_loss},
+            {"gaussian_loss", &gaussian_loss},
+            {"test_loss", &test_loss},
+            {"samples_per_second", &samples_per_second},
+            {"seconds", &seconds}};
+  }
 };
 
 /// Fits a flow to `data`. Rows that are held out choose the model that is kept; for a table without any, the `test`
@@ -94,6 +151,11 @@ struct CheckpointOptions {
   /// may have changed.
   bool resume = false;
   double checkpoint_seconds = 30;  ///< Between checkpoints, at least.
+
+  Fields fields() {
+    return {{"resume", &resume, "Go on from the checkpoint in the folder, if there is one"},
+            {"checkpoint_seconds", &checkpoint_seconds, "Between checkpoints"}};
+  }
 };
 
 struct TrainingRun {
@@ -113,6 +175,13 @@ struct EvaluateOptions {
   std::optional<std::int64_t> limit = {};  ///< Use only the first rows of the data.
   bool keep_latents = false;
   std::uint64_t seed = 0;
+
+  Fields fields() {
+    return {{"noise", &noise, "The deviation of what is added to the data [that of the training]"},
+            {"limit", &limit, "Use only the first rows"},
+            {"keep_latents", &keep_latents},
+            {"seed", &seed}};
+  }
 };
 
 /// Each is in nats a row unless it says otherwise. The last four of the numbers need more rows than dimensions.
@@ -132,6 +201,23 @@ struct Evaluation {
   /// (N), in the data's own units, bytes as 255ths. In both arrays a row that the reader left out is NaN.
   Array log_density;
   Array latents;  ///< (N, D), with `keep_latents`.
+
+  Fields fields() {
+    return {{"count", &count},
+            {"noise", &noise},
+            {"loss", &loss, "(|z|^2 / 2 - J) / D, in nats a dimension"},
+            {"nll", &nll, "of the normalised data, in nats a row"},
+            {"bits_per_dim", &bits_per_dim, "of the noisy pixels, on the scale from 0 to 255"},
+            {"log_likelihood", &log_likelihood, "the mean log-density, in the file's own units"},
+            {"flow_loss", &flow_loss, "the loss without a table's millionth of a Gaussian"},
+            {"outliers", &outliers},
+            {"s", &s, "the latents' non-Standardness"},
+            {"s_floor", &s_floor, "the S of as many samples of pure noise"},
+            {"g_plus_entropy", &g_plus_entropy, "their non-Gaussianity, plus the data's entropy"},
+            {"next_bound", &next_bound, "Theorem 1's bound on S after one more block"},
+            {"log_density", &log_density},
+            {"latents", &latents}};
+  }
 };
 
 /// Throws InvalidArgument if the data is not of the kind that the flow was fitted to.
@@ -144,9 +230,16 @@ struct EvaluationFiles {
   std::filesystem::path log_density = {};  ///< A .npy file.
   std::filesystem::path out = {};          ///< A .csv file with one row: the numbers.
   bool force = false;
+
+  Fields fields() {
+    return {{"latents", &latents, "Write each row's latent, as .npy"},
+            {"log_density", &log_density, "Write each row's log-density in the file's own units, as .npy"},
+            {"out", &out},
+            {"force", &force}};
+  }
 };
 
-/// The same, into those files; it returns no latents.
+/// The same, into those files. Latents that go to a file are not returned.
 HAARFLOW_API Evaluation write_evaluation(Device& device, const Flow& flow, const Dataset& data,
                                          const EvaluateOptions& options, const EvaluationFiles& files,
                                          const Monitor& monitor = {});
@@ -156,6 +249,12 @@ struct SampleOptions {
   /// The latents' deviation; 1 draws from the fitted density itself. By default Flow::default_temperature().
   std::optional<double> temperature = {};
   std::uint64_t seed = 0;
+
+  Fields fields() {
+    return {{"count", &count, "Rows to draw"},
+            {"temperature", &temperature, "The latents' deviation; 1 is the fitted density itself [1; for images 0.7]"},
+            {"seed", &seed}};
+  }
 };
 
 /// New rows in the data's own units, of shape (count, D) or (count, 28, 28). Pixels are not clipped to [0, 1].
@@ -164,11 +263,12 @@ HAARFLOW_API Array sample_flow(Device& device, const Flow& flow, const SampleOpt
 
 /// The rows that the flow maps to these latents, of shape (N, D), in the same form. A latent with NaN gives NaN.
 HAARFLOW_API Array invert_flow(Device& device, const Flow& flow, const Array& latents, const Monitor& monitor = {});
+HAARFLOW_API Array invert_flow(Device& device, const Flow& flow, const Source& latents, const Monitor& monitor = {});
 
-/// Writes new rows, or those behind the file `latents`, to `output.out`: .npy, .csv or, for images, .png. Returns
+/// Writes new rows, or those behind `latents`, to `output.out`: .npy, .csv or, for images, .png. Returns
 /// their count.
 HAARFLOW_API std::int64_t write_samples(Device& device, const Flow& flow, const SampleOptions& options,
-                                        const OutputOptions& output, const std::filesystem::path& latents = {},
+                                        const OutputOptions& output, const Source& latents = {},
                                         const Monitor& monitor = {});
 
 }  // namespace haarflow

@@ -6,6 +6,7 @@
 
 #include "haarflow/device.hpp"
 #include "haarflow/export.hpp"
+#include "haarflow/fields.hpp"
 #include "haarflow/group.hpp"
 #include "haarflow/monitor.hpp"
 #include "haarflow/output.hpp"
@@ -18,6 +19,14 @@ struct HaarOptions {
   std::optional<std::int64_t> layers = {};  ///< Without it: the first layer's rotations, and no axis for the layer.
   Group group = Group::kOrthogonal;
   std::uint64_t seed = 0;
+
+  Fields fields() {
+    return {{"dim", &dim, "The dimension D, from 2 to 8192"},
+            {"count", &count, "Rotations in each layer"},
+            {"layers", &layers, "Write shape (layers, count, D, D) instead of (count, D, D)"},
+            {"group", &group, "orthogonal, unitary, special-orthogonal or permutation"},
+            {"seed", &seed}};
+  }
 };
 
 /// The shared rotations that sweep() draws from this seed, of shape (count, dim, dim) or (layers, count, dim, dim).

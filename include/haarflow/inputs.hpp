@@ -10,7 +10,9 @@
 
 #include "haarflow/device.hpp"
 #include "haarflow/export.hpp"
+#include "haarflow/fields.hpp"
 #include "haarflow/monitor.hpp"
+#include "haarflow/source.hpp"
 
 namespace haarflow {
 
@@ -23,6 +25,15 @@ struct FamilyOptions {
   double vmax = 1000;       ///< The varied eigenvalue runs from 1/vmax to vmax.
   double epsilon = 1e-5;    ///< Parts equal eigenvalues by factors from 1 - epsilon to 1 + epsilon.
   std::uint64_t seed = 0;   ///< Fixes the two random families.
+
+  Fields fields() {
+    return {{"family", &family, "Any of one, all-but-one, halves, uniform, log-uniform [all]"},
+            {"dim", &dim, "The dimension D, from 2 to 8192"},
+            {"vary", &vary, "Spectra in each family"},
+            {"vmax", &vmax, "The varied eigenvalue runs from 1/vmax to vmax"},
+            {"epsilon", &epsilon, "Parts equal eigenvalues by this share"},
+            {"seed", &seed}};
+  }
 };
 
 /// How a file is read, and what is done to its covariances.
@@ -39,6 +50,17 @@ struct FileOptions {
   // Names, or numbers from 1: for text, and for samples in any format. Columns keep the order of the file.
   std::vector<std::string> columns = {};  ///< Read only these; empty for all that hold numbers.
   std::vector<std::string> drop = {};     ///< Leave these out.
+
+  Fields fields() {
+    return {{"standardize", &standardize, "Scale each coordinate to unit variance"},
+            {"noise", &noise, "Then add the square of this to the diagonal"},
+            {"delimiter", &delimiter, "',', ';', '|', tab or space [told from the text]"},
+            {"decimal", &decimal, "'.' or ',' [told from the text]"},
+            {"header", &header, "The table's first row holds names, even if they are numbers"},
+            {"no_header", &no_header, "The table's first row is data"},
+            {"columns", &columns, "Read only these columns: names, or numbers from 1"},
+            {"drop", &drop, "Leave out these columns"}};
+  }
 };
 
 /// The covariances that a sweep starts from: checked, immutable and cheap to copy. Each is divided by its mean
@@ -53,15 +75,13 @@ class HAARFLOW_API Inputs {
   static Inputs from_covariances(std::span<const double> values, std::int64_t dim);
   static Inputs from_covariances(std::span<const std::complex<double>> values, std::int64_t dim);
   /// One spectrum a row; a single column is one spectrum.
-  static Inputs read_spectra(const std::filesystem::path& path, const FileOptions& options = {},
-                             const Monitor& monitor = {});
+  static Inputs read_spectra(const Source& source, const FileOptions& options = {}, const Monitor& monitor = {});
   /// One D x D matrix, or shape (N, D, D).
-  static Inputs read_covariances(const std::filesystem::path& path, const FileOptions& options = {},
-                                 const Monitor& monitor = {});
+  static Inputs read_covariances(const Source& source, const FileOptions& options = {}, const Monitor& monitor = {});
   /// The covariance, with divisor n, of n samples: one a row, further axes flattened. Rows are streamed.
   /// Text columns, rows with a missing value and, without noise, constant and dependent columns are left out with a
   /// warning.
-  static Inputs read_data(Device& device, const std::filesystem::path& path, const FileOptions& options = {},
+  static Inputs read_data(Device& device, const Source& source, const FileOptions& options = {},
                           const Monitor& monitor = {});
 
   std::int64_t count() const;

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "haarflow/text.hpp"
+
 namespace haarflow {
 
 /// How far a long call has come.
@@ -22,6 +24,7 @@ struct Monitor {
   std::function<bool(const Progress&)> progress;  ///< Return false to make the call throw Cancelled.
   std::function<void(const std::string&)> warning;
   std::function<void(const std::string&)> note = {};  ///< What a person who waits would like to know.
+  Spelling spelling = as_flag;                        ///< Of the options in both.
 };
 
 }  // namespace haarflow

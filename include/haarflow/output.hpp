@@ -4,6 +4,8 @@
 #include <filesystem>
 #include <vector>
 
+#include "haarflow/fields.hpp"
+
 namespace haarflow {
 
 /// A row-major array in memory. A complex one holds each element's real and imaginary parts in turn.
@@ -20,6 +22,12 @@ struct OutputOptions {
   /// touched.
   bool force = false;
   bool no_figures = false;  ///< Leave the figures and report.html out of a run folder.
+
+  Fields fields() {
+    return {{"out", &out},
+            {"force", &force, "Replace an earlier result"},
+            {"no_figures", &no_figures, "Write no figures and no report.html"}};
+  }
 };
 
 }  // namespace haarflow

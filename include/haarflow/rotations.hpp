@@ -8,6 +8,7 @@
 
 #include "haarflow/export.hpp"
 #include "haarflow/monitor.hpp"
+#include "haarflow/source.hpp"
 
 namespace haarflow {
 
@@ -21,7 +22,7 @@ class HAARFLOW_API Rotations {
                                std::int64_t dim, const Monitor& monitor = {});
   static Rotations from_values(std::span<const std::complex<double>> values, std::int64_t layers, std::int64_t count,
                                std::int64_t dim, const Monitor& monitor = {});
-  static Rotations read(const std::filesystem::path& path, const Monitor& monitor = {});
+  static Rotations read(const Source& source, const Monitor& monitor = {});
 
   std::int64_t layers() const;
   std::int64_t count() const;

@@ -8,6 +8,7 @@
 
 #include "haarflow/device.hpp"
 #include "haarflow/export.hpp"
+#include "haarflow/fields.hpp"
 #include "haarflow/monitor.hpp"
 #include "haarflow/output.hpp"
 
@@ -21,6 +22,15 @@ struct ScanOptions {
   std::int64_t rotations = 100;             ///< From each of O(D) and U(D). The same ones serve every spectrum.
   std::optional<std::int64_t> active = {};  ///< The last coordinates, which a coupling changes; default dim / 2.
   std::uint64_t seed = 0;                   ///< Fixes the rotations: they are those of sweep()'s first layer.
+
+  Fields fields() {
+    return {{"shape", &shape, "Any of x, x2, x5, x8, pole, exp [all]"},
+            {"dim", &dim, "The dimension D, from 2 to 8192"},
+            {"scales", &scales, "Spectra of each shape, from nearly flat to nearly singular"},
+            {"rotations", &rotations, "Rotations from each of O(D) and U(D)"},
+            {"active", &active, "Coordinates that a coupling changes [D/2]"},
+            {"seed", &seed}};
+  }
 };
 
 /// One spectrum, as a row of scan.csv. A ratio is S after the block over S before it. What is undefined is NaN.
@@ -37,6 +47,21 @@ struct ScanRow {
   double unitary = 0;  ///< This and the next two are the bounds of bounds(), divided by `s`.
   double var_max = 0;
   double loss_only = 0;
+
+  Fields fields() {
+    return {{"shape", &shape},
+            {"scale", &scale},
+            {"s", &s},
+            {"ratio_mean", &ratio_mean},
+            {"ratio_se", &ratio_se},
+            {"ratio_q25", &ratio_q25},
+            {"ratio_q75", &ratio_q75},
+            {"ratio_unitary_mean", &ratio_unitary_mean},
+            {"ratio_unitary_se", &ratio_unitary_se},
+            {"unitary", &unitary},
+            {"var_max", &var_max},
+            {"loss_only", &loss_only}};
+  }
 };
 
 struct ScanResult {
@@ -45,6 +70,8 @@ struct ScanResult {
   std::int64_t steps = 0;     ///< Blocks applied: 2 x rows x rotations, less those that failed.
   std::int64_t failed = 0;    ///< Blocks that broke down, and are left out of the statistics.
   double seconds = 0;
+
+  Fields fields() { return {{"spectra", &spectra}, {"steps", &steps}, {"failed", &failed}, {"seconds", &seconds}}; }
 };
 
 /// The single-block experiment of Draxler, Schnörr and Köthe (2022), appendix A.3: what share of S one rotation and

@@ -11,6 +11,7 @@
 #include "haarflow/dataset.hpp"
 #include "haarflow/device.hpp"
 #include "haarflow/export.hpp"
+#include "haarflow/fields.hpp"
 #include "haarflow/flow.hpp"
 #include "haarflow/monitor.hpp"
 #include "haarflow/output.hpp"
@@ -24,6 +25,12 @@ struct StudyOptions {
   /// is derived from `seed`, its depth and its run, so all couplings meet the same rotations and the same batches.
   TrainOptions train = TrainOptions();
   std::vector<std::string> coupling = {};  ///< Names, or "all". By default that of `train`.
+
+  Fields fields() {
+    return {{"coupling", &coupling, "Some of those of `haarflow flow train`, or all [affine]"},
+            {"depths", &depths, "Such as 1-6 or 1,2,4-8 [1-20]"},
+            {"runs", &runs, "Networks of each coupling and depth"}};
+  }
 };
 
 /// One network's scores, as in an Evaluation. All are NaN if it diverged.
@@ -37,6 +44,16 @@ struct StudyRow {
   double g_plus_entropy = 0;
   double next_bound = 0;
   std::string coupling = {};
+
+  Fields fields() {
+    return {{"depth", &depth},
+            {"run", &run},
+            {"loss", &loss},
+            {"s", &s},
+            {"g_plus_entropy", &g_plus_entropy},
+            {"next_bound", &next_bound},
+            {"coupling", &coupling}};
+  }
 };
 
 struct Study {
@@ -47,6 +64,11 @@ struct Study {
   double s_floor = 0;          ///< The S that as many samples of pure noise show. NaN if they are too few for an S.
   double noise = 0;
   double seconds = 0;
+
+  Fields fields() {
+    return {{"trained", &trained}, {"diverged", &diverged}, {"test_rows", &test_rows},
+            {"s_floor", &s_floor}, {"noise", &noise},       {"seconds", &seconds}};
+  }
 };
 
 struct StudyRun {
@@ -55,12 +77,14 @@ struct StudyRun {
   std::string run_json;  ///< The text of the folder's run.json.
 };
 
-/// Trains a flow for each coupling, depth and run, and scores it on the first 10 000 rows of `test`, or else of
-/// `data`.
-///
-/// It goes on with what an earlier call left in the folder, which by default is named after the data and the options.
-/// Only `coupling`, `depths` and `runs` may have changed: anything else throws InvalidArgument, or with `output.force`
-/// replaces that study. A network that diverges is warned of, and the others go on.
+/// Trains a flow for each coupling, depth and run, and scores it on the first 10 000 rows of `test`, or else of `data`.
+HAARFLOW_API Study study_flows(Device& device, const Dataset& data, const std::optional<Dataset>& test = {},
+                               const StudyOptions& options = {}, const Monitor& monitor = {});
+
+/// The same, into a run folder. It goes on with what an earlier call left in the folder, which by default is named
+/// after the data and the options. Only `coupling`, `depths` and `runs` may have changed: anything else throws
+/// InvalidArgument, or with `output.force` replaces that study. A network that diverges is warned of, and the others go
+/// on.
 HAARFLOW_API StudyRun write_study(Device& device, const Dataset& data, const std::optional<Dataset>& test = {},
                                   const StudyOptions& options = {}, const OutputOptions& output = {},
                                   const JobOptions& job = {}, const Monitor& monitor = {});
@@ -71,6 +95,14 @@ struct LinearOptions {
   double lr = 0.05;
   std::string schedule = "constant";  ///< Or "thirds", as in TrainOptions.
   std::uint64_t seed = 0;
+
+  Fields fields() {
+    return {{"steps", &steps, "Adam's steps"},
+            {"batch", &batch, "New Gaussian samples in a step"},
+            {"lr", &lr, "Adam's rate"},
+            {"schedule", &schedule, "constant, or thirds: tenfold lower after each third"},
+            {"seed", &seed}};
+  }
 };
 
 /// Each S is a non-Standardness, and each loss an expectation of |z|² / 2 - J: nats a sample, not divided by D.
@@ -88,6 +120,20 @@ struct LinearFit {
   double largest_gap = 0;      ///< Between an entry of `trained` and that of `predicted`.
   std::vector<double> losses;  ///< Of each step's batch, before its update.
   double seconds = 0;
+
+  Fields fields() {
+    return {{"before", &before},
+            {"predicted", &predicted},
+            {"trained", &trained},
+            {"s_before", &s_before},
+            {"s_predicted", &s_predicted},
+            {"s_trained", &s_trained},
+            {"loss", &loss},
+            {"loss_optimal", &loss_optimal},
+            {"largest_gap", &largest_gap},
+            {"losses", &losses},
+            {"seconds", &seconds}};
+  }
 };
 
 /// Trains one coupling block with a linear subnet on Gaussian samples. Throws InvalidArgument for a bad option or for

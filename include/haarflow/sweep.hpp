@@ -11,6 +11,7 @@
 #include "haarflow/cluster.hpp"
 #include "haarflow/device.hpp"
 #include "haarflow/export.hpp"
+#include "haarflow/fields.hpp"
 #include "haarflow/group.hpp"
 #include "haarflow/inputs.hpp"
 #include "haarflow/monitor.hpp"
@@ -23,7 +24,7 @@ struct SweepOptions {
   std::int64_t layers = 32;                 ///< Rotate-and-whiten steps for each trajectory, at most.
   std::int64_t rotations = 32;              ///< Trajectories from each input.
   std::optional<std::int64_t> active = {};  ///< The last coordinates, which a coupling changes; default dim / 2.
-  Group group = Group::kOrthogonal;         ///< Complex inputs or rotations need kUnitary.
+  Group group = Group::kOrthogonal;         ///< Complex inputs need kUnitary; a complex replay implies it.
   std::optional<double> stop = {};          ///< A trajectory ends at an S this low; by default, and at least, 1e-24.
   bool independent = false;                 ///< Each trajectory has its own rotations; else all inputs share them.
   std::optional<Rotations> replay = {};     ///< Rotations to use instead of drawn ones; they set both counts.
@@ -32,6 +33,20 @@ struct SweepOptions {
   std::vector<std::int64_t> keep_covariances = {};  ///< Layers, from 0, at which to keep Σ.
   std::int64_t chunk = 0;  ///< Trajectories in flight; 0 lets the back end choose. No result changes.
   bool no_bounds = false;  ///< Leave out the bounds, which cost more than the steps. Permutations never have any.
+
+  Fields fields() {
+    return {{"layers", &layers, "Steps of each trajectory, at most"},
+            {"rotations", &rotations, "Trajectories from each input"},
+            {"active", &active, "Coordinates that a coupling changes [D/2]"},
+            {"group", &group, "orthogonal, unitary, special-orthogonal or permutation"},
+            {"stop", &stop, "End a trajectory at this S, and count it as 0; the paper has 1e-9 [1e-24]"},
+            {"independent", &independent, "Give every trajectory its own rotations"},
+            {"seed", &seed},
+            {"no_bounds", &no_bounds, "Leave the columns of the bounds empty, which is faster"},
+            {"keep_trajectories", &keep_trajectories, "Write trajectories.npy even if it takes more than 66 MiB"},
+            {"keep_covariances", &keep_covariances, "Write covariances.npy at these layers"},
+            {"chunk", &chunk, "Trajectories in flight; 0 lets the back end choose"}};
+  }
 };
 
 /// Each is NaN where it is undefined. Quartiles follow NumPy's default rule.
@@ -47,6 +62,8 @@ struct InputStatistics {
   std::int64_t count = 0;  ///< Those that took the step.
   double s_mean = std::numeric_limits<double>::quiet_NaN();
   double s_se = std::numeric_limits<double>::quiet_NaN();
+
+  Fields fields() { return {{"count", &count}, {"s_mean", &s_mean}, {"s_se", &s_se}}; }
 };
 
 struct LayerStatistics {
@@ -63,6 +80,31 @@ struct LayerStatistics {
   Summary var_max;
   Summary loss_only;
   std::vector<InputStatistics> inputs;  ///< One for each input; empty if `count` is 0, where every S is 0.
+
+  Fields fields() {
+    return {{"count", &count},
+            {"s_mean", &s.mean},
+            {"s_q25", &s.q25},
+            {"s_median", &s.median},
+            {"s_q75", &s.q75},
+            {"ratio_mean", &ratio.mean},
+            {"ratio_se", &ratio_se},
+            {"ratio_q25", &ratio.q25},
+            {"ratio_median", &ratio.median},
+            {"ratio_q75", &ratio.q75},
+            {"unitary_mean", &unitary.mean},
+            {"unitary_q25", &unitary.q25},
+            {"unitary_median", &unitary.median},
+            {"unitary_q75", &unitary.q75},
+            {"var_max_mean", &var_max.mean},
+            {"var_max_q25", &var_max.q25},
+            {"var_max_median", &var_max.median},
+            {"var_max_q75", &var_max.q75},
+            {"loss_only_mean", &loss_only.mean},
+            {"loss_only_q25", &loss_only.q25},
+            {"loss_only_median", &loss_only.median},
+            {"loss_only_q75", &loss_only.q75}};
+  }
 };
 
 struct SweepResult {
@@ -81,6 +123,17 @@ struct SweepResult {
   Array trajectories;
   /// Σ, (inputs, rotations, K, dim, dim) at the K layers of `keep_covariances` in their order, NaN after a stop.
   Array covariances;
+
+  Fields fields() {
+    return {{"theorem3_share", &theorem3_share},
+            {"exact_quartiles", &exact_quartiles},
+            {"limiting_ratio", &limiting_ratio},
+            {"steps", &steps},
+            {"failed", &failed},
+            {"seconds", &seconds},
+            {"trajectories", &trajectories},
+            {"covariances", &covariances}};
+  }
 };
 
 /// Algorithm 1 of Draxler, Schnörr and Köthe (2022): `options.rotations` trajectories from each input, each step a

@@ -14,6 +14,7 @@
 
 #include "haarflow/device.hpp"
 #include "haarflow/export.hpp"
+#include "haarflow/fields.hpp"
 #include "haarflow/inputs.hpp"
 #include "haarflow/monitor.hpp"
 #include "haarflow/output.hpp"
@@ -27,6 +28,12 @@ struct RegressionOptions {
   std::string positive = {};
   /// For "linear", as a share of the response's variance. By default the one that maximises the evidence.
   std::optional<double> noise_variance = {};
+
+  Fields fields() {
+    return {{"model", &model, "linear or logistic"},
+            {"positive", &positive, "The class that counts as +1; not needed for numbers, true/false, yes/no or +/-"},
+            {"noise_variance", &noise_variance, "Of a linear model, as a share of the response's [estimated]"}};
+  }
 };
 
 /// A model with the prior N(0, I), and its data: standardised features behind a column of ones. Constant and dependent
@@ -39,8 +46,8 @@ class HAARFLOW_API Regression {
                                 const Monitor& monitor = {});
   /// `response` is a column's name, or its number from 1. Other text columns, and rows with a missing value, are left
   /// out with a warning. `file.standardize` and `file.noise` are refused.
-  static Regression read(const std::filesystem::path& path, const std::string& response,
-                         const RegressionOptions& options, const FileOptions& file = {}, const Monitor& monitor = {});
+  static Regression read(const Source& source, const std::string& response, const RegressionOptions& options,
+                         const FileOptions& file = {}, const Monitor& monitor = {});
 
   std::int64_t rows() const;
   std::int64_t dim() const;                ///< d = k + 1.
@@ -60,6 +67,13 @@ struct ViOptions {
   std::vector<double> rho = {};          ///< Each descent starts at m = 0, C = rho I; empty for 33 from 1e-6 to 1e2.
   std::int64_t iterations = 1000;
   double tolerance = 1e-3;  ///< A descent has converged if its last looseness is at most this.
+
+  Fields fields() {
+    return {{"method", &method, "Any of naive, projected, proximal [all]"},
+            {"rho", &rho, "Start at m = 0, C = rho I [33 values from 1e-6 to 1e2]"},
+            {"iterations", &iterations, "Of each descent"},
+            {"tolerance", &tolerance, "The looseness, in nats, that counts as converged"}};
+  }
 };
 
 /// One method from one start.
@@ -70,6 +84,7 @@ struct ViDescent {
   /// The first that applies of "failed" (it overflowed, or C became singular), "worse than start", "converged" and
   /// "not converged".
   std::string verdict;
+  Fields fields() { return {{"method", &method}, {"rho", &rho}, {"objective", &objective}, {"verdict", &verdict}}; }
 };
 
 /// Both sides of an inequality that holds at the optimum.
@@ -77,6 +92,8 @@ struct TheoremCheck {
   double left = 0;
   double right = 0;
   bool holds = false;  ///< But for rounding: an equality is possible.
+
+  Fields fields() { return {{"left", &left}, {"right", &right}, {"holds", &holds}}; }
 };
 
 struct ViResult {
@@ -92,6 +109,18 @@ struct ViResult {
   std::vector<std::int64_t> iterations;  ///< 0, 1, 2, 5, 10, 20, 50, ... and the last.
   std::vector<ViDescent> descents;       ///< By method, then by rho.
   double seconds = 0;
+
+  Fields fields() {
+    return {{"noise_variance", &noise_variance},
+            {"smoothness", &smoothness},
+            {"convexity", &convexity},
+            {"optimum", &optimum},
+            {"mean", &mean},
+            {"sd", &sd},
+            {"factor", &factor},
+            {"iterations", &iterations},
+            {"seconds", &seconds}};
+  }
 };
 
 /// Runs every method from every start, as one batch. Descents that fail, do not converge or end worse than they began

@@ -7,7 +7,9 @@
 
 namespace haarflow {
 
-class BatchedKernels;
+template <class T>
+class LinalgKernels;
+class ProjectionKernels;
 class FlowKernels;
 struct FlowShape;
 class ViBatch;
@@ -37,6 +39,20 @@ class Backend {
   /// Blocks until all queued work is done.
   virtual void wait() = 0;
 
+  /// Whether the back end's memory is the host's. If so, the three functions after owner() throw InvalidArgument.
+  virtual bool shares_host_memory() const = 0;
+  /// The id() of the back end in whose memory this address lies, as far as this one can tell; "cpu" for the host's,
+  /// and empty for memory that serves both the host and this back end.
+  virtual std::string owner(const void* address) const = 0;
+  /// Makes later work wait for what is now on the caller's stream. Throws InvalidArgument for one that it cannot use.
+  virtual void wait_for(void* stream) = 0;
+  /// Makes later work on the caller's stream wait for what the back end has queued.
+  virtual void signal(void* stream) = 0;
+  /// As allocate(), but it may outlive the back end.
+  virtual std::shared_ptr<void> allocate_shared(Index bytes) = 0;
+  /// The matrices of a batched call that keeps the device busy for a fraction of a second.
+  virtual Index batch_bytes() const = 0;
+
   /// The yardstick of benchmarks: keeps every unit busy with multiply-adds in double precision, on registers alone, for
   /// a time that grows with `rounds`. It waits for them, and returns their flop.
   virtual double multiply_add(Index rounds) = 0;
@@ -50,7 +66,16 @@ class Backend {
   /// The descents of one regression, at their starts. They must not outlive the back end or the problem's data.
   virtual std::unique_ptr<ViBatch> make_vi(const ViProblem& problem) = 0;
 
-  virtual BatchedKernels& batched() = 0;
+  virtual ProjectionKernels& projections() = 0;
+
+  template <class T>
+  LinalgKernels<T>& linalg() {
+    if constexpr (kIsComplex<T>) {
+      return complex_linalg();
+    } else {
+      return real_linalg();
+    }
+  }
 
   template <class T>
   WhiteningKernels<T>& whitening() {
@@ -62,6 +87,8 @@ class Backend {
   }
 
  private:
+  virtual LinalgKernels<double>& real_linalg() = 0;
+  virtual LinalgKernels<Complex>& complex_linalg() = 0;
   virtual WhiteningKernels<double>& real_whitening() = 0;
   virtual WhiteningKernels<Complex>& complex_whitening() = 0;
 };

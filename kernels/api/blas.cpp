@@ -9,12 +9,12 @@
 #include <string_view>
 
 #include "haarflow/error.hpp"
-#include "kernels/api/blas_turn.hpp"
+#include "kernels/api/blas_lock.hpp"
 
 namespace haarflow::blas {
 namespace {
 
-/// Room for LAPACK's blocked algorithms, in elements for each row.
+/// Workspace for LAPACK's blocked algorithms, in elements for each row.
 constexpr Index kWorkPerRow = 128;
 
 template <class T>
@@ -25,11 +25,11 @@ CBLAS_TRANSPOSE transposition(Op op) {
 
 lapack_complex_double* fortran(Complex* values) { return reinterpret_cast<lapack_complex_double*>(values); }
 
-/// A matrix's sizes as LAPACK takes them, and the turn to call it.
+/// A matrix's sizes as LAPACK takes them, and the lock to call it.
 struct Sizes {
   template <class T>
   explicit Sizes(Matrix<T> a) : rows(a.rows), cols(a.cols), stride(a.stride) {}
-  Turn turn;
+  Lock lock;
   lapack_int rows, cols, stride;
   lapack_int info = 0;
 };
@@ -68,7 +68,7 @@ const char* better_core_type() {
 
 template <class T>
 void gemm(double alpha, Matrix<const T> a, Op op_a, Matrix<const T> b, Op op_b, double beta, Matrix<T> c) {
-  const Turn turn;
+  const Lock lock;
   const Index inner = op_a == Op::kPlain ? a.cols : a.rows;
   if constexpr (kIsComplex<T>) {
     const Complex scale = alpha;
@@ -83,7 +83,7 @@ void gemm(double alpha, Matrix<const T> a, Op op_a, Matrix<const T> b, Op op_b, 
 
 template <class T>
 void gram(Matrix<const T> a, Op op, double beta, Matrix<T> c) {
-  const Turn turn;
+  const Lock lock;
   const Index inner = op == Op::kPlain ? a.cols : a.rows;
   if constexpr (kIsComplex<T>) {
     cblas_zherk(CblasRowMajor, CblasLower, transposition<T>(op), c.rows, inner, 1, a.data, a.stride, beta, c.data,
@@ -98,7 +98,7 @@ void gram(Matrix<const T> a, Op op, double beta, Matrix<T> c) {
 template <class T>
 static void apply_triangle(decltype(cblas_dtrmm)& real, decltype(cblas_ztrmm)& complex, Matrix<T> b,
                            Matrix<const T> l) {
-  const Turn turn;
+  const Lock lock;
   if constexpr (kIsComplex<T>) {
     const Complex one = 1;
     complex(CblasRowMajor, CblasRight, CblasLower, CblasNoTrans, CblasNonUnit, b.rows, b.cols, &one, l.data, l.stride,

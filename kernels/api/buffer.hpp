@@ -81,4 +81,24 @@ class MirroredBuffer {
   std::unique_ptr<T, Release> mirror_;
 };
 
+/// Back-end memory that only grows, so that a steady call allocates nothing.
+class Scratch {
+ public:
+  explicit Scratch(Backend& backend) : backend_(backend) {}
+
+  /// Null for no elements. What an earlier call returned may be gone.
+  template <class T>
+  T* take(Index size) {
+    if (const Index bytes = size * Index{sizeof(T)}; bytes > buffer_.size()) {
+      buffer_ = {};
+      buffer_ = Buffer<std::byte>(backend_, bytes);
+    }
+    return size > 0 ? reinterpret_cast<T*>(buffer_.data()) : nullptr;
+  }
+
+ private:
+  Backend& backend_;
+  Buffer<std::byte> buffer_;
+};
+
 }  // namespace haarflow

@@ -27,7 +27,7 @@ struct FlowShape {
 
 /// Samples x = matrix (scale v + offset + noise e), with v a row of data and e standard normal. Any part may be empty,
 /// and is then left out. The rows of data are in `bytes` or in `floats`.
-struct Source {
+struct RowSource {
   Index count = 0;                      ///< Rows of data; at least 1, even without data.
   View<const std::uint8_t> bytes = {};  ///< (count, dim).
   View<const float> floats = {};        ///< (count, dim).
@@ -42,7 +42,7 @@ struct Source {
 /// Without `step`, sample i is row first + i, and that is also the number of its noise. With it, the row is
 /// training_row(seed, count, rows, step, i), and the noise's number step * rows + i.
 struct DrawArgs {
-  Source source;
+  RowSource source;
   Index rows = 0;
   Index first = 0;
   View<const Index> step = {};  ///< (1).
@@ -100,7 +100,7 @@ class FlowKernels {
  public:
   virtual ~FlowKernels() = default;
 
-  /// Whether a Source may point into the host's memory.
+  /// Whether a RowSource may point into the host's memory.
   virtual bool reads_host_memory() const = 0;
   /// Floats in a batch of this many features.
   virtual Index batch_size(Index features) const = 0;
@@ -121,7 +121,7 @@ class FlowKernels {
 
   /// From the gradient by y, and -1 by each log-determinant: `gradients.x` with `raw` held fixed, `gradients.raw`, and
   /// the ActNorm's and the coupling's parts of `gradients.parameters`.
-  virtual void couple_backward(const BlockArgs& block, const BlockTape& tape, View<const float> by_y,
+  virtual void couple_backward(const BlockArgs& block, const BlockTape& tape, View<const float> grad_y,
                                const BlockGradients& gradients) = 0;
   /// From `gradients.raw`: writes the subnet's part of `gradients.parameters`, and adds to the passive channels of
   /// `gradients.x` unless that is empty. It may destroy `tape.hidden` and `gradients.raw`.

@@ -45,7 +45,7 @@ ThreadPool::ThreadPool(int threads) : spins_(threads > 1 && threads <= usable_co
   } catch (const std::system_error& error) {
     shut_down();
     throw RuntimeFailure("cannot start " + std::to_string(threads) + " threads (" + error.what() +
-                         "); lower --threads");
+                         "); lower ⟨threads⟩");
   }
 }
 

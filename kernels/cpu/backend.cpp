@@ -5,11 +5,11 @@
 
 #include "kernels/api/factories.hpp"
 #include "kernels/api/host_resources.hpp"
-#include "kernels/cpu/batched.hpp"
-#include "kernels/cpu/chunk.hpp"
 #include "kernels/cpu/flow/flow.hpp"
+#include "kernels/cpu/linalg/linalg.hpp"
 #include "kernels/cpu/memory.hpp"
 #include "kernels/cpu/vi/vi.hpp"
+#include "kernels/cpu/whitening/chunk.hpp"
 
 namespace haarflow::cpu {
 namespace {
@@ -97,6 +97,13 @@ class CpuBackend final : public Backend {
   void copy_out(void* to, const void* from, Index bytes) override { std::memcpy(to, from, bytes); }
   void wait() override {}
 
+  bool shares_host_memory() const override { return true; }
+  std::string owner(const void* /*address*/) const override { return "cpu"; }
+  void wait_for(void* /*stream*/) override { refuse(); }
+  void signal(void* /*stream*/) override { refuse(); }
+  std::shared_ptr<void> allocate_shared(Index /*bytes*/) override { refuse(); }
+  Index batch_bytes() const override { return (Index{48} << 20) * context_.pool.size(); }
+
   double multiply_add(Index rounds) override {
     constexpr Index kTasksPerThread = 8;  // A thread that starts late then leaves no core idle for long.
     std::vector<double> done(kTasksPerThread * context_.pool.size());
@@ -109,7 +116,7 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<ViBatch> make_vi(const ViProblem& problem) override { return cpu::make_vi(*this, context_, problem); }
 
-  BatchedKernels& batched() override { return *batched_; }
+  ProjectionKernels& projections() override { return *projections_; }
 
   bool fall_back() override {
     const VectorCode plainest = vector_codes().back();
@@ -122,14 +129,22 @@ class CpuBackend final : public Backend {
   }
 
  private:
+  [[noreturn]] static void refuse() {
+    throw InvalidArgument("the Device is the CPU, which has no device memory; make one with the back end \"cuda\"");
+  }
+
+  LinalgKernels<double>& real_linalg() override { return *real_linalg_; }
+  LinalgKernels<Complex>& complex_linalg() override { return *complex_linalg_; }
   WhiteningKernels<double>& real_whitening() override { return real_; }
   WhiteningKernels<Complex>& complex_whitening() override { return complex_; }
 
   Context context_;
   Whitening<double> real_;
   Whitening<Complex> complex_;
-  std::unique_ptr<BatchedKernels> batched_ =
-      make_batched(*this, context_, real_.kept_workers(), complex_.kept_workers());
+  std::unique_ptr<LinalgKernels<double>> real_linalg_ = make_linalg(*this, context_.pool.size(), real_.kept_workers());
+  std::unique_ptr<LinalgKernels<Complex>> complex_linalg_ =
+      make_linalg(*this, context_.pool.size(), complex_.kept_workers());
+  std::unique_ptr<ProjectionKernels> projections_ = make_projections(context_.pool);
 };
 
 }  // namespace

@@ -41,7 +41,7 @@ struct GroupRotations {
 };
 
 /// The check of both triangles that comes with the factorisation of a group.
-struct Screen {
+struct InputCheck {
   double tolerance;
   Index items_after;  ///< So many matrices follow the group in memory, and are likely to come next.
 };
@@ -54,9 +54,9 @@ class Engine {
   /// Writes one rotation for each stream, one after another.
   virtual void haar(Group group, std::uint64_t seed, std::span<const StreamId> ids, T* out) = 0;
   /// Writes kNonFinite, kNotHermitian or kFactored for each of `count` matrices.
-  virtual void screen(const T* matrices, Index count, double tolerance, std::int32_t* status) = 0;
+  virtual void check_inputs(const T* matrices, Index count, double tolerance, std::int32_t* status) = 0;
   /// Factors a group. Without `checks`, the status must already tell the items that are not finite.
-  virtual void cholesky(const CholeskyArgs<T>& group, const Screen* checks) = 0;
+  virtual void cholesky(const CholeskyArgs<T>& group, const InputCheck* checks) = 0;
   /// Writes the eigenvalues of `count` items from `first` on.
   virtual void eigenvalues(const EigenvaluesArgs<T>& args, Index first, Index count) = 0;
   /// Writes the bounds of the members whose `s` is not NaN, from their spectra, one after another.

@@ -5,22 +5,23 @@
 #include <cstdint>
 
 #include "kernels/api/whitening.hpp"
-#include "kernels/common/batched.hpp"
+#include "kernels/common/linalg.hpp"
 
 namespace haarflow::cpu {
 
 /// kNonFinite, kNotHermitian or kFactored.
 template <class T>
-std::int32_t screen_matrix(const T* a, Index dim, double tolerance) {
+std::int32_t status_of_matrix(const T* a, Index dim, double tolerance) {
   constexpr Index kBlock = 16;  // One side of each pair walks down a column; blocks keep its lines in the cache.
-  Flaws flaws;
+  MatrixFaults faults;
   for (Index top = 0; top < dim; top += kBlock) {
     for (Index j = 0; j < std::min(top + kBlock, dim); ++j) {
-      for (Index i = std::max(top, j); i < std::min(top + kBlock, dim); ++i) flaws.judge_entry(a, dim, i, j, tolerance);
+      for (Index i = std::max(top, j); i < std::min(top + kBlock, dim); ++i)
+        faults.judge_entry(a, dim, i, j, tolerance);
     }
   }
-  if (flaws.non_finite) return kNonFinite;
-  return flaws.asymmetric ? kNotHermitian : kFactored;
+  if (faults.non_finite) return kNonFinite;
+  return faults.asymmetric ? kNotHermitian : kFactored;
 }
 
 /// Unless the item has already failed, sets its status from the diagonal root(i) of its factor; and its log det A.

@@ -31,7 +31,7 @@ class Workers {
   /// The most matrices in a group.
   Index width() const { return in_lanes_ ? context_.code.lanes : 1; }
 
-  /// Room for a group's Factors whose first triangle has `split` rows; a multiple of 64.
+  /// Workspace for a group's Factors whose first triangle has `split` rows; a multiple of 64.
   Index factor_bytes(Index split) const {
     Index cells = 0;
     for (const Index n : {split, dim_ - split}) cells += in_lanes_ ? n * (n + 2 * context_.code.tile) : 2 * n * n;

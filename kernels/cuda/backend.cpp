@@ -1,11 +1,11 @@
 #include "haarflow/error.hpp"
 #include "kernels/api/factories.hpp"
 #include "kernels/api/host_resources.hpp"
-#include "kernels/cuda/batched.hpp"
 #include "kernels/cuda/card.hpp"
 #include "kernels/cuda/flow/flow.hpp"
+#include "kernels/cuda/linalg/linalg.hpp"
 #include "kernels/cuda/vi/vi.hpp"
-#include "kernels/cuda/whitening.hpp"
+#include "kernels/cuda/whitening/whitening.hpp"
 
 namespace haarflow {
 namespace gpu {
@@ -21,15 +21,19 @@ class CudaBackend final : public Card {
 
   std::unique_ptr<ViBatch> make_vi(const ViProblem& problem) override { return gpu::make_vi(*this, problem); }
 
-  BatchedKernels& batched() override { return *batched_; }
+  ProjectionKernels& projections() override { return *projections_; }
 
  private:
+  LinalgKernels<double>& real_linalg() override { return *real_linalg_; }
+  LinalgKernels<Complex>& complex_linalg() override { return *complex_linalg_; }
   WhiteningKernels<double>& real_whitening() override { return *real_whitening_; }
   WhiteningKernels<Complex>& complex_whitening() override { return *complex_whitening_; }
 
   std::unique_ptr<WhiteningKernels<double>> real_whitening_ = make_whitening<double>(*this);
   std::unique_ptr<WhiteningKernels<Complex>> complex_whitening_ = make_whitening<Complex>(*this);
-  std::unique_ptr<BatchedKernels> batched_ = make_batched(*this);
+  std::unique_ptr<LinalgKernels<double>> real_linalg_ = make_linalg<double>(*this);
+  std::unique_ptr<LinalgKernels<Complex>> complex_linalg_ = make_linalg<Complex>(*this);
+  std::unique_ptr<ProjectionKernels> projections_ = make_projections(*this);
 };
 
 CardInfo inspect_card(int ordinal) {
@@ -43,7 +47,7 @@ CardInfo inspect_card(int ordinal) {
     info.double_flops = card.double_flops();
     info.usable = true;
   } catch (const RuntimeFailure& error) {
-    info.reason = error.what();
+    info.reason = error.marked();
   }
   return info;
 }
@@ -59,7 +63,7 @@ std::vector<CardInfo> list_cuda_devices() {
   } catch (const RuntimeFailure& error) {
     CardInfo none;
     none.backend = "cuda";
-    none.reason = error.what();
+    none.reason = error.marked();
     none.is_present = has_nvidia_card();
     return {none};
   }

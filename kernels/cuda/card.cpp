@@ -12,6 +12,7 @@ Card::Card(int ordinal, bool force_libraries) : properties_(describe_card(ordina
 
 Card::~Card() {
   finish_quietly();
+  if (event_ != nullptr && cudaEventDestroy(event_) != cudaSuccess) forget_last_error();
   libraries_.reset();
   if (cudaStreamDestroy(stream_) != cudaSuccess) forget_last_error();
 }

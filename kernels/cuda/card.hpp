@@ -33,6 +33,14 @@ class Card : public Backend {
   void copy_out(void* to, const void* from, Index bytes) override;
   void wait() override;
   double multiply_add(Index rounds) override;
+
+  bool shares_host_memory() const override { return false; }
+  std::string owner(const void* address) const override;
+  void wait_for(void* other) override;
+  void signal(void* other) override;
+  std::shared_ptr<void> allocate_shared(Index bytes) override;
+  Index batch_bytes() const override { return Index{256} << 20; }
+
   bool fall_back() override { return !std::exchange(is_plain_, true); }
 
   /// Whether the tensor cores are to be left alone.
@@ -56,11 +64,13 @@ class Card : public Backend {
  private:
   void copy(void* to, const void* from, Index bytes, cudaMemcpyKind kind);
   void finish_quietly() const noexcept;
+  cudaEvent_t event();
 
   CardProperties properties_;
   bool force_libraries_;
   bool is_plain_ = false;
   cudaStream_t stream_ = nullptr;
+  cudaEvent_t event_ = nullptr;
   std::unique_ptr<Libraries> libraries_;
 };
 

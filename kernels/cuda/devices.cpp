@@ -19,7 +19,7 @@ namespace {
                        std::to_string(architecture) + "); build it again with " +
                        (needs_cuda12 ? "a CUDA 12 toolkit, as 13 has dropped this card, and " : "") +
                        "-DCMAKE_CUDA_ARCHITECTURES=" + std::to_string(std::min(architecture, kNewestOfEveryToolkit)) +
-                       " (under pip, in CMAKE_ARGS), or use --backend cpu");
+                       " (under pip, in CMAKE_ARGS), or use ⟨backend⟩ cpu");
 }
 
 }  // namespace

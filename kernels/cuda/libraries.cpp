@@ -11,7 +11,7 @@ namespace {
 [[noreturn]] void fail(std::string_view library, std::string_view routine, int status, bool out_of_memory) {
   forget_last_error();
   const std::string advice = out_of_memory ? explain(cudaErrorMemoryAllocation)
-                                           : "check the card and its free memory with nvidia-smi, or use --backend cpu";
+                                           : "check the card and its free memory with nvidia-smi, or use ⟨backend⟩ cpu";
   throw RuntimeFailure(std::string(library) + "'s " + std::string(routine) + " failed with status " +
                        std::to_string(status) + ": " + advice);
 }

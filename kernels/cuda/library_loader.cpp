@@ -57,14 +57,14 @@ class SharedObject {
     }
     throw RuntimeFailure("cannot load " + soname + ", which " + need + " need on a card (" + attempts +
                          "); install it from the release of the other CUDA libraries, add its folder to "
-                         "LD_LIBRARY_PATH, or use --backend cpu");
+                         "LD_LIBRARY_PATH, or use ⟨backend⟩ cpu");
   }
 
   template <class Function>
   void find(Function*& function, const std::string& name) const {
     function = reinterpret_cast<Function*>(dlsym(handle_, name.c_str()));
     if (function != nullptr) return;
-    throw RuntimeFailure(file_ + " has no function " + name + "; reinstall the CUDA libraries, or use --backend cpu");
+    throw RuntimeFailure(file_ + " has no function " + name + "; reinstall the CUDA libraries, or use ⟨backend⟩ cpu");
   }
 
  private:

@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "haarflow/bounds.hpp"
-#include "host/analysis/depths.hpp"
+#include "host/whitening/analysis.hpp"
 #include "tests/analysis/support.hpp"
 #include "tests/inputs/fixture.hpp"
 

@@ -50,7 +50,7 @@ struct Exported {
   Arrays arrays;
 };
 
-Exported export_blocks(Device& device, const Inputs& inputs, const AnalyzeOptions& options, const Monitor& monitor) {
+Exported run_export(Device& device, const Inputs& inputs, const AnalyzeOptions& options, const Monitor& monitor) {
   const TemporaryFolder folder;
   const fs::path file = folder.path() / "run" / "blocks.npz";
   Analysis analysis =
@@ -86,7 +86,7 @@ TEST_P(ExportedBlocks, WhitenTheDataInEveryGroup) {
                                       .group = group,
                                       .no_actnorm = no_actnorm,
                                       .seed = 9};
-      const Exported exported = export_blocks(device(), inputs, options, {});
+      const Exported exported = run_export(device(), inputs, options, {});
       EXPECT_GT(exported.analysis.blocks.fewest, 2);
       EXPECT_EQ(exported.arrays.at("matrix").type, group == Group::kUnitary ? "<c16" : "<f8");
       expect_whitened(exported, samples);
@@ -97,7 +97,7 @@ TEST_P(ExportedBlocks, WhitenTheDataInEveryGroup) {
 class Export : public WithFiles {
  protected:
   Exported from_file(const std::string& bytes, const AnalyzeOptions& options = {}, const FileOptions& reading = {}) {
-    return export_blocks(device, Inputs::read_data(device, file(bytes), reading), options, monitor);
+    return run_export(device, Inputs::read_data(device, file(bytes), reading), options, monitor);
   }
 
   Device device{{.backend = "cpu", .threads = 2}};
@@ -201,7 +201,7 @@ TEST_F(Export, WhitensACovarianceOrASpectrum) {
     return samples;
   };
   const auto check = [&](const Inputs& inputs, Group group, const Rows& columns) {
-    expect_whitened(export_blocks(device, inputs, {.group = group}, {}), samples_of(columns));
+    expect_whitened(run_export(device, inputs, {.group = group}, {}), samples_of(columns));
   };
   check(Inputs::from_spectra(std::vector{1.0, 9.0, 100.0}, 3), Group::kOrthogonal, {{1, 0, 0}, {0, 3, 0}, {0, 0, 10}});
   check(Inputs::read_covariances(file("4 6 2\n6 10 4\n2 4 3\n"), {.standardize = true}), Group::kOrthogonal,
@@ -218,7 +218,7 @@ TEST_F(Export, WarnsWhereTheDataItselfMayMissTheTarget) {
   EXPECT_TRUE(warned({"may miss the target", "large mean"}));
   // The first block's own entries are rounded, by 1e-5 of the smallest deviation.
   const Inputs wild = Inputs::from_spectra(std::vector{1e10, 1e9, 1e8, 1e-10, 1e-11, 1e-12}, 6);
-  export_blocks(device, wild, {.target = 1e-16, .no_actnorm = true}, monitor);
+  run_export(device, wild, {.target = 1e-16, .no_actnorm = true}, monitor);
   EXPECT_THAT(std::exchange(warnings, {}), ::testing::Contains(::testing::HasSubstr("may miss the target")));
   EXPECT_TRUE(
       refuses([&] { from_file(npy_of(in_units(rows, {1e-310})), {}, {.standardize = true}); }, {"range of a double"}));

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "host/batched/arrays.hpp"
+#include "host/linalg/arrays.hpp"
 #include "tests/batched/support.hpp"
 #include "tests/kernels/seam.hpp"
 #include "tests/support/compare.hpp"
@@ -182,10 +182,10 @@ TEST_P(BatchedCalls, ReportProgressAndStopWhenAsked) {
 // These would hold 2^31 elements or more in one chunk, and a chunk smaller than one matrix would hold none.
 TEST_P(BatchedCalls, PlanChunksThatNeitherOverflowNorVanish) {
   const CallerArrays arrays(device(), "test", {});
-  backend().batched().chunk_bytes = Index{1} << 40;
+  device().parts().batch_bytes = Index{1} << 40;
   EXPECT_EQ(arrays.chunk_size(48, 8), 932'067);
   EXPECT_EQ(arrays.chunk_size(1024, 8), 2047);
-  backend().batched().chunk_bytes = 1;
+  device().parts().batch_bytes = 1;
   EXPECT_GE(arrays.chunk_size(8192, 16), 1);
 }
 

@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "haarflow/batched.hpp"
-#include "kernels/api/batched.hpp"
 #include "tests/reference/whitening.hpp"
 #include "tests/support/backends.hpp"
 
@@ -115,7 +114,7 @@ std::vector<T> random_batch(Index dim, Index count) {
 /// Makes a chunk so many matrices of this size; on the CPU, a multiple of its threads near that.
 template <class T>
 void set_chunk(Device& device, Index items, Index dim) {
-  device.parts().backend->batched().chunk_bytes = items * dim * dim * Index{sizeof(T)};
+  device.parts().batch_bytes = items * dim * dim * Index{sizeof(T)};
 }
 
 /// The call throws InvalidArgument with these words in its message.

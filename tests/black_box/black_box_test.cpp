@@ -6,7 +6,7 @@
 #include <numbers>
 
 #include "haarflow/error.hpp"
-#include "host/black_box/base.hpp"
+#include "host/vi/black_box.hpp"
 #include "tests/support/compare.hpp"
 
 namespace haarflow::testing {
@@ -255,7 +255,7 @@ TEST(BlackBox, NamesWhereTheDensityFails) {
 
 TEST(BlackBox, RefusesBadOptions) {
   const std::vector<std::pair<BlackBoxOptions, std::string>> cases = {
-      {{.method = "adam"}, "method is 'adam'"},
+      {{.method = "adam"}, "method has 'adam'"},
       {{.iterations = -1}, "iterations is -1"},
       {{.samples = 0}, "samples is 0"},
       {{.samples = 3}, "must be even"},

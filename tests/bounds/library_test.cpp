@@ -4,7 +4,7 @@
 #include <sstream>
 
 #include "haarflow/bounds.hpp"
-#include "host/bounds/spectra.hpp"
+#include "host/whitening/bounds.hpp"
 #include "tests/bounds/spectra.hpp"
 #include "tests/kernels/seam.hpp"
 #include "tests/support/backends.hpp"

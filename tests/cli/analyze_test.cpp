@@ -89,7 +89,7 @@ TEST_F(AnalyzeCommand, ReplacesOnlyItsOwnExportAndOnlyWithAWholeOne) {
                    {line + "b.npz --force --layers 1 --active 1", "nothing to --export"},
                    {"analyze", "takes one input"},
                    {"analyze --data t.csv --columns a", "at least 2"},
-                   {"analyze --data t.csv --target low", "auto or a number"}});
+                   {"analyze --data t.csv --target low", "--target is 'low', but must be a number"}});
   expect_failure("ulimit -f 3; haarflow " + line + "b.npz --force --seed 1", 1,
                  "cannot write b.npz: File too large; make room or choose another --export");
   EXPECT_TRUE(read("b.npz") == before);

@@ -170,7 +170,7 @@ TEST_F(FlowCommand, ResumesFromTheModelAloneAndOnlyWithTheSameDataAndOptions) {
                    {train + "--steps 5 --out half --resume", "has taken 10 steps"},
                    {train + "--steps 20 --out half --resume --lr 0.1", "--lr 0.003, not 0.1"},
                    {train + "--steps 20 --out half --resume --seed 1", "--seed 0, not 1"},
-                   {with(train, "--steps 20 --out half --resume --data other.csv"), "--data is not what"}});
+                   {with(train, "--steps 20 --out half --resume --data other.csv"), "trained with other inputs"}});
   EXPECT_TRUE(read("half/model.safetensors") == model);
   start("mkdir copy && cp half/model.safetensors copy").wait();
   succeed(train + "--steps 20 --out copy --resume");

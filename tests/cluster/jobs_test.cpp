@@ -9,7 +9,7 @@
 #include "haarflow/error.hpp"
 #include "haarflow/sweep.hpp"
 #include "host/cli/launcher.hpp"
-#include "host/cluster/pacer.hpp"
+#include "host/run/ranks.hpp"
 #include "tests/cluster/same_run.hpp"
 #include "tests/cluster/thread_ranks.hpp"
 #include "tests/support/backends.hpp"

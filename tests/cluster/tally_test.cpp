@@ -15,7 +15,7 @@ void add_chunk(Tally& tally, Index first) {
   tally.add({{first, 5, 0, 2}, before, s, {}}, true);
 }
 
-TEST(TallyImage, KeepsTheFailuresAndNamesTheLowest) {
+TEST(TallySnapshot, KeepsTheFailuresAndNamesTheLowest) {
   ThreadPool pool(1);
   const TallyPlan plan = {.inputs = 3, .layers = 2};
   Tally late(pool, plan);
@@ -33,7 +33,7 @@ TEST(TallyImage, KeepsTheFailuresAndNamesTheLowest) {
   // They are left out of S. Release 0.1 did not store where they broke down, so they can only count as 0.
   Tally one(pool, plan);
   add_chunk(one, 6);
-  TallyImage image = one.save();
+  TallySnapshot image = one.save();
   const double mean = Tally::load(pool, plan, image, {0, 99}).value().finish(kNaN, {}).layers[2].s.mean;
   EXPECT_EQ(result.layers[2].s.mean, mean);
   image.failures.clear();
@@ -42,16 +42,16 @@ TEST(TallyImage, KeepsTheFailuresAndNamesTheLowest) {
   EXPECT_TRUE(warning.starts_with("the release that began this run did not store where 1 of them")) << warning;
 }
 
-TEST(TallyImage, WithAnyNumberChangedIsRefusedOrStillAddsUp) {
+TEST(TallySnapshot, WithAnyNumberChangedIsRefusedOrStillAddsUp) {
   ThreadPool pool(1);
   std::mt19937 random(2);
   for (const bool exact : {true, false}) {
     const TallyPlan plan = {.inputs = 3, .layers = 2, .exact = exact};
     Tally tally(pool, plan);
     add_chunk(tally, 0);
-    const TallyImage good = tally.save();
+    const TallySnapshot good = tally.save();
     int refused = 0;
-    const auto change = [&](TallyImage& image, auto& array) {
+    const auto change = [&](TallySnapshot& image, auto& array) {
       if (array.empty()) return;
       const auto kept = array;
       using T = std::decay_t<decltype(array[0])>;
@@ -68,9 +68,9 @@ TEST(TallyImage, WithAnyNumberChangedIsRefusedOrStillAddsUp) {
       }
       array = kept;
     };
-    TallyImage image = good;
+    TallySnapshot image = good;
     for (int trial = 0; trial < 100; ++trial) {
-      TallyImage::each(image, [&](const char*, auto& array, Index) { change(image, array); });
+      TallySnapshot::each(image, [&](const char*, auto& array, Index) { change(image, array); });
       change(image, image.values);
     }
     EXPECT_GT(refused, 200);

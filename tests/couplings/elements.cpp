@@ -85,21 +85,22 @@ Forward Elements::forward(const std::vector<Element>& elements) const {
   return result;
 }
 
-Backward Elements::backward(const std::vector<Element>& elements, float by_value) const {
+Backward Elements::backward(const std::vector<Element>& elements, float grad_value) const {
   const Tape tape(*this, elements);
   const Index rows = tape.block.rows;
-  const Batch by_y(backend_, rows, std::vector<float>(2 * rows, by_value / kGain));
-  const Batch by_x(backend_, rows, std::vector<float>(2 * rows, NAN));
-  const Batch by_raw(backend_, rows, std::vector<float>(shape_.outputs * rows, NAN));
-  const Buffer<float> by_parameters(backend_, std::vector<float>(shape_.parameters(), NAN));
-  tape.kernels->couple_backward(tape.block, tape.views, by_y.view(),
-                                {by_x.view(), by_raw.view(), by_parameters.view()});
+  const Batch grad_y(backend_, rows, std::vector<float>(2 * rows, grad_value / kGain));
+  const Batch grad_x(backend_, rows, std::vector<float>(2 * rows, NAN));
+  const Batch grad_raw(backend_, rows, std::vector<float>(shape_.outputs * rows, NAN));
+  const Buffer<float> grad_parameters(backend_, std::vector<float>(shape_.parameters(), NAN));
+  tape.kernels->couple_backward(tape.block, tape.views, grad_y.view(),
+                                {grad_x.view(), grad_raw.view(), grad_parameters.view()});
 
-  const std::vector<float> parameters = by_parameters.read();
-  Backward result = {widened(active_of(by_x)), std::vector<std::vector<double>>(rows),
+  const std::vector<float> parameters = grad_parameters.read();
+  Backward result = {widened(active_of(grad_x)), std::vector<std::vector<double>>(rows),
                      widened(std::span(parameters).subspan(shape_.shared()))};
   Index place = 0;
-  for (const float by_output : by_raw.read()) result.by_r[place++ / shape_.outputs].push_back(by_output / kRawScale);
+  for (const float grad_output : grad_raw.read())
+    result.grad_r[place++ / shape_.outputs].push_back(grad_output / kRawScale);
   return result;
 }
 

@@ -21,11 +21,11 @@ struct Forward {
   std::vector<double> log_slopes;
 };
 
-/// Of by_value c(x) - log c'(x), with the same by_value for each element.
+/// Of grad_value c(x) - log c'(x), with the same grad_value for each element.
 struct Backward {
-  std::vector<double> by_x;
-  std::vector<std::vector<double>> by_r;
-  std::vector<double> by_shared;  ///< Summed over the elements.
+  std::vector<double> grad_x;
+  std::vector<std::vector<double>> grad_r;
+  std::vector<double> grad_shared;  ///< Summed over the elements.
 };
 
 class Elements {
@@ -39,7 +39,7 @@ class Elements {
   std::vector<Element> draw(Index count, float reach);
 
   Forward forward(const std::vector<Element>& elements) const;
-  Backward backward(const std::vector<Element>& elements, float by_value) const;
+  Backward backward(const std::vector<Element>& elements, float grad_value) const;
   /// Takes each x as c(x).
   std::vector<float> inverse(const std::vector<Element>& elements) const;
 

@@ -2,8 +2,7 @@
 #include <cmath>
 #include <functional>
 
-#include "host/flow/optimizer.hpp"
-#include "host/flow/self_check.hpp"
+#include "host/flow/network.hpp"
 #include "kernels/common/flow/couplings/solve.hpp"
 #include "tests/network/models.hpp"
 #include "tests/support/backends.hpp"
@@ -108,7 +107,7 @@ TEST_P(FlowOfCouplingsAtScale, EachButTheAdditiveOneLearnsAScaleOfFiveAlone) {
     const Model model = new_table_model(2, 1, 0, name == "linear-spline" ? Coupling{name, 32} : Coupling{name});
     const BlockShape& shape = model.architecture.blocks().front().shape;
     const Buffer<float> deviations(backend(), std::vector<float>{1, 0.2F});
-    const Source source = {.count = 64, .noise = deviations.view()};
+    const RowSource source = {.count = 64, .noise = deviations.view()};
     Network network = make_network(backend(), model, 64, Network::Use::kTraining);
     // The ActNorm lies between the subnet's biases and umnn's network, which alone gives that coupling its slope.
     const OptimizerOptions biases = {64, {0.2, 200, 300}, 1, shape.layer(0).biases(), shape.gammas()};

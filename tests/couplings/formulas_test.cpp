@@ -181,7 +181,7 @@ TEST_P(FlowCouplings, GradientsMatchFiniteDifferences) {
       points.insert(points.end(), {c.draw(0.3F), c.draw(-40), c.draw(1000), c.draw(-1000)});
       const Backward found = c.backward(points, kByValue);
       std::vector<double> shared = c.shared();
-      std::vector<double> by_shared(shared.size());
+      std::vector<double> grad_shared(shared.size());
       const auto expect_close = [&](const std::vector<double>& actual, const std::vector<double>& expected,
                                     double rounding = 0) {
         const double norm = std::sqrt(std::inner_product(expected.begin(), expected.end(), expected.begin(), 1.0));
@@ -199,15 +199,15 @@ TEST_P(FlowCouplings, GradientsMatchFiniteDifferences) {
           const reference::Point p = reference::couple(c.exact(), x, r, shared.data());
           return kByValue * p.value - p.log_slope;
         };
-        std::vector<double> by_r(r.size());
-        for (std::size_t k = 0; k < r.size(); ++k) by_r[k] = central_difference(r[k], loss);
-        for (std::size_t k = 0; k < shared.size(); ++k) by_shared[k] += central_difference(shared[k], loss);
+        std::vector<double> grad_r(r.size());
+        for (std::size_t k = 0; k < r.size(); ++k) grad_r[k] = central_difference(r[k], loss);
+        for (std::size_t k = 0; k < shared.size(); ++k) grad_shared[k] += central_difference(shared[k], loss);
         SCOPED_TRACE(x);
         // Where tanh saturates, its derivative has the rounding of 1, which a scale and x multiply.
-        expect_close(found.by_r[i], by_r, deviation == kLarge ? std::exp(2) * rounding_of(c, points[i], x) : 0);
-        expect_close({found.by_x[i]}, {central_difference(x, loss)});
+        expect_close(found.grad_r[i], grad_r, deviation == kLarge ? std::exp(2) * rounding_of(c, points[i], x) : 0);
+        expect_close({found.grad_x[i]}, {central_difference(x, loss)});
       }
-      if (!shared.empty()) expect_close(found.by_shared, by_shared);
+      if (!shared.empty()) expect_close(found.grad_shared, grad_shared);
     });
   }
 }
@@ -217,8 +217,8 @@ TEST_P(FlowCouplings, GradientsStayFiniteWithLargeParameters) {
     std::vector<Element> points = emulated() ? c.draw(many(), 6) : hard_points(c, many());
     points.push_back(c.draw(1e6));
     Backward found = c.backward(points, 1);
-    found.by_r.insert(found.by_r.end(), {found.by_x, found.by_shared, c.forward(points).log_slopes});
-    for (const std::vector<double>& some : found.by_r) {
+    found.grad_r.insert(found.grad_r.end(), {found.grad_x, found.grad_shared, c.forward(points).log_slopes});
+    for (const std::vector<double>& some : found.grad_r) {
       ASSERT_TRUE(std::ranges::all_of(some, [](double value) { return std::isfinite(value); }));
     }
   });
@@ -309,12 +309,12 @@ TEST_P(FlowCouplings, OutsideItsIntervalASplineIsTheIdentity) {
         EXPECT_EQ(found.values[i], batch[i].x);
         EXPECT_EQ(back[i], batch[i].x);
         EXPECT_NEAR(found.log_slopes[i], 0, 5e-7);  // The ActNorm's share is rounded.
-        EXPECT_EQ(gradients.by_x[i], 0.5);
-        EXPECT_TRUE(same(gradients.by_r[i], std::vector<double>(batch[i].raw.size())));
+        EXPECT_EQ(gradients.grad_x[i], 0.5);
+        EXPECT_TRUE(same(gradients.grad_r[i], std::vector<double>(batch[i].raw.size())));
       }
     }
     EXPECT_EQ(c.forward(mixed).values.back(), c.forward(inside).values.back());
-    EXPECT_TRUE(same(c.backward(mixed, 0.5F).by_r.back(), c.backward(inside, 0.5F).by_r.back()));
+    EXPECT_TRUE(same(c.backward(mixed, 0.5F).grad_r.back(), c.backward(inside, 0.5F).grad_r.back()));
   });
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/dataset/dataset.hpp"
+#include "host/data/dataset.hpp"
 #include "tests/inputs/fixture.hpp"
 
 namespace haarflow::test {

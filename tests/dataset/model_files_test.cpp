@@ -3,8 +3,8 @@
 
 #include <cmath>
 
-#include "host/io/png.hpp"
-#include "host/io/safetensors.hpp"
+#include "host/formats/safetensors.hpp"
+#include "host/formats/writer.hpp"
 #include "tests/dataset/fixture.hpp"
 
 namespace haarflow::test {
@@ -27,7 +27,7 @@ class Safetensors : public WithFiles {
                                          {"step", {}, std::span(step)},
                                          {"none", {0, 4}, std::span<const float>()}};
     AtomicFile out(folder.path() / "model");
-    write_safetensors(out, metadata, tensors);
+    write_safetensors(out.appender(), metadata, tensors);
     out.commit();
     return read_file(out.path());
   }

@@ -1,7 +1,7 @@
 // Whole runs on every back end, small enough for the emulated card.
 #include "tests/support/backends.hpp"
 #include "haarflow/flow.hpp"
-#include "host/flow/self_check.hpp"
+#include "host/flow/network.hpp"
 #include "tests/flow/tables.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/files.hpp"

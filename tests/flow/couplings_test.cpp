@@ -5,7 +5,7 @@
 #include <sstream>
 
 #include "haarflow/error.hpp"
-#include "host/flow/coupling.hpp"
+#include "host/flow/architecture.hpp"
 #include "tests/flow/tables.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/files.hpp"

@@ -1,6 +1,6 @@
 # Every build knows these sources, so that the linters check them. Only scripts/fuzz makes the programs.
 haarflow_component(fuzz_support
-  SOURCES read_bytes.cpp ${PROJECT_SOURCE_DIR}/host/core/limits.cpp ${PROJECT_SOURCE_DIR}/kernels/api/host_resources.cpp
+  SOURCES read_bytes.cpp ../../host/core/limits.cpp ../../host/core/text.cpp ../../kernels/api/host_resources.cpp
   LIBRARIES fmt::fmt)
 set_target_properties(haarflow_fuzz_support PROPERTIES EXCLUDE_FROM_ALL ON)
 foreach(format text npy idx safetensors)
@@ -9,7 +9,6 @@ foreach(format text npy idx safetensors)
   target_link_options(fuzz_${format} PRIVATE -fsanitize=fuzzer)
   list(APPEND fuzzers fuzz_${format})
 endforeach()
-target_sources(fuzz_safetensors PRIVATE ../../host/io/atomic_file.cpp ../../host/io/safetensors.cpp
-                                        ../../host/io/safetensors_header.cpp)
+target_sources(fuzz_safetensors PRIVATE ../../host/formats/safetensors.cpp)
 target_link_libraries(fuzz_safetensors PRIVATE nlohmann_json::nlohmann_json)
 add_custom_target(fuzzers DEPENDS ${fuzzers})

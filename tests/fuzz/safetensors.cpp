@@ -1,6 +1,6 @@
 // The first line is the header and the rest is the tensors, so that the header's length is always right. An input of
 // one line is the file as it is.
-#include "host/io/safetensors.hpp"
+#include "host/formats/safetensors.hpp"
 
 #include <functional>
 #include <numeric>

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <random>
 
-#include "host/inputs/parts.hpp"
+#include "host/data/inputs.hpp"
 #include "tests/inputs/fixture.hpp"
 
 namespace haarflow::test {

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "host/inputs/parts.hpp"
+#include "host/data/inputs.hpp"
 #include "tests/inputs/fixture.hpp"
 
 namespace haarflow::test {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/io/array_reader.hpp"
+#include "host/formats/reader.hpp"
 #include "tests/inputs/fixture.hpp"
 
 namespace haarflow::test {

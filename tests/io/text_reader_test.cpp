@@ -2,7 +2,7 @@
 #include <cmath>
 #include <random>
 
-#include "host/io/quote.hpp"
+#include "haarflow/text.hpp"
 #include "tests/io/reader_fixture.hpp"
 
 namespace haarflow::test {

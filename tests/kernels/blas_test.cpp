@@ -7,7 +7,7 @@
 
 #include <numeric>
 
-#include "kernels/api/blas_turn.hpp"
+#include "kernels/api/blas_lock.hpp"
 
 namespace haarflow::blas {
 namespace {
@@ -32,14 +32,14 @@ TEST(Blas, ReadsNothingPastAComplexMatrix) {
   munmap(memory, 2 * kBytes);
 }
 
-TEST(Blas, GivesTheProgramItsThreadsBackAfterTheLastTurn) {
+TEST(Blas, GivesTheProgramItsThreadsBackAfterTheLastLock) {
   const int before = openblas_get_num_threads();
   openblas_set_num_threads(2);
   const int chosen = openblas_get_num_threads();  // A serial OpenBLAS stays at 1.
   {
-    const Turn outer;
+    const Lock outer;
     {
-      const Turn inner;
+      const Lock inner;
     }
     EXPECT_EQ(openblas_get_num_threads(), 1);
   }

@@ -1,7 +1,8 @@
-#include "host/core/cholesky.hpp"
+#include "host/core/device.hpp"
 
 #include <numbers>
 
+#include "tests/kernels/cholesky.hpp"
 #include "tests/kernels/seam.hpp"
 #include "tests/support/backends.hpp"
 #include "tests/support/compare.hpp"

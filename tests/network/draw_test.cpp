@@ -34,7 +34,7 @@ double noise_of(Purpose purpose, Index number, Index feature) {
   return feature % 2 == 0 ? pair.first : pair.second;
 }
 
-/// A Source's parts on the host. Those that `present` does not name by their first letter are empty.
+/// A RowSource's parts on the host. Those that `present` does not name by their first letter are empty.
 struct Parts {
   Parts(const std::string& present, Index count, Index features) : dim(features) {
     const auto part = [&](char letter, Index size, double factor) {
@@ -78,8 +78,8 @@ void expect_the_formula(Backend& backend, const std::string& present, Index dim,
   const Buffer<float> offset(backend, parts.offset);
   const Buffer<float> noise(backend, parts.noise);
   const Buffer<float> matrix(backend, parts.matrix);
-  const Source source = {count,        bytes.view(),  floats.view(), scale.view(),           offset.view(),
-                         noise.view(), matrix.view(), kSeed,         Purpose::kTrainingNoise};
+  const RowSource source = {count,        bytes.view(),  floats.view(), scale.view(),           offset.view(),
+                            noise.view(), matrix.view(), kSeed,         Purpose::kTrainingNoise};
   constexpr Tolerance kTolerance = {.absolute = 2e-5};
 
   const Index first = count - rows;
@@ -111,7 +111,7 @@ TEST_P(FlowDrawAtScale, NoiseIsStandardNormalAndIndependent) {
   constexpr Index kDim = 250;
   constexpr Index kRows = 800;
   const Buffer<float> ones(backend(), std::vector<float>(kDim, 1));
-  Source source = {.count = kRows, .noise = ones.view(), .seed = kSeed};
+  RowSource source = {.count = kRows, .noise = ones.view(), .seed = kSeed};
   const std::vector<double> e = drawn(backend(), kDim, {source, kRows});
   source.purpose = Purpose::kLatents;
   const std::vector<double> other = drawn(backend(), kDim, {source, kRows});

@@ -64,7 +64,7 @@ class Table {
   Table(Backend& backend, const std::vector<float>& values, Index dim)
       : values_(backend, values), count_(std::ssize(values) / dim) {}
 
-  Source source() const { return {.count = count_, .floats = values_.view()}; }
+  RowSource source() const { return {.count = count_, .floats = values_.view()}; }
   Rows rows() const { return {.count = count_}; }
 
  private:

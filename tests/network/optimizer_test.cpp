@@ -1,4 +1,4 @@
-#include "host/flow/optimizer.hpp"
+#include "host/flow/network.hpp"
 
 #include <algorithm>
 #include <array>
@@ -50,8 +50,8 @@ class Trainee {
         optimizer(network, source(), {.batch = batch, .schedule = {1e-3, 7, 14}}, state) {}
 
  private:
-  Source source() const {
-    Source noisy = table_.source();
+  RowSource source() const {
+    RowSource noisy = table_.source();
     noisy.noise = noise_.view();
     noisy.purpose = Purpose::kTrainingNoise;
     return noisy;

@@ -70,6 +70,7 @@ def test_it_recovers_a_gaussian_and_its_evidence():
 def test_defaults_are_the_librarys():
     parameters = inspect.signature(black_box_vi).parameters
     defaults = _core.defaults()["black_box"]
+    assert defaults.pop("mean").size == defaults.pop("factor").size == 0
     assert {name: parameters[name].default for name in defaults} == defaults
 
 

@@ -5,6 +5,7 @@ import inspect
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from conftest import command, python
 
@@ -28,6 +29,10 @@ COMMANDS = {
 }
 
 
+def plain(value):
+    return tuple(value) if isinstance(value, list | np.ndarray) else value
+
+
 @pytest.mark.parametrize("name", COMMANDS)
 def test_defaults_are_the_librarys(name):
     function, structs = COMMANDS[name]
@@ -38,7 +43,7 @@ def test_defaults_are_the_librarys(name):
         del theirs["depth"]
     if name == "analyze":
         theirs["target"] = theirs["target"] or "auto"
-    assert {key: [] if ours[key] == () else ours[key] for key in theirs} == theirs
+    assert {key: ours[key] for key in theirs} == {key: plain(value) for key, value in theirs.items()}
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -159,7 +159,7 @@ def test_bench_and_devices():
         ({"noise": 1}, "`noise` needs an input"),
         ({"spectra": SPECTRA, "dim": 8}, "`dim` sets up"),
         ({"spectra": SPECTRA, "data": SPECTRA}, "are two inputs"),
-        ({"spectra": SPECTRA, "header": True}, "`header` is for text"),
+        ({"spectra": SPECTRA, "header": True}, "is not text, so `delimiter`, `decimal`, `header`"),
         ({"spectra": [[1, 2], [1, -2]]}, "`spectra`: spectrum 1"),
         ({"spectra": [[1, 2], [1]]}, "`spectra` is not an array"),
         ({"spectra": np.ones((0, 4))}, "`spectra` has shape (0, 4)"),

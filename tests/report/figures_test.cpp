@@ -1,8 +1,7 @@
 // That a figure shows the run's own numbers, at any size.
-#include "host/report/axis.hpp"
-#include "host/report/notation.hpp"
+#include "host/report/figure.hpp"
 #include "host/report/page.hpp"
-#include "host/report/plot_script.hpp"
+#include "host/report/plot.hpp"
 #include "tests/report/fixture.hpp"
 
 namespace haarflow::figures {

@@ -12,8 +12,10 @@
 #include "haarflow/report.hpp"
 #include "haarflow/scan.hpp"
 #include "haarflow/sweep.hpp"
-#include "host/io/csv_writer.hpp"
-#include "host/report/report.hpp"
+#include "haarflow/text.hpp"
+#include "host/formats/writer.hpp"
+#include "host/report/page.hpp"
+#include "host/run/folder.hpp"
 #include "tests/support/files.hpp"
 
 namespace haarflow::test {
@@ -64,8 +66,8 @@ class RunFixture : public ::testing::Test {
 
   /// An analysis of `data.csv` whose S halves with each block, from 1 down to the target of 0.25.
   std::string small_analysis(bool no_figures) {
-    RunFolder run("analyze", output(), {});
-    CsvWriter csv(run.add("depth.csv"), "layer,count,s_mean,s_q25,s_median,s_q75,s_min,s_max,reached,theorem3");
+    std::optional<RunFolder> run(std::in_place, "analyze", output(), std::vector<SourceFile>());
+    CsvWriter csv(run->add("depth.csv"), "layer,count,s_mean,s_q25,s_median,s_q75,s_min,s_max,reached,theorem3");
     for (Index layer = 0; layer <= 3; ++layer) {
       const double s = std::pow(0.5, layer);
       csv.row(layer, Index{8}, s, 0.8 * s, 0.9 * s, 1.1 * s, 0.7 * s, 1.3 * s, layer < 2 ? 0 : layer / 3.0,
@@ -81,7 +83,10 @@ class RunFixture : public ::testing::Test {
                     {"blocks.median", std::int64_t{2}},
                     {"blocks.q95", std::int64_t{3}},
                     {"blocks.guaranteed_log10", std::log10(4)}}};
-    return commit_with_figures(run, record, output(no_figures), monitor);
+    std::string run_json = run->commit(record);
+    run.reset();
+    if (!no_figures) add_figures(path(), run_json, monitor);
+    return run_json;
   }
 
   TemporaryFolder folder;

@@ -30,11 +30,11 @@ void expect_no_card(const MachineSpec& spec, const std::string& reason) {
   EXPECT_EQ(devices[0].backend, "cuda");
   EXPECT_FALSE(devices[0].usable);
   EXPECT_THAT(devices[0].reason, HasSubstr(reason));
-  EXPECT_EQ(failure_of([] { make_cuda_backend(); }), devices[0].reason);
+  EXPECT_EQ(failure_of([] { make_cuda_backend(); }), spell(devices[0].reason));
 
   const Device automatic({.threads = 1});
   EXPECT_EQ(automatic.backend(), "cpu");
-  EXPECT_EQ(automatic.fallback_reason(), devices[0].reason);
+  EXPECT_EQ(automatic.fallback_reason(), spell(devices[0].reason));
 }
 
 TEST(CudaFailure, TellsNoDriverFromAnOldOneAndFromNoCard) {

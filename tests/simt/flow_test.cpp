@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "haarflow/error.hpp"
-#include "host/flow/optimizer.hpp"
+#include "host/flow/network.hpp"
 #include "kernels/api/factories.hpp"
 #include "tests/network/models.hpp"
 #include "tests/simt/machine.hpp"

@@ -1,11 +1,12 @@
 // Which path the back end takes on which card.
 #include <gtest/gtest.h>
 
-#include "host/core/cholesky.hpp"
+#include "host/core/device.hpp"
 #include "kernels/api/factories.hpp"
-#include "kernels/cuda/cholesky.hpp"
-#include "kernels/cuda/chunks.hpp"
-#include "kernels/cuda/haar.hpp"
+#include "kernels/cuda/linalg/cholesky.hpp"
+#include "kernels/cuda/linalg/haar.hpp"
+#include "kernels/cuda/whitening/chunks.hpp"
+#include "tests/kernels/cholesky.hpp"
 #include "tests/simt/jobs.hpp"
 #include "tests/simt/machine.hpp"
 #include "tests/support/compare.hpp"
@@ -49,7 +50,7 @@ void expect_right_factors(Backend& backend, Index dim, Index count) {
     matrices[at - 1] = band * diagonal;
     matrices[at] += abs2(band);
   }
-  const CholeskyResult<T> result = cholesky<T>(backend, matrices, dim);
+  const testing::CholeskyResult<T> result = testing::cholesky<T>(backend, matrices, dim);
   EXPECT_EQ(result.status, std::vector<std::int32_t>(count, kFactored));
   EXPECT_TRUE(all_close(result.factors, factors, {.absolute = 1e-14}));
 }

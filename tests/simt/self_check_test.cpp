@@ -3,7 +3,7 @@
 
 #include "haarflow/batched.hpp"
 #include "haarflow/haarflow.hpp"
-#include "host/flow/self_check.hpp"
+#include "host/flow/network.hpp"
 #include "tests/simt/defects.hpp"
 #include "tests/simt/machine.hpp"
 #include "tests/support/compare.hpp"

@@ -1,7 +1,7 @@
 // Eigenvalues and bounds on each of the back end's paths, at the sizes where one hands over to the next.
 #include "tests/bounds/spectra.hpp"
 #include "kernels/api/factories.hpp"
-#include "kernels/cuda/eigen/solver.hpp"
+#include "kernels/cuda/linalg/eigen/solver.hpp"
 #include "tests/simt/jobs.hpp"
 #include "tests/simt/machine.hpp"
 

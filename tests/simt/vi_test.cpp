@@ -1,5 +1,5 @@
 // Descents on a card that is small, or computes wrongly.
-#include "host/vi/self_check.hpp"
+#include "host/vi/model.hpp"
 #include "tests/simt/defects.hpp"
 #include "tests/simt/machine.hpp"
 #include "tests/vi/models.hpp"

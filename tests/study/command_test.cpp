@@ -27,7 +27,7 @@ TEST_F(StudyCommands, FindTheirFolderAgain) {
 
 TEST_F(StudyCommands, RefuseBadOptionsBeforeAnyWork) {
   expect_refusals({{kStudyLine + "--depths 6-1", "--depths has '6-1'"},
-                   {kStudyLine + "--depths 0-2", "--depths has '0-2'"},
+                   {kStudyLine + "--depths 0-2", "one of --depths is 0"},
                    {kStudyLine + "--depths 1-99999999999", "--depths has"},
                    {kStudyLine + "--depths 1-", "--depths has '1-'"},
                    {with(kStudyLine, "--runs 0"), "--runs is 0"},

@@ -1,6 +1,6 @@
 // That the figures of a study and of a training run show the folder's numbers.
 #include "host/report/page.hpp"
-#include "host/report/plot_script.hpp"
+#include "host/report/plot.hpp"
 #include "tests/report/fixture.hpp"
 
 namespace haarflow::figures {

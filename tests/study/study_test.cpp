@@ -4,7 +4,7 @@
 #include <numbers>
 #include <set>
 
-#include "host/flow/checkpoint.hpp"
+#include "host/flow/trainer.hpp"
 #include "host/report/page.hpp"
 #include "tests/report/fixture.hpp"
 #include "tests/study/data.hpp"
@@ -144,7 +144,7 @@ TEST_F(Studies, GrowByCouplingsThatTakeTheSizesThatTheyHave) {
   options.train.bound = 4;  // Its default.
   EXPECT_EQ(study().trained, 0);
   options.train.bins.reset();
-  EXPECT_THAT([&] { study(); }, ThrowsMessage<InvalidArgument>(HasSubstr("--bins '3', not at its default")));
+  EXPECT_THAT([&] { study(); }, ThrowsMessage<InvalidArgument>(HasSubstr("a study with --bins 3;")));
   options.coupling = {"affine", "glow"};
   EXPECT_THAT([&] { study(); }, ThrowsMessage<InvalidArgument>(HasSubstr("--coupling is 'glow'")));
 }
@@ -166,9 +166,10 @@ TEST_F(Studies, ReplaceAnotherOnlyByForceAndOnlyTheirOwnFiles) {
     EXPECT_EQ(contents(), before);
   };
   options.train.lr = 0.01;
-  refusal("--lr '0.003', not '0.01'");
+  refusal("--lr 0.003, not 0.01");
   test = data;
-  refusal("other data or other test rows");
+  options.train.lr = TrainOptions().lr;
+  refusal("other inputs");
   force = true;
   test = Dataset::from_table(chained_rows(50, 3), 3);
   refusal("column");
@@ -233,7 +234,7 @@ TEST_F(Studies, KeepTheScoresOfANetworkThatCannotBeInverted) {
   }
   checkpoint.flow.weights.parameters = checkpoint.state.parameters;
   AtomicFile file(network / kCheckpointName);
-  write_checkpoint(file, checkpoint, identity);
+  write_checkpoint(file.appender(), checkpoint, identity);
   file.commit();
   fs::remove(network / "study-scores.csv");
 

@@ -1,5 +1,5 @@
 // vi() as a caller meets it.
-#include "host/vi/optimum.hpp"
+#include "host/vi/model.hpp"
 #include "tests/vi/models.hpp"
 
 namespace haarflow::testing {

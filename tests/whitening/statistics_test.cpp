@@ -1,4 +1,4 @@
-#include "host/whitening/statistics.hpp"
+#include "host/whitening/tally.hpp"
 
 #include <algorithm>
 #include <numeric>

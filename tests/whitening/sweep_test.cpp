@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "haarflow/haarflow.hpp"
-#include "host/inputs/parts.hpp"
+#include "host/data/inputs.hpp"
 #include "tests/kernels/seam.hpp"
 #include "tests/support/backends.hpp"
 #include "tests/support/compare.hpp"

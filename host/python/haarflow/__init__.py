@@ -17,13 +17,13 @@ Arguments that the functions share:
 """
 
 from . import _core, flow
-from ._analysis import analyze, bounds, scan
 from ._batched import (
     cholesky,
     clamp_singular_values,
     describe_status,
     eigenvalues,
     entropy_prox,
+    haar,
     logdet,
     non_standardness,
     schur_complement,
@@ -33,12 +33,11 @@ from ._batched import (
 from ._black_box import BlackBoxResult, black_box_vi
 from ._call import Progress
 from ._errors import Error, HaarflowWarning, InvalidArgument, RuntimeFailure
-from ._haar import haar
 from ._inputs import InputOptions
 from ._results import Analysis, BenchResult, BlockCounts, DeviceInfo, ScanResult, SweepResult, Table
-from ._sweep import sweep
 from ._tools import bench, devices, merge, report
 from ._vi import TheoremCheck, ViResult, vi
+from ._whitening import analyze, bounds, scan, sweep
 
 __version__ = _core.version()
 

@@ -1,4 +1,4 @@
-"""Linear algebra on batches of matrices."""
+"""Linear algebra on batches of matrices, and random rotations."""
 
 from __future__ import annotations
 
@@ -8,9 +8,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import _core
-from ._arrays import on_host, whole_number
+from ._arrays import mapped, on_host, whole_number
 from ._call import DEFAULTS, Call, Callback
 from ._errors import InvalidArgument
+from ._inputs import PathLike
 from ._places import place_of
 
 Array: TypeAlias = Any
@@ -79,13 +80,7 @@ def cholesky(
     threads: int = 0,
     progress: Callback | None = None,
 ) -> Array:
-    """The lower triangular L with A = L L*, for each positive definite A.
-
-    Args:
-        a: Shape (N, D, D) or (D, D), real or complex. The result is an array of its kind, on its device.
-        check: Raise InvalidArgument for the first bad item. With False its results are NaN, and `status` says why.
-        tolerance: The asymmetry that passes, relative to sqrt|a_ii a_jj|; 1e-10, or what suits a narrower dtype.
-    """
+    """The lower triangular L with A = L L*, for each positive definite A."""
     return _apply("cholesky", locals())[0]
 
 
@@ -98,13 +93,7 @@ def logdet(
     threads: int = 0,
     progress: Callback | None = None,
 ) -> Array:
-    """log det A for each positive definite A: shape (N,).
-
-    Args:
-        a: Shape (N, D, D) or (D, D), real or complex. The result is an array of its kind, on its device.
-        check: Raise InvalidArgument for the first bad item. With False its results are NaN, and `status` says why.
-        tolerance: The asymmetry that passes, relative to sqrt|a_ii a_jj|; 1e-10, or what suits a narrower dtype.
-    """
+    """log det A for each positive definite A: shape (N,)."""
     return _apply("logdet", locals())[0]
 
 
@@ -118,14 +107,7 @@ def schur_complement(
     threads: int = 0,
     progress: Callback | None = None,
 ) -> Array:
-    """A_aa - A_ap A_pp^-1 A_pa for each positive definite A: shape (N, active, active).
-
-    Args:
-        a: Shape (N, D, D) or (D, D), real or complex. The result is an array of its kind, on its device.
-        active: The last coordinates, which a coupling changes; by default D // 2.
-        check: Raise InvalidArgument for the first bad item. With False its results are NaN, and `status` says why.
-        tolerance: The asymmetry that passes, relative to sqrt|a_ii a_jj|; 1e-10, or what suits a narrower dtype.
-    """
+    """A_aa - A_ap A_pp^-1 A_pa for each positive definite A: shape (N, active, active)."""
     return _apply("schur_complement", locals())[0]
 
 
@@ -143,12 +125,6 @@ def whiten(
 
     C = [R 0; T S_a], with R and S_a diagonal. It leaves the passive block and the Schur complement, each scaled to a
     unit diagonal.
-
-    Args:
-        a: Shape (N, D, D) or (D, D), real or complex. The result is an array of its kind, on its device.
-        active: The last coordinates, which a coupling changes; by default D // 2.
-        check: Raise InvalidArgument for the first bad item. With False its results are NaN, and `status` says why.
-        tolerance: The asymmetry that passes, relative to sqrt|a_ii a_jj|; 1e-10, or what suits a narrower dtype.
     """
     covariances, couplings = _apply("whiten", locals())
     return covariances, couplings
@@ -163,13 +139,7 @@ def eigenvalues(
     threads: int = 0,
     progress: Callback | None = None,
 ) -> Array:
-    """The rising eigenvalues of each Hermitian A, to a few ulps of its norm: shape (N, D).
-
-    Args:
-        a: Shape (N, D, D) or (D, D), real or complex. The result is an array of its kind, on its device.
-        check: Raise InvalidArgument for the first bad item. With False its results are NaN, and `status` says why.
-        tolerance: The asymmetry that passes, relative to sqrt|a_ii a_jj|; 1e-10, or what suits a narrower dtype.
-    """
+    """The rising eigenvalues of each Hermitian A, to a few ulps of its norm: shape (N, D)."""
     return _apply("eigenvalues", locals())[0]
 
 
@@ -182,13 +152,7 @@ def non_standardness(
     threads: int = 0,
     progress: Callback | None = None,
 ) -> Array:
-    """S = (tr A - D - log det A) / 2 for each positive definite A, without cancellation near I: shape (N,).
-
-    Args:
-        a: Shape (N, D, D) or (D, D), real or complex. The result is an array of its kind, on its device.
-        check: Raise InvalidArgument for the first bad item. With False its results are NaN, and `status` says why.
-        tolerance: The asymmetry that passes, relative to sqrt|a_ii a_jj|; 1e-10, or what suits a narrower dtype.
-    """
+    """S = (tr A - D - log det A) / 2 for each positive definite A, without cancellation near I: shape (N,)."""
     return _apply("non_standardness", locals())[0]
 
 
@@ -252,3 +216,53 @@ def status(
 def describe_status(status: int) -> str:
     """One entry of `status` in words, such as "is not positive definite: pivot 2 is not positive"."""
     return _core.describe_status(whole_number("status", status, -3, 8192))
+
+
+for _function in (cholesky, logdet, schur_complement, whiten, eigenvalues, non_standardness):
+    _function.__doc__ = f"""{(_function.__doc__ or "").rstrip()}
+
+    Args:
+        a: Shape (N, D, D) or (D, D), real or complex. The result is an array of its kind, on its device.
+        active: Where there is one, the last coordinates, which a coupling changes; by default D // 2.
+        check: Raise InvalidArgument for the first bad item. With False its results are NaN, and `status` says why.
+        tolerance: The asymmetry that passes, relative to sqrt|a_ii a_jj|; 1e-10, or what suits a narrower dtype.
+    """
+
+
+def haar(
+    dim: int = 48,
+    count: int = 1,
+    *,
+    layers: int | None = None,
+    group: str = "orthogonal",
+    seed: int = 0,
+    like: Any = None,
+    out: PathLike | None = None,
+    force: bool = False,
+    backend: str = "auto",
+    threads: int = 0,
+    progress: Callback | None = None,
+) -> Any:
+    """The rotations that `sweep` draws from this seed: shape (count, dim, dim), or (layers, count, dim, dim).
+
+    Args:
+        group: "orthogonal", "unitary", "special-orthogonal" or "permutation". Only "unitary" is complex.
+        like: A PyTorch, CuPy or JAX array. The result is of its kind and on its device, instead of NumPy's.
+        out: A .npy file. The rotations are streamed into it, and the result is mapped from it.
+    """
+    given = dict(locals())
+    if out is not None:
+        if like is not None:
+            raise InvalidArgument("`like` keeps the rotations on a device and `out` puts them in a file; give one")
+        with Call(given) as call:
+            _core.haar(call, given)
+        return mapped(out)
+
+    shape: tuple[int, ...] = (whole_number("count", count, 0, 2**62), *2 * (whole_number("dim", dim, 2, 8192),))
+    if layers is not None:
+        shape = (whole_number("layers", layers, 1, 100_000), *shape)
+    place = place_of("like", like)
+    with place.entered(), Call({**given, "backend": place.backend(backend)}) as call:
+        rotations = place.empty(call, shape, "complex128" if group == "unitary" else "float64")
+        _core.fill_haar(call, place.export(rotations), {**given, "stream": place.stream})
+        return place.result(rotations)

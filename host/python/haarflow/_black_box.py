@@ -88,8 +88,8 @@ def black_box_vi(
     if not callable(log_density):
         raise InvalidArgument("`log_density` must be a function that returns log p and its gradient")
     dim = whole_number("dim", dim, 1, 8192)
-    given["mean"] = None if mean is None else _floats("mean", mean, (dim,))
-    given["factor"] = None if factor is None else _floats("factor", factor, (dim, dim))
+    given["mean"] = None if mean is None else _floats("mean", mean, (dim,)).ravel()
+    given["factor"] = None if factor is None else _floats("factor", factor, (dim, dim)).ravel()
 
     def checked(points: Floats) -> tuple[Floats, Floats]:
         count = len(points)
@@ -100,4 +100,4 @@ def black_box_vi(
         return _floats("log_p", outputs[0], (count,)), _floats("gradients", outputs[1], (count, dim))
 
     with Call(given) as call:
-        return BlackBoxResult(backend="cpu", **_core.black_box_vi(call, checked, dim, given))
+        return BlackBoxResult(backend="cpu", **_core.black_box(call, checked, dim, given))

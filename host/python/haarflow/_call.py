@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import atexit
-import contextlib
 import logging
 import os
-import re
 import sys
 import threading
 import warnings
@@ -15,13 +13,10 @@ from types import TracebackType
 from typing import Any, NamedTuple
 
 from . import _core
-from ._errors import Error, HaarflowWarning, InvalidArgument
+from ._errors import HaarflowWarning, InvalidArgument
 
 DEFAULTS = _core.defaults()
 _MOST_IDLE_DEVICES = 16
-_OPTIONS = {name for options in DEFAULTS.values() for name in options}
-_OPTIONS |= {"spectra", "covariance", "data", "test", "rotation_file", "export", "response"}
-_FLAG = re.compile(r"`[^`]*`|(?<![^\s(])(?:'[^']*'|--([a-z]+(?:-[a-z]+)*))")  # What is quoted stays as it is.
 
 
 class Progress(NamedTuple):
@@ -80,13 +75,6 @@ os.register_at_fork(after_in_child=_devices.forget)
 atexit.register(_devices.close)
 
 
-def _argument_for(flag: re.Match[str]) -> str:
-    name = (flag[1] or "").replace("-", "_")
-    if name in ("no_transpose", "no_whiten"):
-        return f"`{name[3:]}=False`"
-    return f"`{name}`" if name in _OPTIONS else flag[0]
-
-
 class Call:
     """The context of one call. `given` holds its `progress` and, if it needs a Device, `backend` and `threads`.
 
@@ -99,8 +87,6 @@ class Call:
             raise InvalidArgument("`progress` must be a function that takes a haarflow.Progress")
         self.device: _core.Device | None = None
         self.thread = threading.get_ident()
-        self.renamed: dict[str, str] = {}  # Patterns of scratch files' names, and what messages say instead.
-        self.cleanup = contextlib.ExitStack()
         self._options = {name: given[name] for name in ("backend", "threads") if name in given}
         self._double = double
         self._key = repr((self._options, double))
@@ -139,15 +125,6 @@ class Call:
             del device
             _devices.calls.discard(self)
             _devices.call_ended.notify_all()
-        self.cleanup.close()
-        if isinstance(error, Error):
-            error.args = (self._reword(str(error)),)
-
-    def _reword(self, message: str) -> str:
-        """The library speaks of the command's flags and of files."""
-        for pattern, words in self.renamed.items():
-            message = re.sub(pattern, words, message)
-        return _FLAG.sub(_argument_for, message)
 
     # The library's Monitor calls these three, on the calling thread.
 
@@ -160,7 +137,7 @@ class Call:
         frame, level = sys._getframe(), 1
         while frame.f_back and frame.f_globals.get("__package__") == __package__:
             frame, level = frame.f_back, level + 1
-        warnings.warn(self._reword(message), HaarflowWarning, stacklevel=level)
+        warnings.warn(message, HaarflowWarning, stacklevel=level)
 
     def note(self, message: str) -> None:
-        logging.getLogger("haarflow").info("%s", self._reword(message))
+        logging.getLogger("haarflow").info("%s", message)

@@ -4,6 +4,9 @@
 class Error(Exception):
     """The base of haarflow's errors. The message names the argument, file or item, the cause and the way out."""
 
+    option: str | None = None
+    """The first of the library's options that the message names."""
+
     __module__ = "haarflow"
 
 

@@ -9,10 +9,8 @@ from . import _core
 from ._arrays import Floats
 from ._call import Call
 from ._errors import InvalidArgument
-from ._files import PathLike, memory_file
+from ._inputs import PathLike
 from ._results import Result, Table
-
-MODEL_FILE = "model.safetensors"
 
 
 class Flow:
@@ -25,28 +23,30 @@ class Flow:
         if not isinstance(model, bytes):
             raise InvalidArgument("`model` must be the bytes of a model.safetensors; for a path use Flow.load")
         with Call({}) as call:
-            file, path = memory_file(call, "model")
-            file.write(model)
-            file.flush()
-            self._native = _core.load_flow(call, path)
-        self._model = model
+            self._native = _core.load_flow(call, {"model": model})
+
+    @classmethod
+    def _of(cls, native: _core.Flow) -> Flow:
+        flow = cls.__new__(cls)
+        flow._native = native
+        return flow
 
     @classmethod
     def load(cls, path: PathLike) -> Flow:
         """Reads a folder that `train` wrote, or its model.safetensors."""
         with Call({}) as call:
-            native = _core.load_flow(call, path)  # Its errors name the file, and a foreign one is not read whole.
-        path = Path(path)
-        flow = cls.__new__(cls)
-        flow._native, flow._model = native, (path / MODEL_FILE if path.is_dir() else path).read_bytes()
-        return flow
+            return cls._of(_core.load_flow(call, {"flow": path}))
+
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Writes its model.safetensors under this name. `force` replaces an earlier model, and no other file."""
+        self._native.save({"path": path, "force": force})
 
     def __bytes__(self) -> bytes:
         """The content of its model.safetensors."""
-        return self._model
+        return self._native.to_bytes()
 
     def __reduce__(self) -> tuple[type[Flow], tuple[bytes]]:
-        return type(self), (self._model,)
+        return type(self), (bytes(self),)
 
     def __repr__(self) -> str:
         names = ("dim", "depth", "coupling", "parameters", "is_images")

@@ -1,14 +1,22 @@
-"""The input of `sweep`, `bounds` and `analyze`."""
+"""Files, arrays and data frames as the library's sources, and the options with which they are read."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, TypeAlias, TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from . import _core
+from ._arrays import is_instance, on_host
 from ._call import DEFAULTS, Call
 from ._errors import InvalidArgument
-from ._files import as_file
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Source: TypeAlias = PathLike | ArrayLike
+"""A file, or its content as an array of any framework or as a DataFrame."""
 
 
 class TableOptions(TypedDict, total=False):
@@ -51,11 +59,67 @@ class InputOptions(TableOptions, total=False):
     """Parts equal eigenvalues by this share; 1e-5."""
 
 
+class DataOptions(TableOptions, total=False):
+    """How a flow's data is read.
+
+    `split` and `transpose` are for images; `columns`, `drop`, `delimiter`, `decimal`, `header` and `no_header`
+    for tables.
+    """
+
+    split: str
+    """Of an EMNIST download; "digits"."""
+    transpose: bool | None
+    """Swap each image's rows and columns; by default for EMNIST alone."""
+
+
 def check_keywords(function: str, given: Mapping[str, object], known: type) -> None:
     """Does for `**options` what Python does for named arguments."""
     for name in given:
         if name not in known.__annotations__:
             raise TypeError(f"{function}() got an unexpected keyword argument {name!r}")
+
+
+def is_path(value: object) -> bool:
+    return isinstance(value, str | bytes | os.PathLike)
+
+
+def storable(text: object) -> str:
+    """A name or a label on one line, in UTF-8."""
+    return " ".join(str(text).splitlines()).strip().encode(errors="backslashreplace").decode()
+
+
+def _frame_values(name: str, frame: Any, labels: dict[int, list[str]]) -> Any:
+    """Its numbers, without a copy if they are one block of floats. `labels` gains the other columns."""
+    if any(dtype.kind == "c" for dtype in frame.dtypes):
+        raise InvalidArgument(f"`{name}` has complex columns, but samples must be real; give their parts as columns")
+    is_number = np.array([dtype.kind in "biuf" for dtype in frame.dtypes], bool)
+    if is_number.all():
+        values = frame.to_numpy(np.float64, na_value=np.nan)
+    else:
+        values = np.zeros(frame.shape, order="F")
+        values[:, is_number] = frame.iloc[:, is_number].to_numpy(np.float64, na_value=np.nan)
+    for place in range(frame.shape[1]):
+        if not is_number[place] or np.isnan(values[:, place]).all():
+            labels.setdefault(place, [] if is_number[place] else ["text"])
+    return values
+
+
+def source_of(name: str, given: Any, labels: Mapping[int, list[str]] | None = None) -> Any:
+    """The argument `name` for the library: a path as it is, or the description of an array where it lies.
+
+    `labels` has, for some columns from 0, the texts for which their numbers 0, 1, 2, ... stand.
+    """
+    if given is None or is_path(given):
+        return given
+    labels, names = dict(labels or {}), []
+    if name in ("data", "test") and is_instance(given, "pandas", "DataFrame"):
+        names = [storable(label) for label in given.columns]
+        given = _frame_values(name, given.infer_objects(), labels)
+    array = on_host(name, given)
+    if array.dtype.char == "G":
+        array = array.astype(np.complex128)
+    interface = array.__array_interface__
+    return {**interface, "address": interface["data"][0], "array": array, "names": names, "labels": labels}
 
 
 def load_inputs(function: str, call: Call, given: Mapping[str, Any]) -> _core.Inputs:
@@ -70,6 +134,30 @@ def load_inputs(function: str, call: Call, given: Mapping[str, Any]) -> _core.In
             raise InvalidArgument(f"`{option}` sets up the built-in families, so it cannot go with `{named[0]}`")
         if not named and option in DEFAULTS["file"]:
             raise InvalidArgument(f"`{option}` needs an input, such as `data`")
-    if not named:
-        return _core.families(call, {**options, "seed": given["seed"]})
-    return _core.read_inputs(call, named[0], *as_file(call, named[0], given[named[0]], options))
+    sources = {name: source_of(name, given[name]) for name in named}
+    return _core.read_inputs(call, "".join(named), {**options, **sources, "seed": given["seed"]})
+
+
+def load_data(function: str, call: Call, given: Mapping[str, Any], flow: _core.Flow | None = None) -> _core.Dataset:
+    """The argument `data` of `function`; with `flow`, the columns that it was fitted to."""
+    check_keywords(function, given["options"], DataOptions)
+    return _core.read_dataset(
+        call, "data", {**given["options"], "data": source_of("data", given["data"]), "flow": flow}
+    )
+
+
+def prepare_training(function: str, call: Call, given: dict[str, Any]) -> _core.Dataset:
+    """Returns the data, and reads `test` into `given`."""
+    if given["steps"] is not None and given["epochs"] != DEFAULTS["train"]["epochs"]:
+        raise InvalidArgument("`epochs` and `steps` both set the run's length; give one")
+    for name in ("resume", "shard"):
+        if given.get(name) and given["out"] is None:
+            raise InvalidArgument(f"`{name}` needs `out`, the folder of the run")
+    data, options = load_data(function, call, given), given["options"]
+    if given["test"] is None and is_path(given["data"]) and _core.has_test_images({**options, "data": given["data"]}):
+        given["test"] = given["data"]
+    if given["test"] is not None:
+        given["test"] = _core.read_dataset(
+            call, "test", {**options, "data": data, "test": source_of("test", given["test"])}
+        )
+    return data

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from . import _core
 from ._call import Call, Callback
-from ._files import PathLike
+from ._inputs import PathLike
 from ._results import BenchResult, DeviceInfo, table_of
 
 
 def report(folder: PathLike, *, progress: Callback | None = None) -> list[Path]:
     """Draws the figures and report.html of a finished run again, and returns their paths. It needs gnuplot."""
     with Call({"progress": progress}) as call:
-        return [Path(folder, name) for name in _core.report(call, folder)]
+        return [Path(folder, name) for name in _core.report(call, {"folder": folder})]
 
 
 def merge(
@@ -59,4 +59,4 @@ def bench(
 
 def devices() -> list[DeviceInfo]:
     """The CPU, then each CUDA card; or one unusable "cuda" entry that says why there is none."""
-    return [DeviceInfo(**fields) for fields in _core.devices()]
+    return list(map(DeviceInfo, *_core.devices().values()))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -16,8 +16,7 @@ from . import _core
 from ._arrays import Floats, is_instance, on_host
 from ._call import Call, Callback
 from ._errors import InvalidArgument
-from ._files import PathLike, Source, as_file, header_name, is_path
-from ._inputs import TableOptions, check_keywords
+from ._inputs import PathLike, Source, TableOptions, check_keywords, is_path, source_of, storable
 from ._results import Result, Table, table_of
 
 if TYPE_CHECKING:
@@ -78,7 +77,7 @@ def _encode(values: NDArray[Any], model: str) -> tuple[NDArray[Any], list[str] |
     if values.dtype.kind in ("iufc" if model == "logistic" else "biufc"):
         return values, None
     places: dict[str, int] = {}
-    texts = ("NA" if v is None else v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in values)
+    texts = ("NA" if v is None else v.decode(errors="replace") if isinstance(v, bytes) else storable(v) for v in values)
     return np.array([places.setdefault(text, len(places)) for text in texts]), list(places)
 
 
@@ -91,7 +90,7 @@ def _higher_category(response: Any) -> str | None:
 
 def _place_of(column: str, frame: Any) -> int | None:
     """The column that the reader will take, from 0. The reader itself says what is wrong with `column`."""
-    names = [header_name(name) for name in frame.columns]
+    names = [storable(name) for name in frame.columns]
     if column.isdecimal() and 1 <= int(column) <= len(names):
         return int(column) - 1
     if column in names:
@@ -99,8 +98,8 @@ def _place_of(column: str, frame: Any) -> int | None:
     return next((place for place, name in enumerate(names) if name.lower() == column.lower()), None)
 
 
-def _source_of(call: Call, data: Any, response: Any, model: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments `data` and `response` as a file and its column, how to read it, and any `positive` they imply."""
+def _table_of(data: Any, response: Any, model: str) -> dict[str, Any]:
+    """The arguments `data` and `response` as one table and its column, and any `positive` they imply."""
     is_frame = is_instance(data, "pandas", "DataFrame")
     words: dict[int, list[str]] = {}
     higher = None
@@ -139,8 +138,11 @@ def _source_of(call: Call, data: Any, response: Any, model: str, options: Mappin
             data = np.column_stack([data.reshape(len(data), -1), values])
         column = str(data.shape[1])
         words = {data.shape[1] - 1: labels} if labels else {}
-    path, reading = as_file(call, "data", data, options, words)
-    return {**reading, "data": path, "response": column, "positive": higher if model == "logistic" else None}
+    return {
+        "data": source_of("data", data, words),
+        "response": column,
+        "positive": higher if model == "logistic" else None,
+    }
 
 
 def vi(
@@ -183,12 +185,12 @@ def vi(
     given = dict(locals())
     check_keywords("vi", options, TableOptions)
     with Call(given) as call:
-        given |= _source_of(call, data, response, model, options)
+        given |= {**options, **_table_of(data, response, model)}
         if positive is not None:
             given["positive"] = str(positive)
         fields = _core.vi(call, given)
-        descents = table_of(fields.pop("descents"))
-        iteration, objective = fields.pop("iteration"), fields.pop("objective")
+        iteration, objective = fields.pop("iterations"), np.array(fields["descents"].pop("objective"))
+        descents = table_of(fields["descents"])
         looseness = objective - fields["optimum"]
         starts = {name: descents[name] for name in ("method", "rho")}
         ends = {"first_looseness": looseness[:, 0], "last_looseness": looseness[:, -1], "verdict": descents["verdict"]}
@@ -200,8 +202,9 @@ def vi(
                 objective=objective.ravel(),
                 looseness=looseness.ravel(),
             ),
-            "posterior": table_of(fields["posterior"]),
-            "checks": {name: TheoremCheck(**sides) for name, sides in fields["checks"].items()},
+            "d": len(fields["name"]),
+            "posterior": table_of({name: fields.pop(name) for name in ("name", "mean", "sd")}),
+            "checks": {name: TheoremCheck(**fields.pop(name)) for name in ("theorem7", "theorem10")},
             "positive": fields["positive"] or None,
         }
         return ViResult(backend=call.backend, **fields)

@@ -6,21 +6,17 @@ bytes count as 255ths. `**options` say how they are read: see `DataOptions`.
 
 from __future__ import annotations
 
-import csv
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-import numpy as np
 
 from . import _core
 from ._arrays import Floats, mapped
 from ._call import DEFAULTS, Call, Callback
 from ._errors import InvalidArgument
-from ._files import PathLike, Source, as_file, is_path, scratch_folder
-from ._flow_inputs import DataOptions, load_data, prepare_training
 from ._flow_results import Evaluation, Flow, LinearFit, Study, Training
-from ._results import Table, table_of
+from ._inputs import DataOptions, PathLike, Source, is_path, load_data, prepare_training, source_of
+from ._results import table_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -47,15 +43,7 @@ def _native(call: Call, flow: Flow | PathLike) -> _core.Flow:
         raise InvalidArgument(
             f"`flow` is a {type(flow).__name__}, but must be a path, or a Flow such as train(...).flow"
         )
-    return _core.load_flow(call, flow)
-
-
-def _history(folder: Path) -> Table:
-    with (folder / "history.csv").open(newline="") as file:
-        names, *rows = csv.reader(file)
-    table = Table((name, np.array([float(row[place] or "nan") for row in rows])) for place, name in enumerate(names))
-    table.update(step=table["step"].astype(np.int64), epoch=table["epoch"].astype(np.int64))
-    return table
+    return _core.load_flow(call, {"flow": flow})
 
 
 def train(
@@ -113,8 +101,7 @@ def train(
     given = dict(locals())
     with Call(given, double=False) as call:
         fields = _core.train(call, prepare_training("train", call, given), given)
-        folder = Path(given["out"])
-        fields |= {"flow": Flow.load(folder), "history": _history(folder), "folder": None if out is None else folder}
+        fields |= {"flow": Flow._of(fields["flow"]), "history": table_of(fields["history"])}
         return Training(backend=call.backend, **fields)
 
 
@@ -148,11 +135,9 @@ def evaluate(
     given = dict(locals())
     with Call(given, double=False) as call:
         native = _native(call, flow)
-        if keep_latents and latents is None and (log_density is not None or out is not None):
-            given["latents"] = scratch_folder(call) / "latents.npy"
         fields = _core.evaluate(call, native, load_data("evaluate", call, given, native), given)
-        if given["latents"] is not None:
-            fields["latents"] = np.load(given["latents"]) if latents is None else mapped(latents)
+        if latents is not None:
+            fields["latents"] = mapped(latents)
         return Evaluation(backend=call.backend, **fields)
 
 
@@ -185,17 +170,12 @@ def sample(
             for name in ("count", "temperature"):
                 if given[name] != DEFAULTS["sample"][name]:
                     raise InvalidArgument(f"`{name}` is for drawing new latents, so it cannot go with `latents`")
-            given["latents"] = as_file(call, "latents", latents, {})[0]
+        given["latents"] = source_of("latents", latents)
         if out is not None:
-            _core.write_samples(call, native, given)
+            _core.sample(call, native, given)
             if Path(out).suffix == ".npy":
                 return mapped(out)
-        if latents is None:
-            return _core.sample(call, native, given)
-        scratch = scratch_folder(call) / "rows.npy"
-        _core.write_samples(call, native, {**given, "out": scratch})
-        rows: Floats = np.load(scratch)
-        return rows
+        return _core.sample(call, native, {**given, "out": None})
 
 
 def study(
@@ -242,11 +222,9 @@ def study(
     The other arguments are those of `train`.
     """
     given = dict(locals())
-    if shard is not None and out is None:
-        raise InvalidArgument("`shard` needs `out`, the folder of the run")
     with Call(given, double=False) as call:
         fields = _core.study(call, prepare_training("study", call, given), given)
-        fields |= {"rows": table_of(fields["rows"]), "folder": None if out is None else Path(out)}
+        fields["rows"] = table_of(fields["rows"])
         return Study(backend=call.backend, **fields)
 
 

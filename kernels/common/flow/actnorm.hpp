@@ -15,7 +15,9 @@ struct Gain {
 
   /// The gradient by gamma, from the sum of u times the gradient by g u + o over `count` rows and positions. Each of
   /// those also takes log g off the loss.
-  HAARFLOW_HD float by_gamma(float sum, Index count) const { return slope * (sum - static_cast<float>(count) / value); }
+  HAARFLOW_HD float grad_gamma(float sum, Index count) const {
+    return slope * (sum - static_cast<float>(count) / value);
+  }
 
   float value;
   float slope;  ///< dg / dgamma.

@@ -16,11 +16,11 @@ struct Schedule {
 };
 
 /// A loss starts near 0.5.
-HAARFLOW_HD bool is_wild(double loss) { return !(loss <= 100 && loss > -1e8); }
+HAARFLOW_HD bool is_excessive(double loss) { return !(loss <= 100 && loss > -1e8); }
 
 /// One step's constants. A deep flow can throw one far row so far that its gradient would swamp or overflow the
-/// moments. So in a `guarded` step with a wild loss, each gradient counts at most as its running root mean square; and
-/// in any guarded step NaN counts as 0, and the moments stay finite.
+/// moments. So in a `guarded` step with an excessive loss, each gradient counts at most as its running root mean
+/// square; and in any guarded step NaN counts as 0, and the moments stay finite.
 class AdamStep {
  public:
   AdamStep() = default;
@@ -29,12 +29,12 @@ class AdamStep {
         rate_(static_cast<float>(schedule.at(step) / (1 - std::pow(kBeta1, static_cast<double>(step + 1))))),
         unbias_(static_cast<float>(1 / std::sqrt(1 - std::pow(kBeta2, static_cast<double>(step + 1))))),
         guarded_(guarded),
-        wild_(is_wild(loss)) {}
+        excessive_(is_excessive(loss)) {}
 
   HAARFLOW_HD void apply(float gradient, float& parameter, float& first, float& second) const {
     float g = scale_ * gradient;
     if (guarded_) {
-      const float most = wild_ ? std::sqrt(second) * unbias_ : kMostGradient;
+      const float most = excessive_ ? std::sqrt(second) * unbias_ : kMostGradient;
       const float size = std::abs(g);
       g = size <= most ? g : std::copysign(size > most ? most : 0.0F, g);
     }
@@ -53,7 +53,7 @@ class AdamStep {
   float rate_;
   float unbias_;
   bool guarded_;
-  bool wild_;
+  bool excessive_;
 };
 
 }  // namespace haarflow

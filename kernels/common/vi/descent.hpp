@@ -46,7 +46,7 @@ class MemberDescent {
   HAARFLOW_HD void move(RowSums sums) const {
     differentiate(sums);
     const ViMethod method = member_.method();
-    const double gamma = (method == ViMethod::kProjected ? 0.5 : 1) / model_.smoothness;
+    const double gamma = step_size(method, model_.smoothness);
     double* c = member_.factor();
     const double* bc = member_.product();
     if (method == ViMethod::kProjected) {

@@ -10,6 +10,11 @@ namespace haarflow {
 
 enum class ViMethod { kNaive, kProjected, kProximal };
 
+/// The step for which each method is sure to descend, if the energy's gradient is M-Lipschitz.
+HAARFLOW_HD double step_size(ViMethod method, double smoothness) {
+  return (method == ViMethod::kProjected ? 0.5 : 1) / smoothness;
+}
+
 /// The energy is l = E f(m + C u), with gradients g by m and B C by C.
 struct ViModel {
   int dim = 0;

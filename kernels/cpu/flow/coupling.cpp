@@ -104,61 +104,61 @@ HWY_INLINE float sum_of_rows(float (&line)[kTileRows], Index rows) {
   return sum_of_lanes(sum_of_plane(line, 1));
 }
 
-/// As couple_backward(), for the active channels. It adds to `by_shared`, (kTileRows / kLanes, shared parameters).
+/// As couple_backward(), for the active channels. It adds to `grad_shared`, (kTileRows / kLanes, shared parameters).
 template <class Coupling>
-HWY_FLATTEN HWY_NOINLINE void couple_active_backward(const BlockTile& block, const float* x, float* by, float* by_raw,
-                                                     Real* by_shared, float* sums) {
+HWY_FLATTEN HWY_NOINLINE void couple_active_backward(const BlockTile& block, const float* x, float* by, float* grad_raw,
+                                                     Real* grad_shared, float* sums) {
   const ActivePart part(block);
   const Index plane = plane_of(block.shape);
   for (Index channel = block.shape.passive(); channel < block.shape.channels; ++channel) {
     const Real gain = block.gains[channel].value;
-    float by_gain[kTileRows] = {};
-    float by_offset[kTileRows] = {};
+    float grad_gain[kTileRows] = {};
+    float grad_offset[kTileRows] = {};
     for (Index line = channel * plane; line < (channel + 1) * plane; line += kTileRows) {
       part.prefetch_after(line, part.raw);
       HAARFLOW_FOR_VECTORS(lane) {
         const Index place = line + lane;
-        const Real by_v = real(load(by + place));
-        const couplings::Gradients<Real> gradients = {by_shared + lane / kLanes * part.coupling.shared,
-                                                      by_raw + (place - part.first), part.size};
-        const auto pulled = Coupling(part.arguments(place)).backward(real(load(x + place)), gain * by_v, gradients);
-        store(vec(real(load(by_gain + lane)) + by_v * pulled.value), by_gain + lane);
-        store(vec(real(load(by_offset + lane)) + by_v), by_offset + lane);
-        store(vec(pulled.by_x), by + place);
+        const Real grad_v = real(load(by + place));
+        const couplings::Gradients<Real> gradients = {grad_shared + lane / kLanes * part.coupling.shared,
+                                                      grad_raw + (place - part.first), part.size};
+        const auto pulled = Coupling(part.arguments(place)).backward(real(load(x + place)), gain * grad_v, gradients);
+        store(vec(real(load(grad_gain + lane)) + grad_v * pulled.value), grad_gain + lane);
+        store(vec(real(load(grad_offset + lane)) + grad_v), grad_offset + lane);
+        store(vec(pulled.grad_x), by + place);
       }
     }
-    sums[channel] = sum_of_rows(by_gain, block.rows);
-    sums[block.shape.channels + channel] = sum_of_rows(by_offset, block.rows);
+    sums[channel] = sum_of_rows(grad_gain, block.rows);
+    sums[block.shape.channels + channel] = sum_of_rows(grad_offset, block.rows);
   }
 }
 
-HWY_FLATTEN void couple_backward(const BlockTile& block, const float* x, float* by, float* by_raw, float* sums) {
+HWY_FLATTEN void couple_backward(const BlockTile& block, const float* x, float* by, float* grad_raw, float* sums) {
   const Index plane = plane_of(block.shape);
   for (Index channel = 0; channel < block.shape.passive(); ++channel) {
     const float gain = block.gains[channel].value;
-    float by_gain[kTileRows] = {};
-    float by_offset[kTileRows] = {};
+    float grad_gain[kTileRows] = {};
+    float grad_offset[kTileRows] = {};
     for (Index line = channel * plane; line < (channel + 1) * plane; line += kTileRows) {
       HAARFLOW_FOR_LANES(lane) {
-        by_gain[lane] += by[line + lane] * x[line + lane];
-        by_offset[lane] += by[line + lane];
+        grad_gain[lane] += by[line + lane] * x[line + lane];
+        grad_offset[lane] += by[line + lane];
         by[line + lane] *= gain;
       }
     }
-    sums[channel] = sum_of_rows(by_gain, block.rows);
-    sums[block.shape.channels + channel] = sum_of_rows(by_offset, block.rows);
+    sums[channel] = sum_of_rows(grad_gain, block.rows);
+    sums[block.shape.channels + channel] = sum_of_rows(grad_offset, block.rows);
   }
 
   const Index shared = block.shape.coupling.shared;
-  Real by_shared[kTileRows / kLanes * kMaxShared];
-  std::fill_n(by_shared, kTileRows / kLanes * shared, Real(0));
+  Real grad_shared[kTileRows / kLanes * kMaxShared];
+  std::fill_n(grad_shared, kTileRows / kLanes * shared, Real(0));
   couplings::with_kind<Real>(block.shape.coupling.kind, [&](auto coupling) {
-    couple_active_backward<typename decltype(coupling)::type>(block, x, by, by_raw, by_shared, sums);
+    couple_active_backward<typename decltype(coupling)::type>(block, x, by, grad_raw, grad_shared, sums);
   });
   for (Index k = 0; k < shared; ++k) {
     float line[kTileRows];
     for (Index lane = 0; lane < kTileRows; lane += kLanes)
-      store(vec(by_shared[lane / kLanes * shared + k]), line + lane);
+      store(vec(grad_shared[lane / kLanes * shared + k]), line + lane);
     sums[2 * block.shape.channels + k] = sum_of_rows(line, block.rows);
   }
 }

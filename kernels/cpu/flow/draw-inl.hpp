@@ -18,7 +18,7 @@ HWY_BEFORE_NAMESPACE();
 namespace haarflow::cpu::HWY_NAMESPACE::tiles {
 
 /// Writes features 4 `quad` to 4 `quad` + 3 of each lane's noise.
-HWY_FLATTEN inline void draw_normals(const Source& source, const Index (&numbers)[kTileRows], Index quad,
+HWY_FLATTEN inline void draw_normals(const RowSource& source, const Index (&numbers)[kTileRows], Index quad,
                                      float (&normals)[4][kTileRows]) {
   const Purpose purpose = source.purpose;
   const std::uint64_t seed = source.seed;
@@ -52,7 +52,7 @@ void gather(const T* data, const Index (&rows)[kTileRows], Index dim, float* x) 
 }
 
 inline void draw(const DrawArgs& args, Index dim, Index tile, float* x) {
-  const Source& source = args.source;
+  const RowSource& source = args.source;
   Index rows[kTileRows];
   Index numbers[kTileRows];
   for (Index lane = 0; lane < kTileRows; ++lane) {

@@ -117,22 +117,22 @@ class CpuFlow final : public FlowKernels {
     });
   }
 
-  void couple_backward(const BlockArgs& block, const BlockTape& tape, View<const float> by_y,
+  void couple_backward(const BlockArgs& block, const BlockTape& tape, View<const float> grad_y,
                        const BlockGradients& gradients) override {
     const BlockShape& shape = block.shape;
-    const Tiles<float> by_raw = {gradients.raw.data, shape.raw_features()};
+    const Tiles<float> grad_raw = {gradients.raw.data, shape.raw_features()};
     const Index sums = shape.parameters() - shape.gammas();
     take_gains(block);
-    unrotate_then(block, by_y, gradients.x, coupling_work(shape), [&](Index tile) {
+    unrotate_then(block, grad_y, gradients.x, coupling_work(shape), [&](Index tile) {
       kernels_.couple_backward(block_tile(block, tape, tile), batch(tape.x.data)[tile], batch(gradients.x.data)[tile],
-                               by_raw[tile], &tile_sums_[tile * sums]);
+                               grad_raw[tile], &tile_sums_[tile * sums]);
     });
     for (Index k = 0; k < sums; ++k) {
       double sum = 0;
       for (Index tile = 0; tile < tiles_of(block.rows); ++tile) sum += tile_sums_[tile * sums + k];
       const auto total = static_cast<float>(sum);
       gradients.parameters.data[shape.gammas() + k] =
-          k < shape.channels ? gains_[k].by_gamma(total, block.rows * shape.positions()) : total;
+          k < shape.channels ? gains_[k].grad_gamma(total, block.rows * shape.positions()) : total;
     }
   }
 

@@ -54,7 +54,7 @@ struct StripGradient {
   Range columns;
   Range tiles;
   const float* samples;
-  float* by_weights;
+  float* grad_weights;
 
   template <int kRows>
   HWY_NOINLINE void run(Index output) const {
@@ -62,10 +62,10 @@ struct StripGradient {
     for (Index lane = 0; lane < columns.size(); lane += kSpan) {
       RegisterTile<kRows> sums(nullptr);
       for (Index tile = tiles.first; tile < tiles.end; ++tile) {
-        sums.add(g.by_out[tile] + output * kTileRows, kTileRows, 1,
+        sums.add(g.grad_out[tile] + output * kTileRows, kTileRows, 1,
                  samples + (tile - tiles.first) * kTileRows * kTileRows + lane, kTileRows, rows_in_tile(g.rows, tile));
       }
-      float* out = by_weights + output * stride + columns.first + lane;
+      float* out = grad_weights + output * stride + columns.first + lane;
       if (tiles.first == 0 && lane + kSpan <= columns.size()) {
         sums.write(out, stride, Keep());
         continue;
@@ -97,7 +97,8 @@ inline void sum_matrix_gradient(const LayerGradient& g, Index strip, Range outpu
   const Range own = Share{strip, strips_of(g.layer)}.of(outputs.size());
   for (Index output = outputs.first + own.first; output < outputs.first + own.end; ++output) {
     Vec sum = broadcast(0);
-    for (Index tile = 0; tile < count; ++tile) sum = hn::Add(sum, sum_of_plane(g.by_out[tile] + output * kTileRows, 1));
+    for (Index tile = 0; tile < count; ++tile)
+      sum = hn::Add(sum, sum_of_plane(g.grad_out[tile] + output * kTileRows, 1));
     out[g.layer.biases() + output] = sum_of_lanes(sum);
   }
 }
@@ -105,13 +106,13 @@ inline void sum_matrix_gradient(const LayerGradient& g, Index strip, Range outpu
 /// Adds one row of an output's gradient, times the rows of an input that kernel rows kFirst to kLast reach, to the
 /// nine taps. The gradient slides through three registers, so that nine products take four loads.
 template <int kSide, int kFirst, int kLast>
-HWY_INLINE void correlate_row(const float* in, const float* by_out, Vec (&taps)[9]) {
+HWY_INLINE void correlate_row(const float* in, const float* grad_out, Vec (&taps)[9]) {
   for (Index lane = 0; lane < kTileRows; lane += kLanes) {
     Vec left = broadcast(0);
-    Vec centre = load(by_out + lane);
+    Vec centre = load(grad_out + lane);
     HWY_UNROLL(14)
     for (Index x = 0; x < kSide; ++x) {
-      const Vec right = x + 1 < kSide ? load(by_out + (x + 1) * kTileRows + lane) : centre;
+      const Vec right = x + 1 < kSide ? load(grad_out + (x + 1) * kTileRows + lane) : centre;
       HWY_UNROLL(3)
       for (Index row = kFirst; row <= kLast; ++row) {
         const Vec value = load(in + ((row - 1) * kSide + x) * kTileRows + lane);
@@ -126,13 +127,13 @@ HWY_INLINE void correlate_row(const float* in, const float* by_out, Vec (&taps)[
 }
 
 template <int kSide>
-HWY_NOINLINE void correlate_planes(const float* in, const float* by_out, float* by_taps) {
+HWY_NOINLINE void correlate_planes(const float* in, const float* grad_out, float* by_taps) {
   constexpr Index kRow = kSide * kTileRows;
   Vec taps[9];
   for (Vec& tap : taps) tap = broadcast(0);
-  correlate_row<kSide, 1, 2>(in, by_out, taps);
-  for (Index y = 1; y < kSide - 1; ++y) correlate_row<kSide, 0, 2>(in + y * kRow, by_out + y * kRow, taps);
-  correlate_row<kSide, 0, 1>(in + (kSide - 1) * kRow, by_out + (kSide - 1) * kRow, taps);
+  correlate_row<kSide, 1, 2>(in, grad_out, taps);
+  for (Index y = 1; y < kSide - 1; ++y) correlate_row<kSide, 0, 2>(in + y * kRow, grad_out + y * kRow, taps);
+  correlate_row<kSide, 0, 1>(in + (kSide - 1) * kRow, grad_out + (kSide - 1) * kRow, taps);
   for (int tap = 0; tap < 9; ++tap) by_taps[tap] = sum_of_lanes(taps[tap]);
 }
 
@@ -140,12 +141,12 @@ template <int kSide>
 void sum_convolution_gradient(const LayerGradient& g, Index tile, Range outputs, float* out) {
   constexpr Index kPlane = kTileRows * kSide * kSide;
   for (Index output = outputs.first; output < outputs.end; ++output) {
-    const float* by_out = g.by_out[tile] + output * kPlane;
-    float* by_weights = out + g.layer.weights + output * g.layer.inputs * 9;
+    const float* grad_out = g.grad_out[tile] + output * kPlane;
+    float* grad_weights = out + g.layer.weights + output * g.layer.inputs * 9;
     for (Index input = 0; input < g.layer.inputs; ++input) {
-      correlate_planes<kSide>(g.in[tile] + input * kPlane, by_out, by_weights + input * 9);
+      correlate_planes<kSide>(g.in[tile] + input * kPlane, grad_out, grad_weights + input * 9);
     }
-    out[g.layer.biases() + output] = sum_of_lanes(sum_of_plane(by_out, kPlane / kTileRows));
+    out[g.layer.biases() + output] = sum_of_lanes(sum_of_plane(grad_out, kPlane / kTileRows));
   }
 }
 

@@ -14,7 +14,7 @@ namespace haarflow::cpu::HWY_NAMESPACE {
 
 namespace tiles {  // In coupling.cpp.
 void couple(const BlockTile& block, const float* x, double log_gains, float* v, float* log_dets);
-void couple_backward(const BlockTile& block, const float* x, float* by, float* by_raw, float* sums);
+void couple_backward(const BlockTile& block, const float* x, float* by, float* grad_raw, float* sums);
 void uncouple(const BlockTile& block, float* x);
 }  // namespace tiles
 
@@ -36,8 +36,8 @@ class VectorTileKernels final : public TileKernels {
   void couple(const BlockTile& block, const float* x, double log_gains, float* v, float* log_dets) const override {
     tiles::couple(block, x, log_gains, v, log_dets);
   }
-  void couple_backward(const BlockTile& block, const float* x, float* by, float* by_raw, float* sums) const override {
-    tiles::couple_backward(block, x, by, by_raw, sums);
+  void couple_backward(const BlockTile& block, const float* x, float* by, float* grad_raw, float* sums) const override {
+    tiles::couple_backward(block, x, by, grad_raw, sums);
   }
   void uncouple(const BlockTile& block, float* x) const override { tiles::uncouple(block, x); }
 

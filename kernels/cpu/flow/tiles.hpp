@@ -70,7 +70,7 @@ struct LayerGradient {
   Index side;
   Index rows;
   Tiles<const float> in;
-  Tiles<const float> by_out;
+  Tiles<const float> grad_out;
 
   Index multiply_adds() const { return layer.outputs * layer.inputs * layer.taps * side * side; }
 };
@@ -103,7 +103,8 @@ class TileKernels {
   virtual void couple(const BlockTile& block, const float* x, double log_gains, float* v, float* log_dets) const = 0;
   /// Replaces the gradient by v with that by x, and writes that by raw. `sums` gets the gradients by each g, without
   /// the log-determinant's share, by each o, and by the coupling's own parameters.
-  virtual void couple_backward(const BlockTile& block, const float* x, float* by, float* by_raw, float* sums) const = 0;
+  virtual void couple_backward(const BlockTile& block, const float* x, float* by, float* grad_raw,
+                               float* sums) const = 0;
   /// Replaces c(a) with a.
   virtual void uncouple(const BlockTile& block, float* x) const = 0;
 

@@ -10,12 +10,12 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/lanes/engine.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/lanes/cholesky-inl.hpp"
-#include "kernels/cpu/lanes/haar-inl.hpp"
-#include "kernels/cpu/lanes/spectra-inl.hpp"
-#include "kernels/cpu/lanes/step-inl.hpp"
-#include "kernels/cpu/strips/haar-inl.hpp"
-#include "kernels/cpu/strips/step-inl.hpp"
+#include "kernels/cpu/linalg/cholesky-inl.hpp"
+#include "kernels/cpu/linalg/haar-inl.hpp"
+#include "kernels/cpu/whitening/spectra-inl.hpp"
+#include "kernels/cpu/whitening/step-inl.hpp"
+#include "kernels/cpu/whitening/strips/haar-inl.hpp"
+#include "kernels/cpu/whitening/strips/step-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace haarflow::cpu::HWY_NAMESPACE {
@@ -35,10 +35,10 @@ class LaneEngine final : public Engine<T> {
     }
   }
 
-  void screen(const T* matrices, Index count, double tolerance, std::int32_t* status) override {
-    cholesky_.screen(matrices, count, tolerance, status);
+  void check_inputs(const T* matrices, Index count, double tolerance, std::int32_t* status) override {
+    cholesky_.check_inputs(matrices, count, tolerance, status);
   }
-  void cholesky(const CholeskyArgs<T>& group, const Screen* checks) override { cholesky_.cholesky(group, checks); }
+  void cholesky(const CholeskyArgs<T>& group, const InputCheck* checks) override { cholesky_.cholesky(group, checks); }
 
   void eigenvalues(const EigenvaluesArgs<T>& args, Index first, Index count) override {
     spectra_.eigenvalues(args, first, count);

@@ -6,7 +6,7 @@
 
 #include "kernels/api/blas.hpp"
 #include "kernels/common/vi/member.hpp"
-#include "kernels/cpu/projection.hpp"
+#include "kernels/cpu/linalg/projection.hpp"
 #include "kernels/cpu/vi/rows.hpp"
 
 namespace haarflow::cpu {

@@ -83,7 +83,7 @@ class Batch final : public ViBatch {
         dim_(problem.dim),
         small_(dim_ <= kLargestSmall && !context.force_blas ? context.code.vi : nullptr),
         rows_(context, problem),
-        rooms_(pool_.size()) {}
+        workspaces_(pool_.size()) {}
 
   void advance(Index steps) override {
     repeat(steps, false, [](const Descent& descent, RowSums sums, Index /*index*/) {
@@ -93,7 +93,7 @@ class Batch final : public ViBatch {
   }
 
  private:
-  struct Room {
+  struct Workspace {
     std::vector<double> work, strips, sums;
   };
 
@@ -108,17 +108,19 @@ class Batch final : public ViBatch {
   }
 
   ViMember member(Index index) const { return {members(), dim_, index}; }
-  Descent descent(Index index, int worker) { return {{dim_, rooms_[worker].work, small_}, model(), member(index)}; }
+  Descent descent(Index index, int worker) {
+    return {{dim_, workspaces_[worker].work, small_}, model(), member(index)};
+  }
 
-  RowSums sum_all_rows(Index index, bool with_softplus, Room& room) const {
+  RowSums sum_all_rows(Index index, bool with_softplus, Workspace& workspace) const {
     if (rows_.parts() == 0) return {};
     const Index size = RowSums::size(dim_);
-    room.sums.resize(2 * size);
-    double* total = room.sums.data();
-    rows_.pack(member(index), room.strips);
-    rows_.sum(0, room.strips, with_softplus, total);
+    workspace.sums.resize(2 * size);
+    double* total = workspace.sums.data();
+    rows_.pack(member(index), workspace.strips);
+    rows_.sum(0, workspace.strips, with_softplus, total);
     for (Index part = 1; part < rows_.parts(); ++part) {
-      rows_.sum(part, room.strips, with_softplus, total + size);
+      rows_.sum(part, workspace.strips, with_softplus, total + size);
       std::transform(total, total + size, total + size, total, std::plus());
     }
     return {total, 1};
@@ -132,7 +134,7 @@ class Batch final : public ViBatch {
     if (parts <= 1 || pool_.size() == 1 || count() >= kBalancingMembers * pool_.size()) {
       return pool_.parallel_for(count(), [&](Index index, int worker) {
         for (Index time = 0; time < times && !member(index).failed(); ++time) {
-          use(descent(index, worker), sum_all_rows(index, with_softplus, rooms_[worker]), index);
+          use(descent(index, worker), sum_all_rows(index, with_softplus, workspaces_[worker]), index);
         }
       });
     }
@@ -143,8 +145,8 @@ class Batch final : public ViBatch {
         const Index part = task / count();  // Members that follow each other find the part in the cache.
         const Index index = task % count();
         if (member(index).failed()) return;
-        rows_.pack(member(index), rooms_[worker].strips);
-        rows_.sum(part, rooms_[worker].strips, with_softplus, &shared_sums_[(index * parts + part) * size]);
+        rows_.pack(member(index), workspaces_[worker].strips);
+        rows_.sum(part, workspaces_[worker].strips, with_softplus, &shared_sums_[(index * parts + part) * size]);
       });
       pool_.parallel_for(count(), [&](Index index, int worker) {
         if (!member(index).failed()) use(descent(index, worker), {&shared_sums_[index * parts * size], parts}, index);
@@ -156,7 +158,7 @@ class Batch final : public ViBatch {
   Index dim_;
   const RowKernels* small_;
   Rows rows_;
-  std::vector<Room> rooms_;
+  std::vector<Workspace> workspaces_;
   std::vector<double> shared_sums_;  ///< (members, parts, RowSums::size).
 };
 

@@ -11,7 +11,7 @@ constexpr int kQuad = 4;
 
 // One thread for the four features of a Philox block. Each finds its row itself, which costs less than a barrier.
 __global__ void draw_kernel(Index quads, Index dim, DrawArgs args) {
-  const Source& source = args.source;
+  const RowSource& source = args.source;
   const Index per_row = ceil_div(dim, kQuad);
   const bool has_data = source.bytes.size > 0 || source.floats.size > 0;
   for (Index n = first_element(); n < quads; n += element_step()) {

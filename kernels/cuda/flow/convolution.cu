@@ -133,39 +133,40 @@ __global__ void __launch_bounds__(kSubnetThreads, 2) subnet_kernel(SubnetArgs ar
   }
 }
 
-/// Each sample's gradient by the parameters goes to a row of `partials`. `by_x` may be null.
+/// Each sample's gradient by the parameters goes to a row of `partials`. `grad_x` may be null.
 template <class Net>
 __global__ void __launch_bounds__(kSubnetThreads, 2)
-    subnet_backward_kernel(SubnetArgs args, float* by_x, float* partials, Index stride) {
+    subnet_backward_kernel(SubnetArgs args, float* grad_x, float* partials, Index stride) {
   const Index sample = blockIdx.x;
   const Slice first(Net::layer(0, args.outputs), 0, Net::kHidden);
   const Slice middle(Net::layer(1, args.outputs), 0, Net::kHidden);
   const auto last = [&](int from) { return Slice(Net::layer(2, args.outputs), from, Net::kSlice); };
   const int raw_channels = args.outputs * Net::kHalf;
   const float* hidden = args.hidden + 2 * sample * Net::kHiddenFeatures;
-  const float* by_raw = args.raw + sample * raw_channels * Net::kPositions;
-  float* by_parameters = partials + sample * stride;
+  const float* grad_raw = args.raw + sample * raw_channels * Net::kPositions;
+  float* grad_parameters = partials + sample * stride;
   Stages<Net> stages(args.two_rooms, (raw_channels + Net::kSlice - 1) / Net::kSlice);
   float* const patches = stages.patches();
 
-  const auto pass_on = [&](const RegisterTile& by_hidden, float* room) {
+  const auto pass_on = [&](const RegisterTile& grad_hidden, float* room) {
     using HiddenRole = typename Net::Middle::InputRole;
-    HiddenRole().publish(by_hidden, room);
+    HiddenRole().publish(grad_hidden, room);
     Net::Patches::template compute_patches<Net::kHidden>(
         patches, [&](Place place, int offset) { return HiddenRole::total(room + place.tiled + offset); });
   };
 
-  Net::Patches::template load_patches<Net::kSlice>(patches, by_raw, last(0).count);
+  Net::Patches::template load_patches<Net::kSlice>(patches, grad_raw, last(0).count);
   Net::Last::template load_backward<true>(stages.room(), args.parameters, last(0), hidden + Net::kHiddenFeatures);
-  RegisterTile by_second = {};
+  RegisterTile grad_second = {};
   for (int from = 0; from < raw_channels; from += Net::kSlice) {
     const int next = from + Net::kSlice;
     stages.run(
         [&](float* room) {
-          Net::Last::template backward<true>(room, patches, last(from), by_second, by_parameters);
-          if (next >= raw_channels) return pass_on(by_second, room);
+          Net::Last::template backward<true>(room, patches, last(from), grad_second, grad_parameters);
+          if (next >= raw_channels) return pass_on(grad_second, room);
           __syncthreads();
-          Net::Patches::template load_patches<Net::kSlice>(patches, by_raw + next * Net::kPositions, last(next).count);
+          Net::Patches::template load_patches<Net::kSlice>(patches, grad_raw + next * Net::kPositions,
+                                                           last(next).count);
         },
         [&](float* room) {
           if (next >= raw_channels)
@@ -175,27 +176,27 @@ __global__ void __launch_bounds__(kSubnetThreads, 2)
   }
   stages.run(
       [&](float* room) {
-        RegisterTile by_first = {};
-        Net::Middle::template backward<true>(room, patches, middle, by_first, by_parameters);
-        pass_on(by_first, room);
+        RegisterTile grad_first = {};
+        Net::Middle::template backward<true>(room, patches, middle, grad_first, grad_parameters);
+        pass_on(grad_first, room);
       },
       [&](float* room) {
         Net::First::template load_backward<false>(room, args.parameters, first, args.x + sample * Net::kFeatures);
       });
-  float* const by_passive = by_x != nullptr ? by_x + sample * Net::kFeatures : nullptr;
+  float* const grad_passive = grad_x != nullptr ? grad_x + sample * Net::kFeatures : nullptr;
   stages.run(
       [&](float* room) {
         using PassiveRole = typename Net::First::InputRole;
-        RegisterTile by_inputs = {};
-        Net::First::template backward<false>(room, patches, first, by_inputs, by_parameters);
-        if (by_passive == nullptr) return;
+        RegisterTile grad_inputs = {};
+        Net::First::template backward<false>(room, patches, first, grad_inputs, grad_parameters);
+        if (grad_passive == nullptr) return;
         // The loads start before the barriers, and all at once.
         float before[ceil_div(PassiveRole::kFeatures, kSubnetThreads)] = {};
         spread<PassiveRole::kFeatures>(
-            [&](int round, int at) { before[round] = by_passive[Net::Patches::untiled(at)]; });
-        PassiveRole().publish(by_inputs, room);
+            [&](int round, int at) { before[round] = grad_passive[Net::Patches::untiled(at)]; });
+        PassiveRole().publish(grad_inputs, room);
         spread<PassiveRole::kFeatures>([&](int round, int at) {
-          by_passive[Net::Patches::untiled(at)] = before[round] + PassiveRole::total(room + at);
+          grad_passive[Net::Patches::untiled(at)] = before[round] + PassiveRole::total(room + at);
         });
       },
       [](float* /*room*/) {});

@@ -27,8 +27,8 @@ class AnyCoupling {
   __device__ Coupled forward(float x) const {
     return apply<Coupled>([&](auto& coupling) { return coupling.forward(x); });
   }
-  __device__ Pulled backward(float x, float by_value, const Gradients& by) const {
-    return apply<Pulled>([&](auto& coupling) { return coupling.backward(x, by_value, by); });
+  __device__ Pulled backward(float x, float grad_value, const Gradients& by) const {
+    return apply<Pulled>([&](auto& coupling) { return coupling.backward(x, grad_value, by); });
   }
   __device__ float inverse(float value) const {
     return apply<float>([&](auto& coupling) { return coupling.inverse(value); });
@@ -172,16 +172,16 @@ __global__ void couple_kernel(Mixer mixer, const float* x, const float* raw, flo
   log_dets[row] = static_cast<float>(sum);
 }
 
-// One block for each row. `by_y` has been rotated back already, unless the kernel does that. A row of `partials` gets
+// One block for each row. `grad_y` has been rotated back already, unless the kernel does that. A row of `partials` gets
 // each channel's sum of u times the gradient by v = g u + o, and then each one's sum of that gradient. A row of
 // `shared_partials` gets one warp's sums for the coupling's own parameters.
 template <class Coupling>
-__global__ void couple_backward_kernel(Mixer mixer, const float* x, const float* raw, const float* by_y, float* by_x,
-                                       float* by_raw, float* partials, float* shared_partials) {
+__global__ void couple_backward_kernel(Mixer mixer, const float* x, const float* raw, const float* grad_y,
+                                       float* grad_x, float* grad_raw, float* partials, float* shared_partials) {
   constexpr bool kMayShare = !std::is_same_v<Coupling, Affine>;
   const Index row = blockIdx.x;
-  by_y += row * mixer.features();
-  by_x += row * mixer.features();
+  grad_y += row * mixer.features();
+  grad_x += row * mixer.features();
   partials += row * 2 * mixer.channels;
   const bool rotates = mixer.rotation != nullptr;
   const bool is_dense = mixer.positions == 1;
@@ -192,32 +192,32 @@ __global__ void couple_backward_kernel(Mixer mixer, const float* x, const float*
 
   if (rotates) {
     start_copy(q, mixer.rotation, mixer.rotation_floats());
-    start_copy(staged, by_y, mixer.features());
+    start_copy(staged, grad_y, mixer.features());
     wait_for_copies();
     __syncthreads();
   }
-  float by_shared[kMayShare ? kMaxShared : 1];
+  float grad_shared[kMayShare ? kMaxShared : 1];
   const int shared_count = kMayShare ? mixer.coupling.shared : 0;
-  for (int k = 0; k < shared_count; ++k) by_shared[k] = 0;
+  for (int k = 0; k < shared_count; ++k) grad_shared[k] = 0;
   float* const to = is_dense ? partials : terms;
   for_each_index(mixer.passive, [&](int k) {
     Pair<Coupling> pair(mixer, x, raw, row, k);
-    const auto read = [&](int feature) { return rotates ? mixer.rotated<true>(q, staged, feature) : by_y[feature]; };
-    const float by_v[2] = {read(pair.features[0]), read(pair.features[1])};
-    const auto by_u = [&](int side) { return Gain(pair.gammas[side]).value * by_v[side]; };
+    const auto read = [&](int feature) { return rotates ? mixer.rotated<true>(q, staged, feature) : grad_y[feature]; };
+    const float grad_v[2] = {read(pair.features[0]), read(pair.features[1])};
+    const auto grad_u = [&](int side) { return Gain(pair.gammas[side]).value * grad_v[side]; };
     const auto write = [&](int side, Pulled u) {
-      to[pair.features[side]] = u.value * by_v[side];
-      to[mixer.features() + pair.features[side]] = by_v[side];
-      by_x[pair.features[side]] = u.by_x;
+      to[pair.features[side]] = u.value * grad_v[side];
+      to[mixer.features() + pair.features[side]] = grad_v[side];
+      grad_x[pair.features[side]] = u.grad_x;
     };
-    write(0, {pair.values[0], by_u(0)});
+    write(0, {pair.values[0], grad_u(0)});
     if (!pair.has_partner) return;
-    write(1,
-          pair.coupling.backward(pair.values[1], by_u(1), {by_shared, by_raw + mixer.raw_place(row, k), mixer.active}));
+    write(1, pair.coupling.backward(pair.values[1], grad_u(1),
+                                    {grad_shared, grad_raw + mixer.raw_place(row, k), mixer.active}));
   });
   for (int k = 0; k < shared_count; ++k) {
     const Index warp = (row * blockDim.x + threadIdx.x) / kWarp;
-    const double sum = sum_over_lanes(by_shared[k]);
+    const double sum = sum_over_lanes(grad_shared[k]);
     if (own_lane() == 0) shared_partials[warp * shared_count + k] = static_cast<float>(sum);
   }
   if (is_dense) return;
@@ -234,7 +234,7 @@ __global__ void couple_backward_kernel(Mixer mixer, const float* x, const float*
 
 struct StoreActNormGradient {
   __device__ void operator()(Index col, float sum) const {
-    gradients[col] = col < channels ? Gain(gammas[col]).by_gamma(sum, count) : sum;
+    gradients[col] = col < channels ? Gain(gammas[col]).grad_gamma(sum, count) : sum;
   }
 
   const float* gammas;
@@ -289,19 +289,19 @@ void couple_forward(const FlowContext& context, const BlockArgs& block, const Bl
   if (rotates_by_library(block)) rotate_rows(context.sgemm, block, false, context.scratch, y);
 }
 
-void couple_backward(const FlowContext& context, const BlockArgs& block, const BlockTape& tape, const float* by_y,
+void couple_backward(const FlowContext& context, const BlockArgs& block, const BlockTape& tape, const float* grad_y,
                      const BlockGradients& gradients) {
   const BlockShape& shape = block.shape;
   const Mixer mixer(block);
   if (rotates_by_library(block)) {
-    rotate_rows(context.sgemm, block, true, by_y, context.scratch);
-    by_y = context.scratch;
+    rotate_rows(context.sgemm, block, true, grad_y, context.scratch);
+    grad_y = context.scratch;
   }
   float* partials = context.scratch + block.rows * shape.features();
   float* shared_partials = partials + block.rows * 2 * shape.channels;
   const Index shared_floats = staged_floats(mixer) + (shape.is_dense() ? 0 : 2 * shape.features());
   launch(context.card, is_affine(shape) ? couple_backward_kernel<Affine> : couple_backward_kernel<AnyCoupling>,
-         {block.rows, mixer.threads(), shared_floats * Index{sizeof(float)}}, mixer, tape.x.data, tape.raw.data, by_y,
+         {block.rows, mixer.threads(), shared_floats * Index{sizeof(float)}}, mixer, tape.x.data, tape.raw.data, grad_y,
          gradients.x.data, gradients.raw.data, partials, shared_partials);
   sum_columns(context.card, block.rows, 2 * shape.channels, MatrixEntries{partials, 2 * shape.channels},
               StoreActNormGradient{mixer.gammas, gradients.parameters.data + shape.gammas(), shape.channels,

@@ -51,28 +51,28 @@ void dense_forward(const FlowContext& context, const BlockArgs& block, const Blo
 
 void dense_backward(const FlowContext& context, const BlockArgs& block, const BlockTape& tape,
                     const BlockGradients& gradients) {
-  float* by_outputs = gradients.raw.data;
+  float* grad_outputs = gradients.raw.data;
   for (int index = block.shape.layers() - 1; index >= 0; --index) {
     const LayerShape layer = block.shape.layer(index);
-    const StoreSums by_biases = {gradients.parameters.data + layer.biases()};
+    const StoreSums grad_biases = {gradients.parameters.data + layer.biases()};
     if (index + 1 < block.shape.layers()) {
-      const ThroughRelu through = {hidden_layer(tape.hidden.data, block, index), by_outputs, layer.outputs};
-      sum_columns(context.card, block.rows, layer.outputs, through, by_biases);
+      const ThroughRelu through = {hidden_layer(tape.hidden.data, block, index), grad_outputs, layer.outputs};
+      sum_columns(context.card, block.rows, layer.outputs, through, grad_biases);
     } else {
-      sum_columns(context.card, block.rows, layer.outputs, MatrixEntries{by_outputs, layer.outputs}, by_biases);
+      sum_columns(context.card, block.rows, layer.outputs, MatrixEntries{grad_outputs, layer.outputs}, grad_biases);
     }
-    context.sgemm.multiply({layer.outputs, layer.inputs, block.rows}, {by_outputs, layer.outputs, true},
+    context.sgemm.multiply({layer.outputs, layer.inputs, block.rows}, {grad_outputs, layer.outputs, true},
                            layer_inputs(block, tape.x.data, tape.hidden.data, index),
                            gradients.parameters.data + layer.weights, layer.inputs);
 
     const ProductShape back = {block.rows, layer.inputs, layer.outputs};
     const Factor weights = {block.parameters.data + layer.weights, layer.inputs};
     if (index > 0) {
-      float* by_inputs = hidden_layer(context.scratch, block, index - 1);
-      context.sgemm.multiply(back, {by_outputs, layer.outputs}, weights, by_inputs, layer.inputs);
-      by_outputs = by_inputs;
+      float* grad_inputs = hidden_layer(context.scratch, block, index - 1);
+      context.sgemm.multiply(back, {grad_outputs, layer.outputs}, weights, grad_inputs, layer.inputs);
+      grad_outputs = grad_inputs;
     } else if (!gradients.x.empty()) {
-      context.sgemm.multiply(back, {by_outputs, layer.outputs}, weights, gradients.x.data, block.shape.channels, 1);
+      context.sgemm.multiply(back, {grad_outputs, layer.outputs}, weights, gradients.x.data, block.shape.channels, 1);
     }
   }
 }

@@ -59,9 +59,9 @@ class CudaFlow final : public FlowKernels {
 
   void loss(const LossArgs& args) override { row_losses(card_, dim_, max_rows_, args); }
 
-  void couple_backward(const BlockArgs& block, const BlockTape& tape, View<const float> by_y,
+  void couple_backward(const BlockArgs& block, const BlockTape& tape, View<const float> grad_y,
                        const BlockGradients& gradients) override {
-    gpu::couple_backward(context(), block, tape, by_y.data, gradients);
+    gpu::couple_backward(context(), block, tape, grad_y.data, gradients);
   }
 
   void subnet_backward(const BlockArgs& block, const BlockTape& tape, const BlockGradients& gradients) override {

@@ -95,13 +95,13 @@ struct Layer {
     }
   }
 
-  /// From the gradient by the outputs, in `patches`: adds this thread's share of that by the inputs to `by_inputs`,
+  /// From the gradient by the outputs, in `patches`: adds this thread's share of that by the inputs to `grad_inputs`,
   /// and writes the sample's gradient by the parameters. Its weights go in the order (output, tap, input), so that a
-  /// warp writes whole sectors. If the inputs came from a ReLU, `by_inputs` passes through that too. The splits must
+  /// warp writes whole sectors. If the inputs came from a ReLU, `grad_inputs` passes through that too. The splits must
   /// divide the slice.
   template <bool AfterRelu>
   __device__ __forceinline__ static void backward(const float* room, const float* patches, Slice slice,
-                                                  RegisterTile& by_inputs, float* by_parameters) {
+                                                  RegisterTile& grad_inputs, float* grad_parameters) {
     const InputRole role{};
     RegisterTile inputs;
     const float* cells = room + (Outputs * kRow + role.first_cell());
@@ -112,23 +112,23 @@ struct Layer {
       float taps[kTaps];
       float by_taps[kTaps] = {};
       role.read_taps(room + output * kRow + role.channel * kTaps, taps);
-      Patches::read_patch(patches, output, role.tile, [&](float by_output, int row, int col) {
+      Patches::read_patch(patches, output, role.tile, [&](float grad_output, int row, int col) {
         for_each_tap<1>(row, col, [&](int tap, int cell) {
-          by_inputs[cell] += taps[tap] * by_output;
-          by_taps[tap] += inputs[cell] * by_output;
+          grad_inputs[cell] += taps[tap] * grad_output;
+          by_taps[tap] += inputs[cell] * grad_output;
         });
       });
       if constexpr (Patches::kTiles > 1) {
         add_mirrored(by_taps, 2, [](int tap) { return tap / 3 * 3 + 2 - tap % 3; });
         add_mirrored(by_taps, 4, [](int tap) { return (2 - tap / 3) * 3 + tap % 3; });
       }
-      float* by_weights = by_parameters + (slice.weights + output * kRow + role.channel);
-      if (role.tile == 0) repeat<kTaps>([&](int tap) { by_weights[tap * Inputs] = by_taps[tap]; });
+      float* grad_weights = grad_parameters + (slice.weights + output * kRow + role.channel);
+      if (role.tile == 0) repeat<kTaps>([&](int tap) { grad_weights[tap * Inputs] = by_taps[tap]; });
     }
     if constexpr (AfterRelu) {
-      repeat<kTileCells>([&](int cell) { by_inputs[cell] = inputs[cell] > 0 ? by_inputs[cell] : 0; });
+      repeat<kTileCells>([&](int cell) { grad_inputs[cell] = inputs[cell] > 0 ? grad_inputs[cell] : 0; });
     }
-    write_by_biases(patches, slice, by_parameters);
+    write_by_biases(patches, slice, grad_parameters);
   }
 
  private:
@@ -139,7 +139,7 @@ struct Layer {
     repeat<kTaps>([&](int tap) { sums[tap] += others[tap]; });
   }
 
-  __device__ __forceinline__ static void write_by_biases(const float* patches, Slice slice, float* by_parameters) {
+  __device__ __forceinline__ static void write_by_biases(const float* patches, Slice slice, float* grad_parameters) {
     const OutputRole role{};
     const bool has_work = role.split == 0 && role.channel < slice.count;
     float sum = 0;
@@ -153,7 +153,7 @@ struct Layer {
       sum += __shfl_xor_sync(kAllLanes, sum, 2);
       sum += __shfl_xor_sync(kAllLanes, sum, 4);
     }
-    if (has_work && role.tile == 0) by_parameters[slice.biases + role.channel] = sum;
+    if (has_work && role.tile == 0) grad_parameters[slice.biases + role.channel] = sum;
   }
 };
 

@@ -32,7 +32,7 @@ void adam_step(Card& card, const AdamArgs& args, AdamStep* constants);
 Index coupling_scratch(const BlockShape& shape, Index rows, bool backward);
 void couple_forward(const FlowContext& context, const BlockArgs& block, const BlockTape& tape, float* y,
                     float* log_dets);
-void couple_backward(const FlowContext& context, const BlockArgs& block, const BlockTape& tape, const float* by_y,
+void couple_backward(const FlowContext& context, const BlockArgs& block, const BlockTape& tape, const float* grad_y,
                      const BlockGradients& gradients);
 void unrotate(const FlowContext& context, const BlockArgs& block, const float* y, float* u);
 void uncouple(Card& card, const BlockArgs& block, const BlockTape& tape);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/common/vi/member.hpp"
-#include "kernels/cuda/projection.cuh"
+#include "kernels/cuda/linalg/projection.cuh"
 
 namespace haarflow::gpu {
 

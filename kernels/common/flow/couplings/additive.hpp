@@ -16,9 +16,9 @@ class Additive {
 
   HAARFLOW_HD Coupled<Real> forward(Real x) const { return {x + shift_, 0}; }
 
-  HAARFLOW_HD Pulled<Real> backward(Real x, Real by_value, const Gradients<Real>& by) const {
-    by.set(0, by_value);
-    return {x + shift_, by_value};
+  HAARFLOW_HD Pulled<Real> backward(Real x, Real grad_value, const Gradients<Real>& by) const {
+    by.set(0, grad_value);
+    return {x + shift_, grad_value};
   }
 
   HAARFLOW_HD Real inverse(Real value) const { return value - shift_; }

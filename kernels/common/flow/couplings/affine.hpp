@@ -18,11 +18,11 @@ class Affine {
 
   HAARFLOW_HD Coupled<Real> forward(Real x) const { return {x * scale_.value + shift_, scale_.logarithm}; }
 
-  HAARFLOW_HD Pulled<Real> backward(Real x, Real by_value, const Gradients<Real>& by) const {
-    const Real by_x = by_value * scale_.value;
-    by.set(first_, scale_.by_rho(by_x * x - 1));
-    by.set(first_ + 1, by_value);
-    return {forward(x).value, by_x};
+  HAARFLOW_HD Pulled<Real> backward(Real x, Real grad_value, const Gradients<Real>& by) const {
+    const Real grad_x = grad_value * scale_.value;
+    by.set(first_, scale_.grad_rho(grad_x * x - 1));
+    by.set(first_ + 1, grad_value);
+    return {forward(x).value, grad_x};
   }
 
   HAARFLOW_HD Real inverse(Real value) const { return (value - shift_) * exp_in_range(-scale_.logarithm); }

@@ -28,19 +28,20 @@ class CubicForm {
   }
 
   HAARFLOW_HD void pull(Real bin, const BinGradient<Real>& gradient, const Gradients<Real>& by) const {
-    const auto through = [&](Real by_slope, int side, int other) {
+    const auto through = [&](Real grad_slope, int side, int other) {
       const Real part = share(other, side);
-      return 2 * by_slope * part * part / widths_[side];
+      return 2 * grad_slope * part * part / widths_[side];
     };
-    const Real by_heights[3] = {through(gradient.by_left, 0, 1),
-                                through(gradient.by_left, 1, 0) + through(gradient.by_right, 1, 2),
-                                through(gradient.by_right, 2, 1)};
-    const Real by_widths[3] = {-by_heights[0] * means_[0], -by_heights[1] * means_[1], -by_heights[2] * means_[2]};
+    const Real grad_heights[3] = {through(gradient.grad_left, 0, 1),
+                                  through(gradient.grad_left, 1, 0) + through(gradient.grad_right, 1, 2),
+                                  through(gradient.grad_right, 2, 1)};
+    const Real grad_widths[3] = {-grad_heights[0] * means_[0], -grad_heights[1] * means_[1],
+                                 -grad_heights[2] * means_[2]};
     const auto around = [&](int j, const Real(&sides)[3]) {
       return only_at(j + 1, bin, sides[0]) + only_at(j, bin, sides[1]) + only_at(j - 1, bin, sides[2]);
     };
-    xs.pull([&](int j) { return by_length_of(j, bin, gradient.by_x) + around(j, by_widths); }, by);
-    ys.pull([&](int j) { return by_length_of(j, bin, gradient.by_y) + around(j, by_heights); }, by);
+    xs.pull([&](int j) { return grad_length_of(j, bin, gradient.grad_x) + around(j, grad_widths); }, by);
+    ys.pull([&](int j) { return grad_length_of(j, bin, gradient.grad_y) + around(j, grad_heights); }, by);
   }
 
   /// In Bernstein's form, whose terms are all positive.
@@ -50,12 +51,12 @@ class CubicForm {
             s.left * v * v + 2 * (3 * s.mean - s.left - s.right) * u * v + s.right * u * u};
   }
 
-  HAARFLOW_HD static CurveGradient<Real> pull_curve(Real u, const Slopes<Real>& s, Real by_g) {
+  HAARFLOW_HD static CurveGradient<Real> pull_curve(Real u, const Slopes<Real>& s, Real grad_g) {
     const Real v = 1 - u;
-    const Real by_slope = -1 / curve(u, s).slope;
-    return {by_slope * 2 * (s.right * u + (3 * s.mean - s.left - s.right) * (v - u) - s.left * v),
-            {u * (by_g * u * (3 - 2 * u) + by_slope * 6 * v), v * (by_g * u * v + by_slope * (1 - 3 * u)),
-             u * (by_slope * (1 - 3 * v) - by_g * u * v)}};
+    const Real grad_slope = -1 / curve(u, s).slope;
+    return {grad_slope * 2 * (s.right * u + (3 * s.mean - s.left - s.right) * (v - u) - s.left * v),
+            {u * (grad_g * u * (3 - 2 * u) + grad_slope * 6 * v), v * (grad_g * u * v + grad_slope * (1 - 3 * u)),
+             u * (grad_slope * (1 - 3 * v) - grad_g * u * v)}};
   }
 
   /// Cardano's formula divides by a coefficient that is 0 at the identity. Outside its bin the cubic may turn, so there

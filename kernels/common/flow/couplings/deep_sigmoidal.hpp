@@ -19,10 +19,10 @@ class DeepSigmoidal {
 
   HAARFLOW_HD Coupled<Real> forward(Real x) { return then(then(first_.forward(x), second_), last_); }
 
-  HAARFLOW_HD Pulled<Real> backward(Real x, Real by_value, const Gradients<Real>& by) {
+  HAARFLOW_HD Pulled<Real> backward(Real x, Real grad_value, const Gradients<Real>& by) {
     const Real middle = first_.forward(x).value;
-    const Pulled<Real> last = last_.backward(second_.forward(middle).value, by_value, by);
-    return {last.value, first_.pull(x, second_.pull(middle, last.by_x, by), by)};
+    const Pulled<Real> last = last_.backward(second_.forward(middle).value, grad_value, by);
+    return {last.value, first_.pull(x, second_.pull(middle, last.grad_x, by), by)};
   }
 
   HAARFLOW_HD Real inverse(Real value) { return first_.inverse(second_.inverse(last_.inverse(value))); }

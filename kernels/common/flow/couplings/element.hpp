@@ -3,7 +3,7 @@
 //   static constexpr CouplingTraits traits();
 //   explicit Name(const Arguments<Real>& r);
 //   Coupled<Real> forward(Real x);
-//   Pulled<Real> backward(Real x, Real by_value, const Gradients<Real>& by);
+//   Pulled<Real> backward(Real x, Real grad_value, const Gradients<Real>& by);
 //   Real inverse(Real value);  // NaN if it finds none.
 //
 // backward() takes the gradient by c(x), and -1 by log c'(x). It writes the gradient by each entry of r.
@@ -63,18 +63,18 @@ struct Arguments {
 
 template <class Real>
 struct Gradients {
-  HAARFLOW_HD void set(int k, Real by_entry) const {
+  HAARFLOW_HD void set(int k, Real grad_entry) const {
     if constexpr (std::is_same_v<Real, float>) {
-      by_raw[k * stride] = kRawScale * by_entry;
+      grad_raw[k * stride] = kRawScale * grad_entry;
     } else {
-      (kRawScale * by_entry).write(by_raw + k * stride);
+      (kRawScale * grad_entry).write(grad_raw + k * stride);
     }
   }
 
-  HAARFLOW_HD void add_shared(int k, Real term) const { by_shared[k] = by_shared[k] + term; }
+  HAARFLOW_HD void add_shared(int k, Real term) const { grad_shared[k] = grad_shared[k] + term; }
 
-  Real* by_shared;
-  float* by_raw;
+  Real* grad_shared;
+  float* grad_raw;
   Index stride;
 };
 
@@ -87,7 +87,7 @@ struct Coupled {
 template <class Real>
 struct Pulled {
   Real value;
-  Real by_x;
+  Real grad_x;
 };
 
 template <class Real>
@@ -117,7 +117,7 @@ template <class Real>
 struct Scale {
   HAARFLOW_HD explicit Scale(Real rho) : logarithm(2 * tanh(rho)), value(exp_in_range(logarithm)) {}
 
-  HAARFLOW_HD Real by_rho(Real by_logarithm) const { return by_logarithm * (2 - logarithm * logarithm * 0.5F); }
+  HAARFLOW_HD Real grad_rho(Real grad_logarithm) const { return grad_logarithm * (2 - logarithm * logarithm * 0.5F); }
 
   Real logarithm;
   Real value;

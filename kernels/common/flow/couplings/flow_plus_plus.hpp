@@ -17,9 +17,9 @@ class FlowPlusPlus {
 
   HAARFLOW_HD Coupled<Real> forward(Real x) { return then(mixture_.forward(x), last_); }
 
-  HAARFLOW_HD Pulled<Real> backward(Real x, Real by_value, const Gradients<Real>& by) {
-    const Pulled<Real> last = last_.backward(mixture_.forward(x).value, by_value, by);
-    return {last.value, mixture_.pull(x, last.by_x, by)};
+  HAARFLOW_HD Pulled<Real> backward(Real x, Real grad_value, const Gradients<Real>& by) {
+    const Pulled<Real> last = last_.backward(mixture_.forward(x).value, grad_value, by);
+    return {last.value, mixture_.pull(x, last.grad_x, by)};
   }
 
   HAARFLOW_HD Real inverse(Real value) { return mixture_.inverse(last_.inverse(value)); }

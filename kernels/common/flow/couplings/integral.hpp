@@ -12,8 +12,8 @@ namespace haarflow::couplings {
 ///   static constexpr float kLeast;  // Of f.
 ///   int nodes();  const Node* rule();
 ///   Real at(Real t);
-///   Real pull(Real t, Real by_f, const Gradients<Real>& by);  // After at(t). Adds up, and returns the gradient by t.
-///   void finish(const Gradients<Real>& by);                   // Writes what it has added up.
+///   Real pull(Real t, Real grad_f, const Gradients<Real>& by);  // After at(t). Adds up, and returns the gradient by
+///   t. void finish(const Gradients<Real>& by);                   // Writes what it has added up.
 template <class Real, class Integrand>
 class Integral {
  public:
@@ -27,25 +27,25 @@ class Integral {
   }
 
   /// It differentiates the quadrature's sum, not the integral.
-  HAARFLOW_HD Pulled<Real> backward(Real x, Real by_value, const Gradients<Real>& by) {
+  HAARFLOW_HD Pulled<Real> backward(Real x, Real grad_value, const Gradients<Real>& by) {
     const Real inner = clip(x, -bound_, bound_);
     const Real end = inner / bound_;
     Real mean = 0;
     Real slope = 0;
-    Real by_end = 0;
+    Real grad_end = 0;
     for (int i = 0; i <= f_.nodes(); ++i) {
       const Node node = node_at(i);
       slope = f_.at(node.place * end);
       mean = mean + node.weight * slope;
-      const Real by_f = i < f_.nodes() ? by_value * inner * node.weight
-                                       : select(is_too_steep(x, slope), 0, by_value * (x - inner) - 1 / slope);
-      by_end = by_end + node.place * f_.pull(node.place * end, by_f, by);
+      const Real grad_f = i < f_.nodes() ? grad_value * inner * node.weight
+                                         : select(is_too_steep(x, slope), 0, grad_value * (x - inner) - 1 / slope);
+      grad_end = grad_end + node.place * f_.pull(node.place * end, grad_f, by);
     }
     slope = select(is_too_steep(x, slope), kSteepestTail, slope);
-    by.set(0, by_value);
+    by.set(0, grad_value);
     f_.finish(by);
     return {value_of(x, inner, mean, slope),
-            select(abs(x) <= bound_, by_value * mean + by_end / bound_, by_value * slope)};
+            select(abs(x) <= bound_, grad_value * mean + grad_end / bound_, grad_value * slope)};
   }
 
   HAARFLOW_HD Real inverse(Real value) {

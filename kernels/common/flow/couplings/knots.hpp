@@ -28,8 +28,8 @@ struct Span {
 
 /// The gradient by the length of bin j, from that by the span of `bin`.
 template <class Real>
-HAARFLOW_HD Real by_length_of(int j, Real bin, const Span<Real>& by_span) {
-  return select(bin > static_cast<float>(j), by_span.start, only_at(j, bin, by_span.length));
+HAARFLOW_HD Real grad_length_of(int j, Real bin, const Span<Real>& grad_span) {
+  return select(bin > static_cast<float>(j), grad_span.start, only_at(j, bin, grad_span.length));
 }
 
 /// K + 1 places that rise from exactly -B to exactly B.
@@ -85,12 +85,12 @@ class SoftmaxKnots : public Knots<Real> {
 
   HAARFLOW_HD Real length(int j) const { return least_ + room_ * shares_[j]; }
 
-  /// Writes the gradient by its entries, from by_length(j).
+  /// Writes the gradient by its entries, from grad_length(j).
   template <class ByLength>
-  HAARFLOW_HD void pull(ByLength by_length, const Gradients<Real>& by) const {
+  HAARFLOW_HD void pull(ByLength grad_length, const Gradients<Real>& by) const {
     Real mean = 0;
-    for (int j = 0; j < this->bins(); ++j) mean = mean + shares_[j] * by_length(j);
-    for (int j = 0; j < this->bins(); ++j) by.set(first_ + j, room_ * shares_[j] * (by_length(j) - mean));
+    for (int j = 0; j < this->bins(); ++j) mean = mean + shares_[j] * grad_length(j);
+    for (int j = 0; j < this->bins(); ++j) by.set(first_ + j, room_ * shares_[j] * (grad_length(j) - mean));
   }
 
  private:

@@ -21,13 +21,13 @@ struct LinearForm {
   HAARFLOW_HD static Slopes<Real> slopes(Real /*bin*/, Real mean) { return {mean, mean, mean}; }
 
   HAARFLOW_HD void pull(Real bin, const BinGradient<Real>& gradient, const Gradients<Real>& by) const {
-    ys.pull([&](int j) { return by_length_of(j, bin, gradient.by_y); }, by);
+    ys.pull([&](int j) { return grad_length_of(j, bin, gradient.grad_y); }, by);
   }
 
   HAARFLOW_HD static Tangent<Real> curve(Real u, const Slopes<Real>& s) { return {s.mean * u, s.mean}; }
 
-  HAARFLOW_HD static CurveGradient<Real> pull_curve(Real u, const Slopes<Real>& s, Real by_g) {
-    return {0, {by_g * u - 1 / s.mean, 0, 0}};
+  HAARFLOW_HD static CurveGradient<Real> pull_curve(Real u, const Slopes<Real>& s, Real grad_g) {
+    return {0, {grad_g * u - 1 / s.mean, 0, 0}};
   }
 
   HAARFLOW_HD static Real invert_curve(Real eta, const Slopes<Real>& /*s*/) { return eta; }

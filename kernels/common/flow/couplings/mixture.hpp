@@ -31,7 +31,7 @@ class Mixture {
       c.logit = r[first + j] - top;
       c.weight = fading(c.logit);
       c.a = scale.value;
-      c.a_slope = kSign * scale.by_rho(1);
+      c.a_slope = kSign * scale.grad_rho(1);
       c.b = kLocations ? -place * c.a : place;
       weights_ = weights_ + c.weight;
     }
@@ -69,12 +69,12 @@ class Mixture {
   }
 
   /// After forward(x): writes the gradient by its entries, and returns that by x.
-  HAARFLOW_HD Real pull(Real x, Real by_value, const Gradients<Real>& by) const {
+  HAARFLOW_HD Real pull(Real x, Real grad_value, const Gradients<Real>& by) const {
     const Real per_below = 1 / below_;
     const Real per_above = 1 / above_;
     const Real per_density = 1 / density_;
     const Real per_weight = 1 / weights_;
-    Real by_x = 0;
+    Real grad_x = 0;
     for (int j = 0; j < count_; ++j) {
       const Component& c = components_[j];
       const Real below = c.below * per_below;
@@ -82,13 +82,13 @@ class Mixture {
       const Real density = c.density * per_density;
       const Real rises = below * (1 - c.sigma);
       const Real falls = above * c.sigma;
-      const Real by_u = by_value * (rises + falls) + (rises - falls - density * (1 - 2 * c.sigma));
-      by.set(first_ + j, by_value * (below - above) + (below + above - density - c.weight * per_weight));
-      by.set(first_ + count_ + j, c.a_slope * (by_u * (kLocations ? c.a * x + c.b : c.a * x) - density));
-      by.set(first_ + 2 * count_ + j, kLocations ? -by_u * c.a : by_u);
-      by_x = by_x + by_u * c.a;
+      const Real grad_u = grad_value * (rises + falls) + (rises - falls - density * (1 - 2 * c.sigma));
+      by.set(first_ + j, grad_value * (below - above) + (below + above - density - c.weight * per_weight));
+      by.set(first_ + count_ + j, c.a_slope * (grad_u * (kLocations ? c.a * x + c.b : c.a * x) - density));
+      by.set(first_ + 2 * count_ + j, kLocations ? -grad_u * c.a : grad_u);
+      grad_x = grad_x + grad_u * c.a;
     }
-    return by_x;
+    return grad_x;
   }
 
   /// The root lies among those of the components.

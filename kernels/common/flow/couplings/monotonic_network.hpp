@@ -29,7 +29,7 @@ class TanhNetwork {
     for (int h = 0; h < kUnits; ++h) {
       biases_[h] = r.shared[kHiddenBiases + h];
       for (int m = 0; m < width_; ++m) biases_[h] = biases_[h] + r.shared[embedding_weight(h, m)] * r[1 + m];
-      by_biases_[h] = 0;
+      grad_biases_[h] = 0;
     }
   }
 
@@ -43,33 +43,33 @@ class TanhNetwork {
       phi = phi + r_.shared[kOutputWeights + h] * units_[h];
     }
     const Scale<Real> f(phi);
-    by_phi_ = f.by_rho(f.value);
+    grad_phi_ = f.grad_rho(f.value);
     return f.value;
   }
 
-  HAARFLOW_HD Real pull(Real t, Real by_f, const Gradients<Real>& by) {
-    const Real by_phi = by_f * by_phi_;
-    Real by_t = 0;
-    by.add_shared(kOutputBias, by_phi);
+  HAARFLOW_HD Real pull(Real t, Real grad_f, const Gradients<Real>& by) {
+    const Real grad_phi = grad_f * grad_phi_;
+    Real grad_t = 0;
+    by.add_shared(kOutputBias, grad_phi);
     for (int h = 0; h < kUnits; ++h) {
-      const Real by_sum = by_phi * r_.shared[kOutputWeights + h] * (1 - units_[h] * units_[h]);
-      by.add_shared(kOutputWeights + h, by_phi * units_[h]);
-      by.add_shared(kInputWeights + h, by_sum * t);
-      by_biases_[h] = by_biases_[h] + by_sum;
-      by_t = by_t + by_sum * r_.shared[kInputWeights + h];
+      const Real grad_sum = grad_phi * r_.shared[kOutputWeights + h] * (1 - units_[h] * units_[h]);
+      by.add_shared(kOutputWeights + h, grad_phi * units_[h]);
+      by.add_shared(kInputWeights + h, grad_sum * t);
+      grad_biases_[h] = grad_biases_[h] + grad_sum;
+      grad_t = grad_t + grad_sum * r_.shared[kInputWeights + h];
     }
-    return by_t;
+    return grad_t;
   }
 
   HAARFLOW_HD void finish(const Gradients<Real>& by) const {
-    for (int h = 0; h < kUnits; ++h) by.add_shared(kHiddenBiases + h, by_biases_[h]);
+    for (int h = 0; h < kUnits; ++h) by.add_shared(kHiddenBiases + h, grad_biases_[h]);
     for (int m = 0; m < width_; ++m) {
-      Real by_entry = 0;
+      Real grad_entry = 0;
       for (int h = 0; h < kUnits; ++h) {
-        by.add_shared(embedding_weight(h, m), by_biases_[h] * r_[1 + m]);
-        by_entry = by_entry + by_biases_[h] * r_.shared[embedding_weight(h, m)];
+        by.add_shared(embedding_weight(h, m), grad_biases_[h] * r_[1 + m]);
+        grad_entry = grad_entry + grad_biases_[h] * r_.shared[embedding_weight(h, m)];
       }
-      by.set(1 + m, by_entry);
+      by.set(1 + m, grad_entry);
     }
   }
 
@@ -87,10 +87,10 @@ class TanhNetwork {
 
   Arguments<Real> r_;
   int width_;
-  Real by_phi_ = 0;      ///< Of f, at the last t.
+  Real grad_phi_ = 0;    ///< Of f, at the last t.
   Real units_[kUnits];   ///< At the last t.
   Real biases_[kUnits];  ///< W e + b.
-  Real by_biases_[kUnits];
+  Real grad_biases_[kUnits];
 };
 
 template <class Real>

@@ -22,16 +22,16 @@ class NonlinearSquared {
     return {p.value, a_.logarithm + log(p.bend)};
   }
 
-  HAARFLOW_HD Pulled<Real> backward(Real x, Real by_value, const Gradients<Real>& by) const {
+  HAARFLOW_HD Pulled<Real> backward(Real x, Real grad_value, const Gradients<Real>& by) const {
     const Bump p = at(x);
-    const Real by_u = 2 * p.w * p.w * (k_ * (4 * p.w - 3) / p.bend - by_value * q_ * p.u);
-    const Real by_k = p.w * (by_value * a_.value / d_.value + 2 * p.u * p.w / p.bend);
-    by.set(0, a_.by_rho(by_value * (a_.value * x + q_ * p.w) - 1));
-    by.set(1, by_value);
-    by.set(2, by_k * (kDepth - k_ * k_ * (1 / kDepth)));
-    by.set(3, d_.by_rho(by_u * d_.value * x - by_value * q_ * p.w));
-    by.set(4, by_u);
-    return {p.value, by_value * a_.value + by_u * d_.value};
+    const Real grad_u = 2 * p.w * p.w * (k_ * (4 * p.w - 3) / p.bend - grad_value * q_ * p.u);
+    const Real grad_k = p.w * (grad_value * a_.value / d_.value + 2 * p.u * p.w / p.bend);
+    by.set(0, a_.grad_rho(grad_value * (a_.value * x + q_ * p.w) - 1));
+    by.set(1, grad_value);
+    by.set(2, grad_k * (kDepth - k_ * k_ * (1 / kDepth)));
+    by.set(3, d_.grad_rho(grad_u * d_.value * x - grad_value * q_ * p.w));
+    by.set(4, grad_u);
+    return {p.value, grad_value * a_.value + grad_u * d_.value};
   }
 
   /// The root lies between (y - b) / a and (y - b - q) / a. The closed form of the cubic cancels badly.

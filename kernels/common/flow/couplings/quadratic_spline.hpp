@@ -38,20 +38,22 @@ class QuadraticForm {
   }
 
   HAARFLOW_HD void pull(Real bin, const BinGradient<Real>& gradient, const Gradients<Real>& by) const {
-    const auto by_height = [&](int j) { return by_length_of(j, bin, gradient.by_y); };
-    const auto by_slope = [&](int k) {
-      return (by_height(k - 1) * xs.length(k - 1) + by_height(k) * xs.length(k)) * 0.5F +
-             only_at(k, bin, gradient.by_left) + only_at(k - 1, bin, gradient.by_right);
+    const auto grad_height = [&](int j) { return grad_length_of(j, bin, gradient.grad_y); };
+    const auto grad_slope = [&](int k) {
+      return (grad_height(k - 1) * xs.length(k - 1) + grad_height(k) * xs.length(k)) * 0.5F +
+             only_at(k, bin, gradient.grad_left) + only_at(k - 1, bin, gradient.grad_right);
     };
     // Whatever adds to the area under the slopes lowers lambda by as much: this is the gradient by that area.
-    Real by_area = 0;
-    for (int k = 1; k < bins_; ++k) by_area = by_area - by_slope(k) * slopes_[k];
-    by_area = by_area / inner_area_;
+    Real grad_area = 0;
+    for (int k = 1; k < bins_; ++k) grad_area = grad_area - grad_slope(k) * slopes_[k];
+    grad_area = grad_area / inner_area_;
     for (int k = 1; k < bins_; ++k) {
       const int entry = bins_ + k - 1;
-      by.set(entry, (by_slope(k) + by_area * reach(k)) * lambda_ * Positive<Real>(r_[entry]).slope);
+      by.set(entry, (grad_slope(k) + grad_area * reach(k)) * lambda_ * Positive<Real>(r_[entry]).slope);
     }
-    xs.pull([&](int j) { return by_length_of(j, bin, gradient.by_x) + (by_height(j) + by_area) * mean_slope(j); }, by);
+    xs.pull(
+        [&](int j) { return grad_length_of(j, bin, gradient.grad_x) + (grad_height(j) + grad_area) * mean_slope(j); },
+        by);
   }
 
   HAARFLOW_HD static Tangent<Real> curve(Real u, const Slopes<Real>& s) {
@@ -59,10 +61,11 @@ class QuadraticForm {
     return {u * (s.left + slope) * 0.5F, slope};
   }
 
-  HAARFLOW_HD static CurveGradient<Real> pull_curve(Real u, const Slopes<Real>& s, Real by_g) {
-    const Real by_slope = -1 / curve(u, s).slope;
+  HAARFLOW_HD static CurveGradient<Real> pull_curve(Real u, const Slopes<Real>& s, Real grad_g) {
+    const Real grad_slope = -1 / curve(u, s).slope;
     const Real half = u * u * 0.5F;
-    return {by_slope * (s.right - s.left), {0, by_g * (u - half) + by_slope * (1 - u), by_g * half + by_slope * u}};
+    return {grad_slope * (s.right - s.left),
+            {0, grad_g * (u - half) + grad_slope * (1 - u), grad_g * half + grad_slope * u}};
   }
 
   /// The school formula is 0 / 0 at the identity.

@@ -29,11 +29,12 @@ class RationalQuadraticForm {
   }
 
   HAARFLOW_HD void pull(Real bin, const BinGradient<Real>& gradient, const Gradients<Real>& by) const {
-    xs.pull([&](int j) { return by_length_of(j, bin, gradient.by_x); }, by);
-    ys.pull([&](int j) { return by_length_of(j, bin, gradient.by_y); }, by);
-    const Real by_left = gradient.by_left * left_by_entry_;
-    const Real by_right = gradient.by_right * right_by_entry_;
-    for (int k = 1; k < xs.bins(); ++k) by.set(entry_of(k), only_at(k, bin, by_left) + only_at(k - 1, bin, by_right));
+    xs.pull([&](int j) { return grad_length_of(j, bin, gradient.grad_x); }, by);
+    ys.pull([&](int j) { return grad_length_of(j, bin, gradient.grad_y); }, by);
+    const Real grad_left = gradient.grad_left * left_by_entry_;
+    const Real grad_right = gradient.grad_right * right_by_entry_;
+    for (int k = 1; k < xs.bins(); ++k)
+      by.set(entry_of(k), only_at(k, bin, grad_left) + only_at(k - 1, bin, grad_right));
   }
 
   HAARFLOW_HD static Tangent<Real> curve(Real u, const Slopes<Real>& s) {
@@ -42,17 +43,17 @@ class RationalQuadraticForm {
     return {ratio * t.p, ratio * ratio * t.q};
   }
 
-  HAARFLOW_HD static CurveGradient<Real> pull_curve(Real u, const Slopes<Real>& s, Real by_g) {
+  HAARFLOW_HD static CurveGradient<Real> pull_curve(Real u, const Slopes<Real>& s, Real grad_g) {
     const Terms t(u, s);
     const Real v = 1 - u;
     const Real ratio = s.mean / t.n;
-    const Real by_p = by_g * ratio;
-    const Real by_n = (2 - by_p * t.p) / t.n;
-    const Real by_q = -1 / t.q;
+    const Real grad_p = grad_g * ratio;
+    const Real grad_n = (2 - grad_p * t.p) / t.n;
+    const Real grad_q = -1 / t.q;
     return {
-        2 * ((s.left + s.right - 2 * s.mean) * (v - u) / t.n + by_q * (s.right * u + s.mean * (v - u) - s.left * v)),
-        {(by_p * t.p - 2) / s.mean + by_p * t.uu + by_n * (t.uu + t.vv) + 2 * by_q * t.uv,
-         (by_p + by_n) * t.uv + by_q * t.vv, by_n * t.uv + by_q * t.uu}};
+        2 * ((s.left + s.right - 2 * s.mean) * (v - u) / t.n + grad_q * (s.right * u + s.mean * (v - u) - s.left * v)),
+        {(grad_p * t.p - 2) / s.mean + grad_p * t.uu + grad_n * (t.uu + t.vv) + 2 * grad_q * t.uv,
+         (grad_p + grad_n) * t.uv + grad_q * t.vv, grad_n * t.uv + grad_q * t.uu}};
   }
 
   /// This radicand cannot round below 0, as b² - 4ac can, and neither branch cancels.

@@ -15,17 +15,17 @@ struct Slopes {
   Real right;  ///< d1.
 };
 
-/// The gradients of by_g g - log g'.
+/// The gradients of grad_g g - log g'.
 template <class Real>
 struct CurveGradient {
-  Real by_u;  ///< Of the second term alone.
-  Slopes<Real> by_slopes;
+  Real grad_u;  ///< Of the second term alone.
+  Slopes<Real> grad_slopes;
 };
 
 template <class Real>
 struct BinGradient {
-  Span<Real> by_x, by_y;
-  Real by_left, by_right;  ///< By the slopes at its ends.
+  Span<Real> grad_x, grad_y;
+  Real grad_left, grad_right;  ///< By the slopes at its ends.
 };
 
 /// A Form has the Knots `xs` and `ys`, and:
@@ -33,7 +33,7 @@ struct BinGradient {
 ///   Slopes<Real> slopes(Real bin, Real mean);
 ///   void pull(Real bin, const BinGradient<Real>& gradient, const Gradients<Real>& by);  // After slopes().
 ///   static Tangent<Real> curve(Real u, const Slopes<Real>& s);                          // g and g'.
-///   static CurveGradient<Real> pull_curve(Real u, const Slopes<Real>& s, Real by_g);
+///   static CurveGradient<Real> pull_curve(Real u, const Slopes<Real>& s, Real grad_g);
 ///   static Real invert_curve(Real eta, const Slopes<Real>& s);  // The u at which g = m eta.
 template <class Real, class Form>
 class Spline {
@@ -48,23 +48,23 @@ class Spline {
     return {value_of(x, bin, g.value), select(is_inside(x), log(g.slope), 0)};
   }
 
-  HAARFLOW_HD Pulled<Real> backward(Real x, Real by_value, const Gradients<Real>& by) {
+  HAARFLOW_HD Pulled<Real> backward(Real x, Real grad_value, const Gradients<Real>& by) {
     const Real number = form_.xs.bin_of(x);
     const Bin bin = bin_at(number);
     const Real u = share_of(x, bin.left, bin.width);
     const Tangent<Real> g = Form::curve(u, bin.slopes);
-    const CurveGradient<Real> curve = Form::pull_curve(u, bin.slopes, by_value * bin.width);
-    const Real by_x = by_value * g.slope + curve.by_u / bin.width;
-    const Real by_height = curve.by_slopes.mean / bin.width;
-    const Real by_width = by_value * g.value - by_x * u - by_height * bin.slopes.mean;
+    const CurveGradient<Real> curve = Form::pull_curve(u, bin.slopes, grad_value * bin.width);
+    const Real grad_x = grad_value * g.slope + curve.grad_u / bin.width;
+    const Real grad_height = curve.grad_slopes.mean / bin.width;
+    const Real grad_width = grad_value * g.value - grad_x * u - grad_height * bin.slopes.mean;
     const auto inside = [&](Real gradient) { return select(is_inside(x), gradient, 0); };
     form_.pull(number,
-               {{inside(-by_x), inside(by_width)},
-                {inside(by_value), inside(by_height)},
-                inside(curve.by_slopes.left),
-                inside(curve.by_slopes.right)},
+               {{inside(-grad_x), inside(grad_width)},
+                {inside(grad_value), inside(grad_height)},
+                inside(curve.grad_slopes.left),
+                inside(curve.grad_slopes.right)},
                by);
-    return {value_of(x, bin, g.value), select(is_inside(x), by_x, by_value)};
+    return {value_of(x, bin, g.value), select(is_inside(x), grad_x, grad_value)};
   }
 
   HAARFLOW_HD Real inverse(Real value) {

@@ -22,7 +22,7 @@ class SquaredPolynomials {
       : r_(r), count_(r.shape.components), terms_(r.shape.degree + 1) {
     const int sum_of_squares = count_ * (count_ + 1) * (2 * count_ + 1) / 6;
     unit_ = 1 / sqrt(static_cast<float>(sum_of_squares));
-    for (int k = 0; k < count_ * terms_; ++k) by_coefficients_[k] = 0;
+    for (int k = 0; k < count_ * terms_; ++k) grad_coefficients_[k] = 0;
   }
 
   /// So many integrate f exactly.
@@ -38,22 +38,22 @@ class SquaredPolynomials {
     return kEpsilon + (1 - kEpsilon) * sum;
   }
 
-  HAARFLOW_HD Real pull(Real t, Real by_f, const Gradients<Real>& /*by*/) {
-    Real by_t = 0;
+  HAARFLOW_HD Real pull(Real t, Real grad_f, const Gradients<Real>& /*by*/) {
+    Real grad_t = 0;
     for (int j = 0; j < count_; ++j) {
       const Tangent<Real> p = polynomial(j, t);
-      Real by_term = 2 * (1 - kEpsilon) * by_f * p.value;
-      by_t = by_t + by_term * p.slope;
+      Real grad_term = 2 * (1 - kEpsilon) * grad_f * p.value;
+      grad_t = grad_t + grad_term * p.slope;
       for (int k = j * terms_; k < (j + 1) * terms_; ++k) {
-        by_coefficients_[k] = by_coefficients_[k] + by_term;
-        by_term = by_term * t;
+        grad_coefficients_[k] = grad_coefficients_[k] + grad_term;
+        grad_term = grad_term * t;
       }
     }
-    return by_t;
+    return grad_t;
   }
 
   HAARFLOW_HD void finish(const Gradients<Real>& by) const {
-    for (int k = 0; k < count_ * terms_; ++k) by.set(1 + k, select(abs(r_[1 + k]) > kMost, 0, by_coefficients_[k]));
+    for (int k = 0; k < count_ * terms_; ++k) by.set(1 + k, select(abs(r_[1 + k]) > kMost, 0, grad_coefficients_[k]));
   }
 
  private:
@@ -74,7 +74,7 @@ class SquaredPolynomials {
   int count_;
   int terms_;
   float unit_;
-  Real by_coefficients_[kMaxComponents * (kMaxDegree + 1)];
+  Real grad_coefficients_[kMaxComponents * (kMaxDegree + 1)];
 };
 
 template <class Real>

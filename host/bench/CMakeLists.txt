@@ -1,1 +1,0 @@
-haarflow_component(measure SOURCES bench.cpp measure.cpp LIBRARIES fmt::fmt)

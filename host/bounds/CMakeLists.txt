@@ -1,1 +1,0 @@
-haarflow_component(bounds SOURCES bounds.cpp spectra.cpp LIBRARIES fmt::fmt)

@@ -1,0 +1,397 @@
+#include "host/data/dataset.hpp"
+#include "host/data/inputs.hpp"
+#include "host/data/spool.hpp"
+#include "host/formats/text_cells.hpp"
+#include "host/formats/zip.hpp"
+
+namespace haarflow {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr Index kPieceValues = 1 << 14;
+
+/// Overwrites `bytes`, and returns the place of the first value that is not a byte, if there is one.
+std::optional<Index> to_bytes(std::span<const double> values, std::vector<std::uint8_t>& bytes) {
+  bytes.resize(values.size());
+  for (Index i = 0; i < std::ssize(values); ++i) {
+    if (!(values[i] >= 0 && values[i] <= 255)) return i;
+    bytes[i] = static_cast<std::uint8_t>(values[i]);
+    if (bytes[i] != values[i]) return i;
+  }
+  return std::nullopt;
+}
+
+/// Holds a piece of the file as doubles.
+class Pieces {
+ public:
+  explicit Pieces(ArrayReader& reader) : reader_(reader), room_(kPieceValues) { advance(); }
+
+  /// Empty at the end.
+  std::span<const double> current() const { return std::span(room_).first(count_); }
+  void advance() { count_ = reader_.read(room_); }
+
+ private:
+  ArrayReader& reader_;
+  std::vector<double> room_;
+  Index count_ = 0;
+};
+
+/// The bytes so far as they were in the file, and then the rest of it.
+template <class T>
+std::vector<T> widen(Spool<std::uint8_t>& bytes, Pieces& pieces, const std::string& name) {
+  Spool<T> values(name);
+  std::vector<T> piece;
+  bytes.drain([&](std::span<const std::uint8_t> block) {
+    piece.assign(block.begin(), block.end());
+    values.append(piece);
+  });
+  for (; !pieces.current().empty(); pieces.advance()) {
+    if constexpr (std::is_same_v<T, double>) {
+      values.append(pieces.current());
+    } else {
+      piece.clear();
+      for (const double value : pieces.current())
+        piece.push_back(to_pixel(value, values.size() + std::ssize(piece), name));
+      values.append(piece);
+    }
+  }
+  return std::move(values).to_vector();
+}
+
+void count_rows(Dataset::Parts& data, Index dim) {
+  data.dim = dim;
+  data.count = std::visit([](const auto& values) { return std::ssize(values); }, data.values) / dim;
+}
+
+bool names_labels(const Columns& columns, Index place) {
+  constexpr std::array kNames = {"class"sv, "digit"sv, "label"sv, "labels"sv, "target"sv, "y"sv};
+  return !columns.names.empty() && std::ranges::count(kNames, lower_case(columns.names[place])) > 0;
+}
+
+template <class T>
+bool is_blank(const std::vector<T>& values, Index column, Index dim) {
+  for (Index at = column; at < std::ssize(values); at += dim) {
+    if (values[at] != 0) return false;
+  }
+  return true;
+}
+
+// Decides whether a file holds images or a table, and which way up the images are.
+
+Columns columns_of(const ArrayLayout& layout) { return {layout.columns, layout.column_names, layout.width}; }
+
+/// The axes after the first, less those of size 1.
+std::vector<Index> row_axes(const ArrayLayout& layout) {
+  std::vector<Index> axes(layout.shape.begin() + 1, layout.shape.end());
+  std::erase(axes, 1);
+  return axes;
+}
+
+/// Leaves 784 pixels of rows of text that may also have a label, first or last. `columns` says where they came from.
+void drop_labels(Dataset::Parts& images, const Columns& columns, const Monitor& monitor) {
+  const Index dim = images.dim;
+  if (dim == kImageDim) {
+    for (const Index place : {columns.places[0], columns.places.back()}) {
+      if (!names_labels(columns, place)) continue;
+      refuse_data(images.name,
+                  fmt::format("has 783 pixels beside its label in {}, but an image has 784; check the file",
+                              describe_column(place, columns.names)));
+    }
+    return;
+  }
+  const auto drop = [&](auto& values) {
+    const bool last = names_labels(columns, columns.places.back());
+    // A corner of the image is nearly always blank, and labels seldom all are.
+    if (!last && !names_labels(columns, columns.places[0]) && is_blank(values, 0, dim) &&
+        !is_blank(values, dim - 1, dim)) {
+      warn(monitor,
+           "{}: the first column is taken as the label, though it is all 0 and the last is not; if the label is last, "
+           "give ⟨drop⟩ {}",
+           images.name, columns.places.back() + 1);
+    }
+    for (Index row = last ? 1 : 0; row < images.count; ++row) {
+      const auto pixels = values.begin() + row * dim + (last ? 0 : 1);
+      std::copy(pixels, pixels + kImageDim, values.begin() + row * kImageDim);
+    }
+    values.resize(images.count * kImageDim);
+  };
+  std::visit(drop, images.values);
+  images.dim = kImageDim;
+}
+
+void read_byte_images(StoredArrayReader& bytes, Dataset::Parts& data) {
+  Spool<std::uint8_t> pixels(data.name);
+  std::vector<std::uint8_t> piece(1 << 16);
+  while (const Index count = bytes.read_stored({reinterpret_cast<char*>(piece.data()), piece.size()})) {
+    pixels.append(std::span(piece).first(count));
+  }
+  data.values = std::move(pixels).to_vector();
+  count_rows(data, kImageDim);
+}
+
+/// Each sets `values`, `dim` and `count`, and reads to the end. Images keep their label, if they have one.
+void read_rows(ArrayReader& samples, RowKind kind, Dataset::Parts& data, const Monitor& monitor) {
+  const ArrayLayout& layout = samples.layout();
+  const Index dim = layout.row_size();
+  Pieces pieces(samples);
+  Spool<std::uint8_t> bytes(data.name);
+  bool all_bytes = kind == RowKind::kBytesOrTable || kind == RowKind::kBytesOrFloats;
+  for (std::vector<std::uint8_t> piece; all_bytes && !pieces.current().empty();) {
+    const std::optional<Index> other = to_bytes(pieces.current(), piece);
+    all_bytes = !other;
+    if (!other) {
+      bytes.append(piece);
+      pieces.advance();
+    } else if (const Index place = bytes.size() + *other; place >= dim) {
+      warn(monitor, "{}: starts like images of bytes, but row {}, {} is {}, so it is read as {}", data.name,
+           place / dim + 1,
+           describe_column(layout.columns.empty() ? place % dim : layout.columns[place % dim], layout.column_names),
+           pieces.current()[*other], kind == RowKind::kBytesOrTable ? "a table" : "floats, not divided by 255");
+    }
+  }
+  if (all_bytes) {
+    data.values = std::move(bytes).to_vector();
+  } else if (kind == RowKind::kTable || kind == RowKind::kBytesOrTable) {
+    data.values = widen<double>(bytes, pieces, data.name);
+  } else {
+    data.values = widen<float>(bytes, pieces, data.name);
+  }
+  count_rows(data, dim);
+}
+
+/// One use reads one file.
+class DatasetReader {
+ public:
+  /// `fitted` is null, or what a flow was fitted to.
+  DatasetReader(const DatasetOptions& options, const Columns* fitted, const Monitor& monitor)
+      : options_(options), fitted_(fitted), monitor_(monitor), read_options_(check_file_options(options.file)) {
+    if (options.file.standardize || options.file.noise != 0) {
+      throw InvalidArgument(
+          "a flow scales its data itself and adds its own noise; leave standardize and noise out of "
+          "the options for its file");
+    }
+    read_options_.may_be_one_column = false;
+    read_options_.samples = true;
+    read_options_.on_gap = [this](const Gap& gap) { see_gap(gap); };
+    if (wants_table()) read_options_.narrow = [this](const ArrayLayout& layout) { return needed_columns(layout); };
+  }
+
+  Dataset read(const Source& source) {
+    bool is_download = false;
+    if (source.view) {
+      std::unique_ptr<StoredArrayReader> array = make_memory_reader(source, read_options_, monitor_);
+      data_.name = array->name();
+      source.view->names.empty() ? read_array(std::move(array))
+                                 : read_table(*make_sample_reader(std::move(array), read_options_, monitor_));
+    } else {
+      is_download = read_file(source.path);
+    }
+    if (data_.is_images()) {
+      finish_images();
+    } else if (options_.transpose == true) {
+      refuse("is a table, so ⟨transpose⟩, which turns images, does not apply; leave it out");
+    }
+    data_.options = joined({values_of(options_.file, {"standardize", "noise"}),
+                            {{"split", is_download && !split_.empty() ? RecordValue(split_) : RecordValue()},
+                             {"transpose", data_.transposed}}});
+    return Dataset(std::make_shared<Dataset::Parts>(std::move(data_)));
+  }
+
+ private:
+  static constexpr std::string_view kMatlab = "MATLAB ";
+
+  /// Returns whether it is from a download.
+  bool read_file(const std::filesystem::path& path) {
+    const std::optional<ImagesFile> found = find_images(path, options_);
+    const std::filesystem::path& file = found ? found->path : path;
+    auto stream = found && !found->member.empty()
+                      ? std::make_unique<ByteStream>(open_zip_member(file, found->member), monitor_)
+                      : std::make_unique<ByteStream>(file, monitor_);
+    data_.name = stream->file().name();
+    if (stream->peek(kMatlab.size()) == kMatlab) {
+      refuse(
+          fmt::format("is a MATLAB .mat file, which haarflow does not read; save the numbers as CSV or .npy, or for "
+                      "EMNIST, {}",
+                      kWhereToGetEmnist));
+    }
+    const FileFormat format = detect_format(*stream);
+    identify(found && !found->member.empty() ? std::filesystem::path(found->member) : file, *stream, format);
+    if (format == FileFormat::kText) {
+      if (!read_options_.header && starts_with_fitted_names(*stream)) read_options_.header = true;
+      read_table(*make_text_reader(std::move(stream), read_options_));
+    } else {
+      std::unique_ptr<StoredArrayReader> array = make_binary_reader(std::move(stream), format, read_options_);
+      if (const std::vector<Index>& shape = array->layout().shape; format == FileFormat::kIdx && shape.size() == 1) {
+        refuse(fmt::format("holds {} labels, not images; give the file with images-idx3 in its name", shape[0]));
+      }
+      read_array(std::move(array));
+    }
+    return found.has_value();
+  }
+
+  [[noreturn]] void refuse(std::string_view cause) const { refuse_data(data_.name, cause); }
+  bool wants_table() const { return fitted_ != nullptr && !fitted_->places.empty(); }
+  bool wants_images() const { return fitted_ != nullptr && fitted_->places.empty(); }
+  bool chooses_columns() const { return !options_.file.columns.empty() || !options_.file.drop.empty(); }
+
+  /// Nothing in the content tells EMNIST, which is stored transposed, from MNIST, which is not.
+  void identify(const std::filesystem::path& file, const ByteStream& stream, FileFormat format) {
+    for (const std::filesystem::path& path : {file, std::filesystem::path(stream.gzipped_name())}) {
+      const std::string name = lower_case(path.filename().string());
+      if (!name.starts_with("emnist")) continue;
+      const std::optional<ImagesName> parsed = parse_images_name(name);
+      named_like_emnist_ = true;
+      is_emnist_ = is_emnist_ || format == FileFormat::kIdx || (format == FileFormat::kText && parsed);
+      if (parsed && split_.empty()) split_ = parsed->split;
+    }
+    if (options_.split != DatasetOptions().split && lower_case(options_.split) != split_) {
+      warn(monitor_, "{}: is read though ⟨split⟩ is {}, which only chooses among the files of an EMNIST download",
+           data_.name, quote(options_.split));
+    }
+  }
+
+  void see_gap(const Gap& gap) {
+    if (gap.is_nan) {
+      refuse(
+          fmt::format("{} is NaN, which a flow cannot take; correct it, or remove its row or its column", gap.place));
+    }
+    if (data_.missing_rows.empty()) first_gap_ = gap.place;
+    if (data_.missing_rows.empty() || data_.missing_rows.back() != gap.row) data_.missing_rows.push_back(gap.row);
+  }
+
+  std::vector<Index> needed_columns(const ArrayLayout& layout) const {
+    std::vector<Index> places = match_columns(columns_of(layout), *fitted_, data_.name);
+    for (Index& place : places) place = layout.columns[place];
+    std::ranges::sort(places);
+    return places;
+  }
+
+  /// Names that are numbers, such as years, pass for a row of data unless they are known.
+  bool starts_with_fitted_names(ByteStream& stream) const {
+    if (!wants_table() || fitted_->names.empty()) return false;
+    std::string kept;
+    for (const Index place : fitted_->places) kept += fitted_->names[place] + ',';
+    kept.pop_back();
+    const auto is_first_line = [&](const std::string& line) {
+      const std::string_view start = stream.peek(std::ssize(line) + 1);
+      return start == line + '\n' || start == line + '\r';
+    };
+    return is_first_line(kept) || is_first_line(fmt::format("{}", fmt::join(fitted_->names, ",")));
+  }
+
+  void read_table(ArrayReader& reader) {
+    const std::vector<Index>& columns = reader.layout().columns;
+    const Index dim = std::ssize(columns);
+    // A label is not guessed among columns that the user chose, or between which one was left out.
+    const bool is_unbroken = columns.back() - columns[0] + 1 == dim;
+    const bool has_label = dim == kImageDim + 1 && options_.file.columns.empty() && is_unbroken;
+    const bool may_be_images = !wants_table() && (has_label || (dim == kImageDim && is_unbroken));
+    if (is_emnist_ && !may_be_images && !wants_table()) {
+      refuse(fmt::format("is named as EMNIST's CSV, but {} of its columns are read, not a label and 784 pixels; {}",
+                         dim,
+                         chooses_columns() ? "leave out ⟨columns⟩ and ⟨drop⟩" : "download it again, or rename it"));
+    }
+    const bool must_be_images = is_emnist_ || wants_images();
+    read_samples(reader, !may_be_images   ? RowKind::kTable
+                         : must_be_images ? RowKind::kBytesOrFloats
+                                          : RowKind::kBytesOrTable);
+    if (data_.is_images()) drop_labels(data_, data_.columns, monitor_);
+  }
+
+  void read_array(std::unique_ptr<StoredArrayReader> array) {
+    const ArrayLayout& layout = array->layout();
+    const bool has_image_axes = check_shape(layout);
+    const bool is_whole = layout.is_whole;
+    RowKind kind = RowKind::kTable;
+    if (has_image_axes || (layout.row_size() == kImageDim && !chooses_columns() && !wants_table())) {
+      if (is_whole) kind = RowKind::kBytesOrTable;
+      if (has_image_axes || wants_images()) kind = is_whole ? RowKind::kBytesOrFloats : RowKind::kFloats;
+    }
+    if (kind == RowKind::kTable || !layout.is_unsigned_bytes) {
+      const Index rows = layout.shape[0];
+      const std::unique_ptr<ArrayReader> reader = make_sample_reader(std::move(array), read_options_, monitor_);
+      const Index value_bytes = kind == RowKind::kTable ? sizeof(double) : kind == RowKind::kFloats ? sizeof(float) : 1;
+      check_promise(rows, reader->layout().row_size() * value_bytes);
+      return read_samples(*reader, kind);
+    }
+    check_promise(layout.shape[0], kImageDim);
+    read_byte_images(*array, data_);
+    data_.source = array->finish();
+  }
+
+  /// Returns whether the array has the axes of images.
+  bool check_shape(const ArrayLayout& layout) const {
+    if (layout.is_complex) refuse("holds complex numbers, but a flow's data is real; save the parts as columns");
+    const std::vector<Index> axes = row_axes(layout);
+    if (axes.size() < 2) return false;
+    if (axes != std::vector{kImageSide, kImageSide}) {
+      refuse(
+          fmt::format("has shape {}, but the network for images takes grey ones of 28 x 28; resize them, or to fit "
+                      "them as a table, save them as floats of shape ({}, {})",
+                      layout.describe_shape(), layout.shape[0], layout.row_size()));
+    }
+    if (chooses_columns()) refuse("holds images, so ⟨columns⟩ and ⟨drop⟩ do not apply; leave them out");
+    if (wants_table()) refuse("holds images, but the flow was fitted to a table; give such a table");
+    return true;
+  }
+
+  void check_promise(Index rows, Index row_bytes) const {
+    check_fits_in_memory(static_cast<double>(rows) * static_cast<double>(row_bytes),
+                         fmt::format("{}: the {} rows that its header promises", data_.name, rows),
+                         "if the file is corrupt, download it again; otherwise give one with fewer rows");
+  }
+
+  void read_samples(ArrayReader& reader, RowKind kind) {
+    check_dim(reader.layout().row_size(), fmt::format("{}, with one sample a row", data_.name));
+    data_.columns = columns_of(reader.layout());
+    read_rows(reader, kind, data_, monitor_);
+    if (data_.is_images() && !data_.missing_rows.empty()) {
+      refuse(fmt::format("{} is missing, but an image needs every pixel; fill it in, or remove the row", first_gap_));
+    }
+    data_.source = reader.finish();
+    if (data_.count == 0) refuse("every row has a missing value; leave out the emptiest columns with ⟨drop⟩");
+  }
+
+  void finish_images() {
+    data_.columns = {};
+    data_.asked_to_transpose = options_.transpose;
+    if (options_.transpose.value_or(is_emnist_)) transpose_images(data_);
+    if (named_like_emnist_ && !is_emnist_ && !options_.transpose) {
+      warn(monitor_,
+           "{}: is not one of EMNIST's own files, so its images are taken as upright; give ⟨transpose⟩ if they lie on "
+           "their side as in those, or else ⟨no_transpose⟩",
+           data_.name);
+    }
+    warn_of_scale(data_, monitor_);
+  }
+
+  const DatasetOptions& options_;
+  const Columns* fitted_;
+  const Monitor& monitor_;
+  ReadOptions read_options_;
+  Dataset::Parts data_;
+  bool named_like_emnist_ = false;
+  bool is_emnist_ = false;
+  std::string split_;      ///< As the file's name says, or empty.
+  std::string first_gap_;  ///< The place of the first missing value.
+};
+
+}  // namespace
+
+Dataset Dataset::read(const Source& source, const DatasetOptions& options, const Monitor& monitor) {
+  return DatasetReader(options, nullptr, monitor).read(source);
+}
+
+Dataset Dataset::read_test(const Source& source, DatasetOptions options, const Monitor& monitor) const {
+  options.test = true;
+  options.file.columns.clear();
+  options.file.drop.clear();
+  return read_for(source, options, parts_->columns, monitor);
+}
+
+Dataset read_for(const Source& source, const DatasetOptions& options, const Columns& columns, const Monitor& monitor) {
+  return conform(DatasetReader(options, &columns, monitor).read(source), columns);
+}
+
+}  // namespace haarflow

@@ -1,0 +1,68 @@
+// The caller's arrays in one call: their checks, and the order of the work on them.
+#pragma once
+
+#include "haarflow/batched.hpp"
+#include "host/core/device.hpp"
+#include "kernels/api/buffer.hpp"
+#include "kernels/api/linalg.hpp"
+
+namespace haarflow {
+
+/// Arrays on a card stay there, however slow its double precision is.
+inline Device& device_for(Device& device, Memory memory) {
+  return memory == Memory::kDevice ? device : device.for_double_precision();
+}
+
+class CallerArrays {
+ public:
+  /// `function` begins every message.
+  CallerArrays(Device& device, std::string_view function, std::optional<void*> stream)
+      : device_(device.parts()), function_(function), stream_(stream) {}
+
+  /// Throws InvalidArgument unless the array has this shape's size, lies where it is said to and where the others do,
+  /// and is apart from them.
+  template <class T>
+  void add(std::string_view name, Span<T> array, std::initializer_list<Index> shape) {
+    add({name, reinterpret_cast<const std::byte*>(array.data), array.size, sizeof(T), array.memory}, alignof(T), shape);
+  }
+
+  [[noreturn]] void refuse(const std::string& cause) const;
+
+  /// Whether the arrays are the host's and the back end is a card, so that each chunk goes through its staging memory.
+  bool are_staged() const;
+
+  /// The device's staging memory. What an earlier call returned may be gone.
+  template <class T>
+  T* staging(Index size) const {
+    if (!device_.staging) device_.staging.emplace(*device_.backend);
+    return device_.staging->take<T>(size);
+  }
+  /// The most dim x dim matrices of a chunk.
+  Index chunk_size(Index dim, Index scalar_bytes) const;
+
+  /// Runs `work`, which queues on the back end, in the order that BatchOptions::stream promises. If that throws, all
+  /// that it queued is done first, as the caller may then free the arrays.
+  void in_order(const std::function<void()>& work) const;
+
+ private:
+  struct Array {
+    std::string_view name;
+    const std::byte* data;
+    Index size;
+    Index element_bytes;
+    Memory memory;
+
+    const std::byte* end() const { return data + size * element_bytes; }
+  };
+
+  void add(const Array& array, Index alignment, std::initializer_list<Index> shape);
+  void check_place(const Array& array) const;
+  bool on_device() const { return !arrays_.empty() && arrays_.front().memory == Memory::kDevice; }
+
+  Device::Parts& device_;
+  std::string_view function_;
+  std::optional<void*> stream_;
+  std::vector<Array> arrays_;  ///< Those that are not empty.
+};
+
+}  // namespace haarflow

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "kernels/cuda/linalg/library_batch.hpp"
+
+namespace haarflow::gpu {
+
+/// Names a batch of rotations, as HaarArgs does.
+struct Draw {
+  Group group = Group::kOrthogonal;
+  std::uint64_t seed = 0;
+  Index dim = 0;
+  RotationRange range = {};
+  Index first_item = 0;
+  const int* items = nullptr;  ///< On the card: the items of the range to draw. Null for a run from `first_item`.
+  Index count = 0;
+
+  HAARFLOW_HD StreamId id(Index n) const { return range.id(items != nullptr ? items[n] : first_item + n); }
+};
+
+/// Whether haar_on_chip() serves. Permutations need no factorisation, so they always fit.
+template <class T>
+bool haar_fits(const Card& card, Group group, Index dim);
+
+/// Writes `rotations`, (count, dim, dim).
+template <class T>
+void haar_on_chip(Card& card, const Draw& draw, T* rotations);
+
+/// Where haar_on_chip() first tries haar_in_registers(), which is faster than a tile and rounds differently.
+inline bool haar_suits_registers(Group group, Index dim) {
+  return group != Group::kPermutation && dim > 8 && dim <= 64;
+}
+
+/// Returns whether it has drawn them.
+template <class T>
+bool haar_in_registers(Card& card, const Draw& draw, T* rotations);
+
+/// The same through cuSOLVER, for at most the batch's capacity. It overwrites the batch.
+template <class T>
+void haar_with_libraries(const LibraryBatch<T>& batch, const Draw& draw, T* rotations);
+
+}  // namespace haarflow::gpu

@@ -1,0 +1,61 @@
+"""Arrays and data frames reach the library as values."""
+
+import json
+import pickle
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import command, samples
+
+import haarflow
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, np.asfortranarray, pd.DataFrame, lambda rows: rows[::-2, ::2]])
+def test_rows_are_read_where_they_lie(wrap):
+    rows = wrap(samples(50_000, 8))
+    tracemalloc.start()
+    s = haarflow.bounds(data=rows)["s"]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < np.asarray(rows).nbytes / 4
+    assert s == haarflow.bounds(data=np.array(rows, order="C"))["s"]
+
+
+def test_a_frames_index_and_totals_are_warned_of():
+    frame = pd.DataFrame(samples(30, 3), columns=["a", "b", "c"])
+    with pytest.warns(haarflow.HaarflowWarning, match=r"\('index'\) counts the rows.*`drop` 1"):
+        haarflow.bounds(data=frame.reset_index())
+    with pytest.warns(haarflow.HaarflowWarning, match="the last row is the sum"):
+        haarflow.bounds(data=pd.concat([frame, frame.sum().to_frame().T]))
+
+
+def test_a_run_that_hashed_its_array_as_a_file_goes_on(tmp_path):
+    rows = samples(30, 3)
+    first = haarflow.sweep(data=rows, out=tmp_path, no_figures=True)
+    record = json.loads((tmp_path / "run.json").read_text())
+    record["inputs"][0] |= {"path": "/proc/self/fd/3", "sha256": 64 * "0"}  # As release 0.1 wrote it.
+    (tmp_path / "run.json").write_text(json.dumps(record))
+    assert haarflow.sweep(data=rows, out=tmp_path, no_figures=True, resume=True).steps == first.steps
+    with pytest.raises(haarflow.InvalidArgument, match="began at S = "):
+        haarflow.sweep(data=rows[1:], out=tmp_path, no_figures=True, resume=True)
+
+
+def test_a_flow_is_saved_without_a_folder(tmp_path):
+    flow = haarflow.flow.train(samples(60, 3), depth=1, steps=3, validation=0).flow
+    flow.save(tmp_path / "mine.safetensors")
+    assert bytes(haarflow.flow.Flow.load(tmp_path / "mine.safetensors")) == bytes(pickle.loads(pickle.dumps(flow)))
+
+
+def test_an_error_carries_its_option():
+    with pytest.raises(haarflow.InvalidArgument, match="`keep_covariances` is 99") as raised:
+        haarflow.sweep(dim=4, keep_covariances=[99])
+    assert raised.value.option == "keep_covariances"
+
+
+def test_the_command_and_python_agree_on_a_complex_replay(tmp_path):
+    haarflow.haar(4, 2, layers=3, group="unitary", out=tmp_path / "q.npy")
+    ours = haarflow.sweep(dim=4, rotation_file=tmp_path / "q.npy", group="orthogonal")
+    command(f"sweep --dim 4 --rotation-file {tmp_path}/q.npy --group orthogonal --no-figures --out {tmp_path}/r")
+    np.testing.assert_array_equal(ours.trajectories, np.load(tmp_path / "r/trajectories.npy"))
