@@ -3,11 +3,11 @@
 haarflow_layer(core core device.cpp fields.cpp first_use.cpp limits.cpp text.cpp)
 haarflow_layer(formats readers
   binary_header.cpp binary_reader.cpp bytes.cpp file_format.cpp reader.cpp samples.cpp text_cells.cpp text_dialect.cpp
-  text_header.cpp text_lines.cpp text_marks.cpp text_reader.cpp
+  text_header.cpp text_lines.cpp text_reader.cpp
   LIBRARIES FastFloat::fast_float OpenSSL::Crypto ZLIB::ZLIB)
 haarflow_layer(formats archives safetensors.cpp zip.cpp LIBRARIES nlohmann_json::nlohmann_json PkgConfig::Minizip ZLIB::ZLIB)
 haarflow_layer(formats writers output_file.cpp writer.cpp LIBRARIES PNG::PNG)
-haarflow_layer(data inputs covariance.cpp given.cpp inputs.cpp rotations.cpp sample_covariance.cpp spectra.cpp)
+haarflow_layer(data inputs covariance.cpp inputs.cpp rotations.cpp sample_covariance.cpp spectra.cpp)
 haarflow_layer(data dataset dataset.cpp dataset_reader.cpp download.cpp)
 haarflow_layer(run run folder.cpp job.cpp record.cpp saved.cpp LIBRARIES FastFloat::fast_float nlohmann_json::nlohmann_json)
 haarflow_layer(linalg linalg arrays.cpp haar.cpp operations.cpp)

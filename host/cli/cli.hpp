@@ -35,6 +35,11 @@ struct Command {
 /// Null if there is none of this name.
 const Command* find_command(std::string_view name);
 
+template <class... Values>
+[[noreturn]] void reject(fmt::format_string<Values...> text, Values&&... values) {
+  throw InvalidArgument(fmt::format(text, std::forward<Values>(values)...));
+}
+
 /// The text of --help or --version, thrown in place of the work.
 struct Help {
   std::string text;

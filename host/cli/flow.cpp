@@ -18,7 +18,7 @@ struct DataArguments {
   /// The rows, and those of --test, or else the test images of a download in --data, if there are any.
   std::pair<Dataset, std::optional<Dataset>> load_for_training(const Parser& parser, const Monitor& monitor) const {
     if (parser.given("epochs") && parser.given("steps"))
-      throw InvalidArgument("--epochs and --steps both set the run's length; give one");
+      reject("--epochs and --steps both set the run's length; give one");
     const Dataset rows = Dataset::read(data, options, monitor);
     if (test.empty() && !Dataset::has_test_images(data, options)) return {rows, std::nullopt};
     return {rows, rows.read_test(test.empty() ? data : test, options, monitor)};
@@ -195,7 +195,7 @@ std::string flow_sample_command(Parser& parser, Console& console) {
   parser.parse({"DIR", "out"});
   for (const char* name : {"count", "temperature"}) {
     if (!latents.empty() && parser.given(name))
-      throw InvalidArgument(fmt::format("--{} is for drawing new latents, so it cannot go with --latents", name));
+      reject("--{} is for drawing new latents, so it cannot go with --latents", name);
   }
   const Flow flow = Flow::load(model);
   Device& device = console.open_device(Console::Precision::kSingle);

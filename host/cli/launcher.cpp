@@ -1,11 +1,6 @@
-#include "host/cli/launcher.hpp"
-
 #include <dlfcn.h>
-#include <fmt/format.h>
-
 #include <cstdlib>
-
-#include "haarflow/error.hpp"
+#include "host/cli/cli.hpp"
 
 namespace haarflow::cli {
 namespace {
@@ -47,7 +42,7 @@ World* start_mpi([[maybe_unused]] long count) {
 #else
   const std::string cause = "haarflow was built without MPI; build it again with -DHAARFLOW_MPI=ON";
 #endif
-  throw InvalidArgument(fmt::format("this is one of {} processes of a job, but {}, {}", count, cause, kWayOut));
+  reject("this is one of {} processes of a job, but {}, {}", count, cause, kWayOut);
 }
 
 }  // namespace
@@ -57,9 +52,8 @@ void join_world() {
   if (count <= 1 || !offers_mpi) return;
   World* started = start_mpi(count);
   if (started->size() != count) {
-    throw InvalidArgument(fmt::format(
-        "{} processes were started, but MPI sees {}; use the mpirun of the MPI that haarflow was built with, {}", count,
-        started->size(), kWayOut));
+    reject("{} processes were started, but MPI sees {}; use the mpirun of the MPI that haarflow was built with, {}",
+           count, started->size(), kWayOut);
   }
   joined = started;
 }
@@ -68,10 +62,8 @@ World* world() { return joined; }
 
 void refuse_repeated_work(std::string_view way_out) {
   if (const long count = find_launch().processes; count > 1 && joined == nullptr) {
-    throw InvalidArgument(
-        fmt::format("this is one of {} processes that would each do the same work; {}. HAARFLOW_MPI=0 "
-                    "lets each run alone",
-                    count, way_out));
+    reject("this is one of {} processes that would each do the same work; {}. HAARFLOW_MPI=0 lets each run alone",
+           count, way_out);
   }
 }
 

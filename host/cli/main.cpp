@@ -103,7 +103,7 @@ Example:
 }
 
 std::string run_command(std::span<const std::string> words) {
-  if (words.empty()) throw InvalidArgument("no command was given; try `haarflow sweep`, or see `haarflow --help`");
+  if (words.empty()) reject("no command was given; try `haarflow sweep`, or see `haarflow --help`");
   const std::size_t length = words.front() == "flow" && words.size() > 1 ? 2 : 1;
   const std::string& last = words[length - 1];
   const std::string name = length == 1 ? last : words.front() + ' ' + last;
@@ -124,8 +124,7 @@ std::string run_command(std::span<const std::string> words) {
   if (last == "--version") return fmt::format("haarflow {}\n", version());
   std::string names;
   for (const Command& command : kCommands) names += fmt::format("{}, ", command.name);
-  throw InvalidArgument(
-      fmt::format("'{}' is not a command; it must begin with one of {}and options follow it", name, names));
+  reject("'{}' is not a command; it must begin with one of {}and options follow it", name, names);
 }
 
 /// Under MPI it ends the whole job.

@@ -26,11 +26,10 @@ Number parse_number(std::string_view word, std::string_view option) {
     const double value = parse_whole_word<double>(word).value_or(NAN);
     const bool fits = value >= static_cast<double>(Limits::min()) && value <= static_cast<double>(Limits::max());
     if (fits && std::abs(value) < 0x1p53 && value == std::trunc(value)) return static_cast<Number>(value);
-    if (value == std::trunc(value))
-      throw InvalidArgument(fmt::format("{} is {}, which is out of its range", option, word));
-    throw InvalidArgument(fmt::format("{} is '{}', but must be a whole number", option, word));
+    if (value == std::trunc(value)) reject("{} is {}, which is out of its range", option, word);
+    reject("{} is '{}', but must be a whole number", option, word);
   }
-  throw InvalidArgument(fmt::format("{} is '{}', but must be a number, such as 0.5 or 1e-9", option, word));
+  reject("{} is '{}', but must be a number, such as 0.5 or 1e-9", option, word);
 }
 
 /// `word` is one number, or a rising range such as 4-8.
@@ -41,8 +40,7 @@ void add_range(std::string_view word, const std::string& flag, std::vector<std::
   const auto first = parse_whole_word<std::int64_t>(word.substr(0, dash));
   const auto last = parse_whole_word<std::int64_t>(word.substr(dash + 1));
   if (!first || !last || *first < 0 || *first > *last || *last > kLongest) {
-    throw InvalidArgument(fmt::format("{} has {}, but takes numbers, and rising ranges up to {}, such as 1,2,4-8", flag,
-                                      quote(word), kLongest));
+    reject("{} has {}, but takes numbers, and rising ranges up to {}, such as 1,2,4-8", flag, quote(word), kLongest);
   }
   for (std::int64_t value = *first; value <= *last; ++value) values.push_back(value);
 }
@@ -56,16 +54,13 @@ void read_word(const std::string& word, const std::string& flag, T& value) {
     value = parse_number<T>(word, flag);
   } else if constexpr (std::is_same_v<T, Group>) {
     const std::optional<Group> group = group_named(word);
-    if (!group)
-      throw InvalidArgument(
-          fmt::format("{} is '{}', but must be orthogonal, unitary, special-orthogonal or permutation", flag, word));
+    if (!group) reject("{} is '{}', but must be orthogonal, unitary, special-orthogonal or permutation", flag, word);
     value = *group;
   } else if constexpr (std::is_same_v<T, Shard>) {
     const std::size_t slash = word.find('/');
     const auto index = parse_whole_word<std::int64_t>(word.substr(0, slash));
     const auto count = parse_whole_word<std::int64_t>(slash == std::string::npos ? "" : word.substr(slash + 1));
-    if (!index || !count)
-      throw InvalidArgument(fmt::format("{} is {}, but must be I/N, such as 0/8", flag, quote(word)));
+    if (!index || !count) reject("{} is {}, but must be I/N, such as 0/8", flag, quote(word));
     value = {*index, *count};
   } else if constexpr (std::is_same_v<T, std::vector<std::int64_t>>) {
     add_range(word, flag, value);
@@ -120,7 +115,7 @@ CLI::Option* add_option(CLI::App& app, const std::string& flag, T& value, std::s
 }
 
 [[noreturn]] void refuse(const toml::source_region& place, std::string_view cause) {
-  throw InvalidArgument(fmt::format("--config, line {}: {}", place.begin.line, cause));
+  reject("--config, line {}: {}", place.begin.line, cause);
 }
 
 std::string word_of(const toml::node& node) {
@@ -175,11 +170,10 @@ class Config : public CLI::ConfigTOML {
     if (node.is_array()) std::ranges::transform(*node.as_array(), std::back_inserter(item.inputs), word_of);
     const CLI::Option* option = app_.get_option_no_throw("--" + name);
     if (option == nullptr || !option->get_configurable()) {
-      throw InvalidArgument(
-          fmt::format("--config sets '{}', which is not one of the options in `{} --help`", name, app_.get_name()));
+      reject("--config sets '{}', which is not one of the options in `{} --help`", name, app_.get_name());
     }
     if (node.is_array() && option->get_items_expected_max() <= 1) {
-      throw InvalidArgument(fmt::format("--config gives {} a list, but it takes one value", name));
+      reject("--config gives {} a list, but it takes one value", name);
     }
     return item;
   }
@@ -230,12 +224,12 @@ void Parser::parse(std::initializer_list<std::string_view> required) {
   } catch (const CLI::CallForVersion& shown) {
     throw Help{shown.what()};
   } catch (const CLI::ParseError& error) {
-    throw InvalidArgument(fmt::format("{}; see `{} --help`", error.what(), app.get_name()));
+    reject("{}; see `{} --help`", error.what(), app.get_name());
   }
   for (const CLI::Option* option : single) {
     if (const std::vector<std::string>& values = option->results(); values.size() > 1) {
-      throw InvalidArgument(fmt::format("{} takes one value, but is given {} times: '{}'; keep one", option->get_name(),
-                                        values.size(), fmt::join(values, "', '")));
+      reject("{} takes one value, but is given {} times: '{}'; keep one", option->get_name(), values.size(),
+             fmt::join(values, "', '"));
     }
   }
   for (std::uint64_t* own : seeds) *own = seed;

@@ -110,8 +110,7 @@ void InputArguments::add_to(Parser& parser, const std::string& families_heading)
 std::pair<Device&, Inputs> InputArguments::load(const Parser& parser, Console& console) {
   std::string named;
   for (const char* name : {"spectra", "covariance", "data"}) {
-    if (parser.given(name) && !named.empty())
-      throw InvalidArgument(fmt::format("{} and --{} are two inputs; give one", named, name));
+    if (parser.given(name) && !named.empty()) reject("{} and --{} are two inputs; give one", named, name);
     if (parser.given(name)) named = as_flag(name);
   }
   for (const Field& unused : named.empty() ? file.fields() : without(families.fields(), {"seed"})) {
@@ -121,7 +120,7 @@ std::pair<Device&, Inputs> InputArguments::load(const Parser& parser, Console& c
                                          : " sets up the built-in families, so it cannot go with " + named));
   }
   if (world() != nullptr && (spectra == "-" || covariance == "-" || data == "-")) {
-    throw InvalidArgument("only rank 0 has standard input, and each rank must read the input; give a file");
+    reject("only rank 0 has standard input, and each rank must read the input; give a file");
   }
   Device& device = console.open_device();
   if (!spectra.empty()) return {device, Inputs::read_spectra(spectra, file, console.monitor())};

@@ -49,6 +49,17 @@ std::optional<Number> number_from(std::string_view word) {
   return error == std::errc() && end == word.end() ? std::optional(value) : std::nullopt;
 }
 
+/// 0, 1, ..., count - 1.
+inline std::vector<Index> indices_below(Index count) {
+  std::vector<Index> indices(count);
+  std::iota(indices.begin(), indices.end(), 0);
+  return indices;
+}
+
+inline double sum_of_squares(std::span<const double> x) {
+  return std::inner_product(x.begin(), x.end(), x.begin(), 0.0);
+}
+
 /// Throws Cancelled if the monitor asks to stop.
 inline void report(const Monitor& monitor, const Progress& progress) {
   if (monitor.progress && !monitor.progress(progress)) throw Cancelled();
@@ -85,6 +96,21 @@ template <class... Values>
 template <class... Values>
 [[noreturn]] void fail_with(fmt::format_string<Values...> text, Values&&... values) {
   throw RuntimeFailure(fmt::format(text, std::forward<Values>(values)...));
+}
+
+/// The places in `table` of the entries that `option` names, once each and rising; all of them if it names none.
+template <class Table, class NameOf = std::identity>
+std::vector<Index> chosen_places(std::string_view option, const std::vector<std::string>& names, const Table& table,
+                                 NameOf name_of_entry = {}) {
+  std::vector<std::string_view> known(table.size());
+  std::ranges::transform(table, known.begin(), name_of_entry);
+  for (const std::string& name : names) {
+    if (std::ranges::count(known, name) > 0) continue;
+    reject("{} is {}, but must be one of {}", option, quote(name), fmt::join(known, ", "));
+  }
+  std::vector<Index> places = indices_below(std::ssize(known));
+  std::erase_if(places, [&](Index place) { return !names.empty() && std::ranges::count(names, known[place]) == 0; });
+  return places;
 }
 
 /// Wall-clock time since it was made.

@@ -1,5 +1,4 @@
 #include "host/core/device.hpp"
-#include "kernels/api/buffer.hpp"
 #include "kernels/api/factories.hpp"
 #include "kernels/api/host_resources.hpp"
 
@@ -12,11 +11,8 @@ constexpr int kMaxThreads = 4096;
 std::optional<int> cuda_ordinal(std::string_view backend) {
   constexpr std::string_view kPrefix = "cuda:";
   if (!backend.starts_with(kPrefix)) return std::nullopt;
-  backend.remove_prefix(kPrefix.size());
-  int ordinal = 0;
-  const auto [end, error] = std::from_chars(backend.begin(), backend.end(), ordinal);
-  if (error != std::errc() || end != backend.end() || ordinal < 0) return std::nullopt;
-  return ordinal;
+  const std::optional<int> ordinal = number_from<int>(backend.substr(kPrefix.size()));
+  return ordinal >= 0 ? ordinal : std::nullopt;
 }
 
 /// Gives `parts` the card that `options` ask for, of those with `least_flops` in double precision, or the next that

@@ -31,6 +31,8 @@ struct SourceFile {
   Index bytes = 0;
 };
 
+inline RecordValue path_field(const std::optional<SourceFile>& file) { return file ? file->path : RecordValue(); }
+
 /// The values as run.json has them, each name behind `prefix`. What is unset or an empty text is null, and arrays are
 /// left out.
 RecordFields values_of(const Fields& fields, const std::string& prefix);

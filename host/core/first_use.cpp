@@ -1,5 +1,4 @@
 #include "host/core/first_use.hpp"
-#include "kernels/api/buffer.hpp"
 #include "kernels/api/factories.hpp"
 
 namespace haarflow {

@@ -19,7 +19,7 @@ std::size_t length_of_first(std::string_view bytes, bool may_be_hidden) {
   constexpr char32_t kFirstOfLength[] = {0, 0, 0x80, 0x800, 0x10000};
   const auto within = [&](char32_t low, char32_t high) { return code >= low && code <= high; };
   const bool valid = within(kFirstOfLength[length], 0x10FFFF) && !within(0xD800, 0xDFFF);
-  // Controls, spaces, separators the marks that reorder text, and those of an option.
+  // Controls, spaces, separators, the marks that reorder text, and those of an option.
   const bool invisible = code <= 0xA0 || within(0x2000, 0x200F) || within(0x2028, 0x202F) || within(0x205F, 0x206F) ||
                          code == 0xFEFF || within(U'⟨', U'⟩');
   return valid && (may_be_hidden || !invisible) ? length : 0;

@@ -1,7 +1,4 @@
-// Blocks are merged as Chan, Golub and LeVeque do. With n samples so far and m in the block, whose mean lies d from
-// theirs, the scatter grows by the block's own and by n m / (n + m) d d*.
 #include "host/data/covariance.hpp"
-#include "host/core/device.hpp"
 #include "host/data/inputs.hpp"
 #include "kernels/api/factories.hpp"
 #include "kernels/common/non_standardness.hpp"
@@ -72,12 +69,6 @@ double decisive_condition(blas::Matrix<T> l, blas::Matrix<T> inverse, const std:
   return largest_gram_eigenvalue(l) * largest_gram_eigenvalue(inverse);
 }
 
-// LAPACK's dpstrf always takes the largest pivot, so which of a, b and a + b it leaves out is an accident of the data.
-// Threshold pivoting takes the earliest pivot that is large enough, and still bounds the growth of each step.
-
-/// A pivot is large enough with this share of the largest.
-constexpr double kFreeChoice = 1e-3;
-
 }  // namespace
 
 Moments::Moments(Index dim, ThreadPool& pool)
@@ -85,6 +76,8 @@ Moments::Moments(Index dim, ThreadPool& pool)
 
 Index Moments::block_rows(Index dim) { return std::clamp<Index>((1 << 17) / dim, 384, 2048); }
 
+// Blocks are merged as Chan, Golub and LeVeque do. With n samples so far and m in the block, whose mean lies d from
+// theirs, the scatter grows by the block's own and by n m / (n + m) d d*.
 void Moments::add(std::span<double> block, Index rows) {
   if (count_ == 0) {
     origin_.assign(block.begin(), block.begin() + dim_);
@@ -226,7 +219,10 @@ Factorization<T> Factorizer::factor(std::span<const T> correlation, std::vector<
 template Factorization<double> Factorizer::factor(std::span<const double>, std::vector<double>, double);
 template Factorization<Complex> Factorizer::factor(std::span<const Complex>, std::vector<double>, double);
 
+// LAPACK's dpstrf always takes the largest pivot, so which of a, b and a + b it leaves out is an accident of the data.
+// Threshold pivoting takes the earliest pivot that is large enough, and still bounds the growth of each step.
 std::vector<Index> independent_columns(std::span<const double> correlation, Index dim) {
+  constexpr double kFreeChoice = 1e-3;  // A pivot is large enough with this share of the largest.
   const blas::Matrix<const double> c = blas::dense(correlation.data(), dim, dim);
   std::vector<double> factor(dim * dim);
   const blas::Matrix<double> l = blas::dense(factor.data(), dim, dim);  // Its column k belongs to the k-th pivot.

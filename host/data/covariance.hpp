@@ -1,4 +1,4 @@
-// From a covariance, split into correlations and variances, to the factor that a sweep starts from.
+// From samples to their covariance, split into correlations and variances, and on to a sweep's first factor.
 #pragma once
 
 #include "host/core/common.hpp"

@@ -17,7 +17,7 @@ std::vector<T> room_for(Index count, const std::string& name) {
 template <class T>
 std::shared_ptr<Dataset::Parts> copy_of(std::span<const T> values, Index dim, std::string_view rows) {
   if (values.empty() || std::ssize(values) % dim != 0) {
-    refuse_data(kInMemory, fmt::format("{} values do not make one or more whole {}", values.size(), rows));
+    reject("{}: {} values do not make one or more whole {}", kInMemory, values.size(), rows);
   }
   std::vector<T> copy = room_for<T>(std::ssize(values), kInMemory);
   copy.assign(values.begin(), values.end());
@@ -27,11 +27,9 @@ std::shared_ptr<Dataset::Parts> copy_of(std::span<const T> values, Index dim, st
 }
 
 void check_choice(std::span<const Index> chosen, Index count, std::string_view what, const std::string& name) {
-  if (chosen.empty()) refuse_data(name, fmt::format("no {} is left", what));
+  if (chosen.empty()) reject("{}: no {} is left", name, what);
   const auto [lowest, highest] = std::ranges::minmax(chosen);
-  if (lowest < 0 || highest >= count) {
-    refuse_data(name, fmt::format("has no {} {}", what, (lowest < 0 ? lowest : highest) + 1));
-  }
+  if (lowest < 0 || highest >= count) reject("{}: has no {} {}", name, what, (lowest < 0 ? lowest : highest) + 1);
 }
 
 /// Without what writing it to CSV may have added: doubled quotes, and an apostrophe that disarms a formula.
@@ -48,33 +46,28 @@ std::vector<std::string> held_names(const Columns& columns) {
   return names;
 }
 
-std::vector<Index> all_of(const Columns& held) {
-  std::vector<Index> all(held.places.size());
-  std::iota(all.begin(), all.end(), 0);
-  return all;
-}
-
 std::vector<Index> match_by_name(const Columns& held, const Columns& fitted, const std::string& name) {
   const std::vector<std::string> names = held_names(held);
   const std::vector<std::string> wanted = held_names(fitted);
-  if (names == wanted) return all_of(held);
+  if (names == wanted) return indices_below(std::ssize(held.places));
   std::vector<Index> found;
   for (const std::string& column : wanted) {
     const Index count = std::ranges::count(names, column);
     if (count == 0 && std::ranges::count(held.names, column) > 0) {
-      refuse_data(name, fmt::format("the flow needs the column {}, which is left out; it must hold numbers, and "
-                                    "⟨columns⟩ and ⟨drop⟩ must keep it",
-                                    quote(column)));
+      reject(
+          "{}: the flow needs the column {}, which is left out; it must hold numbers, and ⟨columns⟩ and ⟨drop⟩ must "
+          "keep it",
+          name, quote(column));
     }
     if (count == 0) {
-      refuse_data(name, fmt::format("has no column {}, which the flow needs; it has {}. Rename the column, or give "
-                                    "⟨no_header⟩ to take the columns by their places",
-                                    quote(column), list_columns(held.places, held.names)));
+      reject(
+          "{}: has no column {}, which the flow needs; it has {}. Rename the column, or give ⟨no_header⟩ to take the "
+          "columns by their places",
+          name, quote(column), list_columns(held.places, held.names));
     }
     if (count > 1 || std::ranges::count(wanted, column) > 1) {
-      refuse_data(name, fmt::format("the name {} does not tell one column here and in the flow's data; give the file "
-                                    "that data's header",
-                                    quote(column)));
+      reject("{}: the name {} does not tell one column here and in the flow's data; give the file that data's header",
+             name, quote(column));
     }
     found.push_back(std::ranges::find(names, column) - names.begin());
   }
@@ -94,9 +87,8 @@ std::vector<Index> match_by_place(const Columns& held, const Columns& fitted, co
   for (const Index place : fitted.places) {
     const auto column = std::ranges::find(held.places, place);
     if (column == held.places.end()) {
-      refuse_data(name, fmt::format("the flow needs {}, which is left out; it must hold numbers, and ⟨columns⟩ and "
-                                    "⟨drop⟩ must keep it",
-                                    describe_column(place, held.names)));
+      reject("{}: the flow needs {}, which is left out; it must hold numbers, and ⟨columns⟩ and ⟨drop⟩ must keep it",
+             name, describe_column(place, held.names));
     }
     found.push_back(column - held.places.begin());
   }
@@ -105,9 +97,10 @@ std::vector<Index> match_by_place(const Columns& held, const Columns& fitted, co
 
 Dataset as_images(const Dataset::Parts& table) {
   if (table.dim != kImageDim) {
-    refuse_data(table.name, fmt::format("is a table of {} columns, but the flow was fitted to images; give images of "
-                                        "28 x 28, or rows of their 784 pixels",
-                                        table.dim));
+    reject(
+        "{}: is a table of {} columns, but the flow was fitted to images; give images of 28 x 28, or rows of their 784 "
+        "pixels",
+        table.name, table.dim);
   }
   const auto& values = std::get<std::vector<double>>(table.values);
   check_fits_in_memory(static_cast<double>(values.size()) * sizeof(float), fmt::format("{}: its images", table.name),
@@ -126,12 +119,11 @@ Dataset Dataset::from_table(std::span<const double> values, std::int64_t dim) {
   const auto other = std::ranges::find_if(values, [](double value) { return !is_finite(value); });
   if (other != values.end()) {
     const Index place = other - values.begin();
-    refuse_data(kInMemory, fmt::format("row {}, column {} (counted from 1) is {}; correct it, or remove the row",
-                                       place / dim + 1, place % dim + 1, std::isnan(*other) ? "NaN" : "infinite"));
+    reject("{}: row {}, column {} (counted from 1) is {}; correct it, or remove the row", kInMemory, place / dim + 1,
+           place % dim + 1, std::isnan(*other) ? "NaN" : "infinite");
   }
   const auto parts = copy_of(values, dim, fmt::format("rows of {}", dim));
-  parts->columns = {.places = std::vector<Index>(dim), .width = dim};
-  std::iota(parts->columns.places.begin(), parts->columns.places.end(), 0);
+  parts->columns = {.places = indices_below(dim), .width = dim};
   return Dataset(parts);
 }
 
@@ -179,7 +171,7 @@ Dataset select_rows(const Dataset& data, std::span<const Index> rows) {
 
 Dataset select_columns(const Dataset& table, std::span<const Index> columns) {
   const Dataset::Parts& parts = table.parts();
-  if (parts.is_images()) refuse_data(parts.name, "holds images, which have no columns to choose");
+  if (parts.is_images()) reject("{}: holds images, which have no columns to choose", parts.name);
   check_choice(columns, parts.dim, "column", parts.name);
   const auto& all = std::get<std::vector<double>>(parts.values);
   std::vector<double> chosen = room_for<double>(parts.count * std::ssize(columns), parts.name);
@@ -204,71 +196,35 @@ std::string fingerprint(const Dataset& data) {
   return digest.finish();
 }
 
-void refuse_data(std::string_view name, std::string_view cause) { reject("{}: {}", name, cause); }
-
 float to_pixel(double value, Index place, std::string_view name) {
   if (std::abs(value) <= std::numeric_limits<float>::max()) return static_cast<float>(value);
   const Index pixel = place % kImageDim;
-  refuse_data(name, fmt::format("row {}, column {} (counted from 1; pixel {}, {} of that image) is {}; correct it, or "
-                                "remove the image",
-                                place / kImageDim + 1, pixel + 1, pixel / kImageSide + 1, pixel % kImageSide + 1,
-                                std::isnan(value) ? "NaN" : fmt::format("{}, beyond single precision", value)));
-}
-
-void transpose_images(Dataset::Parts& images) {
-  const auto transpose = []<class T>(std::vector<T>& pixels) {
-    std::array<T, kImageDim> stored;
-    for (auto image = pixels.begin(); image != pixels.end(); image += kImageDim) {
-      std::copy_n(image, kImageDim, stored.begin());
-      for (Index i = 0; i < kImageSide; ++i) {
-        for (Index j = 0; j < kImageSide; ++j) image[i * kImageSide + j] = stored[j * kImageSide + i];
-      }
-    }
-  };
-  std::visit(transpose, images.values);
-  images.transposed = !images.transposed;
-}
-
-void warn_of_scale(const Dataset::Parts& images, const Monitor& monitor) {
-  constexpr float kFarAboveOne = 16;  // Standardised pixels and a flow's samples stay below it.
-  if (const auto* floats = std::get_if<std::vector<float>>(&images.values)) {
-    const float largest = std::ranges::max(*floats);
-    if (largest < kFarAboveOne) return;
-    warn(monitor,
-         "{}: its pixels reach {} and are taken as they are, but the noise and the pictures assume 0 to 1; if they run "
-         "from 0 to 255, divide them by 255 or save them as bytes",
-         images.name, largest);
-  } else if (std::ranges::all_of(std::get<std::vector<std::uint8_t>>(images.values),
-                                 [](auto byte) { return byte <= 1; })) {
-    warn(monitor,
-         "{}: no pixel is above 1, and whole numbers count as 255ths, so the images are all but black; multiply them "
-         "by 255, or save them as floats",
-         images.name);
-  }
+  reject("{}: row {}, column {} (counted from 1; pixel {}, {} of that image) is {}; correct it, or remove the image",
+         name, place / kImageDim + 1, pixel + 1, pixel / kImageSide + 1, pixel % kImageSide + 1,
+         std::isnan(value) ? "NaN" : fmt::format("{}, beyond single precision", value));
 }
 
 std::vector<Index> match_columns(const Columns& held, const Columns& fitted, const std::string& name) {
   const bool both_named = !only_counts(held.names, fitted.names) && !only_counts(fitted.names, held.names);
   if (both_named && held.names != fitted.names) return match_by_name(held, fitted, name);
   if (held.width == fitted.width) return match_by_place(held, fitted, name);
-  if (held.places.size() == fitted.places.size()) return all_of(held);
-  refuse_data(name,
-              fmt::format("has {} column(s), {} of them read, but the flow was fitted to {} of a file with {}: {}; "
-                          "give a file as wide as that one, or with just those columns",
-                          held.width, held.places.size(), fitted.places.size(), fitted.width,
-                          list_columns(fitted.places, fitted.names)));
+  if (held.places.size() == fitted.places.size()) return indices_below(std::ssize(held.places));
+  reject(
+      "{}: has {} column(s), {} of them read, but the flow was fitted to {} of a file with {}: {}; give a file as wide "
+      "as that one, or with just those columns",
+      name, held.width, held.places.size(), fitted.places.size(), fitted.width,
+      list_columns(fitted.places, fitted.names));
 }
 
 Dataset conform(const Dataset& data, const Columns& columns) {
   const Dataset::Parts& parts = data.parts();
   if (columns.places.empty()) return parts.is_images() ? data : as_images(parts);
   if (parts.is_images()) {
-    refuse_data(parts.name,
-                fmt::format("holds images, but the flow was fitted to a table of {} columns; give such a table",
-                            columns.places.size()));
+    reject("{}: holds images, but the flow was fitted to a table of {} columns; give such a table", parts.name,
+           columns.places.size());
   }
   const std::vector<Index> found = match_columns(parts.columns, columns, parts.name);
-  return found == all_of(parts.columns) ? data : select_columns(data, found);
+  return found == indices_below(std::ssize(parts.columns.places)) ? data : select_columns(data, found);
 }
 
 }  // namespace haarflow

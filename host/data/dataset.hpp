@@ -55,29 +55,8 @@ std::string fingerprint(const Dataset& data);
 /// For each of the `fitted` columns, which of the `held` ones of the file `name` it is, by the rules of conform().
 std::vector<Index> match_columns(const Columns& held, const Columns& fitted, const std::string& name);
 
-// What the factories of Dataset share about images.
-
-/// Throws InvalidArgument with the name of the data and `cause`.
-[[noreturn]] void refuse_data(std::string_view name, std::string_view cause);
-
 /// Throws InvalidArgument unless `value`, number `place` from 0 among the pixels of `name`, is finite as a float.
 float to_pixel(double value, Index place, std::string_view name);
-
-/// Swaps the rows and columns of every image, and notes it in `transposed`.
-void transpose_images(Dataset::Parts& images);
-
-/// Warns of floats that look like bytes, and of bytes that look like floats.
-void warn_of_scale(const Dataset::Parts& images, const Monitor& monitor);
-
-// The values of an open file, in the narrowest type that its kind allows.
-
-/// What rows of 784 pixels, or of a label and 784 pixels, may become.
-enum class RowKind {
-  kTable,
-  kBytesOrTable,   ///< Images if every value is a whole number from 0 to 255.
-  kBytesOrFloats,  ///< Images in any case.
-  kFloats,
-};
 
 // Finding the file of images in a download of EMNIST, MNIST or Fashion-MNIST.
 

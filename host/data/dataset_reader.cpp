@@ -11,6 +11,14 @@ using namespace std::string_view_literals;
 
 constexpr Index kPieceValues = 1 << 14;
 
+/// What rows of 784 pixels, or of a label and 784 pixels, may become.
+enum class RowKind {
+  kTable,
+  kBytesOrTable,   ///< Images if every value is a whole number from 0 to 255.
+  kBytesOrFloats,  ///< Images in any case.
+  kFloats,
+};
+
 /// Overwrites `bytes`, and returns the place of the first value that is not a byte, if there is one.
 std::optional<Index> to_bytes(std::span<const double> values, std::vector<std::uint8_t>& bytes) {
   bytes.resize(values.size());
@@ -77,8 +85,6 @@ bool is_blank(const std::vector<T>& values, Index column, Index dim) {
   return true;
 }
 
-// Decides whether a file holds images or a table, and which way up the images are.
-
 Columns columns_of(const ArrayLayout& layout) { return {layout.columns, layout.column_names, layout.width}; }
 
 /// The axes after the first, less those of size 1.
@@ -94,9 +100,8 @@ void drop_labels(Dataset::Parts& images, const Columns& columns, const Monitor& 
   if (dim == kImageDim) {
     for (const Index place : {columns.places[0], columns.places.back()}) {
       if (!names_labels(columns, place)) continue;
-      refuse_data(images.name,
-                  fmt::format("has 783 pixels beside its label in {}, but an image has 784; check the file",
-                              describe_column(place, columns.names)));
+      reject("{}: has 783 pixels beside its label in {}, but an image has 784; check the file", images.name,
+             describe_column(place, columns.names));
     }
     return;
   }
@@ -120,6 +125,7 @@ void drop_labels(Dataset::Parts& images, const Columns& columns, const Monitor& 
   images.dim = kImageDim;
 }
 
+/// This and read_rows() set `values`, `dim` and `count`, and read to the end. Images keep any label.
 void read_byte_images(StoredArrayReader& bytes, Dataset::Parts& data) {
   Spool<std::uint8_t> pixels(data.name);
   std::vector<std::uint8_t> piece(1 << 16);
@@ -130,7 +136,6 @@ void read_byte_images(StoredArrayReader& bytes, Dataset::Parts& data) {
   count_rows(data, kImageDim);
 }
 
-/// Each sets `values`, `dim` and `count`, and reads to the end. Images keep their label, if they have one.
 void read_rows(ArrayReader& samples, RowKind kind, Dataset::Parts& data, const Monitor& monitor) {
   const ArrayLayout& layout = samples.layout();
   const Index dim = layout.row_size();
@@ -160,16 +165,50 @@ void read_rows(ArrayReader& samples, RowKind kind, Dataset::Parts& data, const M
   count_rows(data, dim);
 }
 
-/// One use reads one file.
+/// Swaps the rows and columns of every image, and notes it in `transposed`.
+void transpose_images(Dataset::Parts& images) {
+  const auto transpose = []<class T>(std::vector<T>& pixels) {
+    std::array<T, kImageDim> stored;
+    for (auto image = pixels.begin(); image != pixels.end(); image += kImageDim) {
+      std::copy_n(image, kImageDim, stored.begin());
+      for (Index i = 0; i < kImageSide; ++i) {
+        for (Index j = 0; j < kImageSide; ++j) image[i * kImageSide + j] = stored[j * kImageSide + i];
+      }
+    }
+  };
+  std::visit(transpose, images.values);
+  images.transposed = !images.transposed;
+}
+
+/// Warns of floats that look like bytes, and of bytes that look like floats.
+void warn_of_scale(const Dataset::Parts& images, const Monitor& monitor) {
+  constexpr float kFarAboveOne = 16;  // Standardised pixels and a flow's samples stay below it.
+  if (const auto* floats = std::get_if<std::vector<float>>(&images.values)) {
+    const float largest = std::ranges::max(*floats);
+    if (largest < kFarAboveOne) return;
+    warn(monitor,
+         "{}: its pixels reach {} and are taken as they are, but the noise and the pictures assume 0 to 1; if they run "
+         "from 0 to 255, divide them by 255 or save them as bytes",
+         images.name, largest);
+  } else if (std::ranges::all_of(std::get<std::vector<std::uint8_t>>(images.values),
+                                 [](auto byte) { return byte <= 1; })) {
+    warn(monitor,
+         "{}: no pixel is above 1, and whole numbers count as 255ths, so the images are all but black; multiply them "
+         "by 255, or save them as floats",
+         images.name);
+  }
+}
+
+/// Decides whether a file holds images or a table, and which way up the images are. One use reads one file.
 class DatasetReader {
  public:
   /// `fitted` is null, or what a flow was fitted to.
   DatasetReader(const DatasetOptions& options, const Columns* fitted, const Monitor& monitor)
       : options_(options), fitted_(fitted), monitor_(monitor), read_options_(check_file_options(options.file)) {
     if (options.file.standardize || options.file.noise != 0) {
-      throw InvalidArgument(
-          "a flow scales its data itself and adds its own noise; leave standardize and noise out of "
-          "the options for its file");
+      reject(
+          "a flow scales its data itself and adds its own noise; leave standardize and noise out of the options for "
+          "its file");
     }
     read_options_.may_be_one_column = false;
     read_options_.samples = true;
@@ -190,7 +229,7 @@ class DatasetReader {
     if (data_.is_images()) {
       finish_images();
     } else if (options_.transpose == true) {
-      refuse("is a table, so ⟨transpose⟩, which turns images, does not apply; leave it out");
+      reject("{}: is a table, so ⟨transpose⟩, which turns images, does not apply; leave it out", data_.name);
     }
     data_.options = joined({values_of(options_.file, {"standardize", "noise"}),
                             {{"split", is_download && !split_.empty() ? RecordValue(split_) : RecordValue()},
@@ -210,10 +249,9 @@ class DatasetReader {
                       : std::make_unique<ByteStream>(file, monitor_);
     data_.name = stream->file().name();
     if (stream->peek(kMatlab.size()) == kMatlab) {
-      refuse(
-          fmt::format("is a MATLAB .mat file, which haarflow does not read; save the numbers as CSV or .npy, or for "
-                      "EMNIST, {}",
-                      kWhereToGetEmnist));
+      reject(
+          "{}: is a MATLAB .mat file, which haarflow does not read; save the numbers as CSV or .npy, or for EMNIST, {}",
+          data_.name, kWhereToGetEmnist);
     }
     const FileFormat format = detect_format(*stream);
     identify(found && !found->member.empty() ? std::filesystem::path(found->member) : file, *stream, format);
@@ -223,14 +261,13 @@ class DatasetReader {
     } else {
       std::unique_ptr<StoredArrayReader> array = make_binary_reader(std::move(stream), format, read_options_);
       if (const std::vector<Index>& shape = array->layout().shape; format == FileFormat::kIdx && shape.size() == 1) {
-        refuse(fmt::format("holds {} labels, not images; give the file with images-idx3 in its name", shape[0]));
+        reject("{}: holds {} labels, not images; give the file with images-idx3 in its name", data_.name, shape[0]);
       }
       read_array(std::move(array));
     }
     return found.has_value();
   }
 
-  [[noreturn]] void refuse(std::string_view cause) const { refuse_data(data_.name, cause); }
   bool wants_table() const { return fitted_ != nullptr && !fitted_->places.empty(); }
   bool wants_images() const { return fitted_ != nullptr && fitted_->places.empty(); }
   bool chooses_columns() const { return !options_.file.columns.empty() || !options_.file.drop.empty(); }
@@ -253,8 +290,8 @@ class DatasetReader {
 
   void see_gap(const Gap& gap) {
     if (gap.is_nan) {
-      refuse(
-          fmt::format("{} is NaN, which a flow cannot take; correct it, or remove its row or its column", gap.place));
+      reject("{}: {} is NaN, which a flow cannot take; correct it, or remove its row or its column", data_.name,
+             gap.place);
     }
     if (data_.missing_rows.empty()) first_gap_ = gap.place;
     if (data_.missing_rows.empty() || data_.missing_rows.back() != gap.row) data_.missing_rows.push_back(gap.row);
@@ -288,9 +325,8 @@ class DatasetReader {
     const bool has_label = dim == kImageDim + 1 && options_.file.columns.empty() && is_unbroken;
     const bool may_be_images = !wants_table() && (has_label || (dim == kImageDim && is_unbroken));
     if (is_emnist_ && !may_be_images && !wants_table()) {
-      refuse(fmt::format("is named as EMNIST's CSV, but {} of its columns are read, not a label and 784 pixels; {}",
-                         dim,
-                         chooses_columns() ? "leave out ⟨columns⟩ and ⟨drop⟩" : "download it again, or rename it"));
+      reject("{}: is named as EMNIST's CSV, but {} of its columns are read, not a label and 784 pixels; {}", data_.name,
+             dim, chooses_columns() ? "leave out ⟨columns⟩ and ⟨drop⟩" : "download it again, or rename it");
     }
     const bool must_be_images = is_emnist_ || wants_images();
     read_samples(reader, !may_be_images   ? RowKind::kTable
@@ -322,17 +358,18 @@ class DatasetReader {
 
   /// Returns whether the array has the axes of images.
   bool check_shape(const ArrayLayout& layout) const {
-    if (layout.is_complex) refuse("holds complex numbers, but a flow's data is real; save the parts as columns");
+    if (layout.is_complex)
+      reject("{}: holds complex numbers, but a flow's data is real; save the parts as columns", data_.name);
     const std::vector<Index> axes = row_axes(layout);
     if (axes.size() < 2) return false;
     if (axes != std::vector{kImageSide, kImageSide}) {
-      refuse(
-          fmt::format("has shape {}, but the network for images takes grey ones of 28 x 28; resize them, or to fit "
-                      "them as a table, save them as floats of shape ({}, {})",
-                      layout.describe_shape(), layout.shape[0], layout.row_size()));
+      reject(
+          "{}: has shape {}, but the network for images takes grey ones of 28 x 28; resize them, or to fit them as a "
+          "table, save them as floats of shape ({}, {})",
+          data_.name, layout.describe_shape(), layout.shape[0], layout.row_size());
     }
-    if (chooses_columns()) refuse("holds images, so ⟨columns⟩ and ⟨drop⟩ do not apply; leave them out");
-    if (wants_table()) refuse("holds images, but the flow was fitted to a table; give such a table");
+    if (chooses_columns()) reject("{}: holds images, so ⟨columns⟩ and ⟨drop⟩ do not apply; leave them out", data_.name);
+    if (wants_table()) reject("{}: holds images, but the flow was fitted to a table; give such a table", data_.name);
     return true;
   }
 
@@ -347,10 +384,12 @@ class DatasetReader {
     data_.columns = columns_of(reader.layout());
     read_rows(reader, kind, data_, monitor_);
     if (data_.is_images() && !data_.missing_rows.empty()) {
-      refuse(fmt::format("{} is missing, but an image needs every pixel; fill it in, or remove the row", first_gap_));
+      reject("{}: {} is missing, but an image needs every pixel; fill it in, or remove the row", data_.name,
+             first_gap_);
     }
     data_.source = reader.finish();
-    if (data_.count == 0) refuse("every row has a missing value; leave out the emptiest columns with ⟨drop⟩");
+    if (data_.count == 0)
+      reject("{}: every row has a missing value; leave out the emptiest columns with ⟨drop⟩", data_.name);
   }
 
   void finish_images() {

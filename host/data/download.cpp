@@ -20,8 +20,9 @@ bool take_prefix(std::string_view& text, std::string_view prefix) {
   return true;
 }
 
-[[noreturn]] void refuse(const fs::path& path, std::string_view cause) {
-  reject("{}: {}", printable(path.string()), cause);
+template <class... Values>
+[[noreturn]] void refuse(const fs::path& path, fmt::format_string<Values...> text, Values&&... values) {
+  reject("{}: {}", printable(path.string()), fmt::format(text, std::forward<Values>(values)...));
 }
 
 /// The files of images in a folder or an archive.
@@ -66,17 +67,15 @@ class Download {
     }
     if (!files_.empty()) refuse_absent();
     if (!false_archive_.empty()) {
-      refuse(false_archive_, fmt::format("is not a zip archive, but perhaps the HTML page of a failed download; {}",
-                                         kWhereToGetEmnist));
+      refuse(false_archive_, "is not a zip archive, but perhaps the HTML page of a failed download; {}",
+             kWhereToGetEmnist);
     }
     if (has_matlab_) {
-      refuse(path_,
-             fmt::format("holds MATLAB .mat files, which haarflow does not read; for EMNIST, {}", kWhereToGetEmnist));
+      refuse(path_, "holds MATLAB .mat files, which haarflow does not read; for EMNIST, {}", kWhereToGetEmnist);
     }
     std::error_code ignored;
     if (is_directory(path_, ignored)) {
-      refuse(path_, fmt::format("is a folder without the images of EMNIST or MNIST; name a file in it, or {}",
-                                kWhereToGetEmnist));
+      refuse(path_, "is a folder without the images of EMNIST or MNIST; name a file in it, or {}", kWhereToGetEmnist);
     }
     return std::nullopt;
   }
@@ -99,7 +98,7 @@ class Download {
          entry.increment(error)) {
       entries.insert(entry->path());
     }
-    if (error && depth == 0) refuse(folder, fmt::format("cannot be listed ({}); check the path", error.message()));
+    if (error && depth == 0) refuse(folder, "cannot be listed ({}); check the path", error.message());
     for (const fs::path& entry : entries) {
       const std::string name = lower_case(entry.filename().string());
       if (is_directory(entry, error)) {
@@ -118,15 +117,13 @@ class Download {
       return (file.member.empty() ? file.path : file.path / file.member).parent_path().string();
     };
     if (!first.name.split.empty() || folder(first) == folder(other)) return;
-    refuse(path_, fmt::format("has images in both {} and {}; give one of them", printable(folder(first)),
-                              printable(folder(other))));
+    refuse(path_, "has images in both {} and {}; give one of them", printable(folder(first)), printable(folder(other)));
   }
 
   [[noreturn]] void refuse_absent() const {
     const char* part = test_ ? "test" : "training";
     if (!has_emnist()) {
-      refuse(path_,
-             fmt::format("has no {} images; to use the others, give {}", part, printable(files_[0].path.string())));
+      refuse(path_, "has no {} images; to use the others, give {}", part, printable(files_[0].path.string()));
     }
     std::map<std::string, std::set<std::string_view>> splits;
     for (const ImagesFile& file : files_) {
@@ -138,9 +135,8 @@ class Download {
       present.push_back(parts.size() == 2 ? split : fmt::format("{} ({} images only)", split, *parts.begin()));
     }
     refuse(path_,
-           fmt::format("has no {} images of the split {}, but has {}; choose one with ⟨split⟩, or give a file of "
-                       "images itself",
-                       part, quote(split_), fmt::join(present, ", ")));
+           "has no {} images of the split {}, but has {}; choose one with ⟨split⟩, or give a file of images itself",
+           part, quote(split_), fmt::join(present, ", "));
   }
 
   fs::path path_;
@@ -175,7 +171,7 @@ std::optional<ImagesFile> find_images(const fs::path& path, const DatasetOptions
   if (path.empty() || path == "-") return std::nullopt;
   std::error_code ignored;
   if (status(path, ignored).type() == fs::file_type::not_found) {
-    refuse(path, fmt::format("there is no such file or folder; check the path. For EMNIST, {}", kWhereToGetEmnist));
+    refuse(path, "there is no such file or folder; check the path. For EMNIST, {}", kWhereToGetEmnist);
   }
   return Download(path, options).choose();
 }

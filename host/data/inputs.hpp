@@ -1,7 +1,6 @@
 // Spectra, covariances and rotations, once they are checked.
 #pragma once
 
-#include <complex>
 #include "haarflow/inputs.hpp"
 #include "haarflow/rotations.hpp"
 #include "host/formats/reader.hpp"
@@ -24,8 +23,6 @@ AsGiven given_variances(std::span<const double> variances);
 
 /// The same from standard deviations, whose squares may overflow or underflow.
 AsGiven given_deviations(std::vector<double> deviations);
-
-// What the public handles Inputs and Rotations hold.
 
 /// Row-major matrices, one after another.
 using Matrices = std::variant<std::vector<double>, std::vector<Complex>>;
@@ -67,18 +64,6 @@ std::string describe_condition(double condition, std::string_view relation);
 
 /// Why `values` cannot be a spectrum, to follow the item's name in a message; or nothing.
 std::optional<std::string> spectrum_fault(std::span<const double> values);
-
-// Spectra and covariances that the user gives, in memory or in a file. Each function throws InvalidArgument for the
-// first bad item, with `origin` (a file's name and a colon, or nothing) before the item's name.
-
-/// `values` has shape (N, dim), with N >= 1.
-Inputs::Parts given_spectra(std::vector<double> values, Index dim, std::string_view origin);
-
-/// `values` has shape (N, dim, dim), with N >= 1. `rounding` is the relative spacing of the numbers as they were
-/// stored, and sets how much asymmetry passes.
-template <class T>
-Inputs::Parts given_covariances(std::vector<T> values, Index dim, double rounding, std::string_view origin,
-                                const FileOptions& options, const Monitor& monitor);
 
 /// Checks all the options, and returns those that concern the reader.
 ReadOptions check_file_options(const FileOptions& options);

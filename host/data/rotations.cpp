@@ -62,7 +62,10 @@ Rotations::Parts shaped_parts(Index layers, Index count, Index dim, std::string_
 }
 
 template <class T>
-Rotations checked(Rotations::Parts parts, std::vector<T> values, std::string_view name, const Monitor& monitor) {
+Rotations read_rotations(ArrayReader& reader, Rotations::Parts parts, const Monitor& monitor) {
+  std::vector<T> values = read_all<T>(reader);
+  if (SourceFile source = reader.finish(); source.path != kInMemory) parts.source = std::move(source);
+  const std::string& name = reader.name();
   const Index size = parts.dim * parts.dim;
   const Index total = parts.layers * parts.count;
   const char* property = kIsComplex<T> ? "unitary" : "orthogonal";
@@ -100,13 +103,6 @@ Rotations checked(Rotations::Parts parts, std::vector<T> values, std::string_vie
   parts.are_permutations = std::ranges::count_if(values, [](T x) { return abs2(x) > 0; }) == total * parts.dim;
   parts.values = std::move(values);
   return Rotations(std::make_shared<Rotations::Parts>(std::move(parts)));
-}
-
-template <class T>
-Rotations read_rotations(ArrayReader& reader, Rotations::Parts parts, const Monitor& monitor) {
-  std::vector<T> values = read_all<T>(reader);
-  if (SourceFile source = reader.finish(); source.path != kInMemory) parts.source = std::move(source);
-  return checked(std::move(parts), std::move(values), reader.name(), monitor);
 }
 
 template <class Value>

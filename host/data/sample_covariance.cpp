@@ -6,8 +6,6 @@
 namespace haarflow {
 namespace {
 
-[[noreturn]] void refuse(const ArrayReader& reader, std::string_view cause) { reject("{}: {}", reader.name(), cause); }
-
 void check_layout(const ArrayReader& reader) {
   check_dim(reader.layout().row_size(), fmt::format("{}, with one sample a row", reader.name()));
   const auto dim = static_cast<double>(reader.layout().row_size());
@@ -63,9 +61,8 @@ struct Table {
     if (count == dim()) return;
     const std::string others = fmt::format("{} {} column(s): {}", dim() - count, kind, list_others(kept));
     if (count < kMinDim) {
-      refuse(reader,
-             fmt::format("has {}; that leaves {}, but a coupling needs at least 2; give more columns, or add ⟨noise⟩",
-                         others, count));
+      reject("{}: has {}; that leaves {}, but a coupling needs at least 2; give more columns, or add ⟨noise⟩",
+             reader.name(), others, count);
     }
     warn(monitor, "{}: the covariance is singular, so left out {}", reader.name(), others);
     // No entry moves to a later place, so this works in place.
@@ -122,10 +119,10 @@ Factorization<double> factor(Table& table, const FileOptions& options) {
   if (result.defect == Defect::kNone) return result;
   const char* noise = options.noise > 0 ? "raise ⟨noise⟩" : "add ⟨noise⟩";
   if (result.defect == Defect::kIllConditioned) {
-    refuse(table.reader, fmt::format("the covariance {}; {}", describe_condition(result.condition, "of at least"),
-                                     options.standardize ? noise : "use ⟨standardize⟩"));
+    reject("{}: the covariance {}; {}", table.reader.name(), describe_condition(result.condition, "of at least"),
+           options.standardize ? noise : "use ⟨standardize⟩");
   }
-  refuse(table.reader, fmt::format("its columns are linearly dependent, so the covariance is singular; {}", noise));
+  reject("{}: its columns are linearly dependent, so the covariance is singular; {}", table.reader.name(), noise);
 }
 
 }  // namespace
@@ -141,11 +138,12 @@ Inputs Inputs::read_data(Device& device, const Source& given, const FileOptions&
   accumulate(*reader, moments);
   SourceFile source = reader->finish();
   if (moments.count() == 0)
-    refuse(*reader, "every row has a missing value; leave out the emptiest columns with ⟨drop⟩");
+    reject("{}: every row has a missing value; leave out the emptiest columns with ⟨drop⟩", reader->name());
   if (moments.count() <= layout.row_size() && options.noise == 0) {
-    refuse(*reader, fmt::format("has {} sample(s) of {} columns, so the covariance is singular; give more samples "
-                                "than columns, one a row, or add ⟨noise⟩",
-                                moments.count(), layout.row_size()));
+    reject(
+        "{}: has {} sample(s) of {} columns, so the covariance is singular; give more samples than columns, one a row, "
+        "or add ⟨noise⟩",
+        reader->name(), moments.count(), layout.row_size());
   }
 
   const Index samples = moments.count();

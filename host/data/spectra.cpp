@@ -64,27 +64,12 @@ constexpr std::array<std::string_view, 5> kNames = {"one", "all-but-one", "halve
 
 std::string_view name_of(Family family) { return kNames[static_cast<int>(family)]; }
 
-/// The families that are asked for, once each and in the paper's order.
-std::vector<Family> chosen_families(const std::vector<std::string>& names) {
-  for (const std::string& name : names) {
-    if (std::ranges::count(kNames, name) == 0) {
-      reject("⟨family⟩ is {}, but must be one of {}", quote(name), fmt::join(kNames, ", "));
-    }
-  }
-  std::vector<Family> families;
-  for (std::size_t i = 0; i < kNames.size(); ++i) {
-    if (names.empty() || std::ranges::count(names, kNames[i]) > 0) families.push_back(static_cast<Family>(i));
-  }
-  return families;
-}
-
 void check_options(const FamilyOptions& options, Index families) {
   constexpr double kBytesBesideSpectrum = 96;  // Its S and its label.
   check_dim(options.dim, "⟨dim⟩");
   check_range(options.vary, 1, kMaxInputs / families, "⟨vary⟩");
-  if (!(options.vmax > 1 && options.vmax <= kMaxCondition)) {
-    reject("⟨vmax⟩ is {}, but must be above 1 and at most {:g}", options.vmax, kMaxCondition);
-  }
+  check_value(options.vmax > 1 && options.vmax <= kMaxCondition, "⟨vmax⟩", options.vmax,
+              fmt::format("above 1 and at most {:g}", kMaxCondition));
   check_value(options.epsilon >= 0 && options.epsilon < 1, "⟨epsilon⟩", options.epsilon, "at least 0 and below 1");
   check_fits_in_memory(static_cast<double>(families * options.vary) * (options.dim * 8.0 + kBytesBesideSpectrum),
                        "the families' spectra", "lower ⟨vary⟩ or ⟨dim⟩");
@@ -153,19 +138,18 @@ AsGiven given_deviations(std::vector<double> deviations) {
 }
 
 Inputs Inputs::families(const FamilyOptions& options) {
-  const std::vector<Family> chosen = chosen_families(options.family);
+  const std::vector<Index> chosen = chosen_places("⟨family⟩", options.family, kNames);
   check_options(options, std::ssize(chosen));
 
   auto parts = std::make_shared<Parts>();
   parts->dim = options.dim;
   parts->spectra.reserve(chosen.size() * options.vary * options.dim);
-  std::vector<std::string> names;
-  for (const Family family : chosen) {
-    append_family(family, options, *parts);
-    names.emplace_back(name_of(family));
-  }
   FamilyOptions used = options;
-  used.family = names;
+  used.family.clear();
+  for (const Index place : chosen) {
+    append_family(static_cast<Family>(place), options, *parts);
+    used.family.emplace_back(kNames[place]);
+  }
   parts->options = values_of(used, {"seed"});
   return Inputs(std::move(parts));
 }

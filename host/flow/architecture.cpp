@@ -20,10 +20,7 @@ const std::vector<CouplingTraits>& every_coupling() {
 }
 
 int kind_of(const std::string& name) {
-  const std::vector<std::string> names = coupling_names();
-  const auto found = std::ranges::find(names, name);
-  if (found != names.end()) return static_cast<int>(found - names.begin());
-  reject("⟨coupling⟩ is {}, but must be one of {}", quote(name), fmt::join(names, ", "));
+  return static_cast<int>(chosen_places("⟨coupling⟩", {name}, every_coupling(), &CouplingTraits::name).front());
 }
 
 template <class Given, class Size>
@@ -162,6 +159,23 @@ void Architecture::add(const BlockShape& shape, std::vector<std::int32_t> order)
   blocks_.push_back({shape, std::move(order), parameters_, rotation_entries_});
   parameters_ += shape.parameters();
   rotation_entries_ += shape.channels * shape.channels;
+}
+
+void Design::check() const {
+  check_dim(dim, "the data");
+  if (images && depth > kImageBlocks) {
+    reject("⟨depth⟩ is {}, but the network for images has {} blocks", depth, kImageBlocks);
+  }
+  check_range(depth, 1, images ? kImageBlocks : kMaxLayers, "⟨depth⟩");
+  check_range(hidden, 1, kMaxDim, "⟨hidden⟩");
+  const Architecture blocks = architecture();
+  check_fits_in_memory(static_cast<double>(blocks.parameters() + blocks.rotation_entries()) * 2 * sizeof(float),
+                       "the network", "lower ⟨depth⟩ or ⟨hidden⟩");
+}
+
+Architecture Design::architecture() const {
+  return images ? Architecture::for_images(depth, hidden, coupling)
+                : Architecture::for_tables(dim, depth, hidden, coupling);
 }
 
 Weights initial_weights(const Architecture& architecture, std::uint64_t seed, ThreadPool& pool) {

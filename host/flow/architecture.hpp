@@ -1,4 +1,4 @@
-// The couplings by their names, with their sizes and their own parameters.
+// What a flow is made of: its couplings, by their names, its blocks, and the numbers that it starts from.
 #pragma once
 
 #include "host/core/common.hpp"
@@ -41,8 +41,6 @@ struct CouplingTensor {
 
 /// They fill the block's parameters from `shape.shared()` to the end. Most couplings have none.
 std::vector<CouplingTensor> coupling_tensors(const BlockShape& shape);
-
-// Which blocks a flow has, and the numbers that it starts from.
 
 inline constexpr Index kImageBlocks = 20;
 

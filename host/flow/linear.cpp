@@ -1,12 +1,10 @@
+// One dense block without a rotation, whose log-scales are constant and whose shift is linear in the passive half.
 #include "host/data/inputs.hpp"
 #include "host/flow/study.hpp"
-#include "host/flow/trainer.hpp"
-#include "host/run/folder.hpp"
 #include "kernels/common/flow/actnorm.hpp"
 
 namespace haarflow {
-
-// One dense block without a rotation, whose log-scales are constant and whose shift is linear in the passive half.
+namespace {
 
 /// The trained block as z = A x + c.
 struct LinearBlock {
@@ -14,8 +12,6 @@ struct LinearBlock {
   std::vector<double> offset;
   std::vector<double> losses;
 };
-
-namespace {
 
 /// The variance of the noise that the paper's code adds to the standardised pixels.
 constexpr double kNoiseVariance = 0.01;
@@ -35,6 +31,29 @@ void standardize_pixels(Spread& spread) {
 void standardize_columns(Spread& spread) {
   std::ranges::fill(spread.mean, 0);
   for (double& value : spread.deviations) value = value > 0 ? 1 : 0;
+}
+
+/// LinearFit::before, as a whole symmetric matrix. Throws InvalidArgument if the data is constant.
+std::vector<double> second_moments(const Dataset& data, ThreadPool& pool, const Monitor& monitor) {
+  const Dataset::Parts& parts = data.parts();
+  const Index dim = parts.dim;
+  Spread spread = spread_of(data, pool, monitor);
+  if (std::ranges::max(spread.deviations) == 0) {
+    reject("{} has no two rows that differ, so there is nothing to whiten", parts.name);
+  }
+  parts.is_images() ? standardize_pixels(spread) : standardize_columns(spread);
+
+  const auto stored = [&](Index i) { return parts.transposed ? i % kImageSide * kImageSide + i / kImageSide : i; };
+  const auto& [mean, deviations, correlation] = spread;
+  std::vector<double> matrix(dim * dim);
+  for (Index i = 0; i < dim; ++i) {
+    for (Index j = 0; j <= i; ++j) {
+      const double moment = correlation[i * dim + j] * deviations[i] * deviations[j] + mean[i] * mean[j];
+      matrix[stored(i) * dim + stored(j)] = matrix[stored(j) * dim + stored(i)] =
+          (moment + (i == j ? kNoiseVariance : 0)) / (1 + kNoiseVariance);
+    }
+  }
+  return matrix;
 }
 
 constexpr Index kStepsBetweenReports = 8;
@@ -81,79 +100,7 @@ LinearBlock affine_map(const BlockShape& shape, const std::vector<float>& parame
 }
 
 void check_finite(double loss, Index step) {
-  if (std::isfinite(loss)) return;
-  fail_with("the loss diverged at step {}; lower ⟨lr⟩", step);
-}
-
-// Appendix A.2. Every matrix here is held as a lower triangular factor F of F F*, from which S needs no more
-// factoring: the data's L, the trained block's A L, and for Proposition 2 the two diagonal blocks of L.
-
-double squared_length(std::span<const double> x) { return std::inner_product(x.begin(), x.end(), x.begin(), 0.0); }
-
-struct Factor {
-  blas::Matrix<double> matrix() { return blas::dense(values.data(), dim, dim); }
-  blas::Matrix<const double> matrix() const { return blas::dense(values.data(), dim, dim); }
-  std::span<double> row(Index i) { return std::span(values).subspan(i * dim, dim); }
-
-  Array covariance() const {
-    Array array = {{dim, dim}, false, std::vector<double>(dim * dim)};
-    const blas::Matrix<double> c = blas::dense(array.values.data(), dim, dim);
-    blas::gram(matrix(), blas::Op::kPlain, 0, c);
-    for (Index i = 0; i < dim; ++i) {
-      for (Index j = 0; j < i; ++j) c(j, i) = c(i, j);
-    }
-    return array;
-  }
-
-  double non_standardness() const {
-    std::vector<double> variances(dim);
-    for (Index i = 0; i < dim; ++i) variances[i] = squared_length(std::span(values).subspan(i * dim, dim));
-    return given_variances(variances).s_diagonal + correlation_part(matrix());
-  }
-
-  Index dim;
-  std::vector<double> values;
-};
-
-Factor factor_of(const Array& moments) {
-  Factor l = {moments.shape[0], moments.values};
-  // The noise keeps every eigenvalue at about 0.01 or above.
-  if (blas::cholesky(l.matrix()) != 0) throw RuntimeFailure("the data's second moments could not be factored");
-  for (Index i = 0; i < l.dim; ++i) std::ranges::fill(l.row(i).subspan(i + 1), 0);
-  return l;
-}
-
-/// M = blockdiag(Σ_pp, Σ_aa - Σ_ap Σ_pp^-1 Σ_pa), scaled to a unit diagonal; the least loss is (D + sum log M_ii) / 2.
-void predict(Factor l, LinearFit& fit) {
-  const Index passive = l.dim - l.dim / 2;
-  for (Index i = 0; i < l.dim; ++i) {
-    if (i >= passive) std::ranges::fill(l.row(i).first(passive), 0);
-    const double variance = squared_length(l.row(i));
-    fit.loss_optimal += (1 + std::log(variance)) / 2;
-    for (double& value : l.row(i)) value /= std::sqrt(variance);
-  }
-  fit.predicted = l.covariance();
-  fit.s_predicted = l.non_standardness();
-}
-
-/// The loss is (tr A Σ A* + |c|²) / 2 - log det A.
-void measure(LinearBlock block, const Factor& l, LinearFit& fit) {
-  Factor latent = {l.dim, std::move(block.matrix)};
-  for (Index i = 0; i < l.dim; ++i) fit.loss -= std::log(latent.matrix()(i, i));
-  blas::multiply_by_triangle(latent.matrix(), l.matrix());
-  fit.loss += (squared_length(latent.values) + squared_length(block.offset)) / 2;
-  fit.trained = latent.covariance();
-  fit.s_trained = latent.non_standardness();
-  for (Index k = 0; k < l.dim * l.dim; ++k) {
-    fit.largest_gap = std::max(fit.largest_gap, std::abs(fit.trained.values[k] - fit.predicted.values[k]));
-  }
-  fit.losses = std::move(block.losses);
-}
-
-void write_history(AtomicFile& file, const std::vector<double>& losses) {
-  CsvWriter csv(file, "step,loss");
-  for (Index step = 0; step < std::ssize(losses); ++step) csv.row(step + 1, losses[step]);
-  csv.flush();
+  if (!std::isfinite(loss)) fail_with("the loss diverged at step {}; lower ⟨lr⟩", step);
 }
 
 /// Trains on samples L e, where `factor` is L, of shape (dim, dim). Throws RuntimeFailure if the loss diverges.
@@ -192,34 +139,80 @@ LinearBlock train_linear_block(Device::Parts& device, std::span<const double> fa
   return block;
 }
 
+// Appendix A.2. Every matrix here is held as a lower triangular factor F of F F*, from which S needs no more
+// factoring: the data's L, the trained block's A L, and for Proposition 2 the two diagonal blocks of L.
+
+struct Factor {
+  blas::Matrix<double> matrix() { return blas::dense(values.data(), dim, dim); }
+  blas::Matrix<const double> matrix() const { return blas::dense(values.data(), dim, dim); }
+  std::span<double> row(Index i) { return std::span(values).subspan(i * dim, dim); }
+
+  Array covariance() const {
+    Array array = {{dim, dim}, false, std::vector<double>(dim * dim)};
+    const blas::Matrix<double> c = blas::dense(array.values.data(), dim, dim);
+    blas::gram(matrix(), blas::Op::kPlain, 0, c);
+    for (Index i = 0; i < dim; ++i) {
+      for (Index j = 0; j < i; ++j) c(j, i) = c(i, j);
+    }
+    return array;
+  }
+
+  double non_standardness() const {
+    std::vector<double> variances(dim);
+    for (Index i = 0; i < dim; ++i) variances[i] = sum_of_squares(std::span(values).subspan(i * dim, dim));
+    return given_variances(variances).s_diagonal + correlation_part(matrix());
+  }
+
+  Index dim;
+  std::vector<double> values;
+};
+
+Factor factor_of(const Array& moments) {
+  Factor l = {moments.shape[0], moments.values};
+  // The noise keeps every eigenvalue at about 0.01 or above.
+  if (blas::cholesky(l.matrix()) != 0) fail_with("the data's second moments could not be factored");
+  for (Index i = 0; i < l.dim; ++i) std::ranges::fill(l.row(i).subspan(i + 1), 0);
+  return l;
+}
+
+/// M = blockdiag(Σ_pp, Σ_aa - Σ_ap Σ_pp^-1 Σ_pa), scaled to a unit diagonal; the least loss is (D + sum log M_ii) / 2.
+void predict(Factor l, LinearFit& fit) {
+  const Index passive = l.dim - l.dim / 2;
+  for (Index i = 0; i < l.dim; ++i) {
+    if (i >= passive) std::ranges::fill(l.row(i).first(passive), 0);
+    const double variance = sum_of_squares(l.row(i));
+    fit.loss_optimal += (1 + std::log(variance)) / 2;
+    for (double& value : l.row(i)) value /= std::sqrt(variance);
+  }
+  fit.predicted = l.covariance();
+  fit.s_predicted = l.non_standardness();
+}
+
+/// The loss is (tr A Σ A* + |c|²) / 2 - log det A.
+void measure(LinearBlock block, const Factor& l, LinearFit& fit) {
+  Factor latent = {l.dim, std::move(block.matrix)};
+  for (Index i = 0; i < l.dim; ++i) fit.loss -= std::log(latent.matrix()(i, i));
+  blas::multiply_by_triangle(latent.matrix(), l.matrix());
+  fit.loss += (sum_of_squares(latent.values) + sum_of_squares(block.offset)) / 2;
+  fit.trained = latent.covariance();
+  fit.s_trained = latent.non_standardness();
+  for (Index k = 0; k < l.dim * l.dim; ++k) {
+    fit.largest_gap = std::max(fit.largest_gap, std::abs(fit.trained.values[k] - fit.predicted.values[k]));
+  }
+  fit.losses = std::move(block.losses);
+}
+
+void write_history(AtomicFile& file, const std::vector<double>& losses) {
+  CsvWriter csv(file, "step,loss");
+  for (Index step = 0; step < std::ssize(losses); ++step) csv.row(step + 1, losses[step]);
+  csv.flush();
+}
+
 /// Throws InvalidArgument for a bad option.
 void check_linear(const LinearOptions& options) {
   check_range(options.steps, 1, 100'000'000, "⟨steps⟩");
   check_range(options.batch, 1, 1 << 20, "⟨batch⟩");
   schedule_of(options.schedule, options.lr, options.steps);
-}
-
-/// LinearFit::before, as a whole symmetric matrix. Throws InvalidArgument if the data is constant.
-std::vector<double> second_moments(const Dataset& data, ThreadPool& pool, const Monitor& monitor) {
-  const Dataset::Parts& parts = data.parts();
-  const Index dim = parts.dim;
-  Spread spread = spread_of(data, pool, monitor);
-  if (std::ranges::max(spread.deviations) == 0) {
-    reject("{} has no two rows that differ, so there is nothing to whiten", parts.name);
-  }
-  parts.is_images() ? standardize_pixels(spread) : standardize_columns(spread);
-
-  const auto stored = [&](Index i) { return parts.transposed ? i % kImageSide * kImageSide + i / kImageSide : i; };
-  const auto& [mean, deviations, correlation] = spread;
-  std::vector<double> matrix(dim * dim);
-  for (Index i = 0; i < dim; ++i) {
-    for (Index j = 0; j <= i; ++j) {
-      const double moment = correlation[i * dim + j] * deviations[i] * deviations[j] + mean[i] * mean[j];
-      matrix[stored(i) * dim + stored(j)] = matrix[stored(j) * dim + stored(i)] =
-          (moment + (i == j ? kNoiseVariance : 0)) / (1 + kNoiseVariance);
-    }
-  }
-  return matrix;
 }
 
 }  // namespace

@@ -2,23 +2,6 @@
 
 namespace haarflow {
 
-void Design::check() const {
-  check_dim(dim, "the data");
-  if (images && depth > kImageBlocks) {
-    reject("⟨depth⟩ is {}, but the network for images has {} blocks", depth, kImageBlocks);
-  }
-  check_range(depth, 1, images ? kImageBlocks : kMaxLayers, "⟨depth⟩");
-  check_range(hidden, 1, kMaxDim, "⟨hidden⟩");
-  const Architecture blocks = architecture();
-  check_fits_in_memory(static_cast<double>(blocks.parameters() + blocks.rotation_entries()) * 2 * sizeof(float),
-                       "the network", "lower ⟨depth⟩ or ⟨hidden⟩");
-}
-
-Architecture Design::architecture() const {
-  return images ? Architecture::for_images(depth, hidden, coupling)
-                : Architecture::for_tables(dim, depth, hidden, coupling);
-}
-
 std::vector<std::string> list_couplings() { return coupling_names(); }
 
 std::int64_t Flow::dim() const { return parts_->design.dim; }
@@ -49,8 +32,7 @@ void warn_if_unfinished(const Flow::Parts& flow, const Monitor& monitor) {
 
 void check_deviation(double value, std::string_view option) {
   constexpr double kMost = 1e18;
-  if (value >= 0 && value <= kMost) return;
-  reject("{} is {}, but must be from 0 to {}", option, value, kMost);
+  check_value(value >= 0 && value <= kMost, option, value, fmt::format("from 0 to {}", kMost));
 }
 
 namespace {
@@ -117,12 +99,6 @@ std::vector<double> factored(std::vector<double> c, Index dim, double least) {
   return c;
 }
 
-std::vector<Index> all_columns(Index dim) {
-  std::vector<Index> columns(dim);
-  std::iota(columns.begin(), columns.end(), 0);
-  return columns;
-}
-
 /// Warns of those of `before` that are not in `after`.
 void leave_out(const Dataset& table, const std::vector<Index>& before, const std::vector<Index>& after,
                std::string_view kind, const Monitor& monitor) {
@@ -135,10 +111,8 @@ void leave_out(const Dataset& table, const std::vector<Index>& before, const std
   const std::string others = fmt::format("{} column(s) that are {} in the training rows, and so have no density: {}",
                                          places.size(), kind, list_columns(places, columns.names));
   if (std::ssize(after) < kMinDim) {
-    refuse_data(
-        table.parts().name,
-        fmt::format("has {}; that leaves {}, but a coupling needs at least 2; give more columns, or add ⟨noise⟩",
-                    others, after.size()));
+    reject("{}: has {}; that leaves {}, but a coupling needs at least 2; give more columns, or add ⟨noise⟩",
+           table.parts().name, others, after.size());
   }
   warn(monitor, "{}: left out {}", table.parts().name, others);
 }
@@ -182,15 +156,15 @@ Normalization fit_to_images(const Dataset& images, double noise, bool whiten, Th
   const Spread spread = whiten ? spread_of(images, pool, monitor) : pixel_spread(images, monitor);
   const auto constant = std::ranges::count(spread.deviations, 0.0);
   if (noise == 0 && constant == dim)
-    refuse_data(images.parts().name, "all its training images are the same; give more, or add ⟨noise⟩");
+    reject("{}: all its training images are the same; give more, or add ⟨noise⟩", images.parts().name);
   double trace = 0;
   for (const double deviation : spread.deviations) trace += abs2(deviation) + abs2(noise);
   const double k = std::sqrt(static_cast<double>(dim) / trace);
   Normalization normalization = {spread.mean, std::vector<double>(dim, k), {}, whiten};
   if (whiten) {
-    normalization.cholesky = factored(correlations(spread, all_columns(dim), noise), dim, kDependent);
+    normalization.cholesky = factored(correlations(spread, indices_below(dim), noise), dim, kDependent);
     if (normalization.cholesky.empty() || (noise == 0 && constant > 0)) {
-      refuse_data(images.parts().name, "the covariance of its pixels is singular, so ⟨whiten⟩ needs more ⟨noise⟩");
+      reject("{}: the covariance of its pixels is singular, so ⟨whiten⟩ needs more ⟨noise⟩", images.parts().name);
     }
     for (Index i = 0; i < dim * dim; ++i)
       normalization.cholesky[i] *= k * std::hypot(spread.deviations[i / dim], noise);
@@ -204,16 +178,16 @@ Normalization fit_to_images(const Dataset& images, double noise, bool whiten, Th
 FittedNormalization fit_to_table(const Dataset& table, double noise, bool whiten, ThreadPool& pool,
                                  const Monitor& monitor) {
   const Spread spread = spread_of(table, pool, monitor);
-  std::vector<Index> kept = all_columns(table.dim());
+  std::vector<Index> kept = indices_below(table.dim());
   if (noise == 0) {
     std::erase_if(kept, [&](Index j) { return !(spread.deviations[j] > 0); });
     if (table.count() <= std::ssize(kept)) {
-      refuse_data(table.parts().name,
-                  fmt::format("has {} training row(s) of {} columns, and a density needs more rows than columns; give "
-                              "more rows, or add ⟨noise⟩",
-                              table.count(), kept.size()));
+      reject(
+          "{}: has {} training row(s) of {} columns, and a density needs more rows than columns; give more rows, or "
+          "add ⟨noise⟩",
+          table.parts().name, table.count(), kept.size());
     }
-    leave_out(table, all_columns(table.dim()), kept, "constant", monitor);
+    leave_out(table, indices_below(table.dim()), kept, "constant", monitor);
   }
   std::vector<double> factor = factored(correlations(spread, kept, noise), std::ssize(kept), kDependent);
   if (factor.empty() && noise == 0) {
@@ -224,8 +198,7 @@ FittedNormalization fit_to_table(const Dataset& table, double noise, bool whiten
     factor = factored(correlations(spread, kept, 0), std::ssize(kept), 0);
   }
   if (factor.empty()) {
-    refuse_data(table.parts().name,
-                fmt::format("its columns are linearly dependent; {} ⟨noise⟩", noise > 0 ? "raise" : "add"));
+    reject("{}: its columns are linearly dependent; {} ⟨noise⟩", table.parts().name, noise > 0 ? "raise" : "add");
   }
   Normalization normalization = {{}, {}, std::move(factor), whiten};
   for (const Index j : kept) {
@@ -233,9 +206,8 @@ FittedNormalization fit_to_table(const Dataset& table, double noise, bool whiten
     normalization.scale.push_back(1 / std::hypot(spread.deviations[j], noise));
     if (is_finite(normalization.scale.back()) && spread.deviations[j] < 1e300) continue;
     const Columns& columns = table.parts().columns;
-    refuse_data(table.parts().name,
-                fmt::format("{} varies by {:.3g}, too near the limits of a double; change its unit",
-                            describe_column(columns.places[j], columns.names), spread.deviations[j]));
+    reject("{}: {} varies by {:.3g}, too near the limits of a double; change its unit", table.parts().name,
+           describe_column(columns.places[j], columns.names), spread.deviations[j]);
   }
   return {std::move(kept), std::move(normalization)};
 }

@@ -3,7 +3,6 @@
 
 #include "host/core/device.hpp"
 #include "host/flow/architecture.hpp"
-#include "kernels/api/buffer.hpp"
 #include "kernels/api/flow.hpp"
 
 namespace haarflow {

@@ -102,10 +102,7 @@ SplitData split_data(const Dataset& data, const TrainPlan& plan) {
 
 Dataset first_rows(const Dataset& data, std::optional<Index> limit) {
   const Index count = limited(data, limit);
-  if (count == data.count()) return data;
-  std::vector<Index> rows(count);
-  std::iota(rows.begin(), rows.end(), 0);
-  return select_rows(data, rows);
+  return count == data.count() ? data : select_rows(data, indices_below(count));
 }
 
 }  // namespace haarflow

@@ -63,10 +63,8 @@ void invert(Device& device, const Flow::Parts& flow, const Latents& latents, con
     for (Index i = 0; i < size; ++i) {
       const std::span<double> row = std::span(w).subspan(i * dim, dim);
       if (std::ranges::all_of(row, [](double value) { return is_finite(value); })) {
-        far +=
-            std::ranges::any_of(std::span(x).subspan(i * dim, dim), [](float value) { return std::abs(value) > kFar; })
-                ? 1
-                : 0;
+        const auto is_far = [](float value) { return std::abs(value) > kFar; };
+        if (std::ranges::any_of(std::span(x).subspan(i * dim, dim), is_far)) ++far;
         continue;
       }
       std::ranges::fill(row, kNaN);
@@ -105,7 +103,7 @@ Array invert_to_array(Device& device, const Flow& flow, const Latents& latents, 
 void write_png(AtomicFile& file, Device& device, const Flow& flow, const Latents& latents, const Monitor& monitor) {
   constexpr Index kMostImages = 10'000;
   constexpr Index kWantedPixels = 800;
-  if (!flow.is_images()) throw InvalidArgument("this flow was fitted to a table, so ⟨out⟩ must be a .csv or .npy file");
+  if (!flow.is_images()) reject("this flow was fitted to a table, so ⟨out⟩ must be a .csv or .npy file");
   if (latents.count > kMostImages) {
     reject("a .png file takes at most {} images, not {}; write a .npy file", kMostImages, latents.count);
   }

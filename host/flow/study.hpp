@@ -11,8 +11,6 @@ namespace haarflow {
 inline constexpr Index kStudySamples = 16;
 inline constexpr double kStudyTemperature = 0.7;
 
-// What a study consists of: its list of networks, and all that they share.
-
 struct NetworkId {
   /// Nothing unless `name` is a folder_name().
   static std::optional<NetworkId> from_folder_name(const std::string& name);
@@ -63,8 +61,6 @@ struct StudyPlan {
   std::string id;         ///< A hash of that and the settings.
 };
 
-// What is left to do of a study, and what that will cost.
-
 struct Job {
   NetworkId id;
   Index steps_taken = 0;
@@ -73,6 +69,7 @@ struct Job {
   double seconds = 0;
 };
 
+/// What is left to do of a study, and what that will cost.
 struct Workload {
   /// Times a few steps of each coupling, at up to four depths. Throws InvalidArgument if a network does not fit in
   /// memory.
@@ -160,15 +157,15 @@ class StudyMonitor {
   std::set<std::string> warned_;
 };
 
-// A study on several ranks. Each trains one network at a time, into the study's folder, so they need a common disk.
-// Rank 0 trains too, and between its steps answers the others, who ask for work and now and then tell how far they are.
-
 /// write_study() and write_linear(), but for the figures.
 decltype(write_study) study_into_folder;
 decltype(write_linear) linear_into_folder;
 
 /// Copies the shards' networks into `folder`, and brings the record's results up to date.
 void merge_studies(const Shards& shards, RunFolder& folder, RunRecord& record, bool force, const Monitor& monitor);
+
+// A study on several ranks. Each trains one network at a time, into the study's folder, so they need a common disk.
+// Rank 0 trains too, and between its steps answers the others, who ask for work and now and then tell how far they are.
 
 struct StudyWork {
   const StudyPlan& plan;

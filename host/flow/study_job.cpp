@@ -223,7 +223,6 @@ StudyRun study_into_folder(Device& device, const Dataset& data, const std::optio
   if (folder.was_complete() && work.jobs.empty() && folder.has("study.csv") &&
       earlier.number_or_nan("networks") == static_cast<double>(study.rows.size())) {
     if (ranks != nullptr) greet_ranks(*ranks, record_of(plan, {}, device), false);
-
     study.seconds = earlier_seconds;
     return {std::move(study), folder.path(), folder.record()};
   }
@@ -259,7 +258,6 @@ StudyRun study_into_folder(Device& device, const Dataset& data, const std::optio
 }
 
 // A study's shards hold different networks, so their folders are copied side by side, and gathered as one study's.
-
 void merge_studies(const Shards& shards, RunFolder& folder, RunRecord& record, bool force, const Monitor& monitor) {
   const figures::SavedRun first(shards.folders.front(), record_text({}, record), monitor);
   const auto size = [&](const char* key) { return static_cast<Index>(std::clamp(first.number(key), 0.0, 1e9)); };

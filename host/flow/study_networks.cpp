@@ -21,15 +21,15 @@ std::optional<Scores> NetworkFolder::saved_scores(const StudyOutline& study) con
   const figures::SavedRun files(path_, "{}", silent);
   try {
     figures::SavedCsv csv(files, kScoresName);
-    const auto cell = [&](std::string_view name) { return csv.number(csv.column(name)); };
-    if (!csv.next() || csv.text(csv.column("study")) != study.id) return std::nullopt;
-    if (csv.text(csv.column("coupling")) != id_.coupling || cell("depth") != static_cast<double>(id_.depth) ||
-        cell("run") != static_cast<double>(id_.run) || !(cell("dim") >= 0 && cell("dim") <= kMaxDim)) {
+    if (!csv.next() || csv.text("study") != study.id) return std::nullopt;
+    if (csv.text("coupling") != id_.coupling || csv.number("depth") != static_cast<double>(id_.depth) ||
+        csv.number("run") != static_cast<double>(id_.run) ||
+        !(csv.number("dim") >= 0 && csv.number("dim") <= kMaxDim)) {
       return std::nullopt;
     }
-    Scores scores = {
-        StudyRow{id_.depth, id_.run, cell("loss"), cell("s"), cell("g_plus_entropy"), cell("next_bound"), id_.coupling},
-        static_cast<Index>(cell("dim"))};
+    Scores scores = {StudyRow{id_.depth, id_.run, csv.number("loss"), csv.number("s"), csv.number("g_plus_entropy"),
+                              csv.number("next_bound"), id_.coupling},
+                     static_cast<Index>(csv.number("dim"))};
     if (study.images && !scores.diverged()) {
       scores.samples = read_all<double>(*figures::open_saved_array(files, kSamplesName, samples_shape()));
     }

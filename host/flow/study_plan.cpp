@@ -112,33 +112,31 @@ Timing time_depth(Device& device, const StudyPlan& plan, const std::string& coup
   }
 }
 
+using Timings = std::map<Index, Timing>;  ///< By depth.
+
 /// Time is linear in the depth while the added blocks are alike. So only the ends are timed, and the depths at which
 /// the blocks change their shape.
-class Timings {
- public:
-  Timings(Device& device, const StudyPlan& plan, const std::string& coupling, Index least, Index most,
-          const Monitor& monitor) {
-    const Architecture deepest = plan.architecture_of(coupling, most);
-    const auto side_added = [&](Index depth) { return deepest.blocks()[most - depth].shape.side; };
-    for (Index depth = most; depth >= least; --depth) {
-      if (depth != most && depth != least && side_added(depth) == side_added(depth + 1)) continue;
-      report(monitor, {"trial steps"});
-      timed_[depth] = time_depth(device, plan, coupling, depth);
-    }
+Timings time_depths(Device& device, const StudyPlan& plan, const std::string& coupling, Index least, Index most,
+                    const Monitor& monitor) {
+  Timings timed;
+  const Architecture deepest = plan.architecture_of(coupling, most);
+  const auto side_added = [&](Index depth) { return deepest.blocks()[most - depth].shape.side; };
+  for (Index depth = most; depth >= least; --depth) {
+    if (depth != most && depth != least && side_added(depth) == side_added(depth + 1)) continue;
+    report(monitor, {"trial steps"});
+    timed[depth] = time_depth(device, plan, coupling, depth);
   }
+  return timed;
+}
 
-  Timing at(Index depth) const {
-    const auto above = timed_.lower_bound(depth);
-    if (above->first == depth) return above->second;
-    const auto below = std::prev(above);
-    const double share = static_cast<double>(depth - below->first) / static_cast<double>(above->first - below->first);
-    return {std::lerp(below->second.start, above->second.start, share),
-            std::lerp(below->second.step, above->second.step, share)};
-  }
-
- private:
-  std::map<Index, Timing> timed_;
-};
+Timing interpolate(const Timings& timed, Index depth) {
+  const auto above = timed.lower_bound(depth);
+  if (above->first == depth) return above->second;
+  const auto below = std::prev(above);
+  const double share = static_cast<double>(depth - below->first) / static_cast<double>(above->first - below->first);
+  return {std::lerp(below->second.start, above->second.start, share),
+          std::lerp(below->second.step, above->second.step, share)};
+}
 
 /// A checkpoint holds the parameters, Adam's two moments, and the best parameters where rows are held out.
 double bytes_of(const StudyPlan& plan, const NetworkId& id) {
@@ -239,12 +237,12 @@ Workload::Workload(Device& device, const StudyPlan& plan, std::vector<Job> to_do
   for (const Job& job : jobs) depths[job.id.coupling].insert(job.id.depth);
   std::map<std::string, Timings> timings;
   for (const auto& [coupling, its] : depths) {
-    timings.try_emplace(coupling, device, plan, coupling, *its.begin(), *its.rbegin(), monitor);
+    timings[coupling] = time_depths(device, plan, coupling, *its.begin(), *its.rbegin(), monitor);
   }
   // A forward pass is about a third of a step.
   const double scoring_steps = static_cast<double>(plan.test_rows) / static_cast<double>(3 * plan.training.batch);
   for (Job& job : jobs) {
-    const Timing timing = timings.at(job.id.coupling).at(job.id.depth);
+    const Timing timing = interpolate(timings.at(job.id.coupling), job.id.depth);
     job.step_seconds = timing.step;
     seconds += job.seconds =
         timing.start + timing.step * (static_cast<double>(plan.training.steps - job.steps_taken) + scoring_steps);

@@ -47,12 +47,9 @@ std::optional<Checkpoint> earlier_checkpoint(const RunFolder& folder, const Trai
 RunRecord record_of(const Device& device, const Dataset& data, const std::optional<Dataset>& test,
                     const TrainPlan& plan) {
   const std::optional<SourceFile> tested = test ? test->parts().source : std::nullopt;
-  const auto path_of = [](const std::optional<SourceFile>& file) {
-    return file ? RecordValue(file->path) : RecordValue();
-  };
   return begin_record(
       device, sources_of({data.parts().source, tested}),
-      {{{"data", path_of(data.parts().source)}, {"test", path_of(tested)}},
+      {{{"data", path_field(data.parts().source)}, {"test", path_field(tested)}},
        data.parts().options,
        plan.fixed_options(),
        {{"epochs", plan.options.steps ? RecordValue() : RecordValue(plan.options.epochs)}, {"steps", plan.steps}}});
@@ -77,7 +74,7 @@ TrainingRun train_into_folder(Device& device, const Dataset& data, const std::op
   const Stopwatch stopwatch;
   const TrainPlan plan = plan_training(data, test, options);
   check_deviation(checkpoints.checkpoint_seconds, "⟨checkpoint_seconds⟩");
-  if (checkpoints.resume && output.out.empty()) throw InvalidArgument("⟨resume⟩ needs ⟨out⟩, the folder of the run");
+  if (checkpoints.resume && output.out.empty()) reject("⟨resume⟩ needs ⟨out⟩, the folder of the run");
   RunRecord record = record_of(device, data, test, plan);
   const TrainingKeys keys = training_keys(data, test, plan);
   const auto is_same = [&](const std::string& its_record) {

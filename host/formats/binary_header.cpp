@@ -11,9 +11,7 @@ struct Half {
     const int exponent = bits >> 10 & 31;
     const int fraction = bits & 1023;
     double magnitude = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
-    if (exponent == 31) {
-      magnitude = fraction == 0 ? std::numeric_limits<double>::infinity() : std::numeric_limits<double>::quiet_NaN();
-    }
+    if (exponent == 31) magnitude = fraction == 0 ? std::numeric_limits<double>::infinity() : kNaN;
     return bits >> 15 != 0 ? -magnitude : magnitude;
   }
 };
@@ -180,22 +178,13 @@ constexpr Index kWordBytes = 4;
 
 std::optional<NumberType> type_of(char code) {
   using enum NumberType::Kind;
-  switch (code) {
-    case 0x08:
-      return NumberType{kUnsigned, 1, true};
-    case 0x09:
-      return NumberType{kSigned, 1, true};
-    case 0x0B:
-      return NumberType{kSigned, 2, true};
-    case 0x0C:
-      return NumberType{kSigned, 4, true};
-    case 0x0D:
-      return NumberType{kFloat, 4, true};
-    case 0x0E:
-      return NumberType{kFloat, 8, true};
-    default:
-      return std::nullopt;
+  constexpr std::tuple<char, NumberType::Kind, int> kTypes[] = {{0x08, kUnsigned, 1}, {0x09, kSigned, 1},
+                                                                {0x0B, kSigned, 2},   {0x0C, kSigned, 4},
+                                                                {0x0D, kFloat, 4},    {0x0E, kFloat, 8}};
+  for (const auto& [known, kind, bytes] : kTypes) {
+    if (code == known) return NumberType{kind, bytes, true};
   }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -221,15 +210,11 @@ bool parse_type(std::string_view code, BinaryHeader& header) {
   using enum NumberType::Kind;
   constexpr NumberType::Kind kKinds[] = {kBool, kSigned, kUnsigned, kFloat, kFloat};
   const std::size_t letter = code.empty() ? std::string_view::npos : kLetters.find(code[0]);
-  if (letter != std::string_view::npos) {
-    const auto [end, error] = std::from_chars(code.data() + 1, code.data() + code.size(), type.bytes);
-    type.kind = kKinds[letter];
-    header.is_complex = code[0] == 'c';
-    const bool known = !header.is_complex || code == "c8" || code == "c16";
-    if (header.is_complex) type.bytes /= 2;
-    return error == std::errc() && end == code.data() + code.size() && known && type.is_supported();
-  }
-  return false;
+  if (letter == std::string_view::npos) return false;
+  type.kind = kKinds[letter];
+  header.is_complex = code[0] == 'c';
+  type.bytes = number_from<int>(code.substr(1)).value_or(0) / (header.is_complex ? 2 : 1);
+  return (!header.is_complex || code == "c8" || code == "c16") && type.is_supported();
 }
 
 BinaryHeader read_npy_header(ByteStream& stream) {

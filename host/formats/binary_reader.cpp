@@ -19,8 +19,7 @@ ArrayLayout layout_of(const BinaryHeader& header) {
 
 void refuse_text_options(const std::string& name, const ReadOptions& options) {
   if (!options.delimiter && !options.decimal && !options.header) return;
-  throw InvalidArgument(
-      name + ": is not text, so ⟨delimiter⟩, ⟨decimal⟩, ⟨header⟩ and ⟨no_header⟩ do not apply; leave them out");
+  reject("{}: is not text, so ⟨delimiter⟩, ⟨decimal⟩, ⟨header⟩ and ⟨no_header⟩ do not apply; leave them out", name);
 }
 
 class BinaryReader final : public StoredArrayReader {

@@ -12,7 +12,7 @@ namespace haarflow {
 namespace {
 
 void check(bool succeeded) {
-  if (!succeeded) throw RuntimeFailure("OpenSSL cannot compute SHA-256; check its installation");
+  if (!succeeded) fail_with("OpenSSL cannot compute SHA-256; check its installation");
 }
 
 std::string last_error() { return std::generic_category().message(errno); }
@@ -43,13 +43,13 @@ StoredFile::StoredFile(const std::filesystem::path& path, std::function<void()> 
     : path_(path.string()),
       name_(path_ == "-" ? "standard input" : printable(path_)),
       while_waiting_(std::move(while_waiting)) {
-  if (path_.empty()) throw InvalidArgument("the file's name is empty; give a path, or - for standard input");
+  if (path_.empty()) reject("the file's name is empty; give a path, or - for standard input");
   // Without O_NONBLOCK, opening a named pipe would wait for its writer where nothing can cancel it.
   descriptor_.number = path_ == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                     : ::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   struct stat status = {};
   if (descriptor_.number < 0 || ::fstat(descriptor_.number, &status) != 0) {
-    refuse(fmt::format("cannot be opened ({}); check the path", last_error()));
+    refuse("cannot be opened ({}); check the path", last_error());
   }
   if (S_ISDIR(status.st_mode)) refuse("is a folder; name a file in it");
   if (S_ISREG(status.st_mode) && ::lseek(descriptor_.number, 0, SEEK_CUR) == 0) size_ = status.st_size;
@@ -104,8 +104,6 @@ SourceFile StoredFile::finish() {
   return {.path = path_, .sha256 = digest_.finish(), .bytes = bytes_read_};
 }
 
-void StoredFile::refuse(std::string_view cause) const { reject("{}: {}", name_, cause); }
-
 void StoredFile::fail_to_read() const {
   const std::string cause = last_error();
   fail_with("{}: cannot be read ({})", name_, cause);
@@ -119,7 +117,7 @@ class ByteStream::Gunzip {
     constexpr int kGzipOnly = 16 + MAX_WBITS;
     input_.resize(std::max(std::ssize(input_), kStreamChunkBytes));
     offer(std::ssize(start));
-    if (inflateInit2(&stream_, kGzipOnly) != Z_OK) throw RuntimeFailure("zlib cannot start; free some memory");
+    if (inflateInit2(&stream_, kGzipOnly) != Z_OK) fail_with("zlib cannot start; free some memory");
     header_.name = reinterpret_cast<Bytef*>(name_.data());
     header_.name_max = name_.size() - 1;  // zlib does not end a name that it cuts.
     inflateGetHeader(&stream_, &header_);
@@ -157,7 +155,7 @@ class ByteStream::Gunzip {
 
   void check(int status) const {
     if (status == Z_OK || status == Z_STREAM_END) return;
-    if (status == Z_MEM_ERROR) throw RuntimeFailure("zlib ran out of memory; free some");
+    if (status == Z_MEM_ERROR) fail_with("zlib ran out of memory; free some");
     // There is room for output, so a lack of progress means a lack of input.
     if (status == Z_BUF_ERROR) file_.refuse("the gzip stream is cut short; download or copy the file again");
     file_.refuse("the gzip stream is corrupt ({}); download or copy the file again",

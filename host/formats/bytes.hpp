@@ -50,12 +50,10 @@ class StoredFile {
   /// Reads whatever is left, for the checksum. Call it once.
   SourceFile finish();
 
-  /// Throws InvalidArgument with the file's name and `cause`.
-  [[noreturn]] void refuse(std::string_view cause) const;
+  /// Throws InvalidArgument with the file's name and this cause.
   template <class... Values>
-    requires(sizeof...(Values) > 0)
   [[noreturn]] void refuse(fmt::format_string<Values...> text, Values&&... values) const {
-    refuse(fmt::format(text, std::forward<Values>(values)...));
+    reject("{}: {}", name_, fmt::format(text, std::forward<Values>(values)...));
   }
 
  private:

@@ -24,8 +24,7 @@ std::unique_ptr<ArrayReader> open_array(const Source& source, const Monitor& mon
   }
   if (options.samples) return make_sample_reader(std::move(array), options, monitor);
   if (!options.columns.empty() || !options.drop.empty()) {
-    throw InvalidArgument(array->name() +
-                          ": is not text, so ⟨columns⟩ and ⟨drop⟩ apply to it only with ⟨data⟩; leave them out");
+    reject("{}: is not text, so ⟨columns⟩ and ⟨drop⟩ apply to it only with ⟨data⟩; leave them out", array->name());
   }
   return array;
 }
@@ -63,12 +62,6 @@ namespace {
 
 constexpr std::size_t kLongestList = 40;
 
-std::vector<Index> first_columns(Index count) {
-  std::vector<Index> columns(count);
-  std::iota(columns.begin(), columns.end(), 0);
-  return columns;
-}
-
 /// `origin` starts each message.
 Index find_column(std::string_view word, Index count, const std::vector<std::string>& names, const std::string& origin,
                   const Monitor& monitor) {
@@ -86,7 +79,7 @@ Index find_column(std::string_view word, Index count, const std::vector<std::str
     const auto alike = [lower = lower_case(word)](const std::string& name) { return lower_case(name) == lower; };
     if (std::ranges::count_if(names, alike) == 1) return std::ranges::find_if(names, alike) - names.begin();
     reject("{} {} is no column; give a number from 1 to {}{}", origin, quote(word), count,
-           names.empty() ? ", since there is no header" : ", or a name: " + list_columns(first_columns(count), names));
+           names.empty() ? ", since there is no header" : ", or a name: " + list_columns(indices_below(count), names));
   }
   if (std::ranges::count(names, word) > 1) {
     reject("{} {} names more than one column; give a number from 1", origin, quote(word));
@@ -127,7 +120,7 @@ ChosenColumns choose_columns(Index count, const std::vector<std::string>& names,
     found.erase(std::unique(found.begin(), found.end()), found.end());
     return found;
   };
-  std::vector<Index> chosen = options.columns.empty() ? first_columns(count) : find_all(options.columns, "⟨columns⟩");
+  std::vector<Index> chosen = options.columns.empty() ? indices_below(count) : find_all(options.columns, "⟨columns⟩");
   const std::vector<Index> dropped = find_all(options.drop, "⟨drop⟩");
   std::erase_if(chosen, [&](Index column) { return std::ranges::binary_search(dropped, column); });
   if (chosen.empty()) reject("{}: ⟨drop⟩ leaves no column; drop fewer", file);

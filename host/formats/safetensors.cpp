@@ -14,6 +14,12 @@ constexpr std::string_view kHexadecimal = "haarflow-hex:";
 constexpr Index kMaxSize = std::numeric_limits<Index>::max() / 64;
 constexpr Index kMaxDepth = 8;
 
+struct SafetensorsHeader {
+  TensorMetadata metadata;
+  std::map<std::string, TensorEntry> entries;
+  Index data_bytes = 0;  ///< The entries cover these exactly.
+};
+
 std::string escaped(const std::string& text) {
   const auto dump = [&](Json::error_handler_t handler) { return Json(text).dump(-1, ' ', false, handler); };
   const bool is_utf8 = dump(Json::error_handler_t::ignore) == dump(Json::error_handler_t::replace);
@@ -286,14 +292,10 @@ SafetensorsFile::SafetensorsFile(StoredFile&& file) {
   entries_ = std::move(header.entries);
 }
 
-bool SafetensorsFile::has(const std::string& name) const { return entries_.contains(name); }
-
 const TensorEntry& SafetensorsFile::entry(const std::string& name) const {
   if (!has(name)) refuse(fmt::format("has no tensor {}; give a file as haarflow wrote it", quote(name)));
   return entries_.at(name);
 }
-
-const std::vector<Index>& SafetensorsFile::shape(const std::string& name) const { return entry(name).shape; }
 
 template <class T>
 std::vector<T> SafetensorsFile::read(const std::string& name, const std::vector<Index>& shape) const {

@@ -35,12 +35,11 @@ class SafetensorsFile {
   /// Its bytes again.
   void write(const Append& append) const { append(start_), append(data_); }
 
-  const SourceFile& source() const { return source_; }
   const TensorMetadata& metadata() const { return metadata_; }
   /// Empty if the metadata lacks the key.
   std::string text(const std::string& key) const { return metadata_.contains(key) ? metadata_.at(key) : ""; }
-  bool has(const std::string& name) const;
-  const std::vector<Index>& shape(const std::string& name) const;
+  bool has(const std::string& name) const { return entries_.contains(name); }
+  const std::vector<Index>& shape(const std::string& name) const { return entry(name).shape; }
   /// T is float, double or std::int64_t. Refuses a tensor that is missing, or of another type or shape.
   template <class T>
   std::vector<T> read(const std::string& name, const std::vector<Index>& shape) const;
@@ -56,14 +55,6 @@ class SafetensorsFile {
   std::map<std::string, TensorEntry> entries_;
   std::string start_;  ///< All before the tensors.
   std::string data_;
-};
-
-// The JSON header of a safetensors file.
-
-struct SafetensorsHeader {
-  TensorMetadata metadata;
-  std::map<std::string, TensorEntry> entries;
-  Index data_bytes = 0;  ///< The entries cover these exactly.
 };
 
 }  // namespace haarflow

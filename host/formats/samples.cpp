@@ -15,7 +15,8 @@ class SampleReader final : public RowReader {
         classify_(options.classify),
         width_(array_->layout().row_size()) {
     const ArrayLayout& stored = array_->layout();
-    if (stored.is_complex) refuse("holds complex numbers, but samples must be real; use ⟨covariance⟩ instead");
+    if (stored.is_complex)
+      reject("{}: holds complex numbers, but samples must be real; use ⟨covariance⟩ instead", name());
     // Only a header has promised the width so far, so it is checked before any list of columns is made.
     if (options.columns.empty() && width_ - std::ssize(options.drop) > kMaxDim) {
       check_dim(width_ - std::ssize(options.drop), fmt::format("{}, with one sample a row", name()));
@@ -25,7 +26,7 @@ class SampleReader final : public RowReader {
     ChosenColumns chosen = choose_columns(width_, stored.column_names, options, name(), monitor);
     layout_.column_names = stored.column_names;
     std::erase_if(chosen.columns, [&](Index column) { return leaves_out(column); });
-    if (chosen.columns.empty()) refuse("has no column of numbers");
+    if (chosen.columns.empty()) reject("{}: has no column of numbers", name());
     layout_.columns = std::move(chosen.columns);
     layout_.width = width_;
     if (options.narrow) layout_.columns = options.narrow(layout_);
@@ -50,16 +51,14 @@ class SampleReader final : public RowReader {
            describe(layout_.columns[0]), layout_.columns[0] + 1);
     }
     if (rows() >= kMinRows && totals_.end_the_rows()) {
-      warn(monitor_,
-           name() + ": the last row is the sum of the others, and is taken as data; if it is a total, remove it");
+      warn(monitor_, "{}: the last row is the sum of the others, and is taken as data; if it is a total, remove it",
+           name());
     }
     missing_.warn_of_them(*this, "row", rows(), monitor_);
     return source;
   }
 
  private:
-  [[noreturn]] void refuse(std::string_view cause) const { reject("{}: {}", name(), cause); }
-
   bool is_table() const { return !layout_.column_names.empty(); }
   std::string describe(Index column) const { return describe_column(column, layout_.column_names); }
 
@@ -83,9 +82,9 @@ class SampleReader final : public RowReader {
     const std::string label = label_of(value).value_or("");
     if (classify_) return classify_(label);
     if (const auto number = parse_number(label, '.'); number && is_finite(*number)) return *number;
-    refuse(fmt::format(
-        "the response, {}, holds text, but ⟨model⟩ linear needs numbers: {}; give ⟨model⟩ logistic for two classes",
-        describe(layout_.columns.back()), quote(label)));
+    reject(
+        "{}: the response, {}, holds text, but ⟨model⟩ linear needs numbers: {}; give ⟨model⟩ logistic for two classes",
+        name(), describe(layout_.columns.back()), quote(label));
   }
 
   std::span<const double> next_row() override {
@@ -118,8 +117,8 @@ class SampleReader final : public RowReader {
       if (labels_ != nullptr && i + 1 == row_.size() && !label_of(row_[i])) row_[i] = kNaN;
       if (is_finite(row_[i])) continue;
       if (!std::isnan(row_[i])) {
-        refuse(fmt::format("{} is {}; correct it{}", place(column), row_[i],
-                           on_gap_ ? "" : ", or make it NaN to leave its row out"));
+        reject("{}: {} is {}; correct it{}", name(), place(column), row_[i],
+               on_gap_ ? "" : ", or make it NaN to leave its row out");
       }
       if (on_gap_) on_gap_({.row = rows_seen_ - 1, .is_nan = !is_table(), .place = place(column)});
       missing_.add(rows_seen_, column);

@@ -1,4 +1,4 @@
-// What one cell of a text table holds.
+// The cells, fields and lines of a text table.
 #pragma once
 
 #include <iconv.h>
@@ -16,6 +16,8 @@ enum class CellKind {
 };
 
 CellKind kind_of(std::string_view text);
+inline bool is_numeric(CellKind kind) { return kind == CellKind::kNumber || kind == CellKind::kFormatted; }
+inline bool is_text(CellKind kind) { return kind == CellKind::kWord || kind == CellKind::kCode; }
 
 /// The nearest double, if all of `text` is a number with that decimal mark, NaN or an infinity.
 std::optional<double> parse_number(std::string_view text, char decimal);

@@ -31,61 +31,18 @@ struct TextContext {
   ByteStream& stream;
   const ReadOptions& options;
 
-  [[noreturn]] void refuse(std::string_view cause) const { stream.file().refuse(cause); }
-  void note(std::string_view doubt) const { warn(stream.monitor(), "{}: {}", stream.file().name(), doubt); }
   template <class... Values>
-    requires(sizeof...(Values) > 0)
   [[noreturn]] void refuse(fmt::format_string<Values...> text, Values&&... values) const {
-    refuse(fmt::format(text, std::forward<Values>(values)...));
+    stream.file().refuse(text, std::forward<Values>(values)...);
   }
 
   template <class... Values>
-    requires(sizeof...(Values) > 0)
   void note(fmt::format_string<Values...> text, Values&&... values) const {
-    note(fmt::format(text, std::forward<Values>(values)...));
+    warn(stream.monitor(), "{}: {}", stream.file().name(), fmt::format(text, std::forward<Values>(values)...));
   }
 };
 
-// The marks that headers and row labels leave in a table. Spans of rows are not empty, unless stated.
-
-Index filled_cells(const SampleRow& row);
-
-/// Whether the first column has whole numbers in quotes, unlike the values, as R writes its row names.
-bool starts_with_quoted_numbers(std::span<const SampleRow> rows);
-
-/// Whether the first column is like R's row names or pandas' index: text, quoted unlike the values, or counting.
-bool starts_with_labels(std::span<const SampleRow> rows);
-
-/// Whether the first column has distinct whole numbers beside fractions, as a shuffled or filtered index has.
-bool may_start_with_index(std::span<const SampleRow> rows);
-
-/// Whether the numbers read 0, 1, 2 and so on, as pandas names columns. Empty fields may head an index, and other
-/// columns may have names: words that do not come again in `below`, which may be empty.
-bool counts_from_zero(const SampleRow& row, std::span<const SampleRow> below);
-
-/// Whether all their numbers are whole, and the largest is `last`.
-bool hold_counts_up_to(std::span<const SampleRow> rows, Index last);
-
-/// Whether only `row` has its numbers in quotes.
-bool alone_is_quoted(const SampleRow& row, std::span<const SampleRow> below);
-
-/// Whether `row` has whole numbers that rise as years or wavelengths do, and no row below is like it.
-bool alone_rises(const SampleRow& row, std::span<const SampleRow> below);
-
-// The delimiter and the decimal mark of a text. Each is refused if two are equally likely.
-
-char detect_delimiter(std::span<const Line* const> lines, const TextContext& context);
-
-/// For rows of data that commas split, with no header to count the columns. Objects to whole numbers that pair up like
-/// the two sides of decimal commas, as in 1,05,-0,25.
-void check_commas_part_fields(std::span<const SampleRow> rows, const TextContext& context);
-
-/// Judges by the given columns of rows of data.
-char detect_decimal(std::span<const SampleRow> rows, std::span<const Index> columns, char delimiter,
-                    const TextContext& context);
-
-// What stands above the first row of data: titles, and a header.
-
+/// What stands above the first row of data: titles, and a header.
 struct TextHeader {
   Index lines = 0;                      ///< Of the sample, above the first row of data. At least one is left.
   Index width = 0;                      ///< The fields of a row, less those that only trailing delimiters make.
@@ -96,6 +53,10 @@ struct TextHeader {
 
 /// Warns of each line that it passes over, and refuses one that could be either names or data.
 TextHeader find_header(std::span<const SampleRow> rows, char delimiter, const TextContext& context);
+
+/// Whether the first column has whole numbers in quotes, unlike the values, as R writes its row names. `rows` is not
+/// empty.
+bool starts_with_quoted_numbers(std::span<const SampleRow> rows);
 
 // What the response of a regression shows of a text table, and how its cells are read.
 
@@ -120,8 +81,7 @@ class ClassColumn {
   bool has_two_others_;
 };
 
-// How a table is written, as its first lines show.
-
+/// How a table is written, as its first lines show.
 struct TextDialect {
   char delimiter = kSpaces;
   char decimal = '.';

@@ -1,10 +1,134 @@
 #include "host/formats/text_dialect.hpp"
 
 namespace haarflow {
-
 namespace {
 
 using Rows = std::span<const SampleRow>;
+
+// The marks that headers and row labels leave in a table. Spans of rows are not empty, unless stated.
+
+/// Fewer rows or columns may show a pattern by chance.
+constexpr Index kFewestForPattern = 3;
+
+bool quotes_all(const SampleRow& row) {
+  return std::ranges::all_of(row.fields, [](const TextField& field) {
+    // A decimal comma may be the reason for the quotes.
+    return field.text.empty() || (field.quoted && field.text.find(',') == std::string_view::npos);
+  });
+}
+
+/// The first field does not count, since R quotes its row labels.
+bool quotes_a_number(const SampleRow& row) {
+  for (Index i = 1; i < row.size(); ++i) {
+    if (row.kinds[i] == CellKind::kNumber && row.fields[i].quoted) return true;
+  }
+  return false;
+}
+
+/// True also for a row without numbers, which shows nothing.
+bool quotes_last_number(const SampleRow& row) {
+  for (Index i = row.size() - 1; i >= 0; --i) {
+    if (row.kinds[i] == CellKind::kNumber) return row.fields[i].quoted;
+  }
+  return true;
+}
+
+bool starts_with_quoted_number(const SampleRow& row) {
+  return row.fields[0].quoted && is_whole_number(row.fields[0].text);
+}
+
+/// The row's numbers, if they are all whole.
+std::vector<double> whole_numbers(const SampleRow& row) {
+  std::vector<double> values;
+  for (Index i = 0; i < row.size(); ++i) {
+    if (row.kinds[i] != CellKind::kNumber) continue;
+    if (!is_whole_number(row.fields[i].text)) return {};
+    values.push_back(*parse_number(row.fields[i].text, '.'));
+  }
+  return values;
+}
+
+bool has_other_numbers(const SampleRow& row) { return whole_numbers(row).empty(); }
+
+/// Whole numbers in equal steps, too large to be a toy table's 1, 2, 3.
+bool steps_evenly(const SampleRow& row) {
+  constexpr double kLowestStart = 100;
+  const std::vector<double> values = whole_numbers(row);
+  for (std::size_t i = 2; i < values.size(); ++i) {
+    if (values[i] - values[i - 1] != values[1] - values[0]) return false;
+  }
+  return std::ssize(values) >= kFewestForPattern && values[0] >= kLowestStart;
+}
+
+/// Whether the first column is like R's row names or pandas' index: text, quoted unlike the values, or counting.
+bool starts_with_labels(Rows rows) {
+  const auto is_label = [](const SampleRow& row) { return is_text(row.kinds[0]) || starts_with_quoted_number(row); };
+  const auto lacks_number = [](const SampleRow& row) { return row.kinds[0] != CellKind::kNumber; };
+  if (starts_with_quoted_numbers(rows)) return true;
+  if (std::ranges::all_of(rows, is_label) && std::ranges::any_of(rows, lacks_number)) return true;
+  const Index start = rows[0].fields[0].text == "0" ? 0 : 1;
+  for (Index i = 0; i < std::ssize(rows); ++i) {
+    if (rows[i].fields[0].text != std::to_string(start + i)) return false;
+  }
+  return std::ssize(rows) >= kFewestForPattern;
+}
+
+/// Whether the first column has distinct whole numbers beside fractions, as a shuffled or filtered index has.
+bool may_start_with_index(Rows rows) {
+  std::set<std::string_view> seen;
+  for (const SampleRow& row : rows) {
+    if (!is_whole_number(row.fields[0].text) || !seen.insert(row.fields[0].text).second) return false;
+  }
+  const auto has_fraction = [](const SampleRow& row) {
+    return std::ranges::any_of(row.fields, [](const TextField& field) {
+      return field.text.find_first_of(".,") != std::string_view::npos && kind_of(field.text) == CellKind::kNumber;
+    });
+  };
+  return std::ssize(rows) >= kFewestForPattern && std::ranges::any_of(rows, has_fraction);
+}
+
+/// Whether the numbers read 0, 1, 2 and so on, as pandas names columns. Empty fields may head an index, and other
+/// columns may have names: words that do not come again in `below`, which may be empty.
+bool counts_from_zero(const SampleRow& row, Rows below) {
+  Index count = 0;
+  for (Index i = 0; i < filled_width(row.fields); ++i) {
+    const std::string_view text = row.fields[i].text;
+    const auto repeats = [&](const SampleRow& other) { return i < other.size() && other.fields[i].text == text; };
+    if (text == std::to_string(count)) {
+      ++count;
+    } else if (text.empty() ? count > 0 : row.kinds[i] != CellKind::kWord || std::ranges::any_of(below, repeats)) {
+      return false;
+    }
+  }
+  return count > (row.count(CellKind::kWord) > 0 ? 1 : 0);
+}
+
+/// Whether all their numbers are whole, and the largest is `last`.
+bool hold_counts_up_to(Rows rows, Index last) {
+  double largest = 0;
+  for (const SampleRow& row : rows) {
+    const std::vector<double> values = whole_numbers(row);
+    if (values.empty()) return false;
+    largest = std::max(largest, std::ranges::max(values));
+  }
+  return largest == static_cast<double>(last);
+}
+
+/// Whether only `row` has its numbers in quotes.
+bool alone_is_quoted(const SampleRow& row, Rows below) {
+  return quotes_all(row) && !quotes_last_number(below[0]) && std::ranges::none_of(below, quotes_a_number);
+}
+
+/// Whether `row` has whole numbers that rise as years or wavelengths do, and no row below is like it.
+bool alone_rises(const SampleRow& row, Rows below) {
+  const std::vector<double> values = whole_numbers(row);
+  return std::ssize(values) >= kFewestForPattern && std::ssize(below) >= kFewestForPattern &&
+         std::ranges::adjacent_find(values, std::greater_equal()) == values.end() &&
+         (std::ranges::all_of(below, has_other_numbers) ||
+          (steps_evenly(row) && std::ranges::none_of(below, steps_evenly)));
+}
+
+// Titles, the header and the first row of data.
 
 /// The distinct cells of a column that are not missing.
 std::set<std::string_view> labels_in(Rows rows, Index column) {
@@ -15,13 +139,12 @@ std::set<std::string_view> labels_in(Rows rows, Index column) {
   return labels;
 }
 
-bool is_text(CellKind kind) { return kind == CellKind::kWord || kind == CellKind::kCode; }
-
-using Rows = std::span<const SampleRow>;
-
 constexpr std::string_view kSettle = "give ⟨header⟩ or ⟨no_header⟩";
 
-Index count_names(const SampleRow& row) { return filled_cells(row) - row.count(CellKind::kNumber); }
+Index count_names(const SampleRow& row) {
+  return std::ranges::count_if(row.fields, [](const TextField& field) { return !field.text.empty(); }) -
+         row.count(CellKind::kNumber);
+}
 
 /// Whether the classes are given by number, `below` has two of them, and `row` has a word that is neither.
 bool alone_has_its_class(const SampleRow& row, Rows below, const ReadOptions& options) {
@@ -58,7 +181,7 @@ class TextShape {
       }
       for (Index i = 0; i < fields_; ++i) {
         if (row.kinds[i] == CellKind::kMissing) continue;
-        votes_[i] += row.kinds[i] == CellKind::kNumber || row.kinds[i] == CellKind::kFormatted ? 1 : -1;
+        votes_[i] += is_numeric(row.kinds[i]) ? 1 : -1;
       }
     }
   }
@@ -104,21 +227,24 @@ class HeaderFinder {
     require_rows();
     if (header_ != nullptr && !wanted_ && !short_header_) check_names(*header_);
     for (const SampleRow& row : rows_.first(start_)) {
-      if (&row != header_) context_.note(about(row, "is passed over as a title or a note"));
+      if (&row != header_) note(row, "is passed over as a title or a note");
     }
     return result();
   }
 
  private:
-  static std::string about(const SampleRow& row, std::string_view text) {
-    return fmt::format("line {}: {} {}", row.line->number, quote(row.line->text), text);
+  [[noreturn]] void refuse(const SampleRow& row, std::string_view fault) const {
+    context_.refuse("line {}: {} {}", row.line->number, quote(row.line->text), fault);
+  }
+
+  void note(const SampleRow& row, std::string_view doubt) const {
+    context_.note("line {}: {} {}", row.line->number, quote(row.line->text), doubt);
   }
 
   void require_rows() const {
     if (start_ < std::ssize(rows_)) return;
-    context_.refuse(
-        about(rows_[0],
-              "is followed by no rows of numbers; write them bare, as 1.5e3 and without units, and check ⟨delimiter⟩"));
+    refuse(rows_[0],
+           "is followed by no rows of numbers; write them bare, as 1.5e3 and without units, and check ⟨delimiter⟩");
   }
 
   bool is_padded_title(const SampleRow& row) const { return shape_.width() > 1 && filled_width(row.fields) == 1; }
@@ -166,17 +292,17 @@ class HeaderFinder {
       return;
     }
     if (width == shape_.width() - 1 && width > 1 && may_start_with_index(below(row))) {
-      context_.refuse(about(row, fmt::format("could be a header above row labels, or a title; {}", kSettle)));
+      refuse(row, fmt::format("could be a header above row labels, or a title; {}", kSettle));
     }
     const bool is_prose = delimiter_ == kSpaces || row.line->text.find({delimiter_, ' '}) != std::string::npos;
     if (width == 1 || is_prose || row.line->number + 1 < rows_[start_].line->number) return;
-    context_.refuse(about(row, fmt::format("is ragged, or a title: it has {} fields, but line {} has {}; give each "
-                                           "column one name and one value, or give ⟨no_header⟩ if it is a title",
-                                           width, shape_.width_line(), shape_.width())));
+    refuse(row, fmt::format("is ragged, or a title: it has {} fields, but line {} has {}; give each "
+                            "column one name and one value, or give ⟨no_header⟩ if it is a title",
+                            width, shape_.width_line(), shape_.width()));
   }
 
   void note_pandas_header(const SampleRow& row) const {
-    context_.note(about(row, "counts like a header from pandas, and is taken as one; if it is data, give ⟨no_header⟩"));
+    note(row, "counts like a header from pandas, and is taken as one; if it is data, give ⟨no_header⟩");
   }
 
   void check_names(const SampleRow& row) const {
@@ -199,29 +325,24 @@ class HeaderFinder {
     const bool leading_gap = row.fields[0].text.empty();
     if (counts_from_zero(row, rest)) {
       if (!leading_gap && hold_counts_up_to(rest, row.count(CellKind::kNumber) - 1)) {
-        context_.refuse(about(row, fmt::format("could be pandas' header, or data like the rows below; {}", kSettle)));
+        refuse(row, fmt::format("could be pandas' header, or data like the rows below; {}", kSettle));
       }
       note_pandas_header(row);
       return true;
     }
     if (alone_is_quoted(row, rest)) {
-      context_.note(
-          about(row, "is in quotes, unlike the rest, and is taken as a header; if it is data, give ⟨no_header⟩"));
+      note(row, "is in quotes, unlike the rest, and is taken as a header; if it is data, give ⟨no_header⟩");
       return true;
     }
     if (alone_has_its_class(row, rest, context_.options)) {
-      context_.note(about(
-          row, "has a response that no other row has, and is taken as a header; if it is data, give ⟨no_header⟩"));
+      note(row, "has a response that no other row has, and is taken as a header; if it is data, give ⟨no_header⟩");
       return true;
     }
     const bool rises = alone_rises(row, rest);
     if (leading_gap && (rises || starts_with_labels(rest))) {
-      context_.refuse(about(row, fmt::format("could be a header above row labels, or data with a gap; {}", kSettle)));
+      refuse(row, fmt::format("could be a header above row labels, or data with a gap; {}", kSettle));
     }
-    if (rises) {
-      context_.note(
-          about(row, "alone has rising whole numbers, and is taken as data; if they are names, give ⟨header⟩"));
-    }
+    if (rises) note(row, "alone has rising whole numbers, and is taken as data; if they are names, give ⟨header⟩");
     return false;
   }
 
@@ -229,9 +350,8 @@ class HeaderFinder {
     TextHeader result = {.lines = start_, .width = shape_.width(), .width_line = shape_.width_line()};
     if (header_ == nullptr) return result;
     if (!short_header_ && !shape_.fits(*header_)) {
-      context_.refuse(
-          about(*header_, fmt::format("is a ragged header: line {} has {} fields; give each column one name",
-                                      shape_.width_line(), shape_.width())));
+      refuse(*header_, fmt::format("is a ragged header: line {} has {} fields; give each column one name",
+                                   shape_.width_line(), shape_.width()));
     }
     std::vector<std::string>& names = result.names;
     if (short_header_) names.emplace_back();
@@ -257,6 +377,10 @@ class HeaderFinder {
 };
 
 }  // namespace
+
+bool starts_with_quoted_numbers(Rows rows) {
+  return std::ranges::all_of(rows, starts_with_quoted_number) && !std::ranges::all_of(rows, quotes_last_number);
+}
 
 bool names_response(Rows rows, const ReadOptions& options) {
   const std::string_view name = trim(options.response);

@@ -75,8 +75,7 @@ class TextDoubts {
     if (may_group_by_points_ && has_ungrouped_ && !first_grouped_.empty()) {
       context_.note(
           "the point in {} is read as a decimal point, though every point in the file could be a thousands separator; "
-          "if "
-          "they are, save the numbers without them",
+          "if they are, save the numbers without them",
           quote(first_grouped_));
     }
     if (may_group_by_spaces_ && rows_ > 1) {

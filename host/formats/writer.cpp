@@ -1,7 +1,6 @@
 #include "host/formats/writer.hpp"
 #include <png.h>
 #include <csetjmp>
-#include <fstream>
 
 namespace haarflow {
 
@@ -174,13 +173,12 @@ std::string png_sheet(std::span<const double> images, Index side, Index per_row,
   png_infop info = png_create_info_struct(png);
   const bool encoded = info != nullptr && encode(png, info, picture, file);
   png_destroy_write_struct(&png, &info);
-  if (!encoded) throw RuntimeFailure("libpng cannot make the picture; free some memory");
+  if (!encoded) fail_with("libpng cannot make the picture; free some memory");
   return file;
 }
 
 bool is_our_png(const std::string& path) {
-  std::string start(64, '\0');  // The signature, the header chunk and the text chunk.
-  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  const std::string start = first_bytes(path, 64);  // The signature, the header chunk and the text chunk.
   return start.starts_with("\x89PNG") && start.find("tEXtSoftware\0haarflow"sv) != std::string::npos;
 }
 

@@ -8,19 +8,15 @@ namespace {
 
 constexpr std::string_view kMagic = "PK\x03\x04";
 
-[[noreturn]] void refuse_archive(const std::filesystem::path& path, std::string_view cause) {
-  reject("{}: {}", printable(path.string()), cause);
-}
-
 void check_whole(bool is_whole, const std::filesystem::path& path) {
-  if (!is_whole) refuse_archive(path, "the zip archive is corrupt; download or copy it again");
+  if (!is_whole) reject("{}: the zip archive is corrupt; download or copy it again", printable(path.string()));
 }
 
 std::shared_ptr<void> open_zip(const std::filesystem::path& path) {
   unzFile zip = unzOpen64(path.c_str());
   if (zip == nullptr) {
-    refuse_archive(path,
-                   "the zip archive is cut short: the list of files at its end is missing; download or copy it again");
+    reject("{}: the zip archive is cut short: the list of files at its end is missing; download or copy it again",
+           printable(path.string()));
   }
   return {zip, unzClose};
 }
@@ -34,9 +30,7 @@ NpzWriter& writer_of(voidpf opaque) { return *static_cast<NpzWriter*>(opaque); }
 
 bool is_zip(const std::filesystem::path& path) {
   std::error_code ignored;
-  if (path == "-" || !is_regular_file(path, ignored)) return false;
-  std::string start(kMagic.size(), '\0');
-  return std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start)) && start == kMagic;
+  return path != "-" && is_regular_file(path, ignored) && starts_with(path, kMagic);
 }
 
 std::vector<std::string> list_zip(const std::filesystem::path& path) {
@@ -62,8 +56,8 @@ ArchiveMember open_zip_member(const std::filesystem::path& path, const std::stri
               path);
   const bool encrypted = (info.flag & 1) != 0;
   if (encrypted || (info.compression_method != 0 && info.compression_method != Z_DEFLATED)) {
-    refuse_archive(path,
-                   fmt::format("{} is encrypted, or compressed by an unusual method; unzip it first", printable(name)));
+    reject("{}: {} is encrypted, or compressed by an unusual method; unzip it first", printable(path.string()),
+           printable(name));
   }
   check_whole(unzOpenCurrentFile(zip.get()) == UNZ_OK, path);
   const auto read_some = [zip, path](std::span<char> bytes) -> Index {

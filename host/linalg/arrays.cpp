@@ -15,28 +15,25 @@ std::optional<Index> product_of(std::initializer_list<Index> shape, Index unit) 
 
 }  // namespace
 
-void CallerArrays::refuse(const std::string& cause) const { reject("{}: {}", function_, cause); }
-
 void CallerArrays::add(const Array& array, Index alignment, std::initializer_list<Index> shape) {
   const std::optional<Index> bytes = product_of(shape, array.element_bytes);
-  if (!bytes)
-    refuse(fmt::format("{} would have the shape ({}), which no memory holds", array.name, fmt::join(shape, ", ")));
+  if (!bytes) refuse("{} would have the shape ({}), which no memory holds", array.name, fmt::join(shape, ", "));
   if (const Index size = *bytes / array.element_bytes; array.size != size) {
-    refuse(fmt::format("{} has {} elements, but needs {}, for the shape ({})", array.name, array.size, size,
-                       fmt::join(shape, ", ")));
+    refuse("{} has {} elements, but needs {}, for the shape ({})", array.name, array.size, size,
+           fmt::join(shape, ", "));
   }
   if (array.size == 0) return;
-  if (array.data == nullptr) refuse(fmt::format("{} is a null pointer", array.name));
+  if (array.data == nullptr) refuse("{} is a null pointer", array.name);
   if (reinterpret_cast<std::uintptr_t>(array.data) % alignment != 0) {
-    refuse(fmt::format("{} is not aligned to {} bytes; copy it to memory that is", array.name, alignment));
+    refuse("{} is not aligned to {} bytes; copy it to memory that is", array.name, alignment);
   }
   for (const Array& other : arrays_) {
     if (array.memory != other.memory) {
-      refuse(fmt::format("{} is {}, but {} is {}; give all arrays in one kind", array.name, name_of(array.memory),
-                         other.name, name_of(other.memory)));
+      refuse("{} is {}, but {} is {}; give all arrays in one kind", array.name, name_of(array.memory), other.name,
+             name_of(other.memory));
     }
     if (std::less()(array.data, other.end()) && std::less()(other.data, array.end())) {
-      refuse(fmt::format("{} overlaps {}; give it memory of its own", array.name, other.name));
+      refuse("{} overlaps {}; give it memory of its own", array.name, other.name);
     }
   }
   check_place(array);
@@ -46,17 +43,16 @@ void CallerArrays::add(const Array& array, Index alignment, std::initializer_lis
 void CallerArrays::check_place(const Array& array) const {
   const Backend& backend = *device_.backend;
   if (array.memory == Memory::kDevice && backend.shares_host_memory()) {
-    refuse(fmt::format("{} is device memory, but the Device is the CPU; make a Device for that card", array.name));
+    refuse("{} is device memory, but the Device is the CPU; make a Device for that card", array.name);
   }
   const std::string expected = array.memory == Memory::kDevice ? device_.backend->id() : "cpu";
   for (const std::byte* address : {array.data, array.end() - 1}) {
     const std::string owner = backend.owner(address);
     if (owner.empty() || owner == expected) continue;
-    if (address != array.data) refuse(fmt::format("{} runs past the end of its memory; check its size", array.name));
-    if (owner == "cpu") refuse(fmt::format("{} is not device memory; give it as Memory::kHost", array.name));
-    if (expected == "cpu") refuse(fmt::format("{} is memory of {}; give it as Memory::kDevice", array.name, owner));
-    refuse(fmt::format("{} is memory of {}, but the Device is {}; make a Device for that card", array.name, owner,
-                       expected));
+    if (address != array.data) refuse("{} runs past the end of its memory; check its size", array.name);
+    if (owner == "cpu") refuse("{} is not device memory; give it as Memory::kHost", array.name);
+    if (expected == "cpu") refuse("{} is memory of {}; give it as Memory::kDevice", array.name, owner);
+    refuse("{} is memory of {}, but the Device is {}; make a Device for that card", array.name, owner, expected);
   }
 }
 

@@ -3,7 +3,6 @@
 
 #include "haarflow/batched.hpp"
 #include "host/core/device.hpp"
-#include "kernels/api/buffer.hpp"
 #include "kernels/api/linalg.hpp"
 
 namespace haarflow {
@@ -26,7 +25,10 @@ class CallerArrays {
     add({name, reinterpret_cast<const std::byte*>(array.data), array.size, sizeof(T), array.memory}, alignof(T), shape);
   }
 
-  [[noreturn]] void refuse(const std::string& cause) const;
+  template <class... Values>
+  [[noreturn]] void refuse(fmt::format_string<Values...> text, Values&&... values) const {
+    reject("{}: {}", function_, fmt::format(text, std::forward<Values>(values)...));
+  }
 
   /// Whether the arrays are the host's and the back end is a card, so that each chunk goes through its staging memory.
   bool are_staged() const;

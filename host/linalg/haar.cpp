@@ -2,12 +2,12 @@
 #include "host/core/first_use.hpp"
 #include "host/formats/writer.hpp"
 #include "host/linalg/arrays.hpp"
-#include "kernels/api/buffer.hpp"
 #include "kernels/api/whitening.hpp"
 
 namespace haarflow {
+namespace {
 
-inline void check_haar_options(const HaarOptions& options) {
+void check_haar_options(const HaarOptions& options) {
   check_dim(options.dim, "⟨dim⟩");
   check_range(options.count, 0, kMaxRotations, "⟨count⟩");
   if (options.layers) check_range(*options.layers, 1, kMaxLayers, "⟨layers⟩");
@@ -27,8 +27,6 @@ HaarArgs<T> haar_batch(const HaarOptions& options, Index done, Index capacity, T
           .count = count,
           .rotations = {out, count * options.dim * options.dim}};
 }
-
-namespace {
 
 OutputLayout checked_layout(const HaarOptions& options) {
   check_haar_options(options);
@@ -74,8 +72,8 @@ void draw(Device& given_device, const HaarOptions& options, Span<Given> rotation
   CallerArrays arrays(device, "haar", stream);
   check_haar_options(options);
   if ((options.group == Group::kUnitary) != kIsComplex<T>) {
-    arrays.refuse(kIsComplex<T> ? "rotations is complex, but only the unitary group is; give an array of double"
-                                : "rotations is real, but the unitary group is complex; give an array of that");
+    arrays.refuse("{}", kIsComplex<T> ? "rotations is complex, but only the unitary group is; give an array of double"
+                                      : "rotations is real, but the unitary group is complex; give an array of that");
   }
   const Index layers = options.layers.value_or(1);
   if (options.layers) {

@@ -47,13 +47,12 @@ class Call {
         active_(options.active.value_or(a.dim / 2)) {
     const std::string_view name = kind == Input::kFactor ? "c" : "a";
     if (kind == Input::kHermitian || a.dim > kMaxDim) check_dim(a.dim, function);
-    if (a.dim < 1) arrays_.refuse(fmt::format("the dimension is {}, but must be at least 1", a.dim));
+    if (a.dim < 1) arrays_.refuse("the dimension is {}, but must be at least 1", a.dim);
     if (a.values.size < 0 || a.values.size % (a.dim * a.dim) != 0) {
-      arrays_.refuse(fmt::format("{0} has {1} elements, which is no whole number of {2} x {2} matrices", name,
-                                 a.values.size, a.dim));
+      arrays_.refuse("{0} has {1} elements, which is no whole number of {2} x {2} matrices", name, a.values.size,
+                     a.dim);
     }
-    if (!(options.tolerance >= 0))
-      arrays_.refuse(fmt::format("tolerance is {}, but must be at least 0", options.tolerance));
+    if (!(options.tolerance >= 0)) arrays_.refuse("tolerance is {}, but must be at least 0", options.tolerance);
     if (kind == Input::kHermitian)
       check_range(active_, 1, a.dim - 1, fmt::format("{}: active (at dimension {})", function, a.dim));
     all_ = {a.dim, a.values.size / (a.dim * a.dim), options.tolerance, reinterpret_cast<const T*>(a.values.data)};
@@ -64,8 +63,7 @@ class Call {
 
   /// `wanted` says what `is_valid` means.
   Call& parameter(std::string_view name, double value, bool is_valid, std::string_view wanted) {
-    if (!is_valid || !is_finite(value))
-      arrays_.refuse(fmt::format("{} is {}, but must be finite and {}", name, value, wanted));
+    if (!is_valid || !is_finite(value)) arrays_.refuse("{} is {}, but must be finite and {}", name, value, wanted);
     return *this;
   }
 
@@ -91,7 +89,7 @@ class Call {
     });
     if (bad_items_ == 0) return;
     const std::string others = bad_items_ > 1 ? fmt::format(" ({} of {} are bad)", bad_items_, all_.count) : "";
-    arrays_.refuse(fmt::format("item {} {}{}", first_bad_, describe_status(first_status_), others));
+    arrays_.refuse("item {} {}{}", first_bad_, describe_status(first_status_), others);
   }
 
  private:

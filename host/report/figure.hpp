@@ -1,4 +1,4 @@
-// What a figure shows, apart from how it is drawn. Every text here is in the notation of notation.hpp, and is made of
+// What a figure shows, apart from how it is drawn. Every text here is in the notation given below, and is made of
 // haarflow's own words and of numbers: no text from a run folder ever reaches a plot script.
 #pragma once
 
@@ -6,7 +6,7 @@
 
 namespace haarflow::figures {
 
-inline constexpr double kNone = std::numeric_limits<double>::quiet_NaN();
+inline constexpr double kNone = kNaN;
 
 /// A curve breaks where `y` is NaN, and its band where `low` or `high` is.
 struct Point {
@@ -163,9 +163,6 @@ std::string to_html(std::string_view notation);
 
 /// Without the notation's marks.
 std::string to_plain(std::string_view notation);
-
-/// Any bytes as HTML that shows them and does nothing else, in an element or a quoted attribute.
-std::string escape_html(std::string_view bytes);
 
 // Numbers in the notation. NaN is a dash.
 

@@ -48,6 +48,8 @@ std::string escape_marks(std::string_view text) {
   return html;
 }
 
+std::string escape_html(std::string_view bytes) { return escape_marks(printable(bytes)); }
+
 std::string with_minus(const std::string& number) { return number.starts_with('-') ? "−" + number.substr(1) : number; }
 
 // The policy is a second fence: whatever came into the page could neither run nor fetch.
@@ -161,8 +163,6 @@ std::string to_html(std::string_view notation) {
 }
 
 std::string to_plain(std::string_view notation) { return translate(notation, {}, {"^", ""}, {"_", ""}); }
-
-std::string escape_html(std::string_view bytes) { return escape_marks(printable(bytes)); }
 
 std::string number_text(double value, int digits) {
   if (std::isnan(value)) return kDash;

@@ -1,5 +1,4 @@
-// What report.html says of a run. A command that draws figures has one function here, in a file of its own, and a line
-// in report.cpp.
+// What report.html says of a run. A command that draws figures has one function here, and a line in report.cpp.
 #pragma once
 
 #include "host/report/figure.hpp"
@@ -7,7 +6,7 @@
 
 namespace haarflow::figures {
 
-/// Like a figure's, these texts are in the notation of notation.hpp, and hold no text from the run folder.
+/// Like a figure's, these texts are in the notation of figure.hpp, and hold no text from the run folder.
 struct Table {
   std::string caption;
   std::vector<std::string> header;
@@ -26,8 +25,7 @@ struct Page {
   /// HTML: the paper that the page follows.
   std::string_view credit =
       "Theorems, propositions and figures are numbered as in Felix Draxler, Christoph Schnörr and Ullrich Köthe "
-      "(2022), "
-      "<cite>Whitening Convergence Rate of Coupling-based Normalizing Flows</cite>, NeurIPS, arXiv 2210.14032.";
+      "(2022), <cite>Whitening Convergence Rate of Coupling-based Normalizing Flows</cite>, NeurIPS, arXiv 2210.14032.";
 };
 
 // Each throws InvalidArgument if a file of the run is missing or damaged.
@@ -41,23 +39,6 @@ Page vi_page(const SavedRun& run);
 
 /// report.html: one file, with no script and nothing to fetch. `svgs` holds a picture for each of the page's figures.
 std::string html_page(const SavedRun& run, const Page& page, const std::vector<std::string>& svgs);
-
-// A study's study.csv, by coupling and depth.
-
-/// One quantity, over the runs in which it is finite.
-struct Runs {
-  void add(double value);
-  double count() const { return static_cast<double>(values.size()); }
-  double mean() const;
-  double deviation() const;
-
-  Point point(Index depth, double origin = 0) const;
-  /// A bar that would reach 0 ends at the lowest run.
-  Point positive_point(Index depth) const;
-  std::string text(int decimals, double origin = 0) const;
-
-  std::vector<double> values;
-};
 
 }  // namespace haarflow::figures
 

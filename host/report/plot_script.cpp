@@ -2,20 +2,7 @@
 #include "host/report/plot.hpp"
 
 namespace haarflow::figures {
-
 namespace {
-
-// Pictures reach gnuplot as text: a matrix of whole numbers, each a level of the palette.
-
-constexpr int kLevels = 127;  ///< From 0 to 1.
-constexpr double kLeftOfNumbers = 44;
-constexpr double kLeftOfWords = 104;
-constexpr double kGap = 14;
-constexpr double kKeyRoom = 62;
-
-/// ColorBrewer's RdBu, which colour-blind readers can follow, with a white middle.
-constexpr const char* kDiverging =
-    "(-3 '#053061', -2 '#2f79b5', -1 '#a2cde3', 0 '#ffffff', 1 '#f7b799', 2 '#c33b3b', 3 '#67001f')";
 
 /// A gnuplot script of several plots, as it is written. Places are in hundredths of an inch from the top left corner.
 class Canvas {
@@ -77,30 +64,6 @@ class Canvas {
   std::string data_;
   std::string text_;
 };
-
-void add_picture(Canvas& canvas, const Picture& picture, bool names_rows) {
-  // gnuplot tells the size of a cell from its neighbours, so the matrix must have two rows and two columns.
-  const auto end = [](std::int64_t count) { return static_cast<double>(count) - 0.5; };
-  canvas.set_axis('x', -0.5, end(picture.columns), picture.column_ticks);
-  canvas.set_axis('y', end(picture.rows), -0.5, names_rows ? picture.row_ticks : std::vector<Tick>());
-  std::string text;
-  for (std::int64_t i = 0; i < std::ssize(picture.values); ++i) {
-    const double value = picture.values[i];
-    fmt::format_to(std::back_inserter(text), "{}{}",
-                   std::isnan(value) ? 0 : std::lround(kLevels * std::clamp(value, -1.0, 1.0)),
-                   (i + 1) % picture.columns == 0 ? '\n' : ' ');
-  }
-  canvas.add(fmt::format("plot {} matrix with image\nunset label\n", canvas.add_data(text)));
-}
-
-Picture key() {
-  Picture picture = {"", 2, 2 * kLevels + 1};
-  for (int i = 0; i < 2 * picture.columns; ++i)
-    picture.values.push_back((i % picture.columns - kLevels) * 1.0 / kLevels);
-  picture.column_ticks = {
-      {0, "≤ −1"}, {0.5 * kLevels, "−0.5"}, {kLevels, "0"}, {1.5 * kLevels, "0.5"}, {2 * kLevels, "≥ 1"}};
-  return picture;
-}
 
 constexpr double kBandOpacity = 0.2;
 
@@ -199,60 +162,81 @@ class Plots {
   std::vector<std::string> clauses_;
 };
 
-class Script {
- public:
-  Script(const Figure& figure, Format format) : layout_(figure), canvas_(layout_.width, layout_.height, format) {
-    canvas_.add("set grid back lt 1 lw 0.6 lc rgb '#e8e8e8'\n");
-    for (std::size_t i = 0; i < figure.panels.size(); ++i) add_panel(figure, i);
-    add_legend();
+/// The swatches are one more plot, over the whole figure, so they are drawn exactly as the data are.
+void add_legend(Canvas& canvas, const Layout& layout) {
+  const Ruler lengths(Scale::kLinear, {}, 1);
+  Plots plots(canvas, lengths, lengths);
+  for (const auto& [label, pen, curve, band, x, y] : layout.legend) {
+    Series swatch = {"", pen, {{x, y, y - 5, y + 5}, {x + kSwatchWidth, y, y - 5, y + 5}}};
+    swatch.pen.error_bars = false;
+    if (band && !pen.error_bars) plots.add_band(swatch);
+    if (pen.stroke == Stroke::kMarks) swatch.points = {{x + kSwatchWidth / 2, y}};
+    if (curve) plots.add_curve(swatch);
+    canvas.add_label(label, x + kSwatchWidth + 6, y, "left");
   }
+  canvas.set_frame(0, layout.width, 0, layout.height);
+  canvas.add(fmt::format("unset border\nunset tics\nunset grid\nset xrange [0:{}]\nset yrange [{}:0]\n{}", layout.width,
+                         layout.height, plots.script()));
+}
 
-  std::string text() && { return std::move(canvas_).script(); }
-
- private:
-  /// The swatches are one more plot, over the whole figure, so they are drawn exactly as the data are.
-  void add_legend() {
-    const Ruler lengths(Scale::kLinear, {}, 1);
-    Plots plots(canvas_, lengths, lengths);
-    for (const auto& [label, pen, curve, band, x, y] : layout_.legend) {
-      Series swatch = {"", pen, {{x, y, y - 5, y + 5}, {x + kSwatchWidth, y, y - 5, y + 5}}};
-      swatch.pen.error_bars = false;
-      if (band && !pen.error_bars) plots.add_band(swatch);
-      if (pen.stroke == Stroke::kMarks) swatch.points = {{x + kSwatchWidth / 2, y}};
-      if (curve) plots.add_curve(swatch);
-      canvas_.add_label(label, x + kSwatchWidth + 6, y, "left");
-    }
-    canvas_.set_frame(0, layout_.width, 0, layout_.height);
-    canvas_.add(fmt::format("unset border\nunset tics\nunset grid\nset xrange [0:{}]\nset yrange [{}:0]\n{}",
-                            layout_.width, layout_.height, plots.script()));
+void add_panel(Canvas& canvas, const Layout& layout, const Figure& figure, std::size_t index) {
+  const Panel& panel = figure.panels[index];
+  const auto& [left, right, top, bottom, x, y, empty, names_y] = layout.frames[index];
+  canvas.set_frame(left, right, top, bottom);
+  const std::string letter = figure.alike ? "" : fmt::format("({}) ", static_cast<char>('a' + index));
+  canvas.add_label(letter + panel.title, left, top - 14, "left font ',12'");
+  canvas.add_label(panel.x.label, (left + right) / 2, bottom + 32, "center");
+  if (names_y) canvas.add_label(panel.y.label, left - 46, (top + bottom) / 2, "center rotate by 90");
+  if (empty) canvas.add_label(panel.if_empty, (left + right) / 2, (top + bottom) / 2, "center front");
+  if (!std::isnan(y.zero)) {  // The axis breaks above its 0.
+    canvas.add_label("≈", left, std::lerp(bottom, top, (y.zero - y.low) / (y.high - y.low)) - 11,
+                     "center front font ',16'");
   }
+  canvas.set_axis('x', x.low, x.high, x.ticks);
+  canvas.set_axis('y', y.low, y.high, y.ticks);
 
-  void add_panel(const Figure& figure, std::size_t index) {
-    const Panel& panel = figure.panels[index];
-    const auto& [left, right, top, bottom, x, y, empty, names_y] = layout_.frames[index];
-    canvas_.set_frame(left, right, top, bottom);
-    const std::string letter = figure.alike ? "" : fmt::format("({}) ", static_cast<char>('a' + index));
-    canvas_.add_label(letter + panel.title, left, top - 14, "left font ',12'");
-    canvas_.add_label(panel.x.label, (left + right) / 2, bottom + 32, "center");
-    if (names_y) canvas_.add_label(panel.y.label, left - 46, (top + bottom) / 2, "center rotate by 90");
-    if (empty) canvas_.add_label(panel.if_empty, (left + right) / 2, (top + bottom) / 2, "center front");
-    if (!std::isnan(y.zero)) {  // The axis breaks above its 0.
-      canvas_.add_label("≈", left, std::lerp(bottom, top, (y.zero - y.low) / (y.high - y.low)) - 11,
-                        "center front font ',16'");
-    }
-    canvas_.set_axis('x', x.low, x.high, x.ticks);
-    canvas_.set_axis('y', y.low, y.high, y.ticks);
+  Plots plots(canvas, x, y);
+  for (const Series& series : panel.series) plots.add_band(series);
+  for (const Level& level : panel.levels) plots.add_level(level);
+  for (const Series& series : panel.series) plots.add_curve(series);
+  canvas.add(plots.script() + "unset label\n");
+}
 
-    Plots plots(canvas_, x, y);
-    for (const Series& series : panel.series) plots.add_band(series);
-    for (const Level& level : panel.levels) plots.add_level(level);
-    for (const Series& series : panel.series) plots.add_curve(series);
-    canvas_.add(plots.script() + "unset label\n");
+// Pictures reach gnuplot as text: a matrix of whole numbers, each a level of the palette.
+
+constexpr int kLevels = 127;  ///< From 0 to 1.
+constexpr double kLeftOfNumbers = 44;
+constexpr double kLeftOfWords = 104;
+constexpr double kGap = 14;
+constexpr double kKeyRoom = 62;
+
+/// ColorBrewer's RdBu, which colour-blind readers can follow, with a white middle.
+constexpr const char* kDiverging =
+    "(-3 '#053061', -2 '#2f79b5', -1 '#a2cde3', 0 '#ffffff', 1 '#f7b799', 2 '#c33b3b', 3 '#67001f')";
+
+void add_picture(Canvas& canvas, const Picture& picture, bool names_rows) {
+  // gnuplot tells the size of a cell from its neighbours, so the matrix must have two rows and two columns.
+  const auto end = [](std::int64_t count) { return static_cast<double>(count) - 0.5; };
+  canvas.set_axis('x', -0.5, end(picture.columns), picture.column_ticks);
+  canvas.set_axis('y', end(picture.rows), -0.5, names_rows ? picture.row_ticks : std::vector<Tick>());
+  std::string text;
+  for (std::int64_t i = 0; i < std::ssize(picture.values); ++i) {
+    const double value = picture.values[i];
+    fmt::format_to(std::back_inserter(text), "{}{}",
+                   std::isnan(value) ? 0 : std::lround(kLevels * std::clamp(value, -1.0, 1.0)),
+                   (i + 1) % picture.columns == 0 ? '\n' : ' ');
   }
+  canvas.add(fmt::format("plot {} matrix with image\nunset label\n", canvas.add_data(text)));
+}
 
-  Layout layout_;
-  Canvas canvas_;
-};
+Picture key() {
+  Picture picture = {"", 2, 2 * kLevels + 1};
+  for (int i = 0; i < 2 * picture.columns; ++i)
+    picture.values.push_back((i % picture.columns - kLevels) * 1.0 / kLevels);
+  picture.column_ticks = {
+      {0, "≤ −1"}, {0.5 * kLevels, "−0.5"}, {kLevels, "0"}, {1.5 * kLevels, "0.5"}, {2 * kLevels, "≥ 1"}};
+  return picture;
+}
 
 }  // namespace
 
@@ -285,7 +269,13 @@ std::string gallery_script(const Gallery& gallery, Format format) {
 }
 
 std::string plot_script(const Figure& figure, Format format) {
-  return figure.panels.empty() ? gallery_script(figure.gallery, format) : Script(figure, format).text();
+  if (figure.panels.empty()) return gallery_script(figure.gallery, format);
+  const Layout layout(figure);
+  Canvas canvas(layout.width, layout.height, format);
+  canvas.add("set grid back lt 1 lw 0.6 lc rgb '#e8e8e8'\n");
+  for (std::size_t i = 0; i < figure.panels.size(); ++i) add_panel(canvas, layout, figure, i);
+  add_legend(canvas, layout);
+  return std::move(canvas).script();
 }
 
 }  // namespace haarflow::figures

@@ -8,8 +8,9 @@
 #include "host/whitening/sweep_folder.hpp"
 
 namespace haarflow {
-namespace figures {
 namespace {
+
+using namespace figures;
 
 struct Command {
   std::string_view name;
@@ -60,11 +61,6 @@ std::vector<std::string> draw(RunFolder& folder, const Monitor& monitor) {
   return names;
 }
 
-}  // namespace
-}  // namespace figures
-
-namespace {
-
 template <class Run>
 Run with_figures(Run run, const OutputOptions& output, const Monitor& monitor) {
   if (!output.no_figures && !run.folder.empty()) add_figures(run.folder, run.run_json, monitor);
@@ -99,7 +95,7 @@ MergeRun merge_into_folder(const std::vector<std::filesystem::path>& shards, con
 void add_figures(const std::filesystem::path& path, std::string& run_json, const Monitor& monitor) {
   try {
     RunFolder folder(path);
-    if (!folder.has("report.html")) figures::draw(folder, monitor);
+    if (!folder.has("report.html")) draw(folder, monitor);
     run_json = folder.record();
   } catch (const std::exception& error) {
     warn(monitor, "the numbers are written, but not the figures: {}. To draw them later: haarflow report {}",
@@ -149,7 +145,7 @@ ViRun write_vi(Device& device, const Regression& regression, const ViOptions& op
 
 ReportRun report(const std::filesystem::path& folder, const Monitor& monitor) {
   RunFolder finished(folder);
-  std::vector<std::string> files = figures::draw(finished, monitor);
+  std::vector<std::string> files = draw(finished, monitor);
   return {std::move(files), finished.record()};
 }
 

@@ -28,8 +28,8 @@ struct Shape {
 /// By their place in kShapeNames.
 using Shapes = std::map<std::size_t, Shape>;
 
-std::size_t shape_of(const SavedCsv& csv, std::size_t column) {
-  const auto* found = std::ranges::find(kShapeNames, csv.text(column), &ShapeName::name);
+std::size_t shape_of(const SavedCsv& csv) {
+  const auto* found = std::ranges::find(kShapeNames, csv.text("shape"), &ShapeName::name);
   if (found == kShapeNames.end()) csv.refuse("names an unknown shape");
   return found - kShapeNames.begin();
 }
@@ -44,20 +44,19 @@ Shapes read_shapes(const SavedRun& run) {
   Shapes shapes;
   SavedCsv csv(run, "scan.csv");
   while (csv.next()) {
-    const auto cell = [&](std::string_view column) { return csv.number(csv.column(column)); };
-    Shape& shape = shapes[shape_of(csv, csv.column("shape"))];
+    Shape& shape = shapes[shape_of(csv)];
     if (shape.scales == scales.count) csv.refuse("is one more than the run's scales");
     if (!scales.keeps(shape.scales++)) continue;
     if (shape.ratios.empty()) {
       shape.ratios = {{"measured, O($D$)", kMeasuredPen}, {"measured, U($D$)", {kOrange, Stroke::kSolid, 1.1}}};
       for (const BoundStyle& bound : kBoundStyles) shape.ratios.push_back({bound.label, bound.pen});
     }
-    const double s = cell("s");
-    shape.scale.push_back(cell("scale"));
-    shape.ratios[0].points.push_back({s, cell("ratio_mean"), cell("ratio_q25"), cell("ratio_q75")});
-    shape.ratios[1].points.push_back({s, cell("ratio_unitary_mean")});
+    const double s = csv.number("s");
+    shape.scale.push_back(csv.number("scale"));
+    shape.ratios[0].points.push_back({s, csv.number("ratio_mean"), csv.number("ratio_q25"), csv.number("ratio_q75")});
+    shape.ratios[1].points.push_back({s, csv.number("ratio_unitary_mean")});
     for (std::size_t k = 0; k < kBoundStyles.size(); ++k) {
-      shape.ratios[2 + k].points.push_back({s, cell(kBoundStyles[k].column)});
+      shape.ratios[2 + k].points.push_back({s, csv.number(kBoundStyles[k].column)});
     }
   }
   const double spectra = run.number("spectra");
@@ -67,11 +66,11 @@ Shapes read_shapes(const SavedRun& run) {
   }
 
   for (SavedCsv profiles(run, "shapes.csv"); profiles.next();) {
-    const auto found = shapes.find(shape_of(profiles, profiles.column("shape")));
+    const auto found = shapes.find(shape_of(profiles));
     if (found == shapes.end() || found->second.dim == indices.count) profiles.refuse("is not of this run");
     Shape& shape = found->second;
     if (!indices.keeps(shape.dim++)) continue;
-    shape.nu.push_back({static_cast<double>(shape.dim), profiles.number(profiles.column("nu"))});
+    shape.nu.push_back({static_cast<double>(shape.dim), profiles.number("nu")});
   }
   if (std::ranges::any_of(shapes, [&](const auto& entry) { return entry.second.dim != indices.count; })) {
     run.refuse("shapes.csv", fmt::format("does not hold {} values of each shape", indices.count));

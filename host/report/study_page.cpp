@@ -1,3 +1,4 @@
+// The page of a study of depth, with the paper's Figures 1 and 5.
 #include "host/flow/study.hpp"
 #include "host/report/page.hpp"
 #include "kernels/common/flow/couplings/list.hpp"
@@ -8,6 +9,41 @@ namespace {
 constexpr const char* kNoS = "no finite $S$";
 
 Pen pen(std::uint32_t colour, Stroke stroke = Stroke::kSolid) { return {colour, stroke, 1.6, 1, true}; }
+
+/// One quantity of study.csv, over the runs in which it is finite.
+struct Runs {
+  void add(double value) {
+    if (std::isfinite(value)) values.push_back(value);
+  }
+
+  double count() const { return static_cast<double>(values.size()); }
+  double mean() const { return values.empty() ? kNone : std::accumulate(values.begin(), values.end(), 0.0) / count(); }
+
+  double deviation() const {
+    const double middle = mean();
+    double sum = 0;
+    for (const double value : values) sum += (value - middle) * (value - middle);
+    return values.size() < 2 ? kNone : std::sqrt(sum / (count() - 1));
+  }
+
+  Point point(Index depth, double origin = 0) const {
+    const double y = mean() - origin;
+    return {static_cast<double>(depth), y, y - deviation(), y + deviation()};
+  }
+
+  /// A bar that would reach 0 ends at the lowest run.
+  Point positive_point(Index depth) const {
+    Point found = point(depth);
+    if (found.low <= 0) found.low = std::ranges::min(values);
+    return found;
+  }
+
+  std::string text(int decimals, double origin = 0) const {
+    return fixed_text(mean() - origin, decimals) + (values.size() < 2 ? "" : " ± " + fixed_text(deviation(), decimals));
+  }
+
+  std::vector<double> values;
+};
 
 struct StudyDepth {
   Runs loss, s, g, sum, next_bound;
@@ -26,20 +62,19 @@ struct StudyCurves {
     const auto known = couplings::all_traits();
     double networks = 0;
     for (SavedCsv csv(run, "study.csv"); csv.next(); ++networks) {
-      const auto cell = [&](std::string_view name) { return csv.number(csv.column(name)); };
-      const double depth = cell("depth");
+      const double depth = csv.number("depth");
       if (!(depth >= 1 && depth <= kMaxLayers && depth == std::floor(depth))) csv.refuse("has no valid depth");
-      const std::string_view coupling = csv.text(csv.column("coupling"));
+      const std::string_view coupling = csv.text("coupling");
       if (std::ranges::count(known, coupling, &couplings::CouplingTraits::name) == 0)
         csv.refuse("has no valid coupling");
       auto curve = std::ranges::find(all, coupling, &StudyCurve::coupling);
       if (curve == all.end()) curve = all.insert(curve, {std::string(coupling)});
       StudyDepth& at = curve->depths[static_cast<Index>(depth)];
-      at.loss.add(cell("loss"));
-      at.s.add(cell("s"));
-      at.g.add(cell("g_plus_entropy"));
-      at.sum.add(cell("s") + cell("g_plus_entropy"));
-      at.next_bound.add(cell("next_bound"));
+      at.loss.add(csv.number("loss"));
+      at.s.add(csv.number("s"));
+      at.g.add(csv.number("g_plus_entropy"));
+      at.sum.add(csv.number("s") + csv.number("g_plus_entropy"));
+      at.next_bound.add(csv.number("next_bound"));
     }
     if (all.empty() || networks != run.number("networks")) run.refuse("study.csv", "has not a row for each network");
     for (const StudyCurve& curve : all) {
@@ -106,7 +141,30 @@ Panel g_panel(std::string title, const StudyCurve& curve, const StudyCurves& cur
   return panel;
 }
 
-// The page of a study of depth, with the paper's Figures 1 and 5.
+/// The paper's Figure 1. With several couplings it is two figures, of S and of G, with a panel for each coupling.
+std::vector<Figure> depth_figures(const SavedRun& run, const StudyCurves& curves) {
+  const std::string means = "Means over the runs, with bars of one standard deviation where there are several. ";
+  const std::string about_s =
+      "Theorem 1 bounds what one more block leaves of $S$, from the latents' covariance at the depth before. The floor "
+      "is what as many samples of pure noise show.";
+  const std::string about_g =
+      "$G$ is known only up to the data's entropy, so the curves are shifted to put its lowest mean at 0.";
+  const double floor = run.number_or_nan("s_floor");
+  const double ceiling = ceiling_of(curves);
+  if (!curves.several()) {
+    return {{"figure1",
+             "Figure 1: the two parts of the loss, against depth",
+             means + "(a) " + about_s + " (b) " + about_g,
+             {s_panel("Non-Standardness", curves.all[0], floor, ceiling), g_panel("The loss", curves.all[0], curves)}}};
+  }
+  Figure s = {"figure1", "Figure 1: the non-Standardness of each coupling", means + about_s, {}, true, true};
+  Figure g = {"figure1-g", "Figure 1, continued: the non-Gaussianity", means + about_g, {}, true, true};
+  for (const StudyCurve& curve : curves.all) {
+    s.panels.push_back(s_panel(curve.coupling, curve, floor, ceiling));
+    g.panels.push_back(g_panel(curve.coupling, curve, curves));
+  }
+  return {s, g};
+}
 
 /// A row for each depth; of several couplings, one for the greatest depth of each.
 Figure samples_figure(const SavedRun& run, const StudyCurves& curves) {
@@ -226,62 +284,7 @@ Table depth_table(const SavedRun& run, const StudyCurves& curves) {
   return table;
 }
 
-/// The paper's Figure 1. With several couplings it is two figures, of S and of G, with a panel for each coupling.
-std::vector<Figure> depth_figures(const SavedRun& run, const StudyCurves& curves) {
-  const std::string means = "Means over the runs, with bars of one standard deviation where there are several. ";
-  const std::string about_s =
-      "Theorem 1 bounds what one more block leaves of $S$, from the latents' covariance at the depth before. The floor "
-      "is what as many samples of pure noise show.";
-  const std::string about_g =
-      "$G$ is known only up to the data's entropy, so the curves are shifted to put its lowest mean at 0.";
-  const double floor = run.number_or_nan("s_floor");
-  const double ceiling = ceiling_of(curves);
-  if (!curves.several()) {
-    return {{"figure1",
-             "Figure 1: the two parts of the loss, against depth",
-             means + "(a) " + about_s + " (b) " + about_g,
-             {s_panel("Non-Standardness", curves.all[0], floor, ceiling), g_panel("The loss", curves.all[0], curves)}}};
-  }
-  Figure s = {"figure1", "Figure 1: the non-Standardness of each coupling", means + about_s, {}, true, true};
-  Figure g = {"figure1-g", "Figure 1, continued: the non-Gaussianity", means + about_g, {}, true, true};
-  for (const StudyCurve& curve : curves.all) {
-    s.panels.push_back(s_panel(curve.coupling, curve, floor, ceiling));
-    g.panels.push_back(g_panel(curve.coupling, curve, curves));
-  }
-  return {s, g};
-}
-
 }  // namespace
-
-void Runs::add(double value) {
-  if (std::isfinite(value)) values.push_back(value);
-}
-
-double Runs::mean() const {
-  return values.empty() ? kNone : std::accumulate(values.begin(), values.end(), 0.0) / count();
-}
-
-double Runs::deviation() const {
-  const double middle = mean();
-  double sum = 0;
-  for (const double value : values) sum += (value - middle) * (value - middle);
-  return values.size() < 2 ? kNone : std::sqrt(sum / (count() - 1));
-}
-
-Point Runs::point(Index depth, double origin) const {
-  const double y = mean() - origin;
-  return {static_cast<double>(depth), y, y - deviation(), y + deviation()};
-}
-
-Point Runs::positive_point(Index depth) const {
-  Point found = point(depth);
-  if (found.low <= 0) found.low = std::ranges::min(values);
-  return found;
-}
-
-std::string Runs::text(int decimals, double origin) const {
-  return fixed_text(mean() - origin, decimals) + (values.size() < 2 ? "" : " ± " + fixed_text(deviation(), decimals));
-}
 
 Page study_page(const SavedRun& run) {
   const StudyCurves curves(run);

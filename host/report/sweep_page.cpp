@@ -1,3 +1,4 @@
+// The page of a sweep, with Figure 4 and the figure of Theorem 3.
 #include "host/report/page.hpp"
 #include "host/whitening/sweep_folder.hpp"
 
@@ -145,7 +146,25 @@ Panel rate_panel(const std::vector<const InputCurve*>& curves, const std::string
   return panel;
 }
 
-// The page of a sweep, with Figure 4.
+/// Theorem 3's bound beside the mean of S. Unless `is_haar`, it is only a reference.
+Figure theorem3_figure(const InputCurves& inputs, bool is_haar) {
+  const auto curves = moving_curves(inputs);
+  const bool bounded =
+      std::ranges::any_of(curves, [](const InputCurve* curve) { return !std::isnan(curve->layers[1].theorem3); });
+  const std::string label = is_haar ? "Theorem 3" : "Haar reference";
+  const char* remark = is_haar ? "" : " These rotations were replayed and need not be Haar, so it is only a reference.";
+  return {
+      "theorem3",
+      is_haar ? "Theorem 3: the guarantee for many layers" : "Many layers, with Theorem 3 as a reference",
+      fmt::format("For rotations from O($D$), the mean of $S$ after $L$ layers is at most $γ$^{{$L$}}$S$_{{0}}, "
+                  "where $γ$ depends on the input only through $S$_{{0}}. (a) The measured mean and that bound, for "
+                  "up to four inputs from the smallest $S$_{{0}} to the largest, up to the layer at which an "
+                  "input's first trajectory stops or the run ends. (b) For each input, the measured factor (mean "
+                  "$S$_{{$L$}} / $S$_{{0}})^{{1/$L$}} at that layer, and $γ$.{}{}",
+                  bounded ? remark : " This run has no bounds, so only what was measured is drawn.",
+                  inputs.thinning_note()),
+      {depth_panel(curves, bounded, label), rate_panel(curves, label)}};
+}
 
 constexpr std::array<std::string_view, 5> kFamilies = {"one", "all-but-one", "halves", "uniform", "log-uniform"};
 
@@ -221,15 +240,13 @@ Panel ratio_panel(const SavedRun& run, const LayerColumns& layers, Index last) {
 Figure figure4(const SavedRun& run, const LayerColumns& layers, const InputCurves& inputs) {
   std::string caption = fmt::format(
       "(a) The mean of $S$ over all trajectories of each input. A trajectory stops once $S$ ≤ {}, and then counts as "
-      "0. "
-      "(b) The share of $S$ that a layer leaves: the mean over the trajectories that took the step, with their "
+      "0. (b) The share of $S$ that a layer leaves: the mean over the trajectories that took the step, with their "
       "interquartile band.",
       number_text(run.number("options.stop"), 2));
   if (has_bounds(layers)) {
     caption +=
         " Each bound is that of the covariance before the step, divided by its $S$, with its own mean and band. "
-        "Theorem "
-        "1 bounds the mean for rotations from U($D$), and Theorem 2 for O($D$).";
+        "Theorem 1 bounds the mean for rotations from U($D$), and Theorem 2 for O($D$).";
     if (!is_haar(run)) caption += " These rotations were replayed and need not be Haar, so both are only a reference.";
   }
   if (inputs.last_layer > 0 && is_haar(run)) {
@@ -281,26 +298,6 @@ std::string sweep_answer(const SavedRun& run, const LayerColumns& layers, const 
   }
   if (failed > 0) text += fmt::format(" {} broke down.", counted(failed, "trajectory", "trajectories"));
   return text;
-}
-
-/// Theorem 3's bound beside the mean of S. Unless `is_haar`, it is only a reference.
-Figure theorem3_figure(const InputCurves& inputs, bool is_haar) {
-  const auto curves = moving_curves(inputs);
-  const bool bounded =
-      std::ranges::any_of(curves, [](const InputCurve* curve) { return !std::isnan(curve->layers[1].theorem3); });
-  const std::string label = is_haar ? "Theorem 3" : "Haar reference";
-  const char* remark = is_haar ? "" : " These rotations were replayed and need not be Haar, so it is only a reference.";
-  return {
-      "theorem3",
-      is_haar ? "Theorem 3: the guarantee for many layers" : "Many layers, with Theorem 3 as a reference",
-      fmt::format("For rotations from O($D$), the mean of $S$ after $L$ layers is at most $γ$^{{$L$}}$S$_{{0}}, "
-                  "where $γ$ depends on the input only through $S$_{{0}}. (a) The measured mean and that bound, for "
-                  "up to four inputs from the smallest $S$_{{0}} to the largest, up to the layer at which an "
-                  "input's first trajectory stops or the run ends. (b) For each input, the measured factor (mean "
-                  "$S$_{{$L$}} / $S$_{{0}})^{{1/$L$}} at that layer, and $γ$.{}{}",
-                  bounded ? remark : " This run has no bounds, so only what was measured is drawn.",
-                  inputs.thinning_note()),
-      {depth_panel(curves, bounded, label), rate_panel(curves, label)}};
 }
 
 }  // namespace

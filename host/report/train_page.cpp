@@ -1,4 +1,4 @@
-// The page of one trained flow, and that of one linear block.
+// The page of one trained flow, and that of one linear block, with the paper's Figure 2.
 #include "host/report/page.hpp"
 
 namespace haarflow::figures {
@@ -110,8 +110,6 @@ std::string train_answer(const SavedRun& run) {
   }
   return text;
 }
-
-// The page of one linear block, with the paper's Figure 2.
 
 constexpr Index kLargestSide = 1024;
 

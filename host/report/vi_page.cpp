@@ -30,7 +30,7 @@ struct Descents {
 using Methods = std::map<std::size_t, Descents>;
 
 std::size_t method_of(const SavedCsv& csv) {
-  const auto* found = std::ranges::find(kMethods, csv.text(csv.column("method")), &Method::name);
+  const auto* found = std::ranges::find(kMethods, csv.text("method"), &Method::name);
   if (found == kMethods.end()) csv.refuse("names an unknown method");
   return found - kMethods.begin();
 }
@@ -38,17 +38,17 @@ std::size_t method_of(const SavedCsv& csv) {
 Methods read_methods(const SavedRun& run) {
   Methods methods;
   for (SavedCsv csv(run, "looseness.csv"); csv.next();) {
-    const auto cell = [&](std::string_view column) { return csv.number(csv.column(column)); };
-    if (!(cell("rho") >= 0 && cell("iteration") >= 0)) csv.refuse("has no rho or no iteration");
-    methods[method_of(csv)].looseness[cell("rho")][cell("iteration")] = std::max(cell("looseness"), kFloor);
+    if (!(csv.number("rho") >= 0 && csv.number("iteration") >= 0)) csv.refuse("has no rho or no iteration");
+    methods[method_of(csv)].looseness[csv.number("rho")][csv.number("iteration")] =
+        std::max(csv.number("looseness"), kFloor);
   }
   if (methods.empty()) run.refuse("looseness.csv", "has no rows");
   for (SavedCsv csv(run, "descents.csv"); csv.next();) {
     const auto method = methods.find(method_of(csv));
-    const auto* verdict = std::ranges::find(kVerdicts, csv.text(csv.column("verdict")));
+    const auto* verdict = std::ranges::find(kVerdicts, csv.text("verdict"));
     if (verdict == kVerdicts.end()) csv.refuse("has an unknown verdict");
     if (method == methods.end() ||
-        !method->second.looseness[csv.number(csv.column("rho"))].contains(run.number("options.iterations"))) {
+        !method->second.looseness[csv.number("rho")].contains(run.number("options.iterations"))) {
       run.refuse("looseness.csv", "lacks the end of a descent of descents.csv");
     }
     ++method->second.verdicts[verdict - kVerdicts.begin()];
@@ -166,8 +166,8 @@ void add_posterior(const SavedRun& run, Page& page) {
   Series deviations = {"sd", {kBlue, Stroke::kMarks}};
   for (SavedCsv csv(run, "posterior.csv"); csv.next();) {
     const auto number = static_cast<double>(means.points.size());
-    const double mean = csv.number(csv.column("mean"));
-    const double sd = csv.number(csv.column("sd"));
+    const double mean = csv.number("mean");
+    const double sd = csv.number("sd");
     means.points.push_back({number, mean, mean - 2 * sd, mean + 2 * sd});
     deviations.points.push_back({number, sd});
     if (means.points.size() > kMostRows) continue;

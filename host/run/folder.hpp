@@ -60,7 +60,6 @@ class RunFolder {
   explicit RunFolder(const std::filesystem::path& finished);
 
   const std::filesystem::path& path() const { return place_.path(); }
-  const std::string& command() const { return command_; }
   /// The text of run.json, once the run is committed.
   const std::string& record() const { return record_; }
   /// For a run that will take checkpoints; the first does it too.

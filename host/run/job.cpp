@@ -5,6 +5,8 @@
 namespace haarflow {
 namespace {
 
+namespace fs = std::filesystem;
+
 constexpr Index kMostShards = 1'000'000;
 constexpr auto kFreeOptions = std::to_array<std::string_view>({"chunk", "threads"});
 constexpr auto kPathOptions =
@@ -15,8 +17,6 @@ std::vector<std::string> devices_of(const RunRecord& record) {
   const auto* list = std::get_if<std::vector<std::string>>(&value);
   return list != nullptr ? *list : std::vector<std::string>();
 }
-
-namespace fs = std::filesystem;
 
 struct Found {
   fs::path folder;
@@ -30,11 +30,9 @@ struct Found {
 std::optional<Shard> shard_of(const RunRecord& record) {
   const RecordValue value = field(record.options, "shard");
   const std::string text = text_of(value);
-  const char* const end = text.data() + text.size();
-  Shard shard;
-  if (const char* slash = std::from_chars(text.data(), end, shard.index).ptr; slash != end) {
-    std::from_chars(slash + 1, end, shard.count);
-  }
+  const std::size_t slash = text.find('/');
+  const Shard shard = {number_from<Index>(text.substr(0, slash)).value_or(-1),
+                       number_from<Index>(text.substr(slash + 1)).value_or(0)};
   const bool is_valid = shard.index >= 0 && shard.index < shard.count && shard.count <= kMostShards;
   return is_valid && shard_field(shard) == value ? std::optional(shard) : std::nullopt;
 }
@@ -97,9 +95,8 @@ JobOptions checked_job(JobOptions job) {
     check_range(job.shard->count, 1, kMostShards, "the N of ⟨shard⟩ I/N");
     check_range(job.shard->index, 0, job.shard->count - 1, "the I of ⟨shard⟩ I/N, which counts from 0,");
   }
-  if (const double seconds = job.checkpoint_seconds.value_or(0); !(seconds >= 0) || !is_finite(seconds)) {
-    reject("⟨checkpoint_seconds⟩ is {}, but must be finite and at least 0", seconds);
-  }
+  const double seconds = job.checkpoint_seconds.value_or(0);
+  check_value(seconds >= 0 && is_finite(seconds), "⟨checkpoint_seconds⟩", seconds, "finite and at least 0");
   if (job.ranks != nullptr && job.ranks->size() == 1) job.ranks = nullptr;
   return job;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "haarflow/cluster.hpp"
-#include "haarflow/device.hpp"
 #include "host/run/folder.hpp"
 
 namespace haarflow {

@@ -63,7 +63,7 @@ class Unpacker {
  private:
   const char* next(std::size_t count, std::size_t bytes_each) {
     if (count > (message_.size() - at_) / bytes_each) {
-      throw RuntimeFailure("a message from another rank is cut short; run the same haarflow on every rank");
+      fail_with("a message from another rank is cut short; run the same haarflow on every rank");
     }
     at_ += count * bytes_each;
     return message_.data() + at_ - count * bytes_each;

@@ -1,7 +1,6 @@
 #include "host/run/record.hpp"
 #include <fstream>
 #include <nlohmann/json.hpp>
-#include "haarflow/device.hpp"
 
 namespace haarflow {
 namespace {

@@ -62,6 +62,8 @@ class SavedCsv {
   std::string words(std::size_t column) const;
   /// NaN for an empty cell.
   double number(std::size_t column) const;
+  std::string_view text(std::string_view name) const { return text(column(name)); }
+  double number(std::string_view name) const { return number(column(name)); }
 
   /// Throws InvalidArgument, naming the current row.
   [[noreturn]] void refuse(std::string_view fault) const;

@@ -26,7 +26,7 @@ std::vector<double> given_or_zeros(std::string_view option, const std::vector<do
 
 Iterate start_of(const Plan& plan, const BlackBoxOptions& options) {
   const Index dim = plan.dim;
-  if (options.rho && !options.factor.empty()) throw InvalidArgument("rho and factor both set the start; give one");
+  if (options.rho && !options.factor.empty()) reject("rho and factor both set the start; give one");
   const double rho = options.rho.value_or(1 / std::sqrt(plan.smoothness));
   check_value(rho >= 0 && is_finite(rho), "rho", rho, "finite and at least 0");
   Iterate start{given_or_zeros("mean", options.mean, dim), given_or_zeros("factor", options.factor, dim * dim)};
@@ -37,13 +37,47 @@ Iterate start_of(const Plan& plan, const BlackBoxOptions& options) {
       reject("factor is not lower triangular in row {}; give the Cholesky factor of the start's covariance", i);
     }
     if (row[i] == 0 && plan.method == ViMethod::kNaive) {
-      throw InvalidArgument(
-          "naive descent cannot start with a zero on C's diagonal; raise rho or mend factor, or take "
-          "the method projected or proximal");
+      reject(
+          "naive descent cannot start with a zero on C's diagonal; raise rho or mend factor, or take the method "
+          "projected or proximal");
     }
   }
   start.make_diagonal_positive();
   return start;
+}
+
+/// Throws InvalidArgument, naming the option.
+Plan make_plan(Index dim, double smoothness, const BlackBoxOptions& options) {
+  check_range(dim, 1, kMaxDim, "dim");
+  check_range(options.iterations, 0, kMaxIterations, "iterations");
+  if (const std::optional<double> nu = options.degrees_of_freedom) {
+    check_value(*nu > 2 && *nu <= kMaxDegreesOfFreedom, "degrees_of_freedom", *nu,
+                "above 2, so that the base has a covariance, and at most 1e6; leave it out for a Gaussian base");
+  }
+  // On -log p = M |z|² / 2, a step of 1 / M multiplies C by I - mean(u uᵀ), and so its expected square by
+  // (dim + 1) / pairs. These samples make that 1 / 2. Student-t's weighted draws have up to twice the variance.
+  const Index steady_samples = (options.degrees_of_freedom ? 8 : 4) * (dim + 1);
+  const Index samples = options.samples.value_or(std::max(steady_samples, kFewestDefaultSamples));
+  check_range(samples, 2, kMaxSamples, "samples");
+  check_value(samples % 2 == 0, "samples", static_cast<double>(samples), "even, as the points come in mirrored pairs");
+  const auto side = static_cast<double>(dim);
+  const double doubles = (4 * side + 3) * static_cast<double>(samples) + 13 * side * side;
+  check_fits_in_memory(sizeof(double) * (doubles + 2 * static_cast<double>(options.iterations)), "the descent",
+                       "lower samples, dim or iterations");
+
+  Plan plan;
+  plan.dim = dim;
+  plan.smoothness = positive("smoothness", smoothness);
+  plan.method = method_named(options.method);
+  plan.iterations = options.iterations;
+  plan.pairs = samples / 2;
+  const double share = std::min(1.0, static_cast<double>(samples) / static_cast<double>(steady_samples));
+  plan.step = positive("step", options.step.value_or(share * step_size(plan.method, smoothness)));
+  plan.degrees_of_freedom = options.degrees_of_freedom;
+  plan.tolerance = positive("tolerance", options.tolerance.value_or(std::min(0.01 * std::sqrt(side), 0.1)));
+  plan.seed = options.seed;
+  plan.start = start_of(plan, options);
+  return plan;
 }
 
 /// Beyond this, the density would overflow first and take the blame.
@@ -122,60 +156,6 @@ class Stepper {
   std::optional<Device> host_;  ///< For the projection.
 };
 
-/// Throws InvalidArgument, naming the option.
-Plan make_plan(Index dim, double smoothness, const BlackBoxOptions& options) {
-  check_range(dim, 1, kMaxDim, "dim");
-  check_range(options.iterations, 0, kMaxIterations, "iterations");
-  if (const std::optional<double> nu = options.degrees_of_freedom) {
-    check_value(*nu > 2 && *nu <= kMaxDegreesOfFreedom, "degrees_of_freedom", *nu,
-                "above 2, so that the base has a covariance, and at most 1e6; leave it out for a Gaussian base");
-  }
-  // On -log p = M |z|² / 2, a step of 1 / M multiplies C by I - mean(u uᵀ), and so its expected square by
-  // (dim + 1) / pairs. These samples make that 1 / 2. Student-t's weighted draws have up to twice the variance.
-  const Index steady_samples = (options.degrees_of_freedom ? 8 : 4) * (dim + 1);
-  const Index samples = options.samples.value_or(std::max(steady_samples, kFewestDefaultSamples));
-  check_range(samples, 2, kMaxSamples, "samples");
-  check_value(samples % 2 == 0, "samples", static_cast<double>(samples), "even, as the points come in mirrored pairs");
-  const auto side = static_cast<double>(dim);
-  const double doubles = (4 * side + 3) * static_cast<double>(samples) + 13 * side * side;
-  check_fits_in_memory(sizeof(double) * (doubles + 2 * static_cast<double>(options.iterations)), "the descent",
-                       "lower samples, dim or iterations");
-
-  Plan plan;
-  plan.dim = dim;
-  plan.smoothness = positive("smoothness", smoothness);
-  plan.method = method_named(options.method);
-  plan.iterations = options.iterations;
-  plan.pairs = samples / 2;
-  const double share = std::min(1.0, static_cast<double>(samples) / static_cast<double>(steady_samples));
-
-  plan.step = positive("step", options.step.value_or(share * step_size(plan.method, smoothness)));
-  plan.degrees_of_freedom = options.degrees_of_freedom;
-  plan.tolerance = positive("tolerance", options.tolerance.value_or(std::min(0.01 * std::sqrt(side), 0.1)));
-  plan.seed = options.seed;
-  plan.start = start_of(plan, options);
-  return plan;
-}
-
-}  // namespace
-
-double Iterate::log_det() const {
-  double sum = 0;
-  for (Index i = 0; i < dim(); ++i) sum += std::log(factor[i * dim() + i]);
-  return sum;
-}
-
-void Iterate::make_diagonal_positive() {
-  for (Index j = 0; j < dim(); ++j) {
-    if (factor[j * dim() + j] >= 0) continue;
-    for (Index i = j; i < dim(); ++i) factor[i * dim() + j] *= -1;
-  }
-}
-
-namespace {}  // namespace
-
-namespace {
-
 // The schedule of steps, the average of the iterates, and the verdict.
 
 /// What the step is divided by: 1 in the first half, and then rising evenly to about 2 sqrt(iterations). A step's noise
@@ -241,6 +221,20 @@ void judge(BlackBoxResult& result, const Plan& plan, const Assessment& start, co
 }
 
 }  // namespace
+
+double Iterate::log_det() const {
+  double sum = 0;
+  for (Index i = 0; i < dim(); ++i) sum += std::log(factor[i * dim() + i]);
+  return sum;
+}
+
+void Iterate::make_diagonal_positive() {
+  for (Index j = 0; j < dim(); ++j) {
+    if (factor[j * dim() + j] >= 0) continue;
+    for (Index i = j; i < dim(); ++i) factor[i * dim() + j] *= -1;
+  }
+}
+
 }  // namespace haarflow::black_box
 
 namespace haarflow {
@@ -248,7 +242,7 @@ namespace haarflow {
 BlackBoxResult black_box_vi(const LogDensity& log_density, std::int64_t dim, double smoothness,
                             const BlackBoxOptions& options, const Monitor& monitor) {
   using namespace black_box;
-  if (!log_density) throw InvalidArgument("log_density is empty; give a function for log p and its gradient");
+  if (!log_density) reject("log_density is empty; give a function for log p and its gradient");
   const Plan plan = make_plan(dim, smoothness, options);
   Target target(log_density, plan);
   Stepper stepper(plan);
@@ -260,9 +254,8 @@ BlackBoxResult black_box_vi(const LogDensity& log_density, std::int64_t dim, dou
   result.observed_smoothness = target.observed_smoothness();
   if (const std::string contradiction = target.contradiction(); !contradiction.empty()) warn(monitor, contradiction);
   judge(result, plan, start, end, monitor);
-  for (auto row = q.factor.begin(); row != q.factor.end(); row += dim) {
-    result.sd.push_back(std::sqrt(std::inner_product(row, row + dim, row, 0.0)));
-  }
+  for (Index i = 0; i < dim; ++i)
+    result.sd.push_back(std::sqrt(sum_of_squares(std::span(q.factor).subspan(i * dim, dim))));
   result.mean = std::move(q.mean);
   result.factor = {.shape = {dim, dim}, .values = std::move(q.factor)};
   return result;

@@ -35,8 +35,6 @@ constexpr int kProbeRounds = 12;
 /// The relative error allowed for in the density's points and gradients, which may be in single precision.
 constexpr double kRounding = 1e-5;
 
-double squares_of(const double* x, Index size) { return std::inner_product(x, x + size, x, 0.0); }
-
 std::string format_point(std::span<const double> point) {
   constexpr std::size_t kShown = 6;
   return fmt::format("({:.6g}{})", fmt::join(point.first(std::min(point.size(), kShown)), ", "),
@@ -156,7 +154,7 @@ ObjectiveSums Target::sample(const Iterate& q, Stage stage, Index number) {
   std::ranges::fill(mean_gradient_, 0);
   for (Index pair = 0; pair < plan_.pairs; ++pair) {
     const double weight = weights_[pair];
-    const double squares = squares_of(&draws_[pair * dim], dim);
+    const double squares = sum_of_squares(std::span(draws_).subspan(pair * dim, dim));
     sums.weight += weight;
     sums.total += weight * (base_.log_density(squares) - log_det - (log_p_[2 * pair] + log_p_[2 * pair + 1]) / 2);
     pulls_[pair] = weight * base_.pull(squares);
@@ -178,7 +176,7 @@ void Target::probe(const std::vector<double>& mean) {
     for (Index pair = 0; pair < plan_.pairs; ++pair) {
       // The best q is at least 1 / sqrt(M) wide in every direction.
       const std::span offset = std::span(offsets_).subspan(pair * dim, dim);
-      const double length = std::sqrt(squares_of(offset.data(), dim)) * std::sqrt(plan_.smoothness);
+      const double length = std::sqrt(sum_of_squares(offset)) * std::sqrt(plan_.smoothness);
       for (double& x : offset) x = std::isnormal(length) ? x / length : 0;
     }
     evaluate(mean);
@@ -235,8 +233,9 @@ void Target::observe_smoothness() {
       rise += abs2(gradients_[k] - gradients_[k + dim]);
       run += abs2(points_[k] - points_[k + dim]);
     }
-    const double slope = (std::sqrt(rise) - kRounding * std::sqrt(squares_of(&gradients_[first], 2 * dim))) /
-                         (std::sqrt(run) + kRounding * std::sqrt(squares_of(&points_[first], 2 * dim)));
+    const double slope =
+        (std::sqrt(rise) - kRounding * std::sqrt(sum_of_squares(std::span(gradients_).subspan(first, 2 * dim)))) /
+        (std::sqrt(run) + kRounding * std::sqrt(sum_of_squares(std::span(points_).subspan(first, 2 * dim))));
     if (is_finite(slope)) observed_smoothness_ = std::max(observed_smoothness_, slope);
   }
 }

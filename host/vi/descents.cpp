@@ -14,6 +14,43 @@ void drop_repeats(std::vector<T>& values) {
   std::erase_if(values, [&](const T& value) { return !seen.insert(value).second; });
 }
 
+/// 0, 1, 2, 5, 10, 20, 50, ... and the last.
+std::vector<Index> recorded_iterations(Index last) {
+  std::vector<Index> iterations = {0};
+  for (Index decade = 1; decade < last; decade *= 10) {
+    for (const Index digit : {1, 2, 5}) {
+      if (digit * decade < last) iterations.push_back(digit * decade);
+    }
+  }
+  if (last > 0) iterations.push_back(last);
+  return iterations;
+}
+
+/// The options with their defaults filled in and repeats left out. Throws InvalidArgument for a bad one.
+ViOptions checked(ViOptions options) {
+  check_range(options.iterations, 0, kMaxIterations, "⟨iterations⟩");
+  check_value(options.tolerance > 0 && is_finite(options.tolerance), "⟨tolerance⟩", options.tolerance,
+              "positive and finite");
+  if (options.method.empty()) options.method.assign(kMethodNames.begin(), kMethodNames.end());
+  if (options.rho.empty()) {
+    for (int quarter = -24; quarter <= 8; ++quarter) options.rho.push_back(std::pow(10.0, quarter / 4.0));
+  }
+  bool has_naive = false;
+  for (const std::string& name : options.method) has_naive |= method_named(name) == ViMethod::kNaive;
+  for (double& rho : options.rho) {
+    if (!(rho >= 0) || !std::isfinite(rho)) {
+      reject("⟨rho⟩ has {}, but each value must be finite and not negative", rho);
+    }
+    if (rho == 0 && has_naive) {
+      reject("⟨rho⟩ has 0, by which the naive method would divide; leave it out, or give ⟨method⟩ projected,proximal");
+    }
+    rho = std::abs(rho);  // Not -0.
+  }
+  drop_repeats(options.method);
+  drop_repeats(options.rho);
+  return options;
+}
+
 using Chosen = std::vector<const ViDescent*>;
 
 void judge(ViDescent& descent, double optimum, double tolerance) {
@@ -63,6 +100,34 @@ const ViDescent& loosest(const Chosen& chosen) {
   return *std::ranges::max(chosen, {}, [](const ViDescent* d) { return d->objective.back(); });
 }
 
+/// Sets the verdict of each descent from its objective, which becomes NaN from where it overflowed. Warns once of each
+/// kind of trouble.
+void judge_descents(ViResult& result, double tolerance, const Monitor& monitor) {
+  for (ViDescent& descent : result.descents) judge(descent, result.optimum, tolerance);
+
+  const Chosen failed = those_that(result, [](const ViDescent& d) { return d.verdict == kFailed; });
+  const Chosen worse = those_that(result, [](const ViDescent& d) { return d.verdict == kWorseThanStart; });
+  const Chosen open =
+      those_that(result, [&](const ViDescent& d) { return d.objective.back() - result.optimum > tolerance; });
+  if (!failed.empty()) {
+    warn(monitor,
+         subject(failed, result) + " failed: a number overflowed, or C became singular; take a ⟨rho⟩ nearer to 1");
+  }
+  if (!worse.empty()) {
+    const ViDescent& worst = loosest(worse);
+    warn(monitor, "{} ended worse than the start: {} from rho {:.3g} took the looseness from {:.6g} to {:.6g}",
+         subject(worse, result), worst.method, worst.rho, worst.objective.front() - result.optimum,
+         worst.objective.back() - result.optimum);
+  }
+  if (!open.empty()) {
+    warn(monitor,
+         "{} did not converge: at iteration {} the looseness is {}{:.3g}, and ⟨tolerance⟩ is {}; more ⟨iterations⟩ may "
+         "lower it. The optimum and the posterior do not depend on this",
+         subject(open, result), result.iterations.back(), open.size() > 1 ? "up to " : "",
+         loosest(open).objective.back() - result.optimum, tolerance);
+  }
+}
+
 /// A method and its first C = scale I.
 using Start = std::pair<ViMethod, double>;
 using Curves = std::map<Start, std::vector<double>>;
@@ -93,37 +158,9 @@ Index group_size(Device::Parts& device, const ViProblem& problem, Index members)
 }
 
 /// Takes the steps in slices of about a tenth of a second, and reports after each.
-class Pacer {
- public:
-  Pacer(Backend& backend, const Monitor& monitor, Index total) : backend_(backend), monitor_(monitor), total_(total) {}
-
-  void advance(ViBatch& batch, Index members, Index steps) {
-    for (Index taken = 0; taken < steps;) {
-      const Index slice = std::min(slice_, steps - taken);
-      const Stopwatch watch;
-      batch.advance(slice);
-      backend_.wait();
-      if (watch.seconds() < 0.05) slice_ = std::max(slice_, 2 * slice);
-      if (watch.seconds() > 0.2) slice_ = ceil_div(slice, 2);
-      taken += slice;
-      done_ += slice * members;
-      report(monitor_, {.unit = "steps", .done = done_, .total = total_});
-    }
-  }
-
-  /// The next members may be slower.
-  void restart() { slice_ = 1; }
-
- private:
-  Backend& backend_;
-  const Monitor& monitor_;
-  Index total_;
-  Index done_ = 0;
-  Index slice_ = 1;
-};
-
-void descend(ViBatch& batch, const ViProblem& problem, std::span<const double> origin,
-             const std::vector<Index>& iterations, Pacer& pacer, Curves& curves) {
+void descend(Backend& backend, ViBatch& batch, const ViProblem& problem, std::span<const double> origin,
+             const std::vector<Index>& iterations, Curves& curves, const Monitor& monitor) {
+  Progress progress = {.unit = "steps", .total = std::ssize(curves) * iterations.back()};
   const Index dim = problem.dim;
   std::vector<double> zero(dim);  // m = 0, as the kernels see it.
   for (Index i = 0; i < dim; ++i) zero[i] -= origin[i];
@@ -137,10 +174,20 @@ void descend(ViBatch& batch, const ViProblem& problem, std::span<const double> o
       group.push_back(&next->second);
     }
     batch.start(points);
-    pacer.restart();
+    Index longest = 1;  // These members may be slower than the last.
     Index taken = 0;
     for (const Index iteration : iterations) {
-      pacer.advance(batch, std::ssize(group), iteration - std::exchange(taken, iteration));
+      while (taken < iteration) {
+        const Index slice = std::min(longest, iteration - taken);
+        const Stopwatch watch;
+        batch.advance(slice);
+        backend.wait();
+        if (watch.seconds() < 0.05) longest = std::max(longest, 2 * slice);
+        if (watch.seconds() > 0.2) longest = ceil_div(slice, 2);
+        taken += slice;
+        progress.done += slice * std::ssize(group);
+        report(monitor, progress);
+      }
       const std::vector<double> objectives = batch.evaluate();
       for (std::size_t member = 0; member < group.size(); ++member) group[member]->push_back(objectives[member]);
     }
@@ -188,72 +235,6 @@ RecordFields results_of(const Regression::Parts& data, ViResult& result) {
   return fields;
 }
 
-/// Sets the verdict of each descent from its objective, which becomes NaN from where it overflowed. Warns once of each
-/// kind of trouble.
-void judge_descents(ViResult& result, double tolerance, const Monitor& monitor) {
-  for (ViDescent& descent : result.descents) judge(descent, result.optimum, tolerance);
-
-  const Chosen failed = those_that(result, [](const ViDescent& d) { return d.verdict == kFailed; });
-  const Chosen worse = those_that(result, [](const ViDescent& d) { return d.verdict == kWorseThanStart; });
-  const Chosen open =
-      those_that(result, [&](const ViDescent& d) { return d.objective.back() - result.optimum > tolerance; });
-  if (!failed.empty()) {
-    warn(monitor,
-         subject(failed, result) + " failed: a number overflowed, or C became singular; take a ⟨rho⟩ nearer to 1");
-  }
-  if (!worse.empty()) {
-    const ViDescent& worst = loosest(worse);
-    warn(monitor, "{} ended worse than the start: {} from rho {:.3g} took the looseness from {:.6g} to {:.6g}",
-         subject(worse, result), worst.method, worst.rho, worst.objective.front() - result.optimum,
-         worst.objective.back() - result.optimum);
-  }
-  if (!open.empty()) {
-    warn(monitor,
-         "{} did not converge: at iteration {} the looseness is {}{:.3g}, and ⟨tolerance⟩ is {}; more ⟨iterations⟩ may "
-         "lower it. The optimum and the posterior do not depend on this",
-         subject(open, result), result.iterations.back(), open.size() > 1 ? "up to " : "",
-         loosest(open).objective.back() - result.optimum, tolerance);
-  }
-}
-
-/// 0, 1, 2, 5, 10, 20, 50, ... and the last.
-std::vector<Index> recorded_iterations(Index last) {
-  std::vector<Index> iterations = {0};
-  for (Index decade = 1; decade < last; decade *= 10) {
-    for (const Index digit : {1, 2, 5}) {
-      if (digit * decade < last) iterations.push_back(digit * decade);
-    }
-  }
-  if (last > 0) iterations.push_back(last);
-  return iterations;
-}
-
-/// The options with their defaults filled in and repeats left out. Throws InvalidArgument for a bad one.
-ViOptions checked(ViOptions options) {
-  check_range(options.iterations, 0, kMaxIterations, "⟨iterations⟩");
-  check_value(options.tolerance > 0 && is_finite(options.tolerance), "⟨tolerance⟩", options.tolerance,
-              "positive and finite");
-  if (options.method.empty()) options.method.assign(kMethodNames.begin(), kMethodNames.end());
-  if (options.rho.empty()) {
-    for (int quarter = -24; quarter <= 8; ++quarter) options.rho.push_back(std::pow(10.0, quarter / 4.0));
-  }
-  bool has_naive = false;
-  for (const std::string& name : options.method) has_naive |= method_named(name) == ViMethod::kNaive;
-  for (double& rho : options.rho) {
-    if (!(rho >= 0) || !std::isfinite(rho)) {
-      reject("⟨rho⟩ has {}, but each value must be finite and not negative", rho);
-    }
-    if (rho == 0 && has_naive) {
-      throw InvalidArgument(
-          "⟨rho⟩ has 0, by which the naive method would divide; leave it out, or give ⟨method⟩ projected,proximal");
-    }
-    rho = std::abs(rho);  // Not -0.
-  }
-  drop_repeats(options.method);
-  drop_repeats(options.rho);
-  return options;
-}
-
 }  // namespace
 
 ViMethod method_named(std::string_view name) {
@@ -284,8 +265,7 @@ ViResult vi(Device& device, const Regression& regression, const ViOptions& optio
   check_vi_kernels(parts, regression.parts().logistic);
   const std::unique_ptr<ViBatch> batch = parts.backend->make_vi(problem);
   describe_optimum(find_optimum(*batch, model, monitor), model, result);
-  Pacer pacer(*parts.backend, monitor, std::ssize(curves) * plan.iterations);
-  descend(*batch, problem, model.origin(), result.iterations, pacer, curves);
+  descend(*parts.backend, *batch, problem, model.origin(), result.iterations, curves, monitor);
 
   for (ViDescent& descent : result.descents) descent.objective = curves.at(start_of(descent, model.smoothness()));
   judge_descents(result, plan.tolerance, monitor);

@@ -3,7 +3,6 @@
 #include "host/core/first_use.hpp"
 
 namespace haarflow {
-
 namespace {
 
 const double kLogTwoPi = std::log(2 * std::numbers::pi);
@@ -38,41 +37,6 @@ std::vector<double> cross_products(const Regression::Parts& data, ThreadPool& po
   return sums;
 }
 
-constexpr Index kRows = 150;  // More than a block takes at a time.
-constexpr Index kDim = 9;
-
-Regression trial_regression(bool logistic) {
-  auto parts = std::make_shared<Regression::Parts>();
-  parts->logistic = logistic;
-  if (!logistic) parts->noise_variance = 1;
-  parts->rows = kRows;
-  parts->dim = kDim;
-  for (int i = 0; i < kRows * kDim; ++i) parts->design.push_back(std::sin(i * i));
-  for (Index i = 0; i < kRows; ++i) parts->response.push_back(parts->design[i * kDim] > 0.3 ? 1 : -1);
-  return Regression(std::move(parts));
-}
-
-/// The first scale needs the projection, and the second has rows for both rules of quadrature.
-std::vector<Reading> try_kernels(Backend& backend, ThreadPool& pool, bool logistic) {
-  const Regression regression = trial_regression(logistic);
-  const RegressionModel model(regression, pool);
-  std::vector<ViPoint> points;
-  for (const ViMethod method : {ViMethod::kNaive, ViMethod::kProjected, ViMethod::kProximal}) {
-    for (const double scale : {0.1, 0.4}) {
-      ViPoint& point = points.emplace_back(ViPoint{method, std::vector(kDim, scale), std::vector<double>(kDim * kDim)});
-      for (Index i = 0; i < kDim; ++i) {
-        for (Index j = 0; j <= i; ++j) point.factor[i * kDim + j] = scale * std::cos(static_cast<double>(i - j) * 1.3);
-      }
-    }
-  }
-  const std::unique_ptr<ViBatch> batch = backend.make_vi(model.problem(std::ssize(points)));
-  batch->start(points);
-  batch->advance(2);
-  std::vector<Reading> readings;
-  for (const double objective : batch->evaluate()) readings.push_back({{objective}, 1e-11});
-  return readings;
-}
-
 /// (rows): y - X m.
 std::vector<double> residuals(const Regression::Parts& data, std::span<const double> mean) {
   std::vector<double> left = data.response;
@@ -95,7 +59,7 @@ class Evidence {
     }
     const auto square = [&](std::vector<double>& values) { return blas::dense(values.data(), dim_, dim_); };
     if (!blas::singular_value_decomposition(square(full), square(left), values_, square(vectors_))) {
-      throw RuntimeFailure("the features' eigenvalues did not converge; please report this");
+      fail_with("the features' eigenvalues did not converge; please report this");
     }
     const double rounding = 10 * static_cast<double>(dim_) * DBL_EPSILON * values_.front();
     std::erase_if(values_, [&](double value) { return value <= rounding; });
@@ -168,6 +132,43 @@ class Evidence {
   double residual_ = 0;              ///< The sum of squares that least squares leaves.
 };
 
+// The trial of check_vi_kernels().
+
+constexpr Index kRows = 150;  // More than a block takes at a time.
+constexpr Index kDim = 9;
+
+Regression trial_regression(bool logistic) {
+  auto parts = std::make_shared<Regression::Parts>();
+  parts->logistic = logistic;
+  if (!logistic) parts->noise_variance = 1;
+  parts->rows = kRows;
+  parts->dim = kDim;
+  for (int i = 0; i < kRows * kDim; ++i) parts->design.push_back(std::sin(i * i));
+  for (Index i = 0; i < kRows; ++i) parts->response.push_back(parts->design[i * kDim] > 0.3 ? 1 : -1);
+  return Regression(std::move(parts));
+}
+
+/// The first scale needs the projection, and the second has rows for both rules of quadrature.
+std::vector<Reading> try_kernels(Backend& backend, ThreadPool& pool, bool logistic) {
+  const Regression regression = trial_regression(logistic);
+  const RegressionModel model(regression, pool);
+  std::vector<ViPoint> points;
+  for (const ViMethod method : {ViMethod::kNaive, ViMethod::kProjected, ViMethod::kProximal}) {
+    for (const double scale : {0.1, 0.4}) {
+      ViPoint& point = points.emplace_back(ViPoint{method, std::vector(kDim, scale), std::vector<double>(kDim * kDim)});
+      for (Index i = 0; i < kDim; ++i) {
+        for (Index j = 0; j <= i; ++j) point.factor[i * kDim + j] = scale * std::cos(static_cast<double>(i - j) * 1.3);
+      }
+    }
+  }
+  const std::unique_ptr<ViBatch> batch = backend.make_vi(model.problem(std::ssize(points)));
+  batch->start(points);
+  batch->advance(2);
+  std::vector<Reading> readings;
+  for (const double objective : batch->evaluate()) readings.push_back({{objective}, 1e-11});
+  return readings;
+}
+
 }  // namespace
 
 RegressionModel::RegressionModel(const Regression& regression, ThreadPool& pool, const Monitor& monitor)
@@ -222,7 +223,7 @@ void RegressionModel::set_up_linear(std::span<const double> sums, double lowest,
     blas::gemm(1, blas::dense(left.data(), 1, data_.rows), blas::Op::kPlain,
                blas::dense(data_.design.data(), data_.rows, dim), blas::Op::kPlain, 0,
                blas::dense(target_.data(), 1, dim));
-    squares = std::inner_product(left.begin(), left.end(), left.begin(), 0.0);
+    squares = sum_of_squares(left);
   }
 
   constant_ +=

@@ -6,8 +6,6 @@ namespace {
 
 using Vector = std::vector<double>;
 
-double squares_of(std::span<const double> x) { return std::inner_product(x.begin(), x.end(), x.begin(), 0.0); }
-
 /// op(A) B, for a square A.
 Vector times(const Vector& a, blas::Op op, const Vector& b, Index dim) {
   const Index columns = std::ssize(b) / dim;
@@ -28,8 +26,7 @@ Vector factor_of_inverse(const Vector& precision, Index dim) {
   Vector reversed(precision.rbegin(), precision.rend());
   const auto r = blas::dense(reversed.data(), dim, dim);
   if (blas::cholesky(r) != 0 || !blas::invert_triangle(r)) {
-    throw RuntimeFailure(
-        "the posterior's precision is singular to rounding; leave out the columns that depend on others");
+    fail_with("the posterior's precision is singular to rounding; leave out the columns that depend on others");
   }
   Vector factor(dim * dim);
   for (Index i = 0; i < dim; ++i) {
@@ -60,13 +57,13 @@ class Search {
                            .factor = is_point ? Vector(dim_ * dim_) : factor_of_inverse(precision, dim_)};
     batch_.start({&point, 1});
     const double objective = batch_.evaluate().front();
-    if (std::isnan(objective)) throw RuntimeFailure("the search for the optimum overflowed; please report this");
+    if (std::isnan(objective)) fail_with("the search for the optimum overflowed; please report this");
     Iterate at = {std::move(precision), batch_.read(0)};
     at.value = is_point ? at.state.energy : objective;
-    double squares = squares_of(at.state.gradient);
+    double squares = sum_of_squares(at.state.gradient);
     if (!is_point) {  // B C - C⁻ᵀ = (B - Λ) C.
       const Vector gap = shifted(Vector(dim_ * dim_), 1, at.state.curvature, at.precision);
-      squares += squares_of(times(gap, blas::Op::kPlain, point.factor, dim_));
+      squares += sum_of_squares(times(gap, blas::Op::kPlain, point.factor, dim_));
     }
     at.gradient = std::sqrt(squares);
     return at;
@@ -135,7 +132,7 @@ void describe_optimum(const Optimum& optimum, const RegressionModel& model, ViRe
   result.mean = shifted(optimum.mean, 1, model.origin(), Vector(dim));
   result.factor = {.shape = {dim, dim}, .values = optimum.factor};
   for (Index i = 0; i < dim; ++i)
-    result.sd.push_back(std::sqrt(squares_of({&optimum.factor[i * dim], &optimum.factor[i * dim] + dim})));
+    result.sd.push_back(std::sqrt(sum_of_squares(std::span(optimum.factor).subspan(i * dim, dim))));
 
   // Both can be equalities. Rounding moves c, and C, by eps times the condition number M / c.
   const double slack = 1e-12 + DBL_EPSILON * static_cast<double>(dim) * model.smoothness() / model.convexity();
@@ -143,7 +140,8 @@ void describe_optimum(const Optimum& optimum, const RegressionModel& model, ViRe
   const double least = std::sqrt(blas::squared_singular_values(blas::dense(factor.data(), dim, dim)).front());
   const double floor = 1 / std::sqrt(model.smoothness());
   result.theorem7 = {least, floor, least >= floor * (1 - slack)};
-  const double distance = squares_of(optimum.factor) + squares_of(shifted(Vector(dim), 1, optimum.mean, optimum.mode));
+  const double distance =
+      sum_of_squares(optimum.factor) + sum_of_squares(shifted(Vector(dim), 1, optimum.mean, optimum.mode));
   const double radius = static_cast<double>(dim) / model.convexity();
   result.theorem10 = {distance, radius, distance <= radius * (1 + slack)};
 }

@@ -7,6 +7,7 @@ namespace haarflow {
 namespace {
 
 constexpr Index kMostListed = 12;
+constexpr std::size_t kMostNamed = 20;
 
 std::optional<double> number_in(std::string_view label) {
   const std::optional<double> value = parse_number(label, label.find(',') == std::string_view::npos ? '.' : ',');
@@ -20,8 +21,6 @@ bool are_no_and_yes(std::string_view first, std::string_view second) {
       std::to_array<Pair>({{"false", "true"}, {"f", "t"}, {"no", "yes"}, {"n", "y"}, {"-", "+"}, {"−", "+"}});
   return std::ranges::count(kPairs, Pair(lower_case(first), lower_case(second))) > 0;
 }
-
-constexpr std::size_t kMostNamed = 20;
 
 /// Centres each column of finite values and divides it by its deviation, with divisor n. Returns the constant columns,
 /// which become zeros.
@@ -164,7 +163,7 @@ void warn_of_constant(std::span<const Index> columns, const Observations& data, 
 
 /// All but the response.
 Observations copy_features(std::span<const double> features, Index rows, const std::vector<std::string>& names) {
-  if (rows == 0) throw InvalidArgument("the response is empty; give at least one row");
+  if (rows == 0) reject("the response is empty; give at least one row");
   const Index count = std::ssize(features) / rows;
   if (count == 0 || count * rows != std::ssize(features)) {
     reject("the features have {} values, but must have one or more for each of the {} rows of the response",
@@ -243,18 +242,16 @@ Regression::Parts prepare(Observations data, const RegressionOptions& options, c
 bool is_logistic(const RegressionOptions& options) {
   if (options.model == "logistic") {
     if (!options.noise_variance) return true;
-    throw InvalidArgument("a logistic model has no ⟨noise_variance⟩; leave it out, or give ⟨model⟩ linear");
+    reject("a logistic model has no ⟨noise_variance⟩; leave it out, or give ⟨model⟩ linear");
   }
   if (options.model != "linear") {
     reject("⟨model⟩ is {}, but must be linear or logistic", options.model.empty() ? "missing" : quote(options.model));
   }
   if (!options.positive.empty()) {
-    throw InvalidArgument(
-        "⟨positive⟩ names a class, and a linear model has none; leave it out, or give ⟨model⟩ logistic");
+    reject("⟨positive⟩ names a class, and a linear model has none; leave it out, or give ⟨model⟩ logistic");
   }
-  if (const double variance = options.noise_variance.value_or(1); !(variance > 0) || !is_finite(variance)) {
-    reject("⟨noise_variance⟩ is {}, but must be positive and finite", variance);
-  }
+  const double variance = options.noise_variance.value_or(1);
+  check_value(variance > 0 && is_finite(variance), "⟨noise_variance⟩", variance, "positive and finite");
   return false;
 }
 
@@ -286,10 +283,9 @@ Regression Regression::read(const Source& given, const std::string& response, co
                             const FileOptions& file, const Monitor& monitor) {
   const bool logistic = is_logistic(options);
   if (file.standardize || file.noise != 0) {
-    throw InvalidArgument(
-        "a regression always standardises its features, and takes no noise; leave out ⟨standardize⟩ and ⟨noise⟩");
+    reject("a regression always standardises its features, and takes no noise; leave out ⟨standardize⟩ and ⟨noise⟩");
   }
-  if (trim(response).empty()) throw InvalidArgument("⟨response⟩ is empty; give a column's name, or its number from 1");
+  if (trim(response).empty()) reject("⟨response⟩ is empty; give a column's name, or its number from 1");
   Classes classes;
   ReadOptions reading = check_file_options(file);
   reading.may_be_one_column = false;
@@ -312,8 +308,7 @@ Regression Regression::read(const Source& given, const std::string& response, co
   read_rows(*reader, data);
   const SourceFile source = reader->finish();
   if (data.response.empty()) {
-    throw InvalidArgument(data.origin +
-                          "every row has a missing value; fill them in, or give ⟨drop⟩ for a column with many");
+    reject("{}every row has a missing value; fill them in, or give ⟨drop⟩ for a column with many", data.origin);
   }
   Parts parts = prepare(std::move(data), options, monitor);
   parts.source = source;

@@ -1,5 +1,6 @@
 #include "host/whitening/analysis.hpp"
 #include "host/data/covariance.hpp"
+#include "host/formats/zip.hpp"
 #include "host/run/folder.hpp"
 #include "host/whitening/bounds.hpp"
 #include "host/whitening/tally.hpp"
@@ -30,9 +31,8 @@ double noise_floor(const Inputs& inputs) {
 
 double checked_target(std::optional<double> target, double s_floor) {
   if (!target) return std::fmax(kNegligible, s_floor);
-  if (!(*target >= kLowestStop) || std::isinf(*target)) {
-    reject("⟨target⟩ is {}, but must be auto, or finite and at least {:g}", *target, kLowestStop);
-  }
+  check_value(*target >= kLowestStop && is_finite(*target), "⟨target⟩", *target,
+              fmt::format("auto, or finite and at least {:g}", kLowestStop));
   return *target;
 }
 
@@ -113,8 +113,6 @@ Depths simulate(Device& device, const AnalysisPlan& plan, Index& failed, const M
   return run(last_layer, 0);
 }
 
-// The run folder of an analysis. docs/analyze.md describes each file.
-
 struct AnalysisOutcome {
   Analysis analysis;
   std::optional<Index> first_to_arrive;  ///< The rotation of the trajectory that took `analysis.blocks.fewest`.
@@ -145,6 +143,12 @@ AnalysisOutcome run_analysis(Device& device, const AnalysisPlan& plan, const Mon
   }
   analysis.seconds = stopwatch.seconds();
   return {std::move(analysis), depths.first_to_arrive()};
+}
+
+/// Throws InvalidArgument unless blocks may be written to `path`. `force` lets them replace an earlier export.
+void check_export_path(const std::filesystem::path& path, bool force) {
+  if (path.extension() != ".npz") reject("⟨export⟩ is '{}', but must name a file that ends in .npz", path.string());
+  check_free(path, force, {"⟨export⟩", ".npz", "an export of haarflow", is_our_npz});
 }
 
 /// `before_export` may still fail, while no file has its name.
@@ -276,6 +280,7 @@ Analysis export_blocks(Device& device, const Inputs& inputs, const AnalyzeOption
       device.for_double_precision(), {inputs, options, monitor}, file, force, [](const Analysis&) {}, monitor);
 }
 
+// docs/analyze.md describes each file.
 AnalysisRun analysis_into_folder(Device& given_device, const Inputs& inputs, const AnalyzeOptions& options,
                                  const OutputOptions& output, const std::filesystem::path& export_file,
                                  const Monitor& monitor) {

@@ -6,7 +6,6 @@
 #include "host/core/device.hpp"
 #include "host/data/inputs.hpp"
 #include "host/whitening/plan.hpp"
-#include "kernels/api/buffer.hpp"
 
 namespace haarflow {
 
@@ -26,9 +25,11 @@ struct AnalysisPlan {
   SweepPlan sweep;  ///< Its input is what the first block sees.
 };
 
-// When simulated trajectories arrive at a target, and when Theorem 3 says that their mean must.
+/// write_analysis() and write_scan(), but for the figures.
+decltype(write_analysis) analysis_into_folder;
+decltype(write_scan) scan_into_folder;
 
-/// S of the trajectories of one input.
+/// S of the simulated trajectories of one input, and when they arrive at a target.
 class Depths {
  public:
   /// `trajectories` is a sweep's, of shape (1, rotations, layers + 1), and `stop` <= `target` is where it ended them.
@@ -57,20 +58,11 @@ class Depths {
   Index last_layer_ = 0;
 };
 
-/// log10 of the least L >= 1 with gamma^L s <= target, where `log_gap` is log(1 - gamma).
+/// By Theorem 3: log10 of the least L >= 1 with gamma^L s <= target, where `log_gap` is log(1 - gamma).
 double guaranteed_log10(double s, double target, double log_gap);
 
-/// write_analysis() and write_scan(), but for the figures.
-decltype(write_analysis) analysis_into_folder;
-decltype(write_scan) scan_into_folder;
-
-// The .npz file of --export. docs/analyze.md describes each array.
-
-/// Throws InvalidArgument unless blocks may be written to `path`. `force` lets them replace an earlier export.
-void check_export_path(const std::filesystem::path& path, bool force);
-
 /// Writes the first `blocks` blocks of one trajectory of the plan, a matrix at a time. Warns if, applied to the data in
-/// double precision, they may miss the target.
+/// double precision, they may miss the target. docs/analyze.md describes each array of the .npz file.
 void write_blocks(Device& device, const AnalysisPlan& plan, Index rotation, Index blocks, AtomicFile& file,
                   const Monitor& monitor);
 

@@ -21,6 +21,14 @@ std::vector<T> first_factor(const Inputs::Parts& input) {
   return {reals.begin(), reals.begin() + size};
 }
 
+template <class T>
+std::vector<T> product_of(const std::vector<T>& a, const std::vector<T>& b, Index dim) {
+  std::vector<T> c(dim * dim);
+  blas::gemm<T>(1, blas::dense(a.data(), dim, dim), blas::Op::kPlain, blas::dense(b.data(), dim, dim), blas::Op::kPlain,
+                0, blas::dense(c.data(), dim, dim));
+  return c;
+}
+
 /// Overwrites the lower triangle of A with F, where A L = F U.
 template <class T>
 void factor_product(blas::Matrix<T> a, const std::vector<T>& l) {
@@ -69,17 +77,75 @@ class BlockBuilder {
   /// The D x D matrices that it holds at once, with the back end's scratch memory for a rotation.
   static constexpr int kWorkMatrices = 8;
 
-  BlockBuilder(Device::Parts& device, const SweepPlan& plan, Index rotation);
+  BlockBuilder(Device::Parts& device, const SweepPlan& plan, Index rotation)
+      : device_(device),
+        plan_(plan),
+        rotation_(rotation),
+        dim_(plan.shape.dim),
+        passive_(dim_ - plan.shape.active),
+        drawn_(*device.backend, dim_ * dim_),
+        factor_(first_factor<T>(plan.inputs.parts())) {}
 
   /// (dim, dim): the rotation of block `layer`, from 0, as the sweep drew it. The first one includes the basis
   /// that a spectrum may have been given, so that the blocks take the diagonal matrix.
-  std::vector<T> rotation(Index layer) const;
+  std::vector<T> rotation(Index layer) const {
+    device_.backend->whitening<T>().haar({.group = plan_.shape.group,
+                                          .seed = plan_.options.seed,
+                                          .dim = dim_,
+                                          .range = {.first_layer = layer, .first = rotation_},
+                                          .count = 1,
+                                          .rotations = drawn_.view()});
+    std::vector<T> q = drawn_.read();
+    if (layer > 0 || !plan_.has_haar_basis) return q;
+    const std::vector<double> real = haar_bases(device_.pool, plan_, 0, 1);
+    return product_of(q, std::vector<T>(real.begin(), real.end()), dim_);
+  }
+
   /// The best coupling after the rotation `q`, which it also applies. Throws RuntimeFailure if it breaks down.
-  LinearCoupling<T> step(std::span<const T> q);
+  LinearCoupling<T> step(std::span<const T> q) {
+    std::vector<T> rotated(q.begin(), q.end());
+    const blas::Matrix<T> f = blas::dense(rotated.data(), dim_, dim_);
+    factor_product(f, factor_);
+
+    LinearCoupling<T> coupling = {.diagonal = std::vector<double>(dim_), .shear = regression(f, passive_)};
+    std::ranges::fill(factor_, T(0));
+    for (Index i = 0; i < dim_; ++i) {
+      const Index first = i < passive_ ? 0 : passive_;
+      double variance = 0;
+      for (Index j = first; j <= i; ++j) variance += abs2(f(i, j));
+      const double scale = coupling.diagonal[i] = 1 / std::sqrt(variance);
+      for (Index j = first; j <= i; ++j) factor_[i * dim_ + j] = f(i, j) * scale;
+      for (Index j = 0; j < first; ++j) {
+        T& entry = coupling.shear[(i - passive_) * passive_ + j];
+        entry = entry * -scale;
+      }
+    }
+    coupling.s = correlation_part(blas::read(blas::dense(factor_.data(), dim_, dim_)));
+    if (!is_finite(coupling.s)) fail_with("a block to export broke down; try another ⟨seed⟩, or add ⟨noise⟩");
+    return coupling;
+  }
+
   /// (dim, dim): [[R, 0], [T, S_a]] Q.
-  std::vector<T> matrix(const LinearCoupling<T>& coupling, std::span<const T> q) const;
+  std::vector<T> matrix(const LinearCoupling<T>& coupling, std::span<const T> q) const {
+    std::vector<T> product(dim_ * dim_);
+    for (Index i = 0; i < dim_ * dim_; ++i) product[i] = q[i] * coupling.diagonal[i / dim_];
+    const Index active = dim_ - passive_;
+    blas::gemm<T>(1, blas::dense(coupling.shear.data(), active, passive_), blas::Op::kPlain,
+                  blas::dense(q.data(), passive_, dim_), blas::Op::kPlain, 1,
+                  blas::dense(&product[passive_ * dim_], active, dim_));
+    return product;
+  }
+
   /// The S that a (dim, dim) matrix leaves of the covariance at the start.
-  double s_after(std::vector<T> map) const;
+  double s_after(std::vector<T> map) const {
+    const blas::Matrix<T> f = blas::dense(map.data(), dim_, dim_);
+    factor_product(f, first_factor<T>(plan_.inputs.parts()));
+    std::vector<double> variances(dim_);
+    for (Index i = 0; i < dim_; ++i) {
+      for (Index j = 0; j <= i; ++j) variances[i] += abs2(f(i, j));
+    }
+    return given_variances(variances).s_diagonal + correlation_part(blas::read(f));
+  }
 
  private:
   Device::Parts& device_;
@@ -114,7 +180,7 @@ class BlocksFile {
       report(monitor_, {"rotations written", layer, blocks_});
       npz_.append(builder_.rotation(layer));
     }
-    std::vector<T> whitener = product(rest_, first_);
+    std::vector<T> whitener = product_of(rest_, first_, dim_);
     npz_.add("whitener", {dim_, dim_}, whitener);
     write_front();
     npz_.finish();
@@ -122,13 +188,6 @@ class BlocksFile {
   }
 
  private:
-  std::vector<T> product(const std::vector<T>& a, const std::vector<T>& b) const {
-    std::vector<T> c(dim_ * dim_);
-    blas::gemm<T>(1, blas::dense(a.data(), dim_, dim_), blas::Op::kPlain, blas::dense(b.data(), dim_, dim_),
-                  blas::Op::kPlain, 0, blas::dense(c.data(), dim_, dim_));
-    return c;
-  }
-
   void write_matrices() {
     rest_ = diagonal_matrix<T>(std::vector<double>(dim_, 1.0));
     first_ = blocks_ > 0 ? next_matrix() : rest_;
@@ -138,7 +197,7 @@ class BlocksFile {
     while (std::ssize(couplings_) < blocks_) {
       const std::vector<T> matrix = next_matrix();
       npz_.append(matrix);
-      rest_ = product(matrix, rest_);
+      rest_ = product_of(matrix, rest_, dim_);
     }
   }
 
@@ -156,7 +215,7 @@ class BlocksFile {
       for (Index j = 0; j < dim_; ++j) offsets[i] -= first_[i * dim_ + j] * plan_.given().mean[j];
       // An entry of the matrix that overflowed shows here too, even where the mean is 0.
       if (!is_finite(offsets[i])) {
-        throw InvalidArgument("the first block to export is past the range of a double; give the data larger units");
+        reject("the first block to export is past the range of a double; give the data larger units");
       }
     }
     npz_.add("offset", {entries_, dim_}, offsets);
@@ -185,12 +244,8 @@ class BlocksFile {
 
   /// What comes before the first rotation.
   void write_front() {
-    std::vector<Index> columns = plan_.inputs.parts().columns;
-    if (columns.empty()) {
-      columns.resize(dim_);
-      std::iota(columns.begin(), columns.end(), 0);
-    }
-    npz_.add("columns", {dim_}, columns);
+    const std::vector<Index>& columns = plan_.inputs.parts().columns;
+    npz_.add("columns", {dim_}, columns.empty() ? indices_below(dim_) : columns);
     npz_.add("divisor", {}, std::vector{plan_.given().divisor});
     npz_.add("mean", {dim_}, plan_.given().mean);
     npz_.add("scale", {dim_}, scale_);
@@ -238,88 +293,6 @@ class BlocksFile {
 };
 
 }  // namespace
-
-template <class T>
-BlockBuilder<T>::BlockBuilder(Device::Parts& device, const SweepPlan& plan, Index rotation)
-    : device_(device),
-      plan_(plan),
-      rotation_(rotation),
-      dim_(plan.shape.dim),
-      passive_(dim_ - plan.shape.active),
-      drawn_(*device.backend, dim_ * dim_),
-      factor_(first_factor<T>(plan.inputs.parts())) {}
-
-template <class T>
-std::vector<T> BlockBuilder<T>::rotation(Index layer) const {
-  device_.backend->whitening<T>().haar({.group = plan_.shape.group,
-                                        .seed = plan_.options.seed,
-                                        .dim = dim_,
-                                        .range = {.first_layer = layer, .first = rotation_},
-                                        .count = 1,
-                                        .rotations = drawn_.view()});
-  std::vector<T> q = drawn_.read();
-  if (layer > 0 || !plan_.has_haar_basis) return q;
-  const std::vector<double> real = haar_bases(device_.pool, plan_, 0, 1);
-  const std::vector<T> basis(real.begin(), real.end());
-  std::vector<T> product(q.size());
-  blas::gemm<T>(1, blas::dense<const T>(q.data(), dim_, dim_), blas::Op::kPlain, blas::dense(basis.data(), dim_, dim_),
-                blas::Op::kPlain, 0, blas::dense(product.data(), dim_, dim_));
-  return product;
-}
-
-template <class T>
-LinearCoupling<T> BlockBuilder<T>::step(std::span<const T> q) {
-  std::vector<T> rotated(q.begin(), q.end());
-  const blas::Matrix<T> f = blas::dense(rotated.data(), dim_, dim_);
-  factor_product(f, factor_);
-
-  LinearCoupling<T> coupling = {.diagonal = std::vector<double>(dim_), .shear = regression(f, passive_)};
-  std::ranges::fill(factor_, T(0));
-  for (Index i = 0; i < dim_; ++i) {
-    const Index first = i < passive_ ? 0 : passive_;
-    double variance = 0;
-    for (Index j = first; j <= i; ++j) variance += abs2(f(i, j));
-    const double scale = coupling.diagonal[i] = 1 / std::sqrt(variance);
-    for (Index j = first; j <= i; ++j) factor_[i * dim_ + j] = f(i, j) * scale;
-    for (Index j = 0; j < first; ++j) {
-      T& entry = coupling.shear[(i - passive_) * passive_ + j];
-      entry = entry * -scale;
-    }
-  }
-  coupling.s = correlation_part(blas::read(blas::dense(factor_.data(), dim_, dim_)));
-  if (!is_finite(coupling.s)) throw RuntimeFailure("a block to export broke down; try another ⟨seed⟩, or add ⟨noise⟩");
-  return coupling;
-}
-
-template <class T>
-std::vector<T> BlockBuilder<T>::matrix(const LinearCoupling<T>& coupling, std::span<const T> q) const {
-  std::vector<T> product(dim_ * dim_);
-  for (Index i = 0; i < dim_ * dim_; ++i) product[i] = q[i] * coupling.diagonal[i / dim_];
-  const Index active = dim_ - passive_;
-  blas::gemm<T>(1, blas::dense(coupling.shear.data(), active, passive_), blas::Op::kPlain,
-                blas::dense(q.data(), passive_, dim_), blas::Op::kPlain, 1,
-                blas::dense(&product[passive_ * dim_], active, dim_));
-  return product;
-}
-
-template <class T>
-double BlockBuilder<T>::s_after(std::vector<T> map) const {
-  const blas::Matrix<T> f = blas::dense(map.data(), dim_, dim_);
-  factor_product(f, first_factor<T>(plan_.inputs.parts()));
-  std::vector<double> variances(dim_);
-  for (Index i = 0; i < dim_; ++i) {
-    for (Index j = 0; j <= i; ++j) variances[i] += abs2(f(i, j));
-  }
-  return given_variances(variances).s_diagonal + correlation_part(blas::read(f));
-}
-
-template class BlockBuilder<double>;
-template class BlockBuilder<Complex>;
-
-void check_export_path(const std::filesystem::path& path, bool force) {
-  if (path.extension() != ".npz") reject("⟨export⟩ is '{}', but must name a file that ends in .npz", path.string());
-  check_free(path, force, {"⟨export⟩", ".npz", "an export of haarflow", is_our_npz});
-}
 
 void write_blocks(Device& device, const AnalysisPlan& plan, Index rotation, Index blocks, AtomicFile& file,
                   const Monitor& monitor) {

@@ -44,7 +44,7 @@ SweepResult sweep_of_size(Device& device, Index dim, const SweepSize& size, Swee
   SweepResult result =
       sweep(device, Inputs::families({.dim = dim, .vary = size.vary, .seed = options.seed}), options, monitor);
   if (result.failed > 0 || !(result.layers[1].ratio.mean < 1)) {
-    throw RuntimeFailure("a sweep on " + device.backend() + " gave a wrong answer, so its speed means nothing");
+    fail_with("a sweep on {} gave a wrong answer, so its speed means nothing", device.backend());
   }
   return result;
 }
@@ -53,9 +53,8 @@ namespace {
 
 std::vector<BenchRow> rows_of(const BenchOptions& options) {
   constexpr double kMostSeconds = 3600;
-  if (!(options.seconds > 0 && options.seconds <= kMostSeconds)) {
-    reject("⟨seconds⟩ is {}, but must be above 0 and at most {}", options.seconds, kMostSeconds);
-  }
+  check_value(options.seconds > 0 && options.seconds <= kMostSeconds, "⟨seconds⟩", options.seconds,
+              fmt::format("above 0 and at most {}", kMostSeconds));
   std::vector<BenchRow> rows;
   for (const Index dim : options.dim) {
     check_range(dim, kMinDim, kMaxDim, "⟨dim⟩");

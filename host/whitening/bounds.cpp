@@ -2,7 +2,6 @@
 #include "host/core/first_use.hpp"
 #include "host/formats/writer.hpp"
 #include "kernels/api/blas.hpp"
-#include "kernels/api/buffer.hpp"
 #include "kernels/common/bounds.hpp"
 
 namespace haarflow {

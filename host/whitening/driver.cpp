@@ -1,28 +1,9 @@
 #include "host/whitening/driver.hpp"
 #include "host/core/first_use.hpp"
+#include "host/data/inputs.hpp"
+#include "kernels/api/blas.hpp"
 
 namespace haarflow {
-
-template <class T>
-void write_covariances(const SweepPlan& plan, const ArrayWriter& writer, const Window& window, Index layer,
-                       std::span<const double> s, std::span<const T> matrices) {
-  const std::vector<std::int64_t>& kept = plan.options.keep_covariances;
-  const Index slot = std::ranges::find(kept, layer) - kept.begin();
-  const Index size = plan.shape.dim * plan.shape.dim;
-  std::vector<T> undefined;
-  for (Index i = 0; i < window.count; ++i) {
-    const bool reached = !s.empty() && !std::isnan(s[i]);
-    if (!reached) undefined.resize(size, T(1) * kNaN);
-    writer.write<T>((plan.place_of(window.first + i) * std::ssize(kept) + slot) * size,
-                    reached ? matrices.subspan(i * size, size) : std::span<const T>(undefined));
-  }
-}
-
-template void write_covariances(const SweepPlan&, const ArrayWriter&, const Window&, Index, std::span<const double>,
-                                std::span<const double>);
-template void write_covariances(const SweepPlan&, const ArrayWriter&, const Window&, Index, std::span<const double>,
-                                std::span<const Complex>);
-
 namespace {
 
 /// From here on, every back end takes the kernels that it takes at any larger size.
@@ -70,8 +51,101 @@ std::vector<Reading> try_kernels(Backend& backend, SweepShape shape) {
   return readings;
 }
 
+/// The check_first_use() of a sweep, on a CPU too: a few trajectories of its shape. Large matrices are stood in for by
+/// smaller ones.
+void check_kernels(Device::Parts& device, const SweepShape& shape, const Monitor& monitor) {
+  SweepShape trial = shape;
+  trial.dim = std::min(shape.dim, kLargestDim);
+  trial.active = std::max<Index>(shape.active * trial.dim / shape.dim, 1);
+  if (trial.source == RotationSource::kReplayed) trial.source = RotationSource::kShared;
+  if (trial.inputs == 1) trial.source = RotationSource::kIndependent;  // As the kernels see it.
+  const auto run = trial.group == Group::kUnitary ? try_kernels<Complex> : try_kernels<double>;
+  check_first_use(
+      device,
+      fmt::format("sweeps at dimension {} with {} active, {} {} rotations and {}bounds", trial.dim, trial.active,
+                  trial.source == RotationSource::kShared ? "shared" : "independent", name_of(trial.group),
+                  trial.bounds ? "" : "no "),
+      [&](Backend& backend) { return run(backend, trial); }, monitor);
+}
+
 // Trajectories are numbered rotation-major, t = rotation * inputs + input, so that the sums of one rotation close
 // before the next begins. A chunk of them advances a window of layers at a time, until none is live.
+
+/// (inputs, dim, dim): the lower triangular L of each input, with L Lᵀ = B diag(spectrum) Bᵀ.
+std::vector<double> factors_in_haar_bases(ThreadPool& pool, const SweepPlan& plan, const Monitor& monitor) {
+  constexpr Index kBatchBytes = Index{16} << 20;
+  const Index dim = plan.shape.dim;
+  const Index inputs = plan.shape.inputs;
+  check_fits_in_memory(2 * OutputLayout{{inputs, dim, dim}}.bytes(), "the spectra in their random bases",
+                       "use fewer inputs");
+  std::vector<double> factors(inputs * dim * dim);
+  const Index batch = std::max<Index>(batch_of<double>(dim, kBatchBytes), pool.size());
+  for (Index first = 0; first < inputs; first += batch) {
+    report(monitor, {"bases", first, inputs});
+    const Index count = std::min(batch, inputs - first);
+    std::vector<double> bases = haar_bases(pool, plan, first, count);
+    // B sqrt(spectrum) = L U with U orthogonal, so no covariance is formed.
+    pool.parallel_for(count, [&](Index item, int /*worker*/) {
+      const auto root = blas::dense(&bases[item * dim * dim], dim, dim);
+      const auto factor = blas::dense(&factors[(first + item) * dim * dim], dim, dim);
+      const double* spectrum = &plan.inputs.parts().spectra[(first + item) * dim];
+      for (Index i = 0; i < dim * dim; ++i) root.data[i] *= std::sqrt(spectrum[i % dim]);
+      std::vector<double> tau(dim);
+      std::vector<double> work;
+      blas::lq<double>(root, tau, work);
+      for (Index i = 0; i < dim; ++i) {
+        for (Index j = 0; j <= i; ++j) factor(i, j) = root(j, j) < 0 ? -root(i, j) : root(i, j);
+      }
+    });
+  }
+  return factors;
+}
+
+/// A plan's inputs and replayed rotations, copied into a back end's memory. Real matrices become complex if T is.
+template <class T>
+class ResidentProblem {
+ public:
+  ResidentProblem(Device::Parts& device, const SweepPlan& plan, const Monitor& monitor) {
+    Backend& backend = *device.backend;
+    const Inputs::Parts& inputs = plan.inputs.parts();
+    initial_s_ = upload(backend, inputs.s);
+    if (plan.has_haar_basis) {
+      factors_ = upload_matrices(backend, factors_in_haar_bases(device.pool, plan, monitor));
+    } else {
+      spectra_ = upload(backend, inputs.spectra);
+      factors_ = upload_matrices(backend, inputs.factors);
+    }
+    if (plan.options.replay) replay_ = upload_matrices(backend, plan.options.replay->parts().values);
+    problem_ = {plan.shape,      plan.options.seed, *plan.options.stop, initial_s_.view(),
+                spectra_.view(), factors_.view(),   replay_.view()};
+  }
+
+  const SweepProblem<T>& problem() const { return problem_; }
+
+ private:
+  template <class U>
+  static Buffer<U> upload(Backend& backend, const std::vector<U>& values) {
+    const auto bytes = static_cast<double>(values.size() * sizeof(U));
+    if (bytes > 0 && bytes > static_cast<double>(backend.free_memory())) {
+      reject("the inputs take {}, more than is free on {}; split them, or choose another ⟨backend⟩",
+             format_bytes(bytes), backend.id());
+    }
+    return Buffer<U>(backend, values);
+  }
+
+  static Buffer<T> upload_matrices(Backend& backend, const Matrices& matrices) {
+    if (const auto* same = std::get_if<std::vector<T>>(&matrices)) return upload(backend, *same);
+    const auto& reals = std::get<std::vector<double>>(matrices);  // The plan has refused complex ones for a real T.
+    check_fits_in_memory(static_cast<double>(reals.size() * sizeof(T)), "the inputs as complex matrices", "split them");
+    return upload(backend, std::vector<T>(reals.begin(), reals.end()));
+  }
+
+  Buffer<double> initial_s_;
+  Buffer<double> spectra_;
+  Buffer<T> factors_;
+  Buffer<T> replay_;
+  SweepProblem<T> problem_;
+};
 
 template <class T>
 ChunkShape choose_chunk(Device::Parts& device, const SweepPlan& plan) {
@@ -98,41 +172,6 @@ ChunkShape choose_chunk(Device::Parts& device, const SweepPlan& plan) {
   return fit_chunk(wanted, dim, bytes, device.backend->free_memory() / 10 * 8);
 }
 
-/// Gathers a chunk's S, window after window, for `SweepWriters::trajectories`.
-class KeptTrajectories {
- public:
-  KeptTrajectories(const SweepPlan& plan, const ArrayWriter& writer) : plan_(plan), writer_(writer) {}
-
-  void add(const WindowValues& window) {
-    if (window.done == 0) history_.assign(window.before.begin(), window.before.end());
-    history_.insert(history_.end(), window.s.begin(), window.s.end());
-  }
-
-  /// After the chunk's last window.
-  // The trajectories of one input lie together in the array, so they go out together.
-  void write(const Window& window) const {
-    constexpr Index kPieceValues = 1 << 17;
-    const Index layers = plan_.options.layers;
-    const Index inputs = plan_.shape.inputs;
-    std::vector<double> piece;
-    for (Index start = 0; start < std::min(inputs, window.count); ++start) {
-      for (Index i = start; i < window.count;) {
-        const Index place = plan_.place_of(window.first + i);
-        for (piece.clear(); i < window.count && std::ssize(piece) < kPieceValues; i += inputs) {
-          for (Index layer = 0; layer <= window.end; ++layer) piece.push_back(history_[layer * window.count + i]);
-          piece.insert(piece.end(), layers - window.end, kNaN);
-        }
-        writer_.write<double>(place * (layers + 1), piece);
-      }
-    }
-  }
-
- private:
-  const SweepPlan& plan_;
-  const ArrayWriter& writer_;
-  std::vector<double> history_;  ///< Layer after layer, from 0.
-};
-
 template <class T>
 class DriverOf final : public Driver {
  public:
@@ -152,8 +191,6 @@ class DriverOf final : public Driver {
   Index chunk() const override { return capacity_.trajectories; }
 
   void run(Range trajectories, Tally& tally, const std::function<void()>& after_window) override {
-    std::optional<KeptTrajectories> kept;
-    if (writers_.trajectories) kept.emplace(plan_, *writers_.trajectories);
     std::vector<double> before;
     for (Window next = start_chunk(trajectories); next.count > 0;) {
       if (next.done == 0) before = initial_s(next);
@@ -170,8 +207,7 @@ class DriverOf final : public Driver {
       // A card works on the next window while the host sums up this one.
       next = live > 0 ? queue({window.first, window.count, window.end})
                       : start_chunk({window.first + window.count, trajectories.end});
-      if (kept) kept->add(window);
-      if (kept && live == 0) kept->write(window);
+      if (writers_.trajectories) keep_trajectories(window, live == 0);
       tally.add(window, live == 0);
       after_window();
       if (live > 0) before.assign(after.begin(), after.end());
@@ -211,11 +247,43 @@ class DriverOf final : public Driver {
     return window;
   }
 
-  /// `s` is the chunk's at that layer, and empty if the chunk never got there.
+  /// Gathers a chunk's S, window after window, and writes it after the last. The trajectories of one input lie together
+  /// in the array, so they go out together.
+  void keep_trajectories(const WindowValues& window, bool is_last) {
+    if (window.done == 0) history_.assign(window.before.begin(), window.before.end());
+    history_.insert(history_.end(), window.s.begin(), window.s.end());
+    if (!is_last) return;
+    constexpr Index kPieceValues = 1 << 17;
+    const Index layers = options_.layers;
+    const Index inputs = plan_.shape.inputs;
+    std::vector<double> piece;
+    for (Index start = 0; start < std::min(inputs, window.count); ++start) {
+      for (Index i = start; i < window.count;) {
+        const Index place = plan_.place_of(window.first + i);
+        for (piece.clear(); i < window.count && std::ssize(piece) < kPieceValues; i += inputs) {
+          for (Index layer = 0; layer <= window.end; ++layer) piece.push_back(history_[layer * window.count + i]);
+          piece.insert(piece.end(), layers - window.end, kNaN);
+        }
+        writers_.trajectories->write<double>(place * (layers + 1), piece);
+      }
+    }
+  }
+
+  /// Writes Σ at a kept layer for the window's trajectories. It is NaN where `s`, the chunk's at that layer, is. If the
+  /// chunk never got there, `s` is empty and all are NaN.
   void keep_covariances(const Window& window, Index layer, std::span<const double> s) {
     const Index values = s.empty() ? 0 : window.count * size_;
     if (values > 0) chunk_->covariances(covariances_.view().first(values));
-    write_covariances<T>(plan_, *writers_.covariances, window, layer, s, covariances_.fetch(values));
+    const std::span<const T> matrices = covariances_.fetch(values);
+    const std::vector<std::int64_t>& kept = options_.keep_covariances;
+    const Index slot = std::ranges::find(kept, layer) - kept.begin();
+    std::vector<T> undefined;
+    for (Index i = 0; i < window.count; ++i) {
+      const bool reached = !s.empty() && !std::isnan(s[i]);
+      if (!reached) undefined.resize(size_, T(1) * kNaN);
+      writers_.covariances->write<T>((plan_.place_of(window.first + i) * std::ssize(kept) + slot) * size_,
+                                     reached ? matrices.subspan(i * size_, size_) : std::span<const T>(undefined));
+    }
   }
 
   const SweepPlan& plan_;
@@ -230,24 +298,8 @@ class DriverOf final : public Driver {
   MirroredBuffer<double> bounds_;
   MirroredBuffer<T> covariances_;
   std::unique_ptr<TrajectoryChunk<T>> chunk_;
+  std::vector<double> history_;  ///< A chunk's S, layer after layer, from 0.
 };
-
-/// The check_first_use() of a sweep, on a CPU too: a few trajectories of its shape. Large matrices are stood in for by
-/// smaller ones.
-void check_kernels(Device::Parts& device, const SweepShape& shape, const Monitor& monitor) {
-  SweepShape trial = shape;
-  trial.dim = std::min(shape.dim, kLargestDim);
-  trial.active = std::max<Index>(shape.active * trial.dim / shape.dim, 1);
-  if (trial.source == RotationSource::kReplayed) trial.source = RotationSource::kShared;
-  if (trial.inputs == 1) trial.source = RotationSource::kIndependent;  // As the kernels see it.
-  const auto run = trial.group == Group::kUnitary ? try_kernels<Complex> : try_kernels<double>;
-  check_first_use(
-      device,
-      fmt::format("sweeps at dimension {} with {} active, {} {} rotations and {}bounds", trial.dim, trial.active,
-                  trial.source == RotationSource::kShared ? "shared" : "independent", name_of(trial.group),
-                  trial.bounds ? "" : "no "),
-      [&](Backend& backend) { return run(backend, trial); }, monitor);
-}
 
 }  // namespace
 
@@ -273,12 +325,12 @@ TallyPlan plan_tally(Device& device, const SweepPlan& plan, const Monitor& monit
   return tally;
 }
 
-Progress sweep_progress(const Tally& tally, Index steps, Index trajectories, Index layers) {
+Progress sweep_progress(const Tally& tally, Index steps, Index trajectories, Index layers, Index resumed) {
   const Index finished = tally.done().size();
   const double each =
       finished > 0 ? static_cast<double>(tally.steps()) / static_cast<double>(finished) : static_cast<double>(layers);
   const auto later = static_cast<Index>(each * static_cast<double>(trajectories - finished));
-  return {"steps", steps, std::max(tally.steps() + later, steps + (finished < trajectories ? 1 : 0))};
+  return {"steps", steps, std::max(tally.steps() + later, steps + (finished < trajectories ? 1 : 0)), resumed};
 }
 
 SweepResult sweep(Device& given_device, const Inputs& inputs, const SweepOptions& options, const Monitor& monitor) {

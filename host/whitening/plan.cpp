@@ -1,6 +1,5 @@
 #include "host/data/inputs.hpp"
 #include "host/whitening/tally.hpp"
-#include "kernels/api/blas.hpp"
 #include "kernels/api/buffer.hpp"
 #include "kernels/api/factories.hpp"
 
@@ -16,11 +15,11 @@ void take_counts_from_replay(SweepOptions& options, Index dim) {
     reject("⟨rotation_file⟩ holds {0} x {0} matrices, but the inputs have dimension {1}", replay.dim(), dim);
   }
   if (options.independent) {
-    throw InvalidArgument("⟨independent⟩ draws each trajectory's own rotations, so it cannot go with ⟨rotation_file⟩");
+    reject("⟨independent⟩ draws each trajectory's own rotations, so it cannot go with ⟨rotation_file⟩");
   }
   if (replay.is_complex() && options.group == Group::kOrthogonal) options.group = Group::kUnitary;
   if (replay.is_complex() && options.group != Group::kUnitary) {
-    throw InvalidArgument("⟨rotation_file⟩ holds complex matrices, which need ⟨group⟩ unitary");
+    reject("⟨rotation_file⟩ holds complex matrices, which need ⟨group⟩ unitary");
   }
   options.layers = replay.layers();
   options.rotations = replay.count();
@@ -71,7 +70,7 @@ SweepPlan::SweepPlan(Inputs sweep_inputs, SweepOptions given, Shard shard, const
   check_value(stop >= 0 && is_finite(stop), "⟨stop⟩", stop, "finite and not negative");
   options.stop = std::max(stop, kLowestStop);
   if (inputs.is_complex() && options.group != Group::kUnitary) {
-    throw InvalidArgument("the covariances are complex, which needs ⟨group⟩ unitary");
+    reject("the covariances are complex, which needs ⟨group⟩ unitary");
   }
   shape = {dim, *options.active, inputs.count(), options.rotations, source_of(options), options.group};
   shape.bounds = has_bounds() && options.layers > 1;  // Those of the first layer are the inputs' own.
@@ -150,35 +149,6 @@ std::vector<double> haar_bases(ThreadPool& pool, const SweepPlan& plan, Index fi
   const RotationRange streams = {kMaxLayers, first, count, plan.shape.inputs};
   cpu->whitening<double>().haar({Group::kOrthogonal, plan.options.seed, dim, streams, count, bases.view()});
   return bases.read();
-}
-
-std::vector<double> factors_in_haar_bases(ThreadPool& pool, const SweepPlan& plan, const Monitor& monitor) {
-  constexpr Index kBatchBytes = Index{16} << 20;
-  const Index dim = plan.shape.dim;
-  const Index inputs = plan.shape.inputs;
-  check_fits_in_memory(2 * OutputLayout{{inputs, dim, dim}}.bytes(), "the spectra in their random bases",
-                       "use fewer inputs");
-  std::vector<double> factors(inputs * dim * dim);
-  const Index batch = std::max<Index>(batch_of<double>(dim, kBatchBytes), pool.size());
-  for (Index first = 0; first < inputs; first += batch) {
-    report(monitor, {"bases", first, inputs});
-    const Index count = std::min(batch, inputs - first);
-    std::vector<double> bases = haar_bases(pool, plan, first, count);
-    // B sqrt(spectrum) = L U with U orthogonal, so no covariance is formed.
-    pool.parallel_for(count, [&](Index item, int /*worker*/) {
-      const auto root = blas::dense(&bases[item * dim * dim], dim, dim);
-      const auto factor = blas::dense(&factors[(first + item) * dim * dim], dim, dim);
-      const double* spectrum = &plan.inputs.parts().spectra[(first + item) * dim];
-      for (Index i = 0; i < dim * dim; ++i) root.data[i] *= std::sqrt(spectrum[i % dim]);
-      std::vector<double> tau(dim);
-      std::vector<double> work;
-      blas::lq<double>(root, tau, work);
-      for (Index i = 0; i < dim; ++i) {
-        for (Index j = 0; j <= i; ++j) factor(i, j) = root(j, j) < 0 ? -root(i, j) : root(i, j);
-      }
-    });
-  }
-  return factors;
 }
 
 }  // namespace haarflow

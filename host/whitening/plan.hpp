@@ -149,6 +149,9 @@ struct SweepPlan {
   bool has_haar_basis = false;  ///< Whether each spectrum starts in a random basis.
 };
 
+/// A replay sets both counts, whatever the options say.
+void warn_of_unused_counts(const SweepOptions& given, const Monitor& monitor);
+
 /// The rotations of a shard. The first shards have one more than the last, if they cannot all have as many.
 inline Range share_of(Index rotations, Shard shard) {
   const auto start = [&](Index index) {
@@ -161,16 +164,8 @@ inline Range share_of(Index rotations, Shard shard) {
 /// Throws InvalidArgument if a single trajectory does not fit.
 ChunkShape fit_chunk(ChunkShape wanted, Index dim, const std::function<Index(ChunkShape)>& bytes, Index budget);
 
-// The random basis in which a spectrum starts, where SweepPlan::has_haar_basis.
-
-/// (count, dim, dim): the matrix B of each input from `first` on, Haar on O(D). They are drawn on the CPU, so that
-/// every back end starts from the same bits.
+/// (count, dim, dim): the basis B in which each spectrum from `first` on starts, where SweepPlan::has_haar_basis. They
+/// are Haar on O(D), and drawn on the CPU, so that every back end starts from the same bits.
 std::vector<double> haar_bases(ThreadPool& pool, const SweepPlan& plan, Index first, Index count);
-
-/// (inputs, dim, dim): the lower triangular L of each input, with L Lᵀ = B diag(spectrum) Bᵀ.
-std::vector<double> factors_in_haar_bases(ThreadPool& pool, const SweepPlan& plan, const Monitor& monitor);
-
-/// A replay sets both counts, whatever the options say.
-void warn_of_unused_counts(const SweepOptions& given, const Monitor& monitor);
 
 }  // namespace haarflow

@@ -1,10 +1,12 @@
-// The spectra of Draxler, Schnörr and Köthe (2022), appendix A.3.
+// A scan is two sweeps of one layer, on O(D) and on U(D), and the bounds. Its spectra are those of Draxler, Schnörr and
+// Köthe (2022), appendix A.3. docs/scan.md describes each file of its run folder.
 #include "haarflow/bounds.hpp"
 #include "host/run/folder.hpp"
 #include "host/whitening/analysis.hpp"
 #include "host/whitening/tally.hpp"
 
 namespace haarflow {
+namespace {
 
 /// One shape, from which a spectrum is λ(scale) = 1 + scale (ν - 1).
 struct ScanShape {
@@ -12,8 +14,6 @@ struct ScanShape {
   std::vector<double> nu;      ///< (dim): rising, with mean 1.
   std::vector<double> scales;  ///< Rising, and below the 1 / (1 - min ν) at which λ is singular.
 };
-
-namespace {
 
 constexpr Index kMaxScales = 100'000;
 constexpr Index kMaxScanRotations = 1'000'000'000;
@@ -29,21 +29,6 @@ constexpr std::array<Profile, 6> kProfiles = {{{"x", [](double x) { return x; }}
                                                {"x8", [](double x) { return std::pow(x, 8); }},
                                                {"pole", [](double x) { return 1 / (1.1 - x); }},
                                                {"exp", [](double x) { return std::exp(x); }}}};
-
-/// The shapes that are asked for, once each and in the paper's order.
-std::vector<Profile> chosen_profiles(const std::vector<std::string>& names) {
-  for (const std::string& name : names) {
-    if (std::ranges::count(kProfiles, name, &Profile::name) > 0) continue;
-    std::vector<std::string_view> known(kProfiles.size());
-    std::ranges::transform(kProfiles, known.begin(), &Profile::name);
-    reject("⟨shape⟩ is {}, but must be one of {}", quote(name), fmt::join(known, ", "));
-  }
-  std::vector<Profile> chosen;
-  for (const Profile& profile : kProfiles) {
-    if (names.empty() || std::count(names.begin(), names.end(), profile.name) > 0) chosen.push_back(profile);
-  }
-  return chosen;
-}
 
 /// Point `index` of linspace(0, 1, count).
 double fraction(Index index, Index count) {
@@ -70,8 +55,6 @@ ScanShape make_shape(const Profile& profile, Index dim, Index scales) {
   }
   return shape;
 }
-
-// A scan is two sweeps of one layer, on O(D) and on U(D), and the bounds.
 
 /// Exact quartiles need every ratio of a spectrum, so spectra go in batches of about this many trajectories.
 constexpr Index kBatchTrajectories = Index{1} << 22;
@@ -105,7 +88,7 @@ RatioStatistics ratio_statistics(std::span<const double> pairs) {
 struct ScanPlan {
   /// Throws InvalidArgument for a bad option or a job that cannot fit in memory.
   explicit ScanPlan(ScanOptions given) : options(std::move(given)) {
-    const std::vector<Profile> profiles = chosen_profiles(options.shape);
+    const std::vector<Index> profiles = chosen_places("⟨shape⟩", options.shape, kProfiles, &Profile::name);
     check_dim(options.dim, "⟨dim⟩");
     check_range(options.scales, 1, kMaxScales, "⟨scales⟩");
     check_range(options.rotations, 1, kMaxScanRotations, "⟨rotations⟩");
@@ -117,9 +100,9 @@ struct ScanPlan {
                          "lower ⟨scales⟩, ⟨dim⟩ or ⟨rotations⟩");
 
     options.shape.clear();
-    for (const Profile& profile : profiles) {
-      options.shape.emplace_back(profile.name);
-      shapes.push_back(make_shape(profile, options.dim, options.scales));
+    for (const Index place : profiles) {
+      options.shape.emplace_back(kProfiles[place].name);
+      shapes.push_back(make_shape(kProfiles[place], options.dim, options.scales));
     }
   }
 
@@ -171,8 +154,6 @@ std::vector<RatioStatistics> measure(Device& device, const Inputs& inputs, Group
   }
   return statistics;
 }
-
-// The run folder of a scan. docs/scan.md describes each file.
 
 void write_shapes(AtomicFile& file, const ScanPlan& plan) {
   CsvWriter csv(file, "shape,index,nu");

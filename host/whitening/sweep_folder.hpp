@@ -2,6 +2,7 @@
 #pragma once
 
 #include <future>
+#include "host/data/inputs.hpp"
 #include "host/run/job.hpp"
 #include "host/whitening/driver.hpp"
 

@@ -33,11 +33,10 @@ std::optional<SourceFile> replayed_file(const SweepOptions& options) {
 
 RunRecord record_of(const SweepPlan& plan, const JobOptions& job, const Device& device) {
   const std::optional<SourceFile> replayed = replayed_file(plan.options);
-  RunRecord record = begin_record(
-      device, sources_of({plan.inputs.parts().source, replayed}),
-      {plan.inputs.parts().options,
-       values_of(plan.options),
-       {{"rotation_file", replayed ? RecordValue(replayed->path) : RecordValue()}, {"shard", shard_field(job.shard)}}});
+  RunRecord record = begin_record(device, sources_of({plan.inputs.parts().source, replayed}),
+                                  {plan.inputs.parts().options,
+                                   values_of(plan.options),
+                                   {{"rotation_file", path_field(replayed)}, {"shard", shard_field(job.shard)}}});
   record.results = {{"dim", plan.shape.dim},
                     {"trajectories", plan.own_trajectories().size()},
                     {"limiting_ratio", plan.haar_limit()},
@@ -109,7 +108,6 @@ SweepRun read_finished(Device& device, RunFolder& folder, const SweepPlan& plan,
     check_initial_s(folder, plan, input, result.layers[0].inputs[input].s_mean);
   if (plan.has_bounds()) result.bounds = bounds(device, plan.inputs, {plan.shape.active}, monitor);
   result.theorem3_share = largest_theorem3_share(result);
-
   return {std::move(result), folder.path(), folder.record()};
 }
 
@@ -119,9 +117,8 @@ void run_alone(Device& device, const SweepPlan& plan, SweepFolder& folder, const
   const Range all = plan.own_trajectories();
   const Index resumed = tally.steps();
   const auto after_window = [&] {
-    Progress progress = sweep_progress(tally, tally.steps() + tally.open_steps(), all.size(), plan.options.layers);
-    progress.resumed = resumed;
-    report(monitor, progress);
+    report(monitor,
+           sweep_progress(tally, tally.steps() + tally.open_steps(), all.size(), plan.options.layers, resumed));
     if (tally.done().size() < all.size()) folder.checkpoint_if_due();
   };
   after_window();

@@ -51,7 +51,7 @@ void merge_tallies(Ranks& ranks, ThreadPool& pool, const TallyPlan& plan, Range 
     TallySnapshot::each(image, [&]<class Array>(const char*, Array& array, Index) { array = message.take<Array>(); });
     image.values = message.take<std::vector<double>>();
     const std::optional<Tally> theirs = Tally::load(pool, plan, image, all);
-    if (!theirs) throw RuntimeFailure("the statistics of another rank arrived damaged; check the network, and resume");
+    if (!theirs) fail_with("the statistics of another rank arrived damaged; check the network, and resume");
     tally.merge(*theirs);
   }
   if (ranks.rank() == 0) return;
@@ -117,9 +117,7 @@ void lead_rounds(Ranks& ranks, Device& device, const SweepPlan& plan, SweepFolde
     std::vector<Report> reports = {run_share(*driver, dealt[0], deadline, tally, deferred, [&] {
       const auto here = static_cast<double>(tally.steps() + tally.open_steps() - before);
       shown = std::max(shown, steps + static_cast<Index>(times * here));
-      Progress progress = sweep_progress(tally, shown, all.size(), plan.options.layers);
-      progress.resumed = resumed;
-      report(deferred.monitor(), progress);
+      report(deferred.monitor(), sweep_progress(tally, shown, all.size(), plan.options.layers, resumed));
     })};
     for (int rank = 1; rank < ranks.size(); ++rank) reports.push_back(Unpacker(ranks, rank).take<Report>());
 

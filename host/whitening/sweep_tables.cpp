@@ -31,7 +31,7 @@ void write_inputs(AtomicFile& file, const std::vector<std::string>& labels, cons
 /// Moves to the next row, and returns its count.
 Index next_count(figures::SavedCsv& csv) {
   if (!csv.next()) csv.refuse("is missing");
-  const double count = csv.number(csv.column("count"));
+  const double count = csv.number("count");
   if (!(count >= 0 && count < 0x1p62)) csv.refuse("has no count");
   return static_cast<Index>(count);
 }
@@ -120,7 +120,7 @@ SweepResult read_sweep_tables(const RunFolder& folder, Index inputs, Index layer
   for (LayerStatistics& layer : result.layers) {
     layer.count = next_count(by_layer);
     for (const Field& cell : without(layer.fields(), {"count"}))
-      *std::get<double*>(cell.value) = by_layer.number(by_layer.column(cell.name));
+      *std::get<double*>(cell.value) = by_layer.number(cell.name);
     if (&layer != result.layers.data()) result.steps += layer.count;
   }
   figures::SavedCsv by_input(run, kInputsName);
@@ -129,8 +129,7 @@ SweepResult read_sweep_tables(const RunFolder& folder, Index inputs, Index layer
     for (LayerStatistics& layer : std::span(result.layers).first(rows_each)) {
       const Index count = next_count(by_input);
       if (layer.count == 0) continue;
-      layer.inputs.push_back(
-          {count, by_input.number(by_input.column("s_mean")), by_input.number(by_input.column("s_se"))});
+      layer.inputs.push_back({count, by_input.number("s_mean"), by_input.number("s_se")});
     }
   }
   if (!run.is_set("s_over_all")) count_stopped_as_zero(run, folder.has(kTrajectoriesName), result);
