@@ -108,7 +108,7 @@ RecordValue shard_field(const std::optional<Shard>& shard) {
 Identity::Identity(const RecordFields& given, std::string data_hash) : data(std::move(data_hash)) {
   for (const auto& [key, value] : given) {
     const std::string text = text_of(value);
-    if (std::ranges::count(kFreeOptions, key) > 0 || text.empty() || text == "false") continue;
+    if (std::ranges::count(kFreeOptions, key) > 0 || text.empty() || text == "false" || text == "[]") continue;
     options[key] = text == "true" || std::ranges::count(kPathOptions, key) > 0 ? "" : text;
   }
 }

@@ -62,7 +62,8 @@ TEST_P(EveryWay, ARunThatIsKilledAtRandomGivesTheSameBits) {
         kills % 3 == 2 ? 0 : std::min(before + static_cast<std::int64_t>(random() % (all / 3)), all);
     ASSERT_TRUE(eventually([&] { return finished("killed") >= goal; })) << process.err();
     std::this_thread::sleep_for(std::chrono::microseconds(random() % 30'000));
-    kill(process.id(), SIGKILL);
+    if (before < all)
+      kill(process.id(), SIGKILL);  // One that died in its last commit shows no more progress to wait for.
     const Finished ended = process.wait();
     ASSERT_THAT(ended.status, ::testing::AnyOf(0, -SIGKILL)) << ended.err;
     is_done = ended.status == 0 || (exists(path("killed/run.json")) && record("killed").at("complete") == true);
