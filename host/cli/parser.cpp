@@ -87,7 +87,7 @@ std::string placeholder() {
 }
 
 template <class T>
-CLI::Option* add_option(CLI::App& app, const std::string& flag, T& value, std::string help) {
+CLI::Option* add_option(CLI::App& app, const std::string& flag, T& value, const std::string& help) {
   if constexpr (std::is_same_v<T, bool>) {
     return app.add_flag(flag, value, help);
   } else if constexpr (std::is_same_v<T, std::optional<bool>>) {
@@ -103,13 +103,14 @@ CLI::Option* add_option(CLI::App& app, const std::string& flag, T& value, std::s
         ->take_all()
         ->type_name(placeholder<T>());
   } else {
-    if constexpr (std::is_same_v<T, Group>) help += fmt::format(" [{}]", name_of(value));
+    std::string text = help;
+    if constexpr (std::is_same_v<T, Group>) text += fmt::format(" [{}]", name_of(value));
     if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
-      if (const std::string now = fmt::to_string(value); !help.ends_with(']') && !now.empty()) help += " [" + now + ']';
+      if (const std::string now = fmt::to_string(value); !help.ends_with(']') && !now.empty()) text += " [" + now + ']';
     }
     return app
         .add_option_function<std::string>(
-            flag, [&value, flag](const std::string& word) { read_word(word, flag, value); }, help)
+            flag, [&value, flag](const std::string& word) { read_word(word, flag, value); }, text)
         ->type_name(placeholder<T>());
   }
 }

@@ -163,14 +163,14 @@ std::string bounds_command(Parser& parser, Console& console) {
   Json list = Json::array();
   for (std::int64_t at = 0; console.json && at < inputs.count(); ++at)
     list.push_back(json_of(rows[at].fields(), {{"label", inputs.label(at)}}));
-  const std::string text =
-      fmt::format("inputs: {}, dimension: {}, active: {}\n\n{}{}", inputs.count(), inputs.dim(), active,
-                  bounds_table(inputs, rows), out.empty() ? "" : fmt::format("Wrote {}\n", printable(out)));
   return console.answer(
       console.record(
           "bounds",
           {{"out", out.empty() ? Json() : Json(out)}, {"dim", inputs.dim()}, {"active", active}, {"inputs", list}}),
-      [&] { return text; });
+      [&] {
+        return fmt::format("inputs: {}, dimension: {}, active: {}\n\n{}{}", inputs.count(), inputs.dim(), active,
+                           bounds_table(inputs, rows), out.empty() ? "" : fmt::format("Wrote {}\n", printable(out)));
+      });
 }
 
 std::string scan_command(Parser& parser, Console& console) {

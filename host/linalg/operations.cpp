@@ -73,7 +73,7 @@ class Call {
     if (shape == Shape::kScalar) arrays_.add(name, array, {all_.count});
     if (shape == Shape::kVector) arrays_.add(name, array, {all_.count, side});
     if (shape > Shape::kVector) arrays_.add(name, array, {all_.count, side, side});
-    outputs_.push_back({reinterpret_cast<double*>(array.data), shape, sizeof(Value) / sizeof(double)});
+    outputs_.push_back({reinterpret_cast<double*>(array.data), shape, std::is_same_v<Value, double> ? 1U : 2U});
     return *this;
   }
 

@@ -93,20 +93,20 @@ void SweepFolder::open_array(std::optional<ArrayWriter>& writer, const char* nam
 }
 
 std::optional<std::uint64_t> SweepFolder::sum_of(const KeptArray& array, const Ranges& trajectories) const {
-  constexpr Index kWord = sizeof(double);
+  constexpr Index kValueBytes = sizeof(double);
   constexpr Index kPiece = 1 << 14;
   const Index inputs = plan_.shape.inputs;
   const Index start = std::ssize(array.layout.preamble());
   std::vector<double> piece(kPiece);
   std::uint64_t sum = 0;
   for (const Range range : trajectories.parts()) {
-    const Index each = static_cast<Index>(array.layout.bytes()) / kWord / plan_.own_trajectories().size();
+    const Index each = static_cast<Index>(array.layout.bytes()) / kValueBytes / plan_.own_trajectories().size();
     // The trajectories of one input lie together.
     for (Index first = range.first; first < std::min(range.end, range.first + inputs); ++first) {
       const Index end = (plan_.place_of(first) + ceil_div(range.end - first, inputs)) * each;
       for (Index word = plan_.place_of(first) * each; word < end; word += kPiece) {
         const std::span words = std::span(piece).first(std::min(kPiece, end - word));
-        if (!array.file->read_at(start + word * kWord, std::as_writable_bytes(words))) return std::nullopt;
+        if (!array.file->read_at(start + word * kValueBytes, std::as_writable_bytes(words))) return std::nullopt;
         sum += array_sum(word, words);
       }
     }

@@ -75,13 +75,13 @@ class HAARFLOW_API Inputs {
   static Inputs from_covariances(std::span<const double> values, std::int64_t dim);
   static Inputs from_covariances(std::span<const std::complex<double>> values, std::int64_t dim);
   /// One spectrum a row; a single column is one spectrum.
-  static Inputs read_spectra(const Source& source, const FileOptions& options = {}, const Monitor& monitor = {});
+  static Inputs read_spectra(const Source& given, const FileOptions& options = {}, const Monitor& monitor = {});
   /// One D x D matrix, or shape (N, D, D).
-  static Inputs read_covariances(const Source& source, const FileOptions& options = {}, const Monitor& monitor = {});
+  static Inputs read_covariances(const Source& given, const FileOptions& options = {}, const Monitor& monitor = {});
   /// The covariance, with divisor n, of n samples: one a row, further axes flattened. Rows are streamed.
   /// Text columns, rows with a missing value and, without noise, constant and dependent columns are left out with a
   /// warning.
-  static Inputs read_data(Device& device, const Source& source, const FileOptions& options = {},
+  static Inputs read_data(Device& device, const Source& given, const FileOptions& options = {},
                           const Monitor& monitor = {});
 
   std::int64_t count() const;

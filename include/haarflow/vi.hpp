@@ -46,7 +46,7 @@ class HAARFLOW_API Regression {
                                 const Monitor& monitor = {});
   /// `response` is a column's name, or its number from 1. Other text columns, and rows with a missing value, are left
   /// out with a warning. `file.standardize` and `file.noise` are refused.
-  static Regression read(const Source& source, const std::string& response, const RegressionOptions& options,
+  static Regression read(const Source& given, const std::string& response, const RegressionOptions& options,
                          const FileOptions& file = {}, const Monitor& monitor = {});
 
   std::int64_t rows() const;

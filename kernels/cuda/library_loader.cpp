@@ -20,7 +20,7 @@ std::optional<fs::path> loaded_file(const std::string& soname) {
   if (handle == nullptr) return std::nullopt;
   const link_map* entry = nullptr;
   dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&entry));
-  const fs::path file = entry->l_name;
+  fs::path file = entry->l_name;
   dlclose(handle);
   return file;
 }

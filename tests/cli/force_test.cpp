@@ -1,4 +1,6 @@
 // --force replaces a result only by a finished one, in each command that writes before its end.
+#include <fmt/format.h>
+
 #include <csignal>
 
 #include "tests/cluster/processes.hpp"
@@ -33,8 +35,9 @@ class Force : public Processes {
       SCOPED_TRACE(rename);
       fs::remove_all(path("r"));
       fs::copy(path("old"), path("r"), fs::copy_options::recursive);
-      const std::string dying = "LD_PRELOAD='" HAARFLOW_DIE_AT_RENAME "' DIE_AT_RENAME=" + std::to_string(rename);
-      if (start(dying + " exec haarflow " + later + " --out r --force").wait().status == 0) break;
+      const std::string dying = fmt::format("LD_PRELOAD='{}' DIE_AT_RENAME={} exec haarflow {} --out r --force",
+                                            HAARFLOW_DIE_AT_RENAME, rename, later);
+      if (start(dying).wait().status == 0) break;
       const bool has_begun = exists(path("r/replacement.part/run.json"));
       if (!has_begun || record("r/replacement.part").at("complete") == false) {
         EXPECT_TRUE(content("r") == content("old"));

@@ -237,13 +237,19 @@ TEST_F(Processes, RanksTakeACheckpointOnASignalAndOthersGoOnFromIt) {
 TEST_F(Processes, APlainSrunOfSeveralTasksIsRefusedUnlessEachHasWorkOfItsOwn) {
   const std::string task = "SLURM_STEP_NUM_TASKS=4 SLURM_PROCID=0 ";
   const std::string scan = "scan --dim 4 --scales 2 --rotations 2 --no-figures ";
+  const std::string run = task + "haarflow ";
   for (const std::string& line : {kSmall, std::string("bounds"), scan, std::string("flow study --data t.csv")}) {
-    expect_failure(task + "haarflow " + line, 2, "one of 4 processes that would each do the same work");
+    expect_failure(run + line, 2, "one of 4 processes that would each do the same work");
   }
-  for (const std::string& line : {task + "haarflow " + kSmall + "--shard 0/4", task + "haarflow " + kSmall + "--out r",
-                                  task + "haarflow " + scan + "--out s", task + "HAARFLOW_MPI=0 haarflow " + kSmall,
-                                  task + "haarflow devices", task + "SLURM_PTY_PORT=4000 haarflow " + kSmall,
-                                  "SLURM_NTASKS=4 haarflow " + kSmall, "SLURM_STEP_NUM_TASKS=1 haarflow " + kSmall}) {
+  const std::vector<std::string> allowed = {run + kSmall + "--shard 0/4",
+                                            run + kSmall + "--out r",
+                                            run + scan + "--out s",
+                                            task + "HAARFLOW_MPI=0 haarflow " + kSmall,
+                                            run + "devices",
+                                            task + "SLURM_PTY_PORT=4000 haarflow " + kSmall,
+                                            "SLURM_NTASKS=4 haarflow " + kSmall,
+                                            "SLURM_STEP_NUM_TASKS=1 haarflow " + kSmall};
+  for (const std::string& line : allowed) {
     EXPECT_EQ(start(line).wait().status, 0) << line;
   }
 }

@@ -8,36 +8,36 @@
 namespace haarflow::test {
 namespace {
 
-using Values = std::vector<double>;
+using Reals = std::vector<double>;
 using ComplexValues = std::vector<std::complex<double>>;
 
-Values linspace(double first, double last, Index count) {
-  Values values(count);
+Reals linspace(double first, double last, Index count) {
+  Reals values(count);
   for (Index i = 0; i < count; ++i) values[i] = first + (last - first) * i / (count - 1.0);
   return values;
 }
 
-Values geomspace(double first, double last, Index count) {
-  Values values = linspace(std::log10(first), std::log10(last), count);
+Reals geomspace(double first, double last, Index count) {
+  Reals values = linspace(std::log10(first), std::log10(last), count);
   for (double& value : values) value = std::pow(10, value);
   return values;
 }
 
-Values scaled(Values values, double factor) {
+Reals scaled(Reals values, double factor) {
   for (double& value : values) value *= factor;
   return values;
 }
 
 double mean(std::span<const double> values) { return std::reduce(values.begin(), values.end()) / values.size(); }
-double spectrum_s(const Values& values) { return Inputs::from_spectra(values, std::ssize(values)).parts().s[0]; }
-Inputs covariance(const Values& values) {
+double spectrum_s(const Reals& values) { return Inputs::from_spectra(values, std::ssize(values)).parts().s[0]; }
+Inputs covariance(const Reals& values) {
   return Inputs::from_covariances(values, std::lround(std::sqrt(values.size())));
 }
-double covariance_s(const Values& values) { return covariance(values).parts().s[0]; }
+double covariance_s(const Reals& values) { return covariance(values).parts().s[0]; }
 
 /// The orthonormal basis of the discrete sine transform, which is symmetric.
-Values sine_basis(Index dim) {
-  Values q(dim * dim);
+Reals sine_basis(Index dim) {
+  Reals q(dim * dim);
   for (Index i = 0; i < dim * dim; ++i) {
     const Index product = (i / dim + 1) * (i % dim + 1) % (2 * dim + 2);
     q[i] = std::sqrt(2.0 / (dim + 1)) * std::sin(M_PI * product / (dim + 1));
@@ -47,9 +47,9 @@ Values sine_basis(Index dim) {
 
 /// (Q diag) Q* in the arithmetic of T, which leaves it asymmetric in its last digits.
 template <class T>
-std::vector<T> rotated(const Values& spectrum) {
+std::vector<T> rotated(const Reals& spectrum) {
   const Index dim = std::ssize(spectrum);
-  const Values q = sine_basis(dim);
+  const Reals q = sine_basis(dim);
   std::vector<T> a(dim * dim);
   for (Index i = 0; i < dim * dim; ++i) {
     for (Index k = 0; k < dim; ++k) a[i] += T(q[i / dim * dim + k]) * T(spectrum[k]) * T(q[i % dim * dim + k]);
@@ -76,8 +76,8 @@ TEST(Families, GiveThePapersInputs) {
 TEST(Families, FollowTheirDefinitionsAtAnOddSize) {
   const Inputs inputs = Inputs::families(
       {.family = {"halves", "one", "all-but-one", "one"}, .dim = 3, .vary = 3, .vmax = 4, .epsilon = 0.5});
-  const Values expected[] = {{0.125, 1, 1.5}, {2, 1, 1.5},   {0.125, 0.25, 1.5},
-                             {2, 4, 1.5},     {0.125, 4, 6}, {2, 0.25, 0.375}};
+  const Reals expected[] = {{0.125, 1, 1.5}, {2, 1, 1.5},   {0.125, 0.25, 1.5},
+                            {2, 4, 1.5},     {0.125, 4, 6}, {2, 0.25, 0.375}};
   ASSERT_EQ(inputs.count(), 6);
   for (Index i = 0; i < 18; ++i)
     EXPECT_DOUBLE_EQ(inputs.parts().spectra[i], expected[i / 3][i % 3] / mean(expected[i / 3]));
@@ -87,12 +87,12 @@ TEST(Families, FollowTheirDefinitionsAtAnOddSize) {
 }
 
 TEST(Families, DependOnTheSeedAndNotOnEachOther) {
-  const Values all = Inputs::families({.dim = 5, .vary = 4, .seed = 7}).parts().spectra;
+  const Reals all = Inputs::families({.dim = 5, .vary = 4, .seed = 7}).parts().spectra;
   const auto alone = [](const char* family, std::uint64_t seed) {
     return Inputs::families({.family = {family}, .dim = 5, .vary = 4, .seed = seed}).parts().spectra;
   };
-  EXPECT_EQ(alone("uniform", 7), Values(all.begin() + 60, all.begin() + 80));
-  EXPECT_EQ(alone("log-uniform", 7), Values(all.begin() + 80, all.end()));
+  EXPECT_EQ(alone("uniform", 7), Reals(all.begin() + 60, all.begin() + 80));
+  EXPECT_EQ(alone("log-uniform", 7), Reals(all.begin() + 80, all.end()));
   EXPECT_NE(alone("uniform", 7), alone("uniform", 8));
 }
 
@@ -113,9 +113,9 @@ TEST(Families, NameABadOption) {
 }
 
 TEST(Spectra, HaveTheKnownNonStandardnessAtAnyMagnitude) {
-  Values spike(48, 1);
+  Reals spike(48, 1);
   spike[0] = 10;
-  const std::pair<Values, double> table[] = {
+  const std::pair<Reals, double> table[] = {
       {{1, 4}, 0.223143551314210},
       {{1, 2, 3, 4, 5}, 0.352784850279251},
       {linspace(0.1, 2, 48), 5.09503074159262},
@@ -123,7 +123,7 @@ TEST(Spectra, HaveTheKnownNonStandardnessAtAnyMagnitude) {
       {geomspace(1e-10, 1e10, 48), 471.006180473771},
       {geomspace(1e-2, 30, 784), 755.167834808438},
       {{1e-12, 1e12}, 12 * std::log(10) - std::log(2)},
-      {Values(49, 0.1), 0},
+      {Reals(49, 0.1), 0},
   };
   for (const auto& [spectrum, s] : table) {
     for (const double factor : {1.0, 1e295, 1e-295}) EXPECT_NEAR(spectrum_s(scaled(spectrum, factor)), s, 1e-14 * s);
@@ -148,21 +148,21 @@ TEST(Spectra, NameABadItem) {
   const std::pair<double, const char*> cases[] = {
       {NAN, "non-finite"}, {HUGE_VAL, "non-finite"}, {0, "singular"}, {-1, "indefinite"}, {1.1e24, "condition number"}};
   for (const auto& bad : cases) {
-    EXPECT_TRUE(refuses([&] { Inputs::from_spectra(Values{1, 2, 1, bad.first}, 2); }, {"spectrum 1 ", bad.second}));
+    EXPECT_TRUE(refuses([&] { Inputs::from_spectra(Reals{1, 2, 1, bad.first}, 2); }, {"spectrum 1 ", bad.second}));
   }
-  EXPECT_TRUE(refuses([] { Inputs::from_spectra(Values{1, 2, 3}, 2); }, {"3 values"}));
-  EXPECT_TRUE(refuses([] { Inputs::from_spectra(Values{}, 2); }, {"0 values"}));
-  EXPECT_TRUE(refuses([] { Inputs::from_spectra(Values{1}, 1); }, {"at least 2"}));
+  EXPECT_TRUE(refuses([] { Inputs::from_spectra(Reals{1, 2, 3}, 2); }, {"3 values"}));
+  EXPECT_TRUE(refuses([] { Inputs::from_spectra(Reals{}, 2); }, {"0 values"}));
+  EXPECT_TRUE(refuses([] { Inputs::from_spectra(Reals{1}, 1); }, {"at least 2"}));
 }
 
 TEST(Covariances, GiveAFactorOfUnitMeanEigenvalue) {
   for (const Index dim : {2, 7, 48, 130}) {
-    const Values spectrum = linspace(0.1, 2, dim);
-    const Values a = rotated<double>(spectrum);
+    const Reals spectrum = linspace(0.1, 2, dim);
+    const Reals a = rotated<double>(spectrum);
     for (const double factor : {1.0, 1e300, 1e-300}) {
       const Inputs inputs = covariance(scaled(a, factor));
       EXPECT_NEAR(inputs.parts().s[0], spectrum_s(spectrum), 1e-14 * dim);
-      const auto& l = std::get<Values>(inputs.parts().factors);
+      const auto& l = std::get<Reals>(inputs.parts().factors);
       for (Index i = 0; i < dim * dim; ++i) {
         const double* row = &l[i / dim * dim];
         ASSERT_NEAR(std::inner_product(row, row + dim, &l[i % dim * dim], 0.0), a[i] / 1.05, 1e-14);
@@ -185,7 +185,7 @@ TEST(Covariances, MayBeHermitian) {
 }
 
 TEST(Covariances, NameABadItemAloneOrInABatch) {
-  const std::pair<Values, const char*> cases[] = {
+  const std::pair<Reals, const char*> cases[] = {
       {{1, NAN, NAN, 1}, "non-finite"},
       {{HUGE_VAL, 0, 0, 1}, "non-finite"},
       {{1, NAN, 0, 1}, "row 1, column 2"},
@@ -200,7 +200,7 @@ TEST(Covariances, NameABadItemAloneOrInABatch) {
       {{1e-300, 0, 0, 1e300}, "condition number"},
   };
   for (const auto& bad : cases) {
-    Values batch = {4, 2, 2, 3, 0, 0, 0, 0, 1, 0, 0, 1};
+    Reals batch = {4, 2, 2, 3, 0, 0, 0, 0, 1, 0, 0, 1};
     std::ranges::copy(bad.first, batch.begin() + 4);
     EXPECT_TRUE(refuses([&] { covariance(bad.first); }, {"covariance 0 ", bad.second}));
     EXPECT_TRUE(refuses([&] { Inputs::from_covariances(batch, 2); }, {"covariance 1 ", bad.second}));
@@ -210,7 +210,7 @@ TEST(Covariances, NameABadItemAloneOrInABatch) {
 TEST(Covariances, AreJudgedByTheirEigenvaluesAtBothLimits) {
   // Equal correlations 1 - gap give the eigenvalues gap and about D, so the rule's threshold is gap = D² 2^-52.
   const auto correlated = [](double gap) {
-    Values a(32 * 32, 1 - gap);
+    Reals a(32 * 32, 1 - gap);
     for (Index i = 0; i < 32; ++i) a[33 * i] = 1;
     return a;
   };
@@ -219,7 +219,7 @@ TEST(Covariances, AreJudgedByTheirEigenvaluesAtBothLimits) {
 
   // Two correlated pairs with the eigenvalues 1 -+ 0.9 and small (1 -+ 0.9): the condition number is 19 / small.
   const auto pairs = [](double small) {
-    return Values{1, 0.9, 0, 0, 0.9, 1, 0, 0, 0, 0, small, 0.9 * small, 0, 0, 0.9 * small, small};
+    return Reals{1, 0.9, 0, 0, 0.9, 1, 0, 0, 0, 0, small, 0.9 * small, 0, 0, 0.9 * small, small};
   };
   EXPECT_TRUE(refuses([&] { covariance(pairs(18.9e-24)); }, {"condition number of at least 1.005"}));
   EXPECT_NEAR(covariance_s(pairs(19.1e-24)), -std::log(4 * 0.19 * 19.1e-24), 1e-13);
@@ -228,7 +228,7 @@ TEST(Covariances, AreJudgedByTheirEigenvaluesAtBothLimits) {
 using GivenFiles = WithFiles;
 
 TEST_F(GivenFiles, HoldSpectraInRowsOrOneColumn) {
-  const Values values = {1, 2, 3, 4, 5, 6};
+  const Reals values = {1, 2, 3, 4, 5, 6};
   const auto spectra = [&](const std::string& bytes) { return Inputs::read_spectra(file(bytes), {}, monitor); };
   for (const std::string& bytes :
        {text_table(values, 1), text_table(values, 6), npy({6}, bytes_of(values)), npy({6, 1}, bytes_of(values))}) {
@@ -238,10 +238,10 @@ TEST_F(GivenFiles, HoldSpectraInRowsOrOneColumn) {
   EXPECT_EQ(two.parts().s, Inputs::from_spectra(values, 3).parts().s);
   EXPECT_EQ(two.parts().options[0].first, "spectra");
   EXPECT_EQ(two.parts().source->bytes, 12);
-  EXPECT_EQ(spectra(text_table(Values(1 << 15, 2), 4)).count(), 1 << 13);
+  EXPECT_EQ(spectra(text_table(Reals(1 << 15, 2), 4)).count(), 1 << 13);
   EXPECT_TRUE(refuses([&] { spectra("1 2\n3 0\n"); }, {"sample.dat: spectrum 1 "}));
   EXPECT_TRUE(refuses([&] { spectra("3\n"); }, {"at least 2"}));
-  EXPECT_TRUE(refuses([&] { spectra(text_table(Values(8193, 2), 1)); }, {"limit of 8192"}));
+  EXPECT_TRUE(refuses([&] { spectra(text_table(Reals(8193, 2), 1)); }, {"limit of 8192"}));
   EXPECT_TRUE(refuses([&] { spectra(gzip(npy({1L << 40, 48}, ""))); }, {"memory"}));
   EXPECT_TRUE(refuses([&] { spectra(npy({1, 2, 3}, bytes_of(values))); }, {"(1, 2, 3)"}));
   EXPECT_TRUE(refuses([&] { spectra(npy({3}, bytes_of(values), {"<c16"})); }, {"complex"}));
@@ -251,9 +251,9 @@ TEST_F(GivenFiles, HoldCovariancesThatAreSymmetricUpToTheirRounding) {
   const auto s_of = [&](const std::string& bytes) {
     return Inputs::read_covariances(file(bytes), {}, monitor).parts().s;
   };
-  const Values spectrum = linspace(0.1, 2, 48);
+  const Reals spectrum = linspace(0.1, 2, 48);
   const std::vector<float> single = rotated<float>(spectrum);
-  const Values widened(single.begin(), single.end());
+  const Reals widened(single.begin(), single.end());
   for (const std::string& bytes :
        {npy({48, 48}, bytes_of(single), {"<f4"}), npy({48, 48}, bytes_of(widened)), text_table(widened, 48, ' ', 6),
         text_table(widened, 48, ' ', 8), text_table(widened, 48)}) {
@@ -261,13 +261,13 @@ TEST_F(GivenFiles, HoldCovariancesThatAreSymmetricUpToTheirRounding) {
   }
   EXPECT_NEAR(s_of("2,1.00001\n0.999999,2\n")[0], covariance_s({2, 1.0000045, 1.0000045, 2}), 1e-15);
   EXPECT_EQ(s_of("4,2\n2,3\n")[0], covariance_s({4, 2, 2, 3}));
-  EXPECT_EQ(s_of(npy({2, 2, 2}, bytes_of<double>({1, 0, 0, 1, 4, 2, 2, 3}))), (Values{0, covariance_s({4, 2, 2, 3})}));
+  EXPECT_EQ(s_of(npy({2, 2, 2}, bytes_of<double>({1, 0, 0, 1, 4, 2, 2, 3}))), (Reals{0, covariance_s({4, 2, 2, 3})}));
   EXPECT_NEAR(s_of(npy({2, 2}, bytes_of<double>({2, 0, 0, 1, 0, -1, 2, 0}), {"<c16"}))[0], -std::log(0.75) / 2, 1e-15);
   EXPECT_TRUE(refuses([&] { s_of("2,1\n0,2\n"); }, {"sample.dat: covariance 0 ", "asymmetric"}));
   EXPECT_TRUE(refuses([&] { s_of("2,1.0001\n1,2\n"); }, {"asymmetric"}));
   EXPECT_TRUE(refuses([&] { s_of(npy({2, 2}, bytes_of<double>({2, 1 + 1e-9, 1, 2}))); }, {"asymmetric"}));
   EXPECT_TRUE(refuses([&] { s_of("1 0\n0 1\n1 0\n0 1\n"); }, {"(4, 2)", "square"}));
-  EXPECT_TRUE(refuses([&] { s_of(npy({2, 1, 2}, bytes_of(Values(4)))); }, {"(2, 1, 2)"}));
+  EXPECT_TRUE(refuses([&] { s_of(npy({2, 1, 2}, bytes_of(Reals(4)))); }, {"(2, 1, 2)"}));
   EXPECT_TRUE(refuses([&] { s_of(gzip(npy({9000, 9000}, ""))); }, {"limit of 8192"}));
 }
 
@@ -275,14 +275,14 @@ using GivenRotations = WithFiles;
 
 TEST_F(GivenRotations, AreKeptOrPolishedToTheirPolarFactor) {
   constexpr Index kDim = 9;
-  const Values q = sine_basis(kDim);
-  Values values = q;
+  const Reals q = sine_basis(kDim);
+  Reals values = q;
   // Q times a positive diagonal has Q as its polar factor.
   for (Index i = 0; i < kDim * kDim; ++i) values.push_back(q[i] * (1 + 4e-6 * std::cos(i % kDim)));
   const Rotations rotations = Rotations::read(file(npy({2, 1, kDim, kDim}, bytes_of(values))), monitor);
   EXPECT_TRUE(warned({"sample.dat", "1 of 2", "nearest"}));
   EXPECT_EQ((std::vector{rotations.layers(), rotations.count(), rotations.dim()}), (std::vector<Index>{2, 1, kDim}));
-  const auto& kept = std::get<Values>(rotations.parts().values);
+  const auto& kept = std::get<Reals>(rotations.parts().values);
   for (Index i = 0; i < kDim * kDim; ++i) {
     EXPECT_EQ(kept[i], q[i]);
     EXPECT_NEAR(kept[kDim * kDim + i], q[i], 1e-15);
@@ -299,10 +299,10 @@ TEST_F(GivenRotations, NameABadItemOrShape) {
   const std::pair<double, const char*> cases[] = {
       {NAN, "non-finite"}, {1e-4, "not orthogonal"}, {1e200, "not orthogonal"}};
   for (const auto& bad : cases) {
-    const Values values = {1, 0, 0, 1, 0, 1, 1, 0, 1, bad.first, 0, 1, 1, 0, 0, 1};
+    const Reals values = {1, 0, 0, 1, 0, 1, 1, 0, 1, bad.first, 0, 1, 1, 0, 0, 1};
     EXPECT_TRUE(refuses([&] { Rotations::from_values(values, 2, 2, 2); }, {"layer 2, rotation 0", bad.second}));
   }
-  const Values identity = {1, 0, 0, 1};
+  const Reals identity = {1, 0, 0, 1};
   EXPECT_TRUE(refuses([&] { Rotations::from_values(identity, 1, 2, 2); }, {"4 values"}));
   EXPECT_TRUE(refuses([&] { Rotations::read(file(npy({1, 2, 2}, bytes_of(identity)))); }, {"(1, 2, 2)", "--layers"}));
   EXPECT_TRUE(refuses([&] { Rotations::read(file("1 0\n0 1\n")); }, {"--rotation-file"}));

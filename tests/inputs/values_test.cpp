@@ -32,7 +32,7 @@ class InMemory : public ::testing::Test {
   std::filesystem::path file = folder.path() / "t.csv";
   Device device{DeviceOptions{.backend = "cpu"}};
   std::string warnings;
-  Monitor monitor = {{}, [this](const std::string& text) { warnings += text; }};
+  Monitor monitor = Monitor{{}, [this](const std::string& text) { warnings += text; }};
 };
 
 TEST_F(InMemory, OfAnyLayoutAndTypeGiveTheFilesResult) {
