@@ -49,7 +49,7 @@ void add_range(std::string_view word, const std::string& flag, std::vector<std::
 template <class T>
 void read_word(const std::string& word, const std::string& flag, T& value) {
   if constexpr (requires { value.has_value(); }) {
-    if (word != "auto") read_word(word, flag, value.emplace());
+    if (word != "auto" || flag != "--target") read_word(word, flag, value.emplace());
   } else if constexpr (std::is_arithmetic_v<T>) {
     value = parse_number<T>(word, flag);
   } else if constexpr (std::is_same_v<T, Group>) {

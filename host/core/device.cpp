@@ -114,11 +114,11 @@ Device& Device::for_double_precision() {
   return parts_->for_doubles ? *parts_->for_doubles : *this;
 }
 
-std::vector<DeviceInfo> list_devices() {
+std::vector<DeviceInfo> list_devices(Spelling spelling) {
   const Device cpu({.backend = "cpu", .threads = 1});
   std::vector<DeviceInfo> devices = {{.backend = cpu.backend(), .name = cpu.name(), .usable = true, .reason = ""}};
   for (const DeviceInfo& card : list_cuda_devices()) devices.push_back(card);
-  for (DeviceInfo& device : devices) device.reason = spell(device.reason);
+  for (DeviceInfo& device : devices) device.reason = spell(device.reason, spelling);
   return devices;
 }
 

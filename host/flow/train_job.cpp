@@ -79,7 +79,7 @@ TrainingRun train_into_folder(Device& device, const Dataset& data, const std::op
   const TrainingKeys keys = training_keys(data, test, plan);
   const auto is_same = [&](const std::string& its_record) {
     const std::filesystem::path path = output.out / kReplacementName / kCheckpointName;
-    if (is_taken(path)) return read_checkpoint(path).second == keys;
+    if (is_taken(path)) return difference(identity_of(keys), identity_of(read_checkpoint(path).second)).empty();
     return difference(record, parse_record(its_record)).empty();  // It died before a model.
   };
   JobFolder place("flow train", output, record.inputs, checkpoints.resume, {is_same});

@@ -188,6 +188,17 @@ class BinaryReader final : public StoredArrayReader {
   Index column_ = 0;
 };
 
+/// What numpy.save writes before the values, so that an array has the SHA-256 of its file.
+std::string numpy_preamble(const ArrayView& view) {
+  const std::string dict = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}", view.type,
+                                       fmt::join(view.shape, ", "), view.shape.size() == 1 ? "," : "");
+  constexpr Index kFixed = 10;  // The magic number, the version and the length.
+  const Index with_growth = kFixed + std::ssize(dict) + 21 - std::ssize(fmt::to_string(view.shape[0])) + 1;
+  const Index size = (with_growth / 64 + 1) * 64 - kFixed;
+  return std::string(kNpyMagic) + '\1' + '\0' + static_cast<char>(size % 256) + static_cast<char>(size / 256) +
+         fmt::format("{:<{}}\n", dict, size - 1);
+}
+
 /// Walks the caller's strides in row-major order.
 class MemoryReader final : public StoredArrayReader {
  public:
@@ -215,7 +226,7 @@ class MemoryReader final : public StoredArrayReader {
     for (Index axis = std::ssize(place_), stride = value_bytes_; view_.strides.empty() && axis-- > 0;
          stride *= view_.shape[axis])
       strides_[axis] = stride;
-    digest_.add(std::as_bytes(std::span<const char>(fmt::format("{}{}", view_.shape, view_.type))));
+    digest_.add(std::as_bytes(std::span<const char>(numpy_preamble(view_))));
   }
 
   const std::string& name() const override { return name_; }

@@ -140,10 +140,10 @@ void check_free(const std::filesystem::path& path, bool force, const FileKind& k
   if (!exists(status)) return;
   if (!is_regular_file(status)) reject("{} must name a plain file, and {} is not one", kind.option, path.string());
   if (file_size(path, ignored) > 0 && !kind.is_ours(path)) {
-    reject("{} exists, and ⟨force⟩ replaces only {}; move it or choose another {}", path.string(), kind.description,
+    reject("{} exists, and ⟨force⟩ replaces only {}; move it, or change {}", path.string(), kind.description,
            kind.option);
   }
-  if (!force) reject("{} exists; add ⟨force⟩ to replace it, or choose another {}", path.string(), kind.option);
+  if (!force) reject("{} exists; add ⟨force⟩ to replace it, or change {}", path.string(), kind.option);
 }
 
 std::string first_bytes(const std::filesystem::path& path, std::size_t most) {

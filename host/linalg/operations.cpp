@@ -52,7 +52,7 @@ class Call {
       arrays_.refuse("{0} has {1} elements, which is no whole number of {2} x {2} matrices", name, a.values.size,
                      a.dim);
     }
-    if (!(options.tolerance >= 0)) arrays_.refuse("tolerance is {}, but must be at least 0", options.tolerance);
+    if (!(options.tolerance >= 0)) arrays_.refuse("⟨tolerance⟩ is {}, but must be at least 0", options.tolerance);
     if (kind == Input::kHermitian)
       check_range(active_, 1, a.dim - 1, fmt::format("{}: active (at dimension {})", function, a.dim));
     all_ = {a.dim, a.values.size / (a.dim * a.dim), options.tolerance, reinterpret_cast<const T*>(a.values.data)};

@@ -35,6 +35,8 @@ T argument(const nb::dict& given, const char* name) {
 Source source_of(const nb::dict& given, const char* name);
 
 nb::object to_python(std::string_view text);
+/// The Spelling of Python's messages, such as "`layers`".
+std::string as_keyword(std::string_view option);
 /// Arrays and lists of numbers are moved into NumPy's. An Array that was not asked for is None, and so is an empty
 /// path.
 nb::object take(const Field& field);

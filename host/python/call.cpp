@@ -30,11 +30,6 @@ class KeptContext {
   void* context_ = nullptr;
 };
 
-std::string as_keyword(std::string_view option) {
-  const bool is_a_choice = option == "no_transpose" || option == "no_whiten";
-  return '`' + (is_a_choice ? std::string(option.substr(3)) + "=False" : std::string(option)) + '`';
-}
-
 /// Taking the GIL from a busy thread costs 5 ms.
 constexpr std::chrono::milliseconds kReportPeriod(100);
 
@@ -66,7 +61,7 @@ class OwnedDevice {
 void raise_as(const char* name, const Error& error) {
   const nb::object type = nb::module_::import_("haarflow._errors").attr(name);
   const nb::object raised = type(to_python(spell(error.marked(), as_keyword)));
-  if (!error.option().empty()) raised.attr("option") = to_python(error.option());
+  if (!error.option().empty()) raised.attr("_option") = to_python(error.option());
   PyErr_SetObject(type.ptr(), raised.ptr());
 }
 
@@ -81,6 +76,11 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 }
 
 }  // namespace
+
+std::string as_keyword(std::string_view option) {
+  const bool is_a_choice = option == "no_transpose" || option == "no_whiten";
+  return '`' + (is_a_choice ? std::string(option.substr(3)) + "=False" : std::string(option)) + '`';
+}
 
 Call::Call(nb::handle call)
     : call_(call),

@@ -292,7 +292,7 @@ nb::dict defaults() {
 nb::dict devices() {
   std::vector<DeviceInfo> found = [] {
     const nb::gil_scoped_release released;
-    return list_devices();
+    return list_devices(as_keyword);
   }();
   return table_of(found);
 }

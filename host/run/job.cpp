@@ -18,6 +18,14 @@ std::vector<std::string> devices_of(const RunRecord& record) {
   return list != nullptr ? *list : std::vector<std::string>();
 }
 
+/// A list without its brackets and quotes, such as "a,b".
+std::string as_typed(std::string value) {
+  if (!value.starts_with('[')) return printable(value);
+  for (std::size_t at = 0; (at = value.find(", ", at)) != std::string::npos;) value.erase(++at, 1);
+  std::erase(value, '"');
+  return printable(value.substr(1, value.size() - 2));
+}
+
 struct Found {
   fs::path folder;
   std::string name;
@@ -138,15 +146,18 @@ std::string difference(const Identity& ours, const Identity& theirs) {
   for (const auto& [key, value] : theirs.options) {
     const auto own = ours.options.find(key);
     if (own != ours.options.end() && own->second == value) continue;
-    found.push_back(as_marked(printable(key)) + (value.empty() ? "" : ' ' + printable(value)));
-    if (own != ours.options.end()) found.back() += ", not " + printable(own->second);
+    if (key == "kept_columns") continue;  // It follows from the options, and is none.
+    found.push_back(as_marked(printable(key)) + (value.empty() ? "" : ' ' + as_typed(value)));
+    if (own != ours.options.end()) found.back() += ", not " + as_typed(own->second);
   }
   for (const auto& [key, value] : ours.options) {
     if (!theirs.options.contains(key)) found.push_back("no " + as_marked(key));
   }
   constexpr std::size_t kMostNamed = 3;
   found.resize(std::min(found.size(), kMostNamed));
-  if (found.empty() && (ours.inputs.size() != theirs.inputs.size() || ours.data != theirs.data)) return "other inputs";
+  if (found.empty() &&
+      (ours.inputs.size() != theirs.inputs.size() || ours.data != theirs.data || ours.options != theirs.options))
+    return "other inputs";
   return fmt::format("{}", fmt::join(found, ", and "));
 }
 

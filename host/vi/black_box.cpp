@@ -26,15 +26,15 @@ std::vector<double> given_or_zeros(std::string_view option, const std::vector<do
 
 Iterate start_of(const Plan& plan, const BlackBoxOptions& options) {
   const Index dim = plan.dim;
-  if (options.rho && !options.factor.empty()) reject("rho and factor both set the start; give one");
+  if (options.rho && !options.factor.empty()) reject("⟨rho⟩ and ⟨factor⟩ both set the start; give one");
   const double rho = options.rho.value_or(1 / std::sqrt(plan.smoothness));
-  check_value(rho >= 0 && is_finite(rho), "rho", rho, "finite and at least 0");
-  Iterate start{given_or_zeros("mean", options.mean, dim), given_or_zeros("factor", options.factor, dim * dim)};
+  check_value(rho >= 0 && is_finite(rho), "⟨rho⟩", rho, "finite and at least 0");
+  Iterate start{given_or_zeros("⟨mean⟩", options.mean, dim), given_or_zeros("⟨factor⟩", options.factor, dim * dim)};
   for (Index i = 0; i < dim; ++i) {
     double* row = &start.factor[i * dim];
     if (options.factor.empty()) row[i] = rho;
     if (std::any_of(row + i + 1, row + dim, [](double x) { return x != 0; })) {
-      reject("factor is not lower triangular in row {}; give the Cholesky factor of the start's covariance", i);
+      reject("⟨factor⟩ is not lower triangular in row {}; give the Cholesky factor of the start's covariance", i);
     }
     if (row[i] == 0 && plan.method == ViMethod::kNaive) {
       reject(
@@ -48,18 +48,19 @@ Iterate start_of(const Plan& plan, const BlackBoxOptions& options) {
 
 /// Throws InvalidArgument, naming the option.
 Plan make_plan(Index dim, double smoothness, const BlackBoxOptions& options) {
-  check_range(dim, 1, kMaxDim, "dim");
-  check_range(options.iterations, 0, kMaxIterations, "iterations");
+  check_range(dim, 1, kMaxDim, "⟨dim⟩");
+  check_range(options.iterations, 0, kMaxIterations, "⟨iterations⟩");
   if (const std::optional<double> nu = options.degrees_of_freedom) {
-    check_value(*nu > 2 && *nu <= kMaxDegreesOfFreedom, "degrees_of_freedom", *nu,
+    check_value(*nu > 2 && *nu <= kMaxDegreesOfFreedom, "⟨degrees_of_freedom⟩", *nu,
                 "above 2, so that the base has a covariance, and at most 1e6; leave it out for a Gaussian base");
   }
   // On -log p = M |z|² / 2, a step of 1 / M multiplies C by I - mean(u uᵀ), and so its expected square by
   // (dim + 1) / pairs. These samples make that 1 / 2. Student-t's weighted draws have up to twice the variance.
   const Index steady_samples = (options.degrees_of_freedom ? 8 : 4) * (dim + 1);
   const Index samples = options.samples.value_or(std::max(steady_samples, kFewestDefaultSamples));
-  check_range(samples, 2, kMaxSamples, "samples");
-  check_value(samples % 2 == 0, "samples", static_cast<double>(samples), "even, as the points come in mirrored pairs");
+  check_range(samples, 2, kMaxSamples, "⟨samples⟩");
+  check_value(samples % 2 == 0, "⟨samples⟩", static_cast<double>(samples),
+              "even, as the points come in mirrored pairs");
   const auto side = static_cast<double>(dim);
   const double doubles = (4 * side + 3) * static_cast<double>(samples) + 13 * side * side;
   check_fits_in_memory(sizeof(double) * (doubles + 2 * static_cast<double>(options.iterations)), "the descent",
@@ -67,14 +68,14 @@ Plan make_plan(Index dim, double smoothness, const BlackBoxOptions& options) {
 
   Plan plan;
   plan.dim = dim;
-  plan.smoothness = positive("smoothness", smoothness);
+  plan.smoothness = positive("⟨smoothness⟩", smoothness);
   plan.method = method_named(options.method);
   plan.iterations = options.iterations;
   plan.pairs = samples / 2;
   const double share = std::min(1.0, static_cast<double>(samples) / static_cast<double>(steady_samples));
-  plan.step = positive("step", options.step.value_or(share * step_size(plan.method, smoothness)));
+  plan.step = positive("⟨step⟩", options.step.value_or(share * step_size(plan.method, smoothness)));
   plan.degrees_of_freedom = options.degrees_of_freedom;
-  plan.tolerance = positive("tolerance", options.tolerance.value_or(std::min(0.01 * std::sqrt(side), 0.1)));
+  plan.tolerance = positive("⟨tolerance⟩", options.tolerance.value_or(std::min(0.01 * std::sqrt(side), 0.1)));
   plan.seed = options.seed;
   plan.start = start_of(plan, options);
   return plan;
@@ -176,7 +177,7 @@ Iterate descend(Target& target, const Plan& plan, Stepper& stepper, std::vector<
   double weights = 0;
   objective.reserve(plan.iterations);
   for (Index iteration = 0; iteration < plan.iterations; ++iteration) {
-    report(monitor, {"iterations", iteration, plan.iterations});
+    report(monitor, {"⟨iterations⟩", iteration, plan.iterations});
     objective.push_back(target.sample(stepper.iterate(), Stage::kDescent, iteration).mean());
     const double weight = slowdown(iteration, plan.iterations);
     if (!stepper.advance(target, plan.step / weight)) {
@@ -190,7 +191,7 @@ Iterate descend(Target& target, const Plan& plan, Stepper& stepper, std::vector<
     move_towards(average.mean, stepper.iterate().mean, weight / weights);
     move_towards(average.factor, stepper.iterate().factor, weight / weights);
   }
-  report(monitor, {"iterations", plan.iterations, plan.iterations});
+  report(monitor, {"⟨iterations⟩", plan.iterations, plan.iterations});
   return average;
 }
 

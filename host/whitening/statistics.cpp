@@ -43,16 +43,16 @@ void Distribution::merge(const Distribution& other) {
   }
 }
 
-void Distribution::save(Index series, TallySnapshot& image) {
-  image.extremes.insert(image.extremes.end(), {low_, high_});
+void Distribution::save(Index series, TallySnapshot& snapshot) {
+  snapshot.extremes.insert(snapshot.extremes.end(), {low_, high_});
   for (Index index = 0; index < std::ssize(pages_); ++index) {
     if (!pages_[index]) continue;
-    image.pages.insert(image.pages.end(), {series, index});
-    image.pages.insert(image.pages.end(), pages_[index]->begin(), pages_[index]->end());
+    snapshot.pages.insert(snapshot.pages.end(), {series, index});
+    snapshot.pages.insert(snapshot.pages.end(), pages_[index]->begin(), pages_[index]->end());
   }
   if (const Index count = std::ssize(values_) - saved_; count > 0) {
-    image.values.insert(image.values.end(), {static_cast<double>(series), static_cast<double>(count)});
-    image.values.insert(image.values.end(), values_.begin() + saved_, values_.end());
+    snapshot.values.insert(snapshot.values.end(), {static_cast<double>(series), static_cast<double>(count)});
+    snapshot.values.insert(snapshot.values.end(), values_.begin() + saved_, values_.end());
     saved_ += count;
   }
 }
@@ -253,25 +253,26 @@ void LayerAccumulator::merge(const LayerAccumulator& other) {
   for (const auto& [number, piece] : other.cut_) keep_cut(piece);
 }
 
-void LayerAccumulator::save(Index layer, TallySnapshot& image) {
+void LayerAccumulator::save(Index layer, TallySnapshot& snapshot) {
   const auto put = [&](const RunningMean& moments) {
-    image.moments.insert(image.moments.end(), {moments.weight, moments.mean, moments.squares});
+    snapshot.moments.insert(snapshot.moments.end(), {moments.weight, moments.mean, moments.squares});
   };
   std::ranges::for_each(inputs_, put);
   put(by_square_);
   for (const Ratio& ratio : ratios_) put(ratio.by_count);
-  image.clusters.push_back(clusters_);
+  snapshot.clusters.push_back(clusters_);
   for (const auto& [number, cluster] : cut_) {
-    for (const Index whole : {layer, number, cluster.count}) image.cut_clusters.push_back(static_cast<double>(whole));
-    image.cut_clusters.insert(image.cut_clusters.end(), cluster.sums.begin(), cluster.sums.end());
+    for (const Index whole : {layer, number, cluster.count})
+      snapshot.cut_clusters.push_back(static_cast<double>(whole));
+    snapshot.cut_clusters.insert(snapshot.cut_clusters.end(), cluster.sums.begin(), cluster.sums.end());
   }
   for (Index quantity = 0; quantity < kQuantities; ++quantity) {
-    distribution(quantity).save(layer * kQuantities + quantity, image);
+    distribution(quantity).save(layer * kQuantities + quantity, snapshot);
   }
 }
 
-bool LayerAccumulator::load(Index layer, const TallySnapshot& image) {
-  const double* next = &image.moments[layer * (std::ssize(inputs_) + kQuantities) * 3];
+bool LayerAccumulator::load(Index layer, const TallySnapshot& snapshot) {
+  const double* next = &snapshot.moments[layer * (std::ssize(inputs_) + kQuantities) * 3];
   const auto take = [&](RunningMean& moments) {
     moments = {next[0], next[1], next[2]};
     next += 3;
@@ -279,12 +280,12 @@ bool LayerAccumulator::load(Index layer, const TallySnapshot& image) {
   std::ranges::for_each(inputs_, take);
   take(by_square_);
   for (Ratio& ratio : ratios_) take(ratio.by_count);
-  clusters_ = image.clusters[layer];
+  clusters_ = snapshot.clusters[layer];
 
   const auto all = static_cast<double>(count());
   double ratios = ratios_[0].by_count.weight;
-  for (std::size_t at = 0; at < image.cut_clusters.size(); at += TallySnapshot::kCutColumns) {
-    const double* row = &image.cut_clusters[at];
+  for (std::size_t at = 0; at < snapshot.cut_clusters.size(); at += TallySnapshot::kCutColumns) {
+    const double* row = &snapshot.cut_clusters[at];
     if (row[0] != static_cast<double>(layer)) continue;
     if (!(row[1] >= 0 && row[1] * static_cast<double>(cluster_) < 0x1p62 && row[2] > 0 && row[2] <= all)) return false;
     keep_cut({static_cast<Index>(row[1]), static_cast<Index>(row[2]), {row[3], row[4], row[5], row[6]}});
@@ -294,7 +295,7 @@ bool LayerAccumulator::load(Index layer, const TallySnapshot& image) {
   for (const RunningMean& input : inputs_) weight += input.weight >= 0 ? input.weight : kNaN;
   bool agrees = weight == all && ratios == (layer > 0 ? all : 0);
   for (Index quantity = 0; quantity < kQuantities; ++quantity) {
-    const double* extremes = &image.extremes[(layer * kQuantities + quantity) * 2];
+    const double* extremes = &snapshot.extremes[(layer * kQuantities + quantity) * 2];
     const bool is_used = quantity == 0 || (layer > 0 && quantity <= used_ratios_);
     agrees &= distribution(quantity).load_extremes(extremes[0], extremes[1]) &&
               distribution(quantity).count() == (is_used ? count() : 0);

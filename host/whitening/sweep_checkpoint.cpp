@@ -97,11 +97,11 @@ class JoinedArray {
 
 }  // namespace
 
-void write_sweep_checkpoint(AtomicFile& file, AtomicFile* values, SweepState& state, const TallySnapshot& image) {
+void write_sweep_checkpoint(AtomicFile& file, AtomicFile* values, SweepState& state, const TallySnapshot& snapshot) {
   if (values != nullptr) {
-    values->append({reinterpret_cast<const char*>(image.values.data()), image.values.size() * kWord});
-    state.values += std::ssize(image.values);
-    state.values_crc = crc_of(state.values_crc, image.values);
+    values->append({reinterpret_cast<const char*>(snapshot.values.data()), snapshot.values.size() * kWord});
+    state.values += std::ssize(snapshot.values);
+    state.values_crc = crc_of(state.values_crc, snapshot.values);
   }
   const TallyPlan& plan = state.plan;
   const TensorMetadata metadata = {{"program", "haarflow"},
@@ -127,7 +127,7 @@ void write_sweep_checkpoint(AtomicFile& file, AtomicFile* values, SweepState& st
   const auto add = [&](const char* name, const auto& array, Index columns) {
     tensors.push_back({name, {std::ssize(array) / columns, columns}, std::span(array)});
   };
-  TallySnapshot::each(image, add);
+  TallySnapshot::each(snapshot, add);
   add("bounds", bounds, kBoundsColumns);
   add("labels", labels, 1);
   write_safetensors(file.appender(), metadata, tensors);
@@ -166,7 +166,7 @@ SweepCheckpoint::SweepCheckpoint(const RunFolder& folder) : path(folder.path() /
   state.trajectories_sum = number("trajectories_sum", std::uint64_t{0}, ~std::uint64_t{0});
   state.covariances_sum = number("covariances_sum", std::uint64_t{0}, ~std::uint64_t{0});
 
-  TallySnapshot::each(image, [&]<class T>(const char* name, std::vector<T>& array, Index columns) {
+  TallySnapshot::each(snapshot, [&]<class T>(const char* name, std::vector<T>& array, Index columns) {
     if (file.has(name) || name != std::string_view("failures")) array = read_rows<T>(file, name, columns);
   });
   const std::vector<double> bounds = read_rows<double>(file, "bounds", kBoundsColumns);
@@ -187,9 +187,9 @@ SweepCheckpoint::SweepCheckpoint(const RunFolder& folder) : path(folder.path() /
   }
   check_fits_in_memory(2.0 * kWord * static_cast<double>(state.values), printable(values.string()),
                        "use a larger machine");
-  image.values.resize(state.values);
-  std::ifstream(values, std::ios::binary).read(reinterpret_cast<char*>(image.values.data()), state.values * kWord);
-  if (crc_of(0, image.values) != state.values_crc)
+  snapshot.values.resize(state.values);
+  std::ifstream(values, std::ios::binary).read(reinterpret_cast<char*>(snapshot.values.data()), state.values * kWord);
+  if (crc_of(0, snapshot.values) != state.values_crc)
     refuse(fmt::format("{} beside it does not match its checksum", kValuesName));
 }
 
@@ -198,7 +198,7 @@ Tally SweepCheckpoint::take_tally(ThreadPool& pool, const TallyPlan& plan, Range
     return std::tuple(p.inputs, p.layers, p.independent, p.exact, p.stop, p.bounds.size());
   };
   if (shape(plan) != shape(state.plan)) refuse("its sizes are not those of the sweep");
-  std::optional<Tally> tally = Tally::load(pool, plan, std::exchange(image, {}), all);
+  std::optional<Tally> tally = Tally::load(pool, plan, std::exchange(snapshot, {}), all);
   if (!tally) refuse("its statistics contradict each other, or the sweep");
   return std::move(*tally);
 }

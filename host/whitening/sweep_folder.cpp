@@ -40,7 +40,7 @@ SweepFolder::SweepFolder(Device& device, JobFolder& place, const SweepPlan& plan
     state_.plan = plan_tally(plan_);
     state_.plan.bounds = earlier->state.plan.bounds;
     state_.plan.bounds.resize(plan_.has_bounds() ? plan_.shape.inputs : 0);
-    const std::vector<double>& moments = earlier->image.moments;  // Weight, mean and squares; layer 0 comes first.
+    const std::vector<double>& moments = earlier->snapshot.moments;  // Weight, mean and squares; layer 0 comes first.
     for (Index input = 0; input < std::min(plan_.shape.inputs, std::ssize(moments) / 3); ++input) {
       if (moments[3 * input] > 0) check_initial_s(folder_, plan_, input, moments[3 * input + 1]);
     }
@@ -128,7 +128,7 @@ void SweepFolder::wait() {
   if (saving_.valid()) saved_ = saving_.get();
 }
 
-void SweepFolder::add_checkpoint_files(const TallySnapshot& image, const Ranges& done) {
+void SweepFolder::add_checkpoint_files(const TallySnapshot& snapshot, const Ranges& done) {
   Ranges fresh;
   const Ranges left = summed_.missing(plan_.own_trajectories());
   for (const Range open : left.parts()) {
@@ -143,26 +143,27 @@ void SweepFolder::add_checkpoint_files(const TallySnapshot& image, const Ranges&
     *array.sum += *sum;
   }
   summed_ = done;
-  write_sweep_checkpoint(folder_.add(kSweepCheckpointName), values_, state_, image);
+  write_sweep_checkpoint(folder_.add(kSweepCheckpointName), values_, state_, snapshot);
 }
 
 void SweepFolder::checkpoint() {
   wait();
   const Index finished = tally_->done().size();
   if (tally_->is_torn() || finished == saved_) return;
-  TallySnapshot image = tally_->save();
-  last_bytes_ = static_cast<double>((image.pages.size() + image.moments.size()) * sizeof(double));
+  TallySnapshot snapshot = tally_->save();
+  last_bytes_ = static_cast<double>((snapshot.pages.size() + snapshot.moments.size()) * sizeof(double));
   since_ = {};
   RunRecord record = record_;
   record.seconds = state_.seconds = earlier_seconds_ + stopwatch_.seconds();
   set_field(record.results, "finished_trajectories", finished);
   set_field(record.results, "steps", tally_->steps());
   // If no thread can be started, wait() does the writing.
-  saving_ = std::async([this, finished, done = tally_->done(), image = std::move(image), record = std::move(record)] {
-    add_checkpoint_files(image, done);
-    folder_.checkpoint(record);
-    return finished;
-  });
+  saving_ =
+      std::async([this, finished, done = tally_->done(), snapshot = std::move(snapshot), record = std::move(record)] {
+        add_checkpoint_files(snapshot, done);
+        folder_.checkpoint(record);
+        return finished;
+      });
   if (saving_.wait_for(std::chrono::seconds(0)) == std::future_status::deferred) wait();
 }
 

@@ -65,20 +65,20 @@ struct SweepState {
   std::uint64_t covariances_sum = 0;
 };
 
-/// Appends the image's values to `values`, which is null unless quartiles are exact, and counts them in `state`.
-void write_sweep_checkpoint(AtomicFile& file, AtomicFile* values, SweepState& state, const TallySnapshot& image);
+/// Appends the snapshot's values to `values`, which is null unless quartiles are exact, and counts them in `state`.
+void write_sweep_checkpoint(AtomicFile& file, AtomicFile* values, SweepState& state, const TallySnapshot& snapshot);
 
 struct SweepCheckpoint {
   /// Throws InvalidArgument if it is damaged, of a later format, or not that of the folder's run.json.
   explicit SweepCheckpoint(const RunFolder& folder);
 
-  /// Takes the image. `plan` outlives the tally, and all trajectories must lie within `all`.
+  /// Takes the snapshot. `plan` outlives the tally, and all trajectories must lie within `all`.
   Tally take_tally(ThreadPool& pool, const TallyPlan& plan, Range all);
   [[noreturn]] void refuse(std::string_view fault) const;
 
   std::filesystem::path path;
   SweepState state;
-  TallySnapshot image;
+  TallySnapshot snapshot;
 };
 
 /// write_sweep(), but for the figures.
@@ -135,7 +135,7 @@ class SweepFolder {
                   const SweepCheckpoint* earlier);
   /// The array_sum() of these trajectories, as the file has them; empty if it cannot be read.
   std::optional<std::uint64_t> sum_of(const KeptArray& array, const Ranges& trajectories) const;
-  void add_checkpoint_files(const TallySnapshot& image, const Ranges& done);
+  void add_checkpoint_files(const TallySnapshot& snapshot, const Ranges& done);
 
   JobFolder& place_;
   RunFolder& folder_;  ///< Where it works, until commit().

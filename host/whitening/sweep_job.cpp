@@ -48,13 +48,15 @@ RunRecord record_of(const SweepPlan& plan, const JobOptions& job, const Device& 
   return record;
 }
 
-/// Release 0.1 hashed Python's arrays as files under /proc/self/fd. Such an input is known by its S: see
-/// check_initial_s().
+/// Release 0.1 hashed a DataFrame as the CSV text that it made of it, under /proc/self/fd. Such an input is known by
+/// its S: see check_initial_s(). Nothing of that kind could tell rotations, which come last.
 std::string difference_from(const RunRecord& ours, const std::string& earlier) {
   RunRecord theirs = parse_record(earlier);
-  for (std::size_t at = 0; at < std::min(ours.inputs.size(), theirs.inputs.size()); ++at) {
-    if (theirs.inputs[at].path.starts_with("/proc/self/fd/") && ours.inputs[at].path.starts_with('`'))
-      theirs.inputs[at] = ours.inputs[at];
+  const bool replays = field(ours.options, "rotation_file") != RecordValue();
+  if (std::min(ours.inputs.size(), theirs.inputs.size()) > (replays ? 1U : 0U) &&
+      theirs.inputs[0].path.starts_with("/proc/self/fd/") && ours.inputs[0].path.starts_with('`')) {
+    theirs.inputs[0] = ours.inputs[0];
+    for (const char* name : {"delimiter", "decimal", "header"}) set_field(theirs.options, name, {});
   }
   return difference(ours, theirs);
 }

@@ -47,18 +47,19 @@ void merge_tallies(Ranks& ranks, ThreadPool& pool, const TallyPlan& plan, Range 
   for (; step < ranks.size() && (ranks.rank() & step) == 0; step *= 2) {
     if (ranks.rank() + step >= ranks.size()) continue;
     Unpacker message(ranks, ranks.rank() + step);
-    TallySnapshot image;
-    TallySnapshot::each(image, [&]<class Array>(const char*, Array& array, Index) { array = message.take<Array>(); });
-    image.values = message.take<std::vector<double>>();
-    const std::optional<Tally> theirs = Tally::load(pool, plan, image, all);
+    TallySnapshot snapshot;
+    TallySnapshot::each(snapshot,
+                        [&]<class Array>(const char*, Array& array, Index) { array = message.take<Array>(); });
+    snapshot.values = message.take<std::vector<double>>();
+    const std::optional<Tally> theirs = Tally::load(pool, plan, snapshot, all);
     if (!theirs) fail_with("the statistics of another rank arrived damaged; check the network, and resume");
     tally.merge(*theirs);
   }
   if (ranks.rank() == 0) return;
-  const TallySnapshot image = tally.save();
+  const TallySnapshot snapshot = tally.save();
   std::string message;
-  TallySnapshot::each(image, [&](const char*, const auto& array, Index) { pack(message, array); });
-  pack(message, image.values);
+  TallySnapshot::each(snapshot, [&](const char*, const auto& array, Index) { pack(message, array); });
+  pack(message, snapshot.values);
   ranks.send(ranks.rank() - step, message);
   tally = Tally(pool, plan);
 }

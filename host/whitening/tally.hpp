@@ -39,15 +39,15 @@ struct TallySnapshot {
 
   /// Calls `visit(name, array, columns)` for each array but `values`.
   template <class Image, class Visit>
-  static void each(Image& image, Visit visit) {
-    visit("done", image.done, 2);
-    visit("counts", image.counts, kCounts);
-    visit("failures", image.failures, 3);
-    visit("moments", image.moments, 3);
-    visit("clusters", image.clusters, 1);
-    visit("cut_clusters", image.cut_clusters, kCutColumns);
-    visit("extremes", image.extremes, 2);
-    visit("pages", image.pages, kPageColumns);
+  static void each(Image& snapshot, Visit visit) {
+    visit("done", snapshot.done, 2);
+    visit("counts", snapshot.counts, kCounts);
+    visit("failures", snapshot.failures, 3);
+    visit("moments", snapshot.moments, 3);
+    visit("clusters", snapshot.clusters, 1);
+    visit("cut_clusters", snapshot.cut_clusters, kCutColumns);
+    visit("extremes", snapshot.extremes, 2);
+    visit("pages", snapshot.pages, kPageColumns);
   }
 
   std::vector<Index> done;      ///< First trajectory, end.
@@ -85,8 +85,8 @@ class Distribution {
   }
   Index unsaved() const { return std::ssize(values_) - saved_; }
 
-  /// Appends it to the image; of exact numbers, only those that no earlier call has taken. Not after quartiles().
-  void save(Index series, TallySnapshot& image);
+  /// Appends it to the snapshot; of exact numbers, only those that no earlier call has taken. Not after quartiles().
+  void save(Index series, TallySnapshot& snapshot);
   /// These put it together again, and return false for what save() cannot have written.
   bool load_extremes(double low, double high);
   bool load_page(Index index, std::span<const Index> counts);
@@ -144,11 +144,11 @@ class alignas(128) LayerAccumulator {
   /// agree to rounding.
   void merge(const LayerAccumulator& other);
 
-  /// Appends it to the image, as Distribution::save() does.
-  void save(Index layer, TallySnapshot& image);
-  /// Takes this layer's rows of an image whose sizes are checked, after its distributions have theirs. Returns false
+  /// Appends it to the snapshot, as Distribution::save() does.
+  void save(Index layer, TallySnapshot& snapshot);
+  /// Takes this layer's rows of a snapshot whose sizes are checked, after its distributions have theirs. Returns false
   /// if they do not agree.
-  bool load(Index layer, const TallySnapshot& image);
+  bool load(Index layer, const TallySnapshot& snapshot);
   Distribution& distribution(Index quantity) { return quantity == 0 ? s_ : ratios_[quantity - 1].values; }
 
   Index count() const { return s_.count(); }
@@ -212,8 +212,8 @@ class Tally {
  public:
   /// Both must outlive it.
   Tally(ThreadPool& pool, const TallyPlan& plan) : pool_(&pool), plan_(&plan) {}
-  /// Nothing if save() cannot have made this image under this plan, of trajectories within `all`.
-  static std::optional<Tally> load(ThreadPool& pool, const TallyPlan& plan, const TallySnapshot& image, Range all);
+  /// Nothing if save() cannot have made this snapshot under this plan, of trajectories within `all`.
+  static std::optional<Tally> load(ThreadPool& pool, const TallyPlan& plan, const TallySnapshot& snapshot, Range all);
 
   /// A chunk's windows must come in order. They are held back until its last, so that the tally can be saved at any
   /// time; but a chunk that has too many leaves it *torn* until then.
@@ -228,7 +228,7 @@ class Tally {
 
   /// `other` is of other trajectories.
   void merge(const Tally& other);
-  /// The tally of done(), unless it is torn. Exact values are in only the first image that can have them, and load()
+  /// The tally of done(), unless it is torn. Exact values are in only the first snapshot that can have them, and load()
   /// needs those of all.
   TallySnapshot save();
 

@@ -61,7 +61,7 @@ struct DeviceInfo {
 };
 
 /// The CPU, then each CUDA card; or one unusable "cuda" entry that says why there is none. It opens no card.
-HAARFLOW_API std::vector<DeviceInfo> list_devices();
+HAARFLOW_API std::vector<DeviceInfo> list_devices(Spelling spelling = as_flag);
 
 /// The library's version, such as "0.2.0".
 HAARFLOW_API const char* version();

@@ -144,12 +144,12 @@ bool invert_triangle(Matrix<T> l) {
 template <class T>
 void lq(Matrix<T> a, std::span<T> tau, std::vector<T>& work) {
   Sizes n(a);
-  const lapack_int room = reserve(work, a.rows);
+  const lapack_int length = reserve(work, a.rows);
   if constexpr (kIsComplex<T>) {
-    LAPACK_zgeqrf(&n.cols, &n.rows, fortran(a.data), &n.stride, fortran(tau.data()), fortran(work.data()), &room,
+    LAPACK_zgeqrf(&n.cols, &n.rows, fortran(a.data), &n.stride, fortran(tau.data()), fortran(work.data()), &length,
                   &n.info);
   } else {
-    LAPACK_dgeqrf(&n.cols, &n.rows, a.data, &n.stride, tau.data(), work.data(), &room, &n.info);
+    LAPACK_dgeqrf(&n.cols, &n.rows, a.data, &n.stride, tau.data(), work.data(), &length, &n.info);
   }
 }
 
@@ -173,12 +173,12 @@ std::vector<double> eigenvalues(Matrix<T> a) {
   std::vector<double> couplings(a.rows);
   std::vector<T> tau(a.rows);
   std::vector<T> work;
-  const lapack_int room = reserve(work, a.rows);
+  const lapack_int length = reserve(work, a.rows);
   if constexpr (kIsComplex<T>) {
     LAPACK_zhetrd("U", &n.rows, fortran(a.data), &n.stride, values.data(), couplings.data(), fortran(tau.data()),
-                  fortran(work.data()), &room, &n.info);
+                  fortran(work.data()), &length, &n.info);
   } else {
-    LAPACK_dsytrd("U", &n.rows, a.data, &n.stride, values.data(), couplings.data(), tau.data(), work.data(), &room,
+    LAPACK_dsytrd("U", &n.rows, a.data, &n.stride, values.data(), couplings.data(), tau.data(), work.data(), &length,
                   &n.info);
   }
   // xSYEV would go straight on. But where the iteration's squares underflow, even the large eigenvalues lose digits.
@@ -204,20 +204,20 @@ std::vector<double> squared_singular_values(Matrix<T> l) {
   std::vector<lapack_int> pivots(l.rows);
   std::vector<T> tau(l.rows);
   std::vector<T> work;
-  const lapack_int room = reserve(work, l.rows);
+  const lapack_int length = reserve(work, l.rows);
   const lapack_int one = 1;
   clear_upper();
   if constexpr (kIsComplex<T>) {
     LAPACK_zgeqp3(&n.cols, &n.rows, fortran(l.data), &n.stride, pivots.data(), fortran(tau.data()),
-                  fortran(work.data()), &room, real_work.data(), &n.info);
+                  fortran(work.data()), &length, real_work.data(), &n.info);
     clear_upper();
     LAPACK_zgesvd("N", "N", &n.cols, &n.rows, fortran(l.data), &n.stride, values.data(), nullptr, &one, nullptr, &one,
-                  fortran(work.data()), &room, real_work.data(), &n.info);
+                  fortran(work.data()), &length, real_work.data(), &n.info);
   } else {
-    LAPACK_dgeqp3(&n.cols, &n.rows, l.data, &n.stride, pivots.data(), tau.data(), work.data(), &room, &n.info);
+    LAPACK_dgeqp3(&n.cols, &n.rows, l.data, &n.stride, pivots.data(), tau.data(), work.data(), &length, &n.info);
     clear_upper();
     LAPACK_dgesvd("N", "N", &n.cols, &n.rows, l.data, &n.stride, values.data(), nullptr, &one, nullptr, &one,
-                  work.data(), &room, &n.info);
+                  work.data(), &length, &n.info);
   }
   if (n.info != 0) throw RuntimeFailure("LAPACK's singular value iteration did not converge");
   std::ranges::reverse(values);
@@ -231,9 +231,9 @@ bool singular_value_decomposition(Matrix<double> a, Matrix<double> u, std::span<
   const lapack_int vt_stride = vt.stride;
   std::vector<double> work(a.rows * (4 * a.rows + kWorkPerRow));
   std::vector<lapack_int> indices(8 * a.rows);
-  const lapack_int room = std::ssize(work);
+  const lapack_int length = std::ssize(work);
   LAPACK_dgesdd("A", &n.cols, &n.rows, a.data, &n.stride, values.data(), vt.data, &vt_stride, u.data, &u_stride,
-                work.data(), &room, indices.data(), &n.info);
+                work.data(), &length, indices.data(), &n.info);
   return n.info == 0;
 }
 

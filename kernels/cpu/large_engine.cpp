@@ -15,7 +15,7 @@ using blas::Matrix;
 using blas::Op;
 
 template <class T>
-Matrix<T> room(std::vector<T>& cells, Index rows, Index cols) {
+Matrix<T> workspace(std::vector<T>& cells, Index rows, Index cols) {
   if (std::ssize(cells) < rows * cols) cells.resize(rows * cols);
   return blas::dense(cells.data(), rows, cols);
 }
@@ -77,7 +77,7 @@ class LargeEngine final : public Engine<T> {
 
   void cholesky(const CholeskyArgs<T>& group, const InputCheck* checks) override {
     if (checks != nullptr) check_inputs(group.matrices.data, 1, checks->tolerance, group.status.data);
-    const Matrix<T> l = group.factors.empty() ? room(g_, dim_, dim_) : blas::dense(group.factors.data, dim_, dim_);
+    const Matrix<T> l = group.factors.empty() ? workspace(g_, dim_, dim_) : blas::dense(group.factors.data, dim_, dim_);
     if (!group.factors.empty()) std::fill_n(l.data, size_, T(0));
     copy_triangle(blas::dense(group.matrices.data, dim_, dim_), l);
     if (const Index pivot = blas::cholesky(l)) l(pivot - 1, pivot - 1) = 0;
@@ -85,7 +85,7 @@ class LargeEngine final : public Engine<T> {
   }
 
   void eigenvalues(const EigenvaluesArgs<T>& args, Index first, Index /*count*/) override {
-    const Matrix<T> a = room(g_, dim_, dim_);
+    const Matrix<T> a = workspace(g_, dim_, dim_);
     copy_triangle(blas::dense(args.matrices.data + first * size_, dim_, dim_), a);
     double* out = args.values.data + first * dim_;
     std::fill_n(out, dim_, kNaN);
@@ -96,7 +96,7 @@ class LargeEngine final : public Engine<T> {
   }
 
   void bounds(const BoundsPlan& plan, const double* spectra, std::span<const double> s, BlockBounds* out) override {
-    *out = block_bounds(plan, s.front(), spectra, room(scratch_, 1, bounds_scratch(dim_)).data);
+    *out = block_bounds(plan, s.front(), spectra, workspace(scratch_, 1, bounds_scratch(dim_)).data);
   }
 
   void bounds(const BoundsPlan& plan, Factors factors, std::span<const double> s, BlockBounds* out) override {
@@ -127,7 +127,7 @@ class LargeEngine final : public Engine<T> {
   }
 
   void step(Factors factors, const GroupRotations<T>& rotations, Index passive, double* s) override {
-    if (rotations.given.empty()) haar(rotations.group, rotations.seed, rotations.ids, room(q_, dim_, dim_).data);
+    if (rotations.given.empty()) haar(rotations.group, rotations.seed, rotations.ids, workspace(q_, dim_, dim_).data);
     const T* q = rotations.given.empty() ? q_.data() : rotations.given.front();
     const KeptFactors<T> before(factors, dim_);
     kernels_->multiply(kPassive, q, passive, before.l);
@@ -159,7 +159,7 @@ class LargeEngine final : public Engine<T> {
  private:
   /// A triangle with zeros above its diagonal, in G's memory.
   Matrix<T> padded_copy(Matrix<T> triangle) {
-    const Matrix<T> l = room(g_, triangle.rows, triangle.rows);
+    const Matrix<T> l = workspace(g_, triangle.rows, triangle.rows);
     std::fill_n(l.data, l.rows * l.rows, T(0));
     copy_triangle(read(triangle), l);
     return l;
@@ -168,7 +168,7 @@ class LargeEngine final : public Engine<T> {
   /// The eigenvalues of L L*, for an L with rows of unit length. The next step draws its own Q, so its memory is free.
   std::vector<double> spectrum_of(Matrix<T> kept) {
     const Matrix<T> l = padded_copy(kept);
-    const Matrix<T> correlations = room(q_, l.rows, l.rows);
+    const Matrix<T> correlations = workspace(q_, l.rows, l.rows);
     blas::gram(read(l), Op::kPlain, 0, correlations);
     for (Index i = 0; i < l.rows; ++i) correlations(i, i) = 0;
     std::vector<double> values = blas::eigenvalues(correlations);
@@ -179,7 +179,7 @@ class LargeEngine final : public Engine<T> {
   /// Sets F, with F F* = G G*, and its flip. Returns false if G is singular.
   bool factor(Side side, Matrix<T> f, Matrix<T> flipped) {
     if (kernels_->factor(side, f, flipped) <= kMaxInflation) return true;
-    const Matrix<T> g = room(g_, f.rows, dim_);
+    const Matrix<T> g = workspace(g_, f.rows, dim_);
     kernels_->copy_product(side, g);
     blas::lq<T>(g, tau_, work_);
     copy_triangle(read(g), f);

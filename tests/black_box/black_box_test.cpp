@@ -260,12 +260,12 @@ TEST(BlackBox, RefusesBadOptions) {
       {{.samples = 0}, "samples is 0"},
       {{.samples = 3}, "must be even"},
       {{.step = 0}, "step is 0"},
-      {{.degrees_of_freedom = 2}, "degrees_of_freedom is 2"},
+      {{.degrees_of_freedom = 2}, "degrees-of-freedom is 2"},
       {{.rho = -1}, "rho is -1"},
       {{.method = "naive", .rho = 0}, "cannot start with a zero"},
       {{.rho = 1, .factor = kFactor}, "give one"},
       {{.mean = {1, 2}}, "mean has 2 elements"},
-      {{.mean = {1, 2, kNaN}}, "an element of mean is nan"},
+      {{.mean = {1, 2, kNaN}}, "an element of --mean is nan"},
       {{.factor = Values(9, 1)}, "not lower triangular"},
       {{.tolerance = kNaN}, "tolerance is nan"}};
   for (const auto& [options, words] : cases) EXPECT_SAYS(error_of<InvalidArgument>(options), words);

@@ -31,11 +31,31 @@ def test_a_frames_index_and_totals_are_warned_of():
         haarflow.bounds(data=pd.concat([frame, frame.sum().to_frame().T]))
 
 
-def test_a_run_that_hashed_its_array_as_a_file_goes_on(tmp_path):
-    rows = samples(30, 3)
+@pytest.mark.parametrize("shape", [(30, 3), (1234, 2, 3)])
+def test_an_array_has_the_hash_of_its_file(tmp_path, shape):
+    rows = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+    np.save("x.npy", rows)
+    first = haarflow.sweep(data=np.asfortranarray(rows), out=tmp_path / "r", no_figures=True)
+    assert haarflow.sweep(data="x.npy", out=tmp_path / "r", no_figures=True, resume=True).steps == first.steps
+
+
+def test_other_rotations_never_pass_for_those_of_an_earlier_release(tmp_path):
+    one, other = (haarflow.haar(4, 2, layers=3, seed=seed) for seed in (0, 1))
+    haarflow.sweep(dim=4, rotation_file=one, out=tmp_path, no_figures=True)
+    record = json.loads((tmp_path / "run.json").read_text())
+    record["inputs"][0]["path"] = "/proc/self/fd/3"
+    (tmp_path / "run.json").write_text(json.dumps(record))
+    haarflow.sweep(dim=4, rotation_file=one, out=tmp_path, no_figures=True, resume=True)
+    with pytest.raises(haarflow.InvalidArgument, match="another input"):
+        haarflow.sweep(dim=4, rotation_file=other, out=tmp_path, no_figures=True, resume=True)
+
+
+def test_a_run_that_hashed_its_frame_as_text_goes_on(tmp_path):
+    rows = pd.DataFrame(samples(30, 3))
     first = haarflow.sweep(data=rows, out=tmp_path, no_figures=True)
     record = json.loads((tmp_path / "run.json").read_text())
     record["inputs"][0] |= {"path": "/proc/self/fd/3", "sha256": 64 * "0"}  # As release 0.1 wrote it.
+    record["options"] |= {"delimiter": ",", "decimal": ".", "header": True}
     (tmp_path / "run.json").write_text(json.dumps(record))
     assert haarflow.sweep(data=rows, out=tmp_path, no_figures=True, resume=True).steps == first.steps
     with pytest.raises(haarflow.InvalidArgument, match="began at S = "):
@@ -52,6 +72,9 @@ def test_an_error_carries_its_option():
     with pytest.raises(haarflow.InvalidArgument, match="`keep_covariances` is 99") as raised:
         haarflow.sweep(dim=4, keep_covariances=[99])
     assert raised.value.option == "keep_covariances"
+    with pytest.raises(haarflow.InvalidArgument) as raised:
+        haarflow.sweep(layers="a")
+    assert raised.value.option == "layers"
 
 
 def test_the_command_and_python_agree_on_a_complex_replay(tmp_path):

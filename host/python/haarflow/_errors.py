@@ -1,13 +1,18 @@
 """What haarflow raises and warns of. Tracebacks and pickles use the public names."""
 
+import re
+
 
 class Error(Exception):
     """The base of haarflow's errors. The message names the argument, file or item, the cause and the way out."""
 
-    option: str | None = None
-    """The first of the library's options that the message names."""
-
     __module__ = "haarflow"
+
+    @property
+    def option(self) -> str | None:
+        """The first argument that the message names as wrong or as a way out."""
+        named = re.search(r"`(\w+)(=False)?`(?!:)", str(self))
+        return self.__dict__.get("_option", named and named[1])
 
 
 class InvalidArgument(Error, ValueError):

@@ -116,8 +116,8 @@ def source_of(name: str, given: Any, labels: Mapping[int, list[str]] | None = No
         names = [storable(label) for label in given.columns]
         given = _frame_values(name, given.infer_objects(), labels)
     array = on_host(name, given)
-    if array.dtype.char == "G":
-        array = array.astype(np.complex128)
+    if array.dtype.char in "gG":  # Their padding would make equal arrays differ.
+        array = array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
     interface = array.__array_interface__
     return {**interface, "address": interface["data"][0], "array": array, "names": names, "labels": labels}
 

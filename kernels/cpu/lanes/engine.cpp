@@ -28,7 +28,7 @@ class LaneEngine final : public Engine<T> {
       : dim_(dim), size_(dim * dim), sampler_(dim), stepper_(dim), spectra_(dim), cholesky_(dim) {}
 
   void haar(Group group, std::uint64_t seed, std::span<const StreamId> ids, T* out) override {
-    sampler_.draw(group, seed, ids, room(q_, size_));
+    sampler_.draw(group, seed, ids, workspace(q_, size_));
     if (std::ssize(ids) == kLanes) return write_entries(q_.data(), 1, members_of(out, size_, kLanes), 0, size_);
     for (Index lane = 0; lane < std::ssize(ids); ++lane) {
       for (Index i = 0; i < size_; ++i) out[lane * size_ + i] = q_[i].get(lane);
@@ -74,7 +74,7 @@ class LaneEngine final : public Engine<T> {
     if (!given.empty() && std::ranges::count(given, given.front()) == std::ssize(given)) {
       return stepper_.step(factors, given.front(), passive, s);
     }
-    Cell<T>* q = room(q_, size_);
+    Cell<T>* q = workspace(q_, size_);
     if (given.empty()) {
       sampler_.draw(rotations.group, rotations.seed, rotations.ids, q);
     } else {

@@ -56,7 +56,7 @@ using Cells = std::vector<Cell<T>>;
 
 /// Grows `cells` to at least `size`; new cells are zero.
 template <class T>
-Cell<T>* room(Cells<T>& cells, Index size) {
+Cell<T>* workspace(Cells<T>& cells, Index size) {
   if (std::ssize(cells) < size) cells.resize(size);
   return cells.data();
 }

@@ -90,7 +90,7 @@ class LaneCholesky {
   /// of that: in each row, the sum of |A_ij - conj A_ji| / sqrt|A_ii A_jj| is within half the tolerance. An entry that
   /// is not finite leaves no finite sum, and neither does a zero on the diagonal.
   HWY_NOINLINE Mask is_plainly_hermitian(const Members<const T>& members, double tolerance) {
-    Cell<double>* weights = room(weights_, dim_);
+    Cell<double>* weights = workspace(weights_, dim_);
     for (Index i = 0; i < dim_; ++i) {
       store(reciprocal(hn::Sqrt(hn::Abs(real_part(load(triangle_.at(i, i)))))), weights[i]);
     }

@@ -27,11 +27,11 @@ class HaarSampler {
   void draw(Group group, std::uint64_t seed, std::span<const StreamId> ids, Cell<T>* q) {
     if (group == Group::kPermutation) return permute(seed, ids, q);
     const Index panels = ceil_div(dim_, kSide);
-    rows_ = {room(row_cells_, kBand * (dim_ + 1) * kSide), dim_, (dim_ + 1) * kSide};
+    rows_ = {workspace(row_cells_, kBand * (dim_ + 1) * kSide), dim_, (dim_ + 1) * kSide};
     reflectors_.n = dim_;
-    reflectors_.cells = room(reflector_cells_, reflectors_.offset(panels));
-    room(overlaps_, panels * kSide * kSide);
-    room(phases_, dim_);
+    reflectors_.cells = workspace(reflector_cells_, reflectors_.offset(panels));
+    workspace(overlaps_, panels * kSide * kSide);
+    workspace(phases_, dim_);
     for (Index first = 0; first < panels; first += kBand) {
       const Index end = std::min(first + kBand, panels);
       for (Index panel = first; panel < end; ++panel) draw_rows(seed, ids, panel);
@@ -67,7 +67,7 @@ class HaarSampler {
   void draw_rows(std::uint64_t seed, std::span<const StreamId> ids, Index panel) {
     const Index blocks = blocks_per_row<T>(dim_);
     const Index count = rows_in(panel);
-    Cell<Complex>* pairs = room(pairs_, kSide * blocks + kBlocks);
+    Cell<Complex>* pairs = workspace(pairs_, kSide * blocks + kBlocks);
     draw_pairs(seed, counters_of(Purpose::kRotation, ids, panel * kSide * blocks), count * blocks, pairs);
     std::fill(pairs + count * blocks, pairs + kSide * blocks, Cell<Complex>{});
     Cell<T>* y = rows(panel);
@@ -191,7 +191,7 @@ class HaarSampler {
   }
 
   Index dim_;
-  Panels<T> rows_{};              ///< The band, with room for the normal that an odd row drops.
+  Panels<T> rows_{};              ///< The band, with workspace for the normal that an odd row drops.
   KeptTriangle<T> reflectors_{};  ///< Column k is u_k; here the entries above the diagonal are zero, and are read.
   Cells<T> row_cells_;
   Cells<T> reflector_cells_;

@@ -53,7 +53,7 @@ class Hermitian {
   HWY_NOINLINE void assign_correlations(const KeptTriangle<T> l) {
     resize(l.n);
     const Index panels = ceil_div(l.n, kSide);
-    const Panels<T> g{room(panels_, panels * panels * kSide * kSide), panels * kSide, panels * kSide * kSide};
+    const Panels<T> g{workspace(panels_, panels * panels * kSide * kSide), panels * kSide, panels * kSide * kSide};
     for (Index panel = 0; panel < panels; ++panel) {
       const Index first = panel * kSide;
       for (int r = 0; r < kSide; ++r) {
@@ -125,7 +125,7 @@ class Hermitian {
 
   void resize(Index n) {
     n_ = n;
-    room(cells_, (n + kSide) * (n + kSide + 1) / 2);  // With rows that fill the last tile.
+    workspace(cells_, (n + kSide) * (n + kSide + 1) / 2);  // With rows that fill the last tile.
     if (std::ssize(columns_) < n) columns_.resize(n);
   }
 

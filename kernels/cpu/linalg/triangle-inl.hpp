@@ -59,9 +59,10 @@ class Triangle {
   /// Makes it n x n, with unspecified entries.
   void resize(Index n) {
     n_ = n;
-    room(cells_, offset(panels()) + kSide * kSide);  // Whole-tile copies may read, and drop, a little past the end.
-    room(reciprocals_, panels() * kSide);
-    room(given_diagonal_, panels() * kSide);
+    workspace(cells_,
+              offset(panels()) + kSide * kSide);  // Whole-tile copies may read, and drop, a little past the end.
+    workspace(reciprocals_, panels() * kSide);
+    workspace(given_diagonal_, panels() * kSide);
     for (Index i = std::ssize(rows_); i < panels() * kSide; ++i) rows_.push_back(offset(i / kSide) + i % kSide);
   }
 

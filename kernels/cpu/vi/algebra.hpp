@@ -70,10 +70,10 @@ struct ThreadAlgebra {
   }
 
   bool inverse_is_below(ViMember member, double limit) const {
-    const auto room = square(member.scratch());
-    blas::gram(blas::read(square(member.inverse())), blas::Op::kPlain, 0, room);
-    each_in_triangle([&](Index i, Index j) { room(i, j) = (i == j ? limit : 0) - room(i, j); });
-    return blas::cholesky(room) == 0 && is_finite(room(dim - 1, dim - 1));
+    const auto workspace = square(member.scratch());
+    blas::gram(blas::read(square(member.inverse())), blas::Op::kPlain, 0, workspace);
+    each_in_triangle([&](Index i, Index j) { workspace(i, j) = (i == j ? limit : 0) - workspace(i, j); });
+    return blas::cholesky(workspace) == 0 && is_finite(workspace(dim - 1, dim - 1));
   }
 
   Projected project(ViMember member, double floor) const { return cpu::project(member.factor(), dim, floor, work); }

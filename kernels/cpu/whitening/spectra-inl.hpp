@@ -38,7 +38,7 @@ class LaneSpectra {
   }
 
   void bounds(const BoundsPlan& plan, const double* spectra, std::span<const double> s, BlockBounds* out) {
-    Cell<double>* spectrum = room(spectrum_, 2 * dim_);
+    Cell<double>* spectrum = workspace(spectrum_, 2 * dim_);
     for (Index lane = 0; lane < kLanes; ++lane) {
       const double* values = spectra + std::min(lane, std::ssize(s) - 1) * dim_;
       for (Index i = 0; i < dim_; ++i) spectrum[i].set(lane, values[i]);
@@ -67,7 +67,7 @@ class LaneSpectra {
     }
     if (hn::AllFalse(Tag(), is_far(losses))) return;
     diagonalize(blocks, n);
-    Cell<double>* spectrum = room(spectrum_, 2 * dim_);
+    Cell<double>* spectrum = workspace(spectrum_, 2 * dim_);
     take_spectrum(kept.l[0], blocks[0], s, spectrum);
     take_spectrum(kept.l[1], blocks[1], s, spectrum + kept.l[0].n);
     far_bounds(plan, losses, spectrum, spectrum + dim_, out);

@@ -68,7 +68,7 @@ class Stepper {
 
   Panels<T> room_for_g(Index panels) {
     const Index stride = (dim_ + kSide - 1) * kSide;
-    return {room(g_, panels * stride), dim_, stride};
+    return {workspace(g_, panels * stride), dim_, stride};
   }
 
   /// Writes one panel of G, the first `rows` rows of Q times two triangles. A direction of -1 from Q's last entry reads

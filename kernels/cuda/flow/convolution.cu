@@ -24,11 +24,11 @@ struct Subnet {
   static_assert(kHalf % Last::InputRole::kSplits == 0, "the last slice may be half of one");
 
   static constexpr int kPatchFloats = Hidden * Patches::kTiles * Patches::kPatch;
-  static constexpr int kSmallRoom = std::max(First::kRoom, Last::kRoom);
-  static constexpr int kLargeRoom = std::max(kSmallRoom, Middle::kRoom);
+  static constexpr int kSmallWorkspace = std::max(First::kRoom, Last::kRoom);
+  static constexpr int kLargeWorkspace = std::max(kSmallWorkspace, Middle::kRoom);
 
   static Index shared_bytes(bool two_rooms) {
-    return (kPatchFloats + kLargeRoom + (two_rooms ? kSmallRoom : 0)) * Index{sizeof(float)};
+    return (kPatchFloats + kLargeWorkspace + (two_rooms ? kSmallWorkspace : 0)) * Index{sizeof(float)};
   }
 
   /// Only where a multiprocessor can still hold two blocks.
@@ -49,24 +49,26 @@ class Stages {
       : two_rooms_(two_rooms), is_small_(two_rooms && stages_before_middle % 2 == 1) {}
 
   __device__ static float* patches() { return static_cast<float*>(shared_memory()); }
-  __device__ float* room() const { return room(is_small_); }
+  __device__ float* workspace() const { return workspace(is_small_); }
 
   template <class Work, class Load>
   __device__ __forceinline__ void run(Work work, Load load_next) {
     wait_for_copies();
     __syncthreads();
-    if (two_rooms_) load_next(room(!is_small_));
-    work(room());
+    if (two_rooms_) load_next(workspace(!is_small_));
+    work(workspace());
     if (two_rooms_) {
       is_small_ = !is_small_;
     } else {
       __syncthreads();
-      load_next(room());
+      load_next(workspace());
     }
   }
 
  private:
-  __device__ static float* room(bool small) { return patches() + Net::kPatchFloats + (small ? Net::kLargeRoom : 0); }
+  __device__ static float* workspace(bool small) {
+    return patches() + Net::kPatchFloats + (small ? Net::kLargeWorkspace : 0);
+  }
 
   bool two_rooms_;
   bool is_small_;
@@ -91,11 +93,11 @@ __global__ void __launch_bounds__(kSubnetThreads, 2) subnet_kernel(SubnetArgs ar
   Stages<Net> stages(args.two_rooms, 1);
   float* const patches = stages.patches();
 
-  const auto activate = [&](const float* room, int layer) {
+  const auto activate = [&](const float* workspace, int layer) {
     const bool keeps = args.hidden != nullptr;
     float* tape = args.hidden + (keeps ? (2 * sample + layer) * Net::kHiddenFeatures : 0);
     Net::Patches::template compute_patches<Net::kHidden>(patches, [&](Place place, int offset) {
-      const float sum = Net::Middle::OutputRole::total(room + place.tiled + offset);
+      const float sum = Net::Middle::OutputRole::total(workspace + place.tiled + offset);
       const float value = sum < 0 ? 0 : sum;
       if (place.is_own && keeps) (tape + place.tiled)[offset] = value;
       return value;
@@ -103,32 +105,32 @@ __global__ void __launch_bounds__(kSubnetThreads, 2) subnet_kernel(SubnetArgs ar
   };
 
   Net::Patches::template load_patches<Net::kHalf>(patches, args.x + sample * Net::kFeatures);
-  Net::First::load_forward(stages.room(), args.parameters, first);
+  Net::First::load_forward(stages.workspace(), args.parameters, first);
   stages.run(
-      [&](float* room) {
-        Net::First::forward(room, patches);
-        activate(room, 0);
+      [&](float* workspace) {
+        Net::First::forward(workspace, patches);
+        activate(workspace, 0);
       },
-      [&](float* room) { Net::Middle::load_forward(room, args.parameters, middle); });
+      [&](float* workspace) { Net::Middle::load_forward(workspace, args.parameters, middle); });
   stages.run(
-      [&](float* room) {
-        Net::Middle::forward(room, patches);
-        activate(room, 1);
+      [&](float* workspace) {
+        Net::Middle::forward(workspace, patches);
+        activate(workspace, 1);
       },
-      [&](float* room) { Net::Last::load_forward(room, args.parameters, last(0)); });
+      [&](float* workspace) { Net::Last::load_forward(workspace, args.parameters, last(0)); });
   for (int from = 0; from < raw_channels; from += Net::kSlice) {
     stages.run(
-        [&](float* room) {
-          Net::Last::forward(room, patches);
+        [&](float* workspace) {
+          Net::Last::forward(workspace, patches);
           float* raw = args.raw + (sample * raw_channels + from) * Net::kPositions;
           spread<Net::kSlice * Net::kPositions>([&](int /*round*/, int at) {
             if (at >= last(from).count * Net::kPositions) return;
-            raw[Net::Patches::untiled(at)] = Net::Last::OutputRole::total(room + at);
+            raw[Net::Patches::untiled(at)] = Net::Last::OutputRole::total(workspace + at);
           });
         },
-        [&](float* room) {
+        [&](float* workspace) {
           if (from + Net::kSlice < raw_channels)
-            Net::Last::load_forward(room, args.parameters, last(from + Net::kSlice));
+            Net::Last::load_forward(workspace, args.parameters, last(from + Net::kSlice));
         });
   }
 }
@@ -148,58 +150,59 @@ __global__ void __launch_bounds__(kSubnetThreads, 2)
   Stages<Net> stages(args.two_rooms, (raw_channels + Net::kSlice - 1) / Net::kSlice);
   float* const patches = stages.patches();
 
-  const auto pass_on = [&](const RegisterTile& grad_hidden, float* room) {
+  const auto pass_on = [&](const RegisterTile& grad_hidden, float* workspace) {
     using HiddenRole = typename Net::Middle::InputRole;
-    HiddenRole().publish(grad_hidden, room);
+    HiddenRole().publish(grad_hidden, workspace);
     Net::Patches::template compute_patches<Net::kHidden>(
-        patches, [&](Place place, int offset) { return HiddenRole::total(room + place.tiled + offset); });
+        patches, [&](Place place, int offset) { return HiddenRole::total(workspace + place.tiled + offset); });
   };
 
   Net::Patches::template load_patches<Net::kSlice>(patches, grad_raw, last(0).count);
-  Net::Last::template load_backward<true>(stages.room(), args.parameters, last(0), hidden + Net::kHiddenFeatures);
+  Net::Last::template load_backward<true>(stages.workspace(), args.parameters, last(0), hidden + Net::kHiddenFeatures);
   RegisterTile grad_second = {};
   for (int from = 0; from < raw_channels; from += Net::kSlice) {
     const int next = from + Net::kSlice;
     stages.run(
-        [&](float* room) {
-          Net::Last::template backward<true>(room, patches, last(from), grad_second, grad_parameters);
-          if (next >= raw_channels) return pass_on(grad_second, room);
+        [&](float* workspace) {
+          Net::Last::template backward<true>(workspace, patches, last(from), grad_second, grad_parameters);
+          if (next >= raw_channels) return pass_on(grad_second, workspace);
           __syncthreads();
           Net::Patches::template load_patches<Net::kSlice>(patches, grad_raw + next * Net::kPositions,
                                                            last(next).count);
         },
-        [&](float* room) {
+        [&](float* workspace) {
           if (next >= raw_channels)
-            return Net::Middle::template load_backward<true>(room, args.parameters, middle, hidden);
-          Net::Last::template load_backward<true>(room, args.parameters, last(next), hidden + Net::kHiddenFeatures);
+            return Net::Middle::template load_backward<true>(workspace, args.parameters, middle, hidden);
+          Net::Last::template load_backward<true>(workspace, args.parameters, last(next),
+                                                  hidden + Net::kHiddenFeatures);
         });
   }
   stages.run(
-      [&](float* room) {
+      [&](float* workspace) {
         RegisterTile grad_first = {};
-        Net::Middle::template backward<true>(room, patches, middle, grad_first, grad_parameters);
-        pass_on(grad_first, room);
+        Net::Middle::template backward<true>(workspace, patches, middle, grad_first, grad_parameters);
+        pass_on(grad_first, workspace);
       },
-      [&](float* room) {
-        Net::First::template load_backward<false>(room, args.parameters, first, args.x + sample * Net::kFeatures);
+      [&](float* workspace) {
+        Net::First::template load_backward<false>(workspace, args.parameters, first, args.x + sample * Net::kFeatures);
       });
   float* const grad_passive = grad_x != nullptr ? grad_x + sample * Net::kFeatures : nullptr;
   stages.run(
-      [&](float* room) {
+      [&](float* workspace) {
         using PassiveRole = typename Net::First::InputRole;
         RegisterTile grad_inputs = {};
-        Net::First::template backward<false>(room, patches, first, grad_inputs, grad_parameters);
+        Net::First::template backward<false>(workspace, patches, first, grad_inputs, grad_parameters);
         if (grad_passive == nullptr) return;
         // The loads start before the barriers, and all at once.
         float before[ceil_div(PassiveRole::kFeatures, kSubnetThreads)] = {};
         spread<PassiveRole::kFeatures>(
             [&](int round, int at) { before[round] = grad_passive[Net::Patches::untiled(at)]; });
-        PassiveRole().publish(grad_inputs, room);
+        PassiveRole().publish(grad_inputs, workspace);
         spread<PassiveRole::kFeatures>([&](int round, int at) {
-          grad_passive[Net::Patches::untiled(at)] = before[round] + PassiveRole::total(room + at);
+          grad_passive[Net::Patches::untiled(at)] = before[round] + PassiveRole::total(workspace + at);
         });
       },
-      [](float* /*room*/) {});
+      [](float* /*workspace*/) {});
 }
 
 /// Takes a column of the partial sums to its parameter.

@@ -45,12 +45,12 @@ struct Layer {
   static constexpr int kPaddedRow = kRow + 3;
   static constexpr int kRoom = std::max(kPublishedFloats, InputRole::kFeatures + Outputs * kPaddedRow);
 
-  __device__ __forceinline__ static void load_forward(float* room, const float* parameters, Slice slice) {
+  __device__ __forceinline__ static void load_forward(float* workspace, const float* parameters, Slice slice) {
     constexpr int kWarps = kSubnetThreads / kWarp;
     const int warp = own_thread() / kWarp;
     const int lane = own_thread() % kWarp;
     const float* from = parameters + (slice.weights + warp * kRow + lane);
-    float* to = room + (warp * kPaddedRow + lane);
+    float* to = workspace + (warp * kPaddedRow + lane);
     repeat<Outputs / kWarps>([&](int turn) {
       if (slice.count < Outputs && turn * kWarps + warp >= slice.count) return;
       repeat<ceil_div(kRow, kWarp)>([&](int round) {
@@ -59,14 +59,14 @@ struct Layer {
       });
     });
     const int output = own_thread();
-    if (output < slice.count) copy_async(room + output * kPaddedRow + kRow, parameters + slice.biases + output);
+    if (output < slice.count) copy_async(workspace + output * kPaddedRow + kRow, parameters + slice.biases + output);
   }
 
   /// Publishes the outputs in the room. Those past the slice's end mean nothing.
-  __device__ __forceinline__ static void forward(float* room, const float* patches) {
+  __device__ __forceinline__ static void forward(float* workspace, const float* patches) {
     static_assert(Inputs % OutputRole::kSplits == 0);
     const OutputRole role{};
-    const float* weights = room + role.channel * kPaddedRow;
+    const float* weights = workspace + role.channel * kPaddedRow;
     const float bias = role.split == 0 ? weights[kRow] : 0;
     RegisterTile sums;
     repeat<kTileCells>([&](int cell) { sums[cell] = bias; });
@@ -79,19 +79,19 @@ struct Layer {
         for_each_tap<-1>(row, col, [&](int tap, int cell) { sums[cell] += taps[tap] * value; });
       });
     }
-    role.publish(sums, room);
+    role.publish(sums, workspace);
   }
 
   /// The inputs are in tile order if they came from a ReLU.
   template <bool AfterRelu>
-  __device__ __forceinline__ static void load_backward(float* room, const float* parameters, Slice slice,
+  __device__ __forceinline__ static void load_backward(float* workspace, const float* parameters, Slice slice,
                                                        const float* inputs) {
-    start_copy<Outputs * kRow>(room, parameters + slice.weights, slice.count * kRow);
+    start_copy<Outputs * kRow>(workspace, parameters + slice.weights, slice.count * kRow);
     if constexpr (AfterRelu) {
-      start_copy<InputRole::kFeatures>(room + Outputs * kRow, inputs);
+      start_copy<InputRole::kFeatures>(workspace + Outputs * kRow, inputs);
     } else {
       spread<InputRole::kFeatures>(
-          [&](int /*round*/, int at) { copy_async(room + Outputs * kRow + at, inputs + Patches::untiled(at)); });
+          [&](int /*round*/, int at) { copy_async(workspace + Outputs * kRow + at, inputs + Patches::untiled(at)); });
     }
   }
 
@@ -100,18 +100,18 @@ struct Layer {
   /// warp writes whole sectors. If the inputs came from a ReLU, `grad_inputs` passes through that too. The splits must
   /// divide the slice.
   template <bool AfterRelu>
-  __device__ __forceinline__ static void backward(const float* room, const float* patches, Slice slice,
+  __device__ __forceinline__ static void backward(const float* workspace, const float* patches, Slice slice,
                                                   RegisterTile& grad_inputs, float* grad_parameters) {
     const InputRole role{};
     RegisterTile inputs;
-    const float* cells = room + (Outputs * kRow + role.first_cell());
+    const float* cells = workspace + (Outputs * kRow + role.first_cell());
     repeat<kTileCells>([&](int cell) { inputs[cell] = cells[cell]; });
 #pragma unroll 1
     for (int first = 0; first < slice.count; first += InputRole::kSplits) {
       const int output = first + role.split;
       float taps[kTaps];
       float by_taps[kTaps] = {};
-      role.read_taps(room + output * kRow + role.channel * kTaps, taps);
+      role.read_taps(workspace + output * kRow + role.channel * kTaps, taps);
       Patches::read_patch(patches, output, role.tile, [&](float grad_output, int row, int col) {
         for_each_tap<1>(row, col, [&](int tap, int cell) {
           grad_inputs[cell] += taps[tap] * grad_output;

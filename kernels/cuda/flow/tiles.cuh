@@ -150,9 +150,9 @@ struct Role {
   /// Where the tile starts in tile order.
   __device__ int first_cell() const { return (channel * kTiles + tile) * kTileCells; }
 
-  /// Puts every split's tiles in `room`, for total(). It starts and ends with a barrier.
-  __device__ __forceinline__ void publish(const RegisterTile& sums, float* room) const {
-    float* cells = room + (split * kFeatures + first_cell());
+  /// Puts every split's tiles in `workspace`, for total(). It starts and ends with a barrier.
+  __device__ __forceinline__ void publish(const RegisterTile& sums, float* workspace) const {
+    float* cells = workspace + (split * kFeatures + first_cell());
     __syncthreads();
     repeat<kTileCells>([&](int cell) { cells[cell] = sums[cell]; });
     __syncthreads();

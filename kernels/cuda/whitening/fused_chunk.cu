@@ -157,7 +157,7 @@ class FusedChunk final : public TrajectoryChunk<T> {
 
   void advance(const AdvanceArgs& args) override {
     if (stores_own_rotations(trajectories_.problem().shape)) return advance_by_layers(args);
-    const auto draw = [&](const Draw& shared, T* room) { haar_on_chip(card_, shared, room); };
+    const auto draw = [&](const Draw& shared, T* workspace) { haar_on_chip(card_, shared, workspace); };
     trajectories_.advance(args, [&](const LiveSet<T>& set, const AdvanceArgs& run) {
       advance_on_chip(card_, set, trajectories_.rotations(run.first_layer, run.layers, table_.data(), draw),
                       trajectories_.own_rotations(set, run.first_layer), run, trajectories_.is_split(run.first_layer));

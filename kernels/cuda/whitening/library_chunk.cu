@@ -154,9 +154,9 @@ class LibraryChunk final : public TrajectoryChunk<T> {
 
  private:
   void pack_rotations(const LiveSet<T>& set, Index layer) {
-    const auto draw = [&](const Draw& wanted, T* room) {
-      if (haar_fits<T>(card_, wanted.group, dim_)) return haar_on_chip(card_, wanted, room);
-      haar_with_libraries(batch_, wanted, room);
+    const auto draw = [&](const Draw& wanted, T* workspace) {
+      if (haar_fits<T>(card_, wanted.group, dim_)) return haar_on_chip(card_, wanted, workspace);
+      haar_with_libraries(batch_, wanted, workspace);
     };
     // Shared rotations wait where G will go. They are never more than the chunk's trajectories.
     const RotationTable<T> table = trajectories_.rotations(layer, 1, products_.data(), draw);

@@ -101,9 +101,9 @@ class Trajectories {
   /// Whether the factors are two triangles before this layer. Only those of dense inputs are not, before layer 0.
   bool is_split(Index layer) const { return layer > 0 || !problem_.spectra.empty(); }
 
-  /// The rotations of `layers` layers from `first_layer`. Shared ones are drawn into `room` by draw(Draw, T*).
+  /// The rotations of `layers` layers from `first_layer`. Shared ones are drawn into `workspace` by draw(Draw, T*).
   template <class Sampler>
-  RotationTable<T> rotations(Index first_layer, Index layers, T* room, Sampler draw) const {
+  RotationTable<T> rotations(Index first_layer, Index layers, T* workspace, Sampler draw) const {
     const SweepShape& shape = problem_.shape;
     if (shape.source == RotationSource::kReplayed) {
       const T* from = problem_.replay.data + first_layer * shape.rotations * shape.dim * shape.dim;
@@ -112,8 +112,8 @@ class Trajectories {
     if (!uses_table(shape)) return {};
     const Index first_copy = first_ / shape.inputs;
     const Index copies = (first_ + count_ - 1) / shape.inputs - first_copy + 1;
-    draw(make_draw({first_layer, first_copy, copies, 1}, nullptr, layers * copies), room);
-    return {.data = room, .first_copy = first_copy, .copies = copies, .inputs = shape.inputs};
+    draw(make_draw({first_layer, first_copy, copies, 1}, nullptr, layers * copies), workspace);
+    return {.data = workspace, .first_copy = first_copy, .copies = copies, .inputs = shape.inputs};
   }
 
   /// The rotations that the set's trajectories draw for themselves at this layer.

@@ -62,7 +62,7 @@ class StripSampler {
     const Index blocks = blocks_per_row<T>(dim_);
     LaneCounters counters = counters_of(Purpose::kRotation, {&id, 1}, top * blocks);
     counters.x = hn::Add(counters.x, multiply_words(hn::Iota(WordTag(), 0), blocks));
-    Cell<Complex>* pairs = room(pairs_, blocks + kBlocks);
+    Cell<Complex>* pairs = workspace(pairs_, blocks + kBlocks);
     for (int r = 0; r < kTile<T>; ++r) {
       draw_pairs(seed, counters, blocks, pairs);
       std::memcpy(static_cast<void*>(&panel.cell(r, 0)), pairs, dim_ * sizeof(Cell<T>));

@@ -35,7 +35,7 @@ struct Strips {
   /// Takes whole panels of `memory`. Each strip has room for whole tiles, and for a few cells more.
   static Strips in(Cells<T>& memory, Index rows, Index columns) {
     const Index stride = round_up(columns, 8) + kTileColumns<T> + 1;
-    return {room(memory, ceil_div(rows, kPanelRows<T>) * kTile<T> * stride), stride};
+    return {workspace(memory, ceil_div(rows, kPanelRows<T>) * kTile<T> * stride), stride};
   }
 
   /// The rows from one that begins a strip.

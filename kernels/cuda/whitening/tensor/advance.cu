@@ -95,18 +95,18 @@ __device__ __noinline__ void build_factors(Factors<kTiles> factors, Sides sides,
   invert_transposed(l.upper, dual.lower);
 }
 
-/// Returns S to every lane. `room` is global memory for the careful path.
+/// Returns S to every lane. `workspace` is global memory for the careful path.
 template <int kTiles>
-__device__ __forceinline__ double take_step(const double* rotation, Factors<kTiles>& factors, double* room) {
+__device__ __forceinline__ double take_step(const double* rotation, Factors<kTiles>& factors, double* workspace) {
   const PackedRows<kTiles> passive{rotation};
   const PackedRows<kTiles> active{rotation + PackedRows<kTiles>::kSize};
   double growth = 0;
   double careful = 0;
   if (!take_half_step<0>(passive, factors.half(0), growth)) {
-    careful += take_careful_half_step(0, passive, factors.half(0), room);
+    careful += take_careful_half_step(0, passive, factors.half(0), workspace);
   }
   if (!take_half_step<1>(active, factors.half(1), growth)) {
-    careful += take_careful_half_step(1, active, factors.half(1), room);
+    careful += take_careful_half_step(1, active, factors.half(1), workspace);
   }
   factors.swapped ^= 1;
   __syncwarp();

@@ -62,7 +62,7 @@ class Chunk final : public TrajectoryChunk<double> {
 
   void launch(const LiveSet<double>& set, const AdvanceArgs& args, bool writes_factors) {
     if (!args.last || origin_ != Origin::kSpectra) build();
-    const auto draw = [&](const Draw& rotations, double* room) { haar_on_chip(card_, rotations, room); };
+    const auto draw = [&](const Draw& rotations, double* workspace) { haar_on_chip(card_, rotations, workspace); };
     RotationTable<double> table = trajectories_.rotations(args.first_layer, args.layers, drawn_.data(), draw);
     const Draw own = trajectories_.own_rotations(set, args.first_layer);
     if (table.data == nullptr) {
