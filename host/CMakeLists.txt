@@ -2,9 +2,9 @@
 # second component where the tests need a part of it under a sanitizer, or for the emulated card.
 haarflow_layer(core core device.cpp fields.cpp first_use.cpp limits.cpp text.cpp)
 haarflow_layer(formats readers
-  binary_header.cpp binary_reader.cpp bytes.cpp file_format.cpp reader.cpp samples.cpp text_cells.cpp text_dialect.cpp
-  text_header.cpp text_lines.cpp text_reader.cpp
-  LIBRARIES FastFloat::fast_float OpenSSL::Crypto ZLIB::ZLIB)
+  array_table.cpp binary_header.cpp binary_reader.cpp bytes.cpp file_format.cpp reader.cpp table_columns.cpp
+  table_reader.cpp text_cells.cpp text_dialect.cpp text_header.cpp text_lines.cpp text_table.cpp unzip.cpp
+  LIBRARIES FastFloat::fast_float OpenSSL::Crypto PkgConfig::Minizip ZLIB::ZLIB)
 haarflow_layer(formats archives safetensors.cpp zip.cpp LIBRARIES nlohmann_json::nlohmann_json PkgConfig::Minizip ZLIB::ZLIB)
 haarflow_layer(formats writers output_file.cpp writer.cpp LIBRARIES PNG::PNG)
 haarflow_layer(data inputs covariance.cpp inputs.cpp rotations.cpp sample_covariance.cpp spectra.cpp)
@@ -19,7 +19,7 @@ haarflow_layer(flow flow
   architecture.cpp checkpoint.cpp evaluate.cpp linear.cpp model.cpp network.cpp optimizer.cpp plan.cpp resident_data.cpp
   sample.cpp study_job.cpp study_networks.cpp study_plan.cpp study_ranks.cpp train_job.cpp trainer.cpp)
 haarflow_layer(vi regression regression.cpp)
-haarflow_layer(vi vi black_box.cpp black_box_target.cpp descents.cpp model.cpp optimum.cpp)
+haarflow_layer(vi vi black_box.cpp black_box_mode.cpp black_box_target.cpp descents.cpp model.cpp optimum.cpp predict.cpp)
 haarflow_layer(report report
   analyze_page.cpp gnuplot.cpp html.cpp layout.cpp plot_script.cpp report.cpp scan_page.cpp study_page.cpp sweep_page.cpp
   train_page.cpp vi_page.cpp

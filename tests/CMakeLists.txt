@@ -17,7 +17,7 @@ set(seam kernel batched bounds network descent)
 
 haarflow_cases(input -O1
   bounds/library_test.cpp inputs/data_test.cpp inputs/given_test.cpp inputs/values_test.cpp io/binary_reader_test.cpp
-  io/text_reader_test.cpp io/reader_property_test.cpp io/untidy_text_test.cpp vi/regression_test.cpp)
+  io/table_test.cpp io/text_reader_test.cpp io/reader_property_test.cpp io/untidy_text_test.cpp vi/regression_test.cpp)
 haarflow_cases(dataset -O0
   dataset/download_test.cpp dataset/images_test.cpp dataset/model_files_test.cpp dataset/table_test.cpp)
 haarflow_cases(job -O1

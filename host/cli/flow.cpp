@@ -16,7 +16,10 @@ struct DataArguments {
   }
 
   /// The rows, and those of --test, or else the test images of a download in --data, if there are any.
-  std::pair<Dataset, std::optional<Dataset>> load_for_training(const Parser& parser, const Monitor& monitor) const {
+  std::pair<Dataset, std::optional<Dataset>> load_for_training(const Parser& parser, Console& console, bool goes_on) {
+    const Monitor& monitor = console.monitor();
+    if (goes_on && !console.output.out.empty())
+      options.file = options_to_resume(options.file, data, console.output.out);
     if (parser.given("epochs") && parser.given("steps"))
       reject("--epochs and --steps both set the run's length; give one");
     const Dataset rows = Dataset::read(data, options, monitor);
@@ -53,7 +56,7 @@ std::string training_summary(const Training& result, bool tested) {
 }
 
 /// The mean over the networks in which `field` is finite.
-double mean(const std::vector<StudyRow>& rows, double StudyRow::* field) {
+double mean(const std::vector<StudyRow>& rows, double StudyRow::*field) {
   double sum = 0;
   double count = 0;
   for (const StudyRow& row : rows) {
@@ -96,7 +99,7 @@ std::string flow_train_command(Parser& parser, Console& console) {
   parser.add("Network and training", checkpoints.fields());
   parser.parse({"data"});
   Device& device = console.open_device(Console::Precision::kSingle);
-  const auto [rows, test] = data.load_for_training(parser, console.monitor());
+  const auto [rows, test] = data.load_for_training(parser, console, checkpoints.resume);
   console.begin_work();
   const TrainingRun run = write_flow(device, rows, test, options, console.output, checkpoints, console.monitor());
   return console.answer_of(run, [&, tested = test.has_value()] { return training_summary(run.result, tested); });
@@ -112,7 +115,7 @@ std::string flow_study_command(Parser& parser, Console& console) {
   parser.add("Long runs; under mpirun the ranks share the work", job.fields());
   parser.parse({"data"});
   Device& device = console.open_device(Console::Precision::kSingle);
-  const auto [rows, test] = data.load_for_training(parser, console.monitor());
+  const auto [rows, test] = data.load_for_training(parser, console, job.resume || !console.output.force);
   console.begin_work();
   const StudyRun run = write_study(device, rows, test, options, console.output, job, console.monitor());
   return console.answer_of(run, [&] {

@@ -75,7 +75,9 @@ void read_word(const std::string& word, const std::string& flag, T& value) {
 }
 
 template <class T>
-constexpr bool kIsList = requires(T list) { list.emplace_back(); };
+constexpr bool kIsList = requires(T list) {
+  list.emplace_back();
+};
 
 /// What stands for a value in --help.
 template <class T>
@@ -91,7 +93,8 @@ CLI::Option* add_option(CLI::App& app, const std::string& flag, T& value, const 
   if constexpr (std::is_same_v<T, bool>) {
     return app.add_flag(flag, value, help);
   } else if constexpr (std::is_same_v<T, std::optional<bool>>) {
-    CLI::Option* yes = app.add_flag_function(flag, [&value](std::int64_t count) { value = count > 0; }, help);
+    CLI::Option* yes = app.add_flag_function(
+        flag, [&value](std::int64_t count) { value = count > 0; }, help);
     return yes->excludes(app.add_flag_function(
         "--no" + flag.substr(1), [&value](std::int64_t count) { value = count <= 0; }, "The opposite"));
   } else if constexpr (kIsList<T>) {
@@ -103,11 +106,10 @@ CLI::Option* add_option(CLI::App& app, const std::string& flag, T& value, const 
         ->take_all()
         ->type_name(placeholder<T>());
   } else {
-    std::string text = help;
-    if constexpr (std::is_same_v<T, Group>) text += fmt::format(" [{}]", name_of(value));
-    if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
-      if (const std::string now = fmt::to_string(value); !help.ends_with(']') && !now.empty()) text += " [" + now + ']';
-    }
+    std::string preset;
+    if constexpr (std::is_same_v<T, Group>) preset = name_of(value);
+    if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) preset = fmt::to_string(value);
+    const std::string text = preset.empty() || help.ends_with(']') ? help : fmt::format("{} [{}]", help, preset);
     return app
         .add_option_function<std::string>(
             flag, [&value, flag](const std::string& word) { read_word(word, flag, value); }, text)

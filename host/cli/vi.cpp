@@ -4,13 +4,19 @@ namespace haarflow::cli {
 namespace {
 
 std::string posterior_table(const std::vector<std::string>& names, const ViResult& result) {
-  constexpr std::size_t kMostRows = 12;
-  constexpr auto kRow = "{:<24.24}{:>10}{:>10}\n";
-  std::string text = fmt::format(kRow, "at the optimum", "mean", "sd");
+  constexpr std::size_t kMostRows = 50;
+  constexpr auto kRow = "{:<24.24}{:>11}{:>11}{:>12} to {:<11}{:>9}{:>10}{}\n";
+  const Effects& e = result.effects;
+  const auto number = [](double value) { return std::isnan(value) ? "-" : fmt::format("{:.4g}", value); };
+  std::string text =
+      fmt::format("{:<24}{:>11}{:>11}{:>20}{:>16}{:>10}\n", "", "effect", "effect_sd", "95% interval", "mean", "sd");
   for (std::size_t i = 0; i < std::min(names.size(), kMostRows); ++i) {
     const double mean = std::abs(result.mean[i]) < 5e-5 ? 0 : result.mean[i];  // Never -0.0000.
     const std::string sd = result.sd[i] < 1e-3 ? fmt::format("{:.2e}", result.sd[i]) : format_fixed(result.sd[i], 4);
-    text += fmt::format(kRow, printable(names[i]), format_fixed(mean, 4), sd);
+    const bool opens = !e.reference[i].empty() && result.predictor.column[i] != result.predictor.column[i - 1];
+    text +=
+        fmt::format(kRow, printable(names[i]), number(e.effect[i]), number(e.effect_sd[i]), number(e.lower[i]),
+                    number(e.upper[i]), format_fixed(mean, 4), sd, opens ? "  against " + quote(e.reference[i]) : "");
   }
   if (names.size() > kMostRows) text += fmt::format("and {} more in posterior.csv\n", names.size() - kMostRows);
   return text;
@@ -65,15 +71,20 @@ std::string vi_summary(const Regression& regression, const RegressionOptions& mo
                                 ? ""
                                 : fmt::format("noise variance = {:.6g} of the response's, {}\n", result.noise_variance,
                                               model.noise_variance ? "as given" : "by the highest evidence");
+  const std::string posterior = fmt::format(
+      "{} regression: {}, {} coefficients\n\n{}\nAn effect is the change in {} for one unit of its feature;\nmean and "
+      "sd are for one standard deviation of it.\n{}\n",
+      model.model, counted(regression.rows(), "row"), regression.dim(), posterior_table(regression.names(), result),
+      noise.empty() ? "the log odds of " + quote(regression.positive()) : "the response", noise);
+  if (result.descents.empty()) return posterior;
   return fmt::format(
-      "{} regression: {}, {} coefficients of standardised features\n{}"
-      "smoothness M = {:.6g}, convexity c = {:.6g}, least negative ELBO = {:.9g}\n{}{}\n{}\n"
-      "Looseness after {}; a descent has converged at {:g} or less.\n{}\n",
-      model.model, counted(regression.rows(), "row"), regression.dim(), noise, result.smoothness, result.convexity,
-      result.optimum, check("Theorem 7:  sigma_min(C) >= 1/sqrt(M):  ", ">=", result.theorem7),
+      "{}smoothness M = {:.6g}, convexity c = {:.6g}, least negative ELBO = {:.9g}\n{}{}\n"
+      "Looseness after {}; a descent has converged at {:g} or less.\n"
+      "The posterior does not depend on these; --method none leaves them out.\n{}\n",
+      posterior, result.smoothness, result.convexity, result.optimum,
+      check("Theorem 7:  sigma_min(C) >= 1/sqrt(M):  ", ">=", result.theorem7),
       check("Theorem 10: |C|^2 + |m - mode|^2 <= d/c:", "<=", result.theorem10),
-      posterior_table(regression.names(), result), counted(options.iterations, "iteration"), options.tolerance,
-      descents_table(result));
+      counted(options.iterations, "iteration"), options.tolerance, descents_table(result));
 }
 
 }  // namespace
@@ -96,8 +107,10 @@ std::string vi_command(Parser& parser, Console& console) {
   console.begin_work();
   const ViRun run = write_vi(device, regression, options, console.output, console.monitor());
   return console.answer_of(run, [&] {
-    return fmt::format("{}{} in {}", vi_summary(regression, model, options, run.result),
-                       counted(std::ssize(run.result.descents), "descent"), console.took(run.result.seconds));
+    return fmt::format(
+        "{}{} in {}", vi_summary(regression, model, options, run.result),
+        run.result.descents.empty() ? "The posterior" : counted(std::ssize(run.result.descents), "descent"),
+        console.took(run.result.seconds));
   });
 }
 

@@ -138,6 +138,12 @@ std::string sweep_command(Parser& parser, Console& console) {
   parser.add("Trajectories", {{"rotation_file", &replay, "Replay rotations of shape (layers, rotations, D, D)"}});
   parser.add("Long runs; under mpirun the ranks share the work", job.fields());
   parser.parse();
+  if (job.resume)
+    input.file = options_to_resume(input.file,
+                                   parser.given("data")      ? input.data
+                                   : parser.given("spectra") ? input.spectra
+                                                             : input.covariance,
+                                   console.output.out);
   const std::pair<Device&, Inputs> loaded = input.load(parser, console);
   if (!replay.empty()) options.replay = Rotations::read(replay, console.monitor());
   console.begin_work();

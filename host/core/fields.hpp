@@ -29,6 +29,7 @@ struct SourceFile {
   std::string path;    ///< As the user gave it.
   std::string sha256;  ///< Of the bytes as stored, before any gunzip; lower-case hexadecimal.
   Index bytes = 0;
+  RecordFields table = {};  ///< If it was read as a table: the rows and columns that were used, and the others.
 };
 
 inline RecordValue path_field(const std::optional<SourceFile>& file) { return file ? file->path : RecordValue(); }

@@ -46,8 +46,8 @@ double largest_gram_eigenvalue(blas::Matrix<T> a) {
   return blas::eigenvalues(gram).back();
 }
 
-/// A lower bound on the condition number of L L* that is past the limit if the condition number is. `inverse` holds
-/// F^-1 and may be overwritten.
+/// The condition number of L L*, or a lower bound if it is sure to be within the limit. `inverse` holds F^-1 and may be
+/// overwritten.
 template <class T>
 double decisive_condition(blas::Matrix<T> l, blas::Matrix<T> inverse, const std::vector<double>& inverse_diagonal,
                           const std::vector<double>& variances) {
@@ -60,7 +60,7 @@ double decisive_condition(blas::Matrix<T> l, blas::Matrix<T> inverse, const std:
     trace += inverse_diagonal[j] / variances[j];
   }
   const double lower = std::ranges::max(variances) * largest;
-  if (exceeds_condition_limit(lower) || !exceeds_condition_limit(dim * trace)) return lower;
+  if (!exceeds_condition_limit(dim * trace)) return lower;
 
   // Rounding would swamp the smallest eigenvalue of L L*, so take the largest of its inverse: L^-1 = F^-1 V^-1/2.
   for (Index i = 0; i < dim; ++i) {
@@ -202,17 +202,25 @@ Factorization<T> Factorizer::factor(std::span<const T> correlation, std::vector<
   const std::vector<double> inverse_diagonal = column_squares(inverse);
   if (is_singular(correlation, inverse_diagonal)) return {.defect = Defect::kSingular};
 
+  constexpr double kFarthest = 1e200;  // Beyond it, the condition number's own terms may overflow.
+  const double s_correlation = correlation_part(blas::read(f));
+  const auto ill_conditioned = [&](double condition) {
+    for (Index i = 0; i < dim * dim; i += dim) {
+      double square = 0;
+      for (Index j = 0; j < dim; ++j) square += abs2(factors[i + j]);
+      for (Index j = 0; j < dim; ++j) factors[i + j] = factors[i + j] / std::sqrt(square);
+    }
+    return Factorization<T>{Defect::kIllConditioned, 0, condition, std::move(factors), s_correlation};
+  };
   const auto [smallest, largest] = std::ranges::minmax(variances);
-  if (exceeds_condition_limit(largest / smallest)) {
-    return {.defect = Defect::kIllConditioned, .condition = largest / smallest};
-  }
-  const double s = normalize_spectrum(variances) + correlation_part(blas::read(f));
+  if (!(largest / smallest <= kFarthest)) return ill_conditioned(largest / smallest);
+  const double s = normalize_spectrum(variances) + s_correlation;
   for (Index i = 0; i < dim; ++i) {
     const double deviation = std::sqrt(variances[i]);
     for (Index j = 0; j <= i; ++j) f(i, j) = f(i, j) * deviation;
   }
   const double condition = decisive_condition(f, inverse, inverse_diagonal, variances);
-  if (exceeds_condition_limit(condition)) return {.defect = Defect::kIllConditioned, .condition = condition};
+  if (exceeds_condition_limit(condition)) return ill_conditioned(condition);
   return {.factor = std::move(factors), .s = s};
 }
 

@@ -19,7 +19,7 @@ template <class T>
 struct Factorization {
   Defect defect = Defect::kNone;
   Index pivot = 0;             ///< For kBadPivot: the pivot, from 1.
-  double condition = 0;        ///< For kIllConditioned: a lower bound.
+  double condition = 0;        ///< For kIllConditioned; `factor` and `s` are then the correlation matrix's.
   std::vector<T> factor = {};  ///< For kNone: L, lower triangular, with tr L L* = D.
   double s = 0;                ///< For kNone: the non-Standardness of L L*.
 };

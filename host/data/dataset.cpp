@@ -55,18 +55,18 @@ std::vector<Index> match_by_name(const Columns& held, const Columns& fitted, con
     const Index count = std::ranges::count(names, column);
     if (count == 0 && std::ranges::count(held.names, column) > 0) {
       reject(
-          "{}: the flow needs the column {}, which is left out; it must hold numbers, and ⟨columns⟩ and ⟨drop⟩ must "
+          "{}: the model needs the column {}, which is left out; it must hold numbers, and ⟨columns⟩ and ⟨drop⟩ must "
           "keep it",
           name, quote(column));
     }
     if (count == 0) {
       reject(
-          "{}: has no column {}, which the flow needs; it has {}. Rename the column, or give ⟨no_header⟩ to take the "
+          "{}: has no column {}, which the model needs; it has {}. Rename the column, or give ⟨no_header⟩ to take the "
           "columns by their places",
           name, quote(column), list_columns(held.places, held.names));
     }
     if (count > 1 || std::ranges::count(wanted, column) > 1) {
-      reject("{}: the name {} does not tell one column here and in the flow's data; give the file that data's header",
+      reject("{}: the name {} does not tell one column here and in the model's data; give the file that data's header",
              name, quote(column));
     }
     found.push_back(std::ranges::find(names, column) - names.begin());
@@ -87,7 +87,7 @@ std::vector<Index> match_by_place(const Columns& held, const Columns& fitted, co
   for (const Index place : fitted.places) {
     const auto column = std::ranges::find(held.places, place);
     if (column == held.places.end()) {
-      reject("{}: the flow needs {}, which is left out; it must hold numbers, and ⟨columns⟩ and ⟨drop⟩ must keep it",
+      reject("{}: the model needs {}, which is left out; it must hold numbers, and ⟨columns⟩ and ⟨drop⟩ must keep it",
              name, describe_column(place, held.names));
     }
     found.push_back(column - held.places.begin());
@@ -210,7 +210,8 @@ std::vector<Index> match_columns(const Columns& held, const Columns& fitted, con
   if (held.width == fitted.width) return match_by_place(held, fitted, name);
   if (held.places.size() == fitted.places.size()) return indices_below(std::ssize(held.places));
   reject(
-      "{}: has {} column(s), {} of them read, but the flow was fitted to {} of a file with {}: {}; give a file as wide "
+      "{}: has {} column(s), {} of them read, but the model was fitted to {} of a file with {}: {}; give a file as "
+      "wide "
       "as that one, or with just those columns",
       name, held.width, held.places.size(), fitted.places.size(), fitted.width,
       list_columns(fitted.places, fitted.names));

@@ -2,6 +2,7 @@
 
 #include "haarflow/dataset.hpp"
 #include "host/formats/binary.hpp"
+#include "host/formats/table.hpp"
 
 namespace haarflow {
 

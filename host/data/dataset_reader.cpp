@@ -1,7 +1,6 @@
 #include "host/data/dataset.hpp"
 #include "host/data/inputs.hpp"
 #include "host/data/spool.hpp"
-#include "host/formats/text_cells.hpp"
 #include "host/formats/zip.hpp"
 
 namespace haarflow {
@@ -33,15 +32,15 @@ std::optional<Index> to_bytes(std::span<const double> values, std::vector<std::u
 /// Holds a piece of the file as doubles.
 class Pieces {
  public:
-  explicit Pieces(ArrayReader& reader) : reader_(reader), room_(kPieceValues) { advance(); }
+  explicit Pieces(ArrayReader& reader) : reader_(reader), piece_(kPieceValues) { advance(); }
 
   /// Empty at the end.
-  std::span<const double> current() const { return std::span(room_).first(count_); }
-  void advance() { count_ = reader_.read(room_); }
+  std::span<const double> current() const { return std::span(piece_).first(count_); }
+  void advance() { count_ = reader_.read(piece_); }
 
  private:
   ArrayReader& reader_;
-  std::vector<double> room_;
+  std::vector<double> piece_;
   Index count_ = 0;
 };
 
@@ -212,8 +211,10 @@ class DatasetReader {
     }
     read_options_.may_be_one_column = false;
     read_options_.samples = true;
-    read_options_.on_gap = [this](const Gap& gap) { see_gap(gap); };
-    if (wants_table()) read_options_.narrow = [this](const ArrayLayout& layout) { return needed_columns(layout); };
+    read_options_.lists_rows = true;
+    if (!wants_table()) return;
+    read_options_.narrow = [this](const ArrayLayout& layout) { return needed_columns(layout); };
+    read_options_.known_names = fitted->names;
   }
 
   Dataset read(const Source& source) {
@@ -221,8 +222,8 @@ class DatasetReader {
     if (source.view) {
       std::unique_ptr<StoredArrayReader> array = make_memory_reader(source, read_options_, monitor_);
       data_.name = array->name();
-      source.view->names.empty() ? read_array(std::move(array))
-                                 : read_table(*make_sample_reader(std::move(array), read_options_, monitor_));
+      const bool is_frame = !source.view->names.empty() || !source.view->labels.empty();
+      is_frame ? read_table(make_array_table(std::move(array), &*source.view)) : read_array(std::move(array));
     } else {
       is_download = read_file(source.path);
     }
@@ -246,7 +247,7 @@ class DatasetReader {
     const std::filesystem::path& file = found ? found->path : path;
     auto stream = found && !found->member.empty()
                       ? std::make_unique<ByteStream>(open_zip_member(file, found->member), monitor_)
-                      : std::make_unique<ByteStream>(file, monitor_);
+                      : open_stream(file, monitor_);
     data_.name = stream->file().name();
     if (stream->peek(kMatlab.size()) == kMatlab) {
       reject(
@@ -256,8 +257,7 @@ class DatasetReader {
     const FileFormat format = detect_format(*stream);
     identify(found && !found->member.empty() ? std::filesystem::path(found->member) : file, *stream, format);
     if (format == FileFormat::kText) {
-      if (!read_options_.header && starts_with_fitted_names(*stream)) read_options_.header = true;
-      read_table(*make_text_reader(std::move(stream), read_options_));
+      read_table(make_text_table(std::move(stream), read_options_));
     } else {
       std::unique_ptr<StoredArrayReader> array = make_binary_reader(std::move(stream), format, read_options_);
       if (const std::vector<Index>& shape = array->layout().shape; format == FileFormat::kIdx && shape.size() == 1) {
@@ -288,36 +288,22 @@ class DatasetReader {
     }
   }
 
-  void see_gap(const Gap& gap) {
-    if (gap.is_nan) {
-      reject("{}: {} is NaN, which a flow cannot take; correct it, or remove its row or its column", data_.name,
-             gap.place);
-    }
-    if (data_.missing_rows.empty()) first_gap_ = gap.place;
-    if (data_.missing_rows.empty() || data_.missing_rows.back() != gap.row) data_.missing_rows.push_back(gap.row);
-  }
-
-  std::vector<Index> needed_columns(const ArrayLayout& layout) const {
+  std::vector<WantedColumn> needed_columns(const ArrayLayout& layout) const {
     std::vector<Index> places = match_columns(columns_of(layout), *fitted_, data_.name);
-    for (Index& place : places) place = layout.columns[place];
     std::ranges::sort(places);
-    return places;
+    std::vector<WantedColumn> wanted;
+    wanted.reserve(places.size());
+    for (const Index place : places) wanted.push_back({layout.columns[place]});
+    return wanted;
   }
 
-  /// Names that are numbers, such as years, pass for a row of data unless they are known.
-  bool starts_with_fitted_names(ByteStream& stream) const {
-    if (!wants_table() || fitted_->names.empty()) return false;
-    std::string kept;
-    for (const Index place : fitted_->places) kept += fitted_->names[place] + ',';
-    kept.pop_back();
-    const auto is_first_line = [&](const std::string& line) {
-      const std::string_view start = stream.peek(std::ssize(line) + 1);
-      return start == line + '\n' || start == line + '\r';
-    };
-    return is_first_line(kept) || is_first_line(fmt::format("{}", fmt::join(fitted_->names, ",")));
+  void read_table(std::unique_ptr<Table> table) {
+    const std::unique_ptr<TableReader> reader = make_table_reader(std::move(table), read_options_, monitor_);
+    read_samples(*reader, [&] { return kind_of_rows(*reader); });
+    if (data_.is_images()) drop_labels(data_, data_.columns, monitor_);
   }
 
-  void read_table(ArrayReader& reader) {
+  RowKind kind_of_rows(const ArrayReader& reader) const {
     const std::vector<Index>& columns = reader.layout().columns;
     const Index dim = std::ssize(columns);
     // A label is not guessed among columns that the user chose, or between which one was left out.
@@ -328,11 +314,8 @@ class DatasetReader {
       reject("{}: is named as EMNIST's CSV, but {} of its columns are read, not a label and 784 pixels; {}", data_.name,
              dim, chooses_columns() ? "leave out ⟨columns⟩ and ⟨drop⟩" : "download it again, or rename it");
     }
-    const bool must_be_images = is_emnist_ || wants_images();
-    read_samples(reader, !may_be_images   ? RowKind::kTable
-                         : must_be_images ? RowKind::kBytesOrFloats
-                                          : RowKind::kBytesOrTable);
-    if (data_.is_images()) drop_labels(data_, data_.columns, monitor_);
+    if (!may_be_images) return RowKind::kTable;
+    return is_emnist_ || wants_images() ? RowKind::kBytesOrFloats : RowKind::kBytesOrTable;
   }
 
   void read_array(std::unique_ptr<StoredArrayReader> array) {
@@ -346,10 +329,11 @@ class DatasetReader {
     }
     if (kind == RowKind::kTable || !layout.is_unsigned_bytes) {
       const Index rows = layout.shape[0];
-      const std::unique_ptr<ArrayReader> reader = make_sample_reader(std::move(array), read_options_, monitor_);
+      const std::unique_ptr<TableReader> reader =
+          make_table_reader(make_array_table(std::move(array)), read_options_, monitor_);
       const Index value_bytes = kind == RowKind::kTable ? sizeof(double) : kind == RowKind::kFloats ? sizeof(float) : 1;
       check_promise(rows, reader->layout().row_size() * value_bytes);
-      return read_samples(*reader, kind);
+      return read_samples(*reader, [&] { return kind; });
     }
     check_promise(layout.shape[0], kImageDim);
     read_byte_images(*array, data_);
@@ -379,14 +363,24 @@ class DatasetReader {
                          "if the file is corrupt, download it again; otherwise give one with fewer rows");
   }
 
-  void read_samples(ArrayReader& reader, RowKind kind) {
-    check_dim(reader.layout().row_size(), fmt::format("{}, with one sample a row", data_.name));
-    data_.columns = columns_of(reader.layout());
-    read_rows(reader, kind, data_, monitor_);
-    if (data_.is_images() && !data_.missing_rows.empty()) {
+  void read_samples(TableReader& reader, const std::function<RowKind()>& kind) {
+    const std::string what = fmt::format("{}, with one sample a row", data_.name);
+    do {
+      if (reader.layout().row_size() > kMaxDim) check_dim(reader.layout().row_size(), what);
+      data_.columns = columns_of(reader.layout());
+      read_rows(reader, kind(), data_, monitor_);
+    } while (reader.restart());
+    if (data_.is_images() && !reader.first_gap().empty()) {
       reject("{}: {} is missing, but an image needs every pixel; fill it in, or remove the row", data_.name,
-             first_gap_);
+             reader.first_gap());
     }
+    data_.missing_rows = reader.rows_left_out();
+    if (const std::vector<Index>& features = reader.features();
+        std::ssize(features) < data_.dim && !data_.is_images()) {
+      data_ =
+          Dataset::Parts(select_columns(Dataset(std::make_shared<Dataset::Parts>(std::move(data_))), features).parts());
+    }
+    check_dim(data_.dim, what);
     data_.source = reader.finish();
     if (data_.count == 0)
       reject("{}: every row has a missing value; leave out the emptiest columns with ⟨drop⟩", data_.name);
@@ -412,8 +406,7 @@ class DatasetReader {
   Dataset::Parts data_;
   bool named_like_emnist_ = false;
   bool is_emnist_ = false;
-  std::string split_;      ///< As the file's name says, or empty.
-  std::string first_gap_;  ///< The place of the first missing value.
+  std::string split_;  ///< As the file's name says, or empty.
 };
 
 }  // namespace

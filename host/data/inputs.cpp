@@ -118,7 +118,7 @@ void check_defect(const Factorization<T>& result, const Item& item) {
           "is singular: the smallest eigenvalue of its correlation matrix is lost in the rounding of the largest; {}",
           kWayOut));
     case Defect::kIllConditioned:
-      item.refuse(describe_condition(result.condition, "of at least") + "; use ⟨standardize⟩");
+      item.refuse(describe_condition(result.condition, "of") + "; use ⟨standardize⟩");
   }
 }
 
@@ -173,7 +173,12 @@ Inputs::Parts given_covariances(std::vector<T> values, Index dim, double roundin
     }
     to_correlation(a, variances, tolerance, item);
     const Factorization<T> result = factorizer.factor<T>(matrix, std::move(variances));
-    check_defect(result, item);
+    try {
+      check_defect(result, item);
+    } catch (const InvalidArgument& refusal) {
+      if (parts.count > 1 || result.defect != Defect::kIllConditioned) throw;
+      parts.far_units = Inputs::Parts::FarUnits{result.condition, refusal.marked()};
+    }
     std::ranges::copy(result.factor, matrix.begin());
     parts.s.push_back(result.s);
     parts.labels.push_back(item.label());
@@ -244,11 +249,13 @@ Inputs read_matrices(ArrayReader& reader, Index dim, const FileOptions& options,
 ReadOptions check_file_options(const FileOptions& options) {
   check_value(options.noise >= 0 && is_finite(options.noise), "⟨noise⟩", options.noise, "finite and at least 0");
   if (options.header && options.no_header) reject("⟨header⟩ and ⟨no_header⟩ contradict; give one");
+  const std::optional<char> decimal = decimal_named(options.decimal);
   return {.delimiter = delimiter_named(options.delimiter),
-          .decimal = decimal_named(options.decimal),
+          .decimal = decimal,
           .header = options.header || options.no_header ? std::optional(options.header) : std::nullopt,
           .columns = options.columns,
-          .drop = options.drop};
+          .drop = options.drop,
+          .as_release_0_1 = options.as_release_0_1};
 }
 
 Inputs Inputs::from_spectra(std::span<const double> values, std::int64_t dim) {

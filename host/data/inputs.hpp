@@ -3,7 +3,7 @@
 
 #include "haarflow/inputs.hpp"
 #include "haarflow/rotations.hpp"
-#include "host/formats/reader.hpp"
+#include "host/formats/table.hpp"
 
 namespace haarflow {
 
@@ -37,9 +37,20 @@ struct Inputs::Parts {
   std::vector<Index> columns;       ///< (dim) for samples: the columns of the file that were kept, from 0. Or empty.
   AsGiven first;                    ///< Of input 0.
   std::optional<SourceFile> source;
+  /// Of a single covariance whose units lie too far apart to be kept: `factors` and `s` are then its correlation's.
+  struct FarUnits {
+    double condition = 0;
+    std::string refusal;
+  };
+  std::optional<FarUnits> far_units;
   /// How these inputs were asked for, by the options' names, for run.json.
   RecordFields options;
 };
+
+/// For a job that keeps the inputs' units. Throws InvalidArgument if those are too far apart.
+inline void check_units(const Inputs& inputs) {
+  if (inputs.parts().far_units) throw InvalidArgument(inputs.parts().far_units->refusal);
+}
 
 struct Rotations::Parts {
   Index layers = 0;

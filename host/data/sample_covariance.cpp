@@ -7,7 +7,8 @@ namespace haarflow {
 namespace {
 
 void check_layout(const ArrayReader& reader) {
-  check_dim(reader.layout().row_size(), fmt::format("{}, with one sample a row", reader.name()));
+  if (reader.layout().row_size() > kMaxDim)
+    check_dim(reader.layout().row_size(), fmt::format("{}, with one sample a row", reader.name()));
   const auto dim = static_cast<double>(reader.layout().row_size());
   check_fits_in_memory((1 + Factorizer::kWorkMatrices) * dim * dim * sizeof(double),
                        fmt::format("{}: its covariance", reader.name()), "give fewer columns");
@@ -37,11 +38,12 @@ std::vector<double> add_noise(Spread& spread, double noise) {
 }
 
 /// The moments of the columns that are still in use.
-struct Table {
+struct KeptColumns {
   Spread spread;
   std::vector<Index> columns;  ///< Their places in the file.
   std::vector<double> units;   ///< What --standardize divided them by, or 1.
-  const ArrayReader& reader;
+  TableReader& reader;
+
   const Monitor& monitor;
 
   Index dim() const { return std::ssize(columns); }
@@ -65,6 +67,14 @@ struct Table {
              reader.name(), others, count);
     }
     warn(monitor, "{}: the covariance is singular, so left out {}", reader.name(), others);
+    for (Index j = 0; j < dim(); ++j) {
+      if (!std::ranges::binary_search(kept, j)) reader.leave_out(columns[j], kind.substr(kind.rfind(' ') + 1));
+    }
+    shrink_to(kept);
+  }
+
+  void shrink_to(const std::vector<Index>& kept) {
+    const Index count = std::ssize(kept);
     // No entry moves to a later place, so this works in place.
     for (Index i = 0; i < count; ++i) {
       for (Index j = 0; j <= i; ++j) spread.correlation[i * count + j] = spread.correlation[kept[i] * dim() + kept[j]];
@@ -81,7 +91,7 @@ struct Table {
   }
 };
 
-void handle_constant_columns(Table& table, const FileOptions& options) {
+void handle_constant_columns(KeptColumns& table, const FileOptions& options) {
   std::vector<Index> varying;
   for (Index j = 0; j < table.dim(); ++j) {
     if (table.spread.deviations[j] > 0) varying.push_back(j);
@@ -93,7 +103,7 @@ void handle_constant_columns(Table& table, const FileOptions& options) {
   }
 }
 
-AsGiven as_given(const Table& table, const FileOptions& options, Index samples, double divisor) {
+AsGiven as_given(const KeptColumns& table, const FileOptions& options, Index samples, double divisor) {
   std::vector<double> deviations = table.spread.deviations;
   for (double& deviation : deviations) deviation = std::hypot(deviation, options.noise);
   AsGiven given = given_deviations(std::move(deviations));
@@ -105,7 +115,7 @@ AsGiven as_given(const Table& table, const FileOptions& options, Index samples, 
   return given;
 }
 
-Factorization<double> factor(Table& table, const FileOptions& options) {
+Factorization<double> factor(KeptColumns& table, const FileOptions& options) {
   const auto attempt = [&](double min_pivot) {
     std::vector<double> variances = add_noise(table.spread, options.noise);
     return Factorizer().factor<double>(table.spread.correlation, std::move(variances), min_pivot);
@@ -116,12 +126,8 @@ Factorization<double> factor(Table& table, const FileOptions& options) {
     table.keep(independent_columns(table.spread.correlation, table.dim()), "linearly dependent");
     result = attempt(0);
   }
-  if (result.defect == Defect::kNone) return result;
+  if (result.defect == Defect::kNone || result.defect == Defect::kIllConditioned) return result;
   const char* noise = options.noise > 0 ? "raise ⟨noise⟩" : "add ⟨noise⟩";
-  if (result.defect == Defect::kIllConditioned) {
-    reject("{}: the covariance {}; {}", table.reader.name(), describe_condition(result.condition, "of at least"),
-           options.standardize ? noise : "use ⟨standardize⟩");
-  }
   reject("{}: its columns are linearly dependent, so the covariance is singular; {}", table.reader.name(), noise);
 }
 
@@ -131,25 +137,30 @@ Inputs Inputs::read_data(Device& device, const Source& given, const FileOptions&
   ReadOptions read_options = check_file_options(options);
   read_options.may_be_one_column = false;
   read_options.samples = true;
-  const std::unique_ptr<ArrayReader> reader = open_array(given, monitor, read_options);
-  check_layout(*reader);
+  const std::unique_ptr<TableReader> reader = open_table(given, monitor, read_options);
   const ArrayLayout& layout = reader->layout();
-  Moments moments(layout.row_size(), device.parts().pool);
-  accumulate(*reader, moments);
-  SourceFile source = reader->finish();
-  if (moments.count() == 0)
-    reject("{}: every row has a missing value; leave out the emptiest columns with ⟨drop⟩", reader->name());
-  if (moments.count() <= layout.row_size() && options.noise == 0) {
+  std::optional<Moments> moments;
+  do {
+    check_layout(*reader);
+    accumulate(*reader, moments.emplace(layout.row_size(), device.parts().pool));
+  } while (reader->restart());
+  const Index samples = moments->count();
+  const Index dim = std::ssize(reader->features());
+  check_dim(dim, fmt::format("{}, with one sample a row", reader->name()));
+  if (samples == 0 || (samples <= dim && options.noise == 0)) {
+    reader->finish();
+    if (samples == 0)
+      reject("{}: every row has a missing value; leave out the emptiest columns with ⟨drop⟩", reader->name());
     reject(
         "{}: has {} sample(s) of {} columns, so the covariance is singular; give more samples than columns, one a row, "
         "or add ⟨noise⟩",
-        reader->name(), moments.count(), layout.row_size());
+        reader->name(), samples, dim);
   }
 
-  const Index samples = moments.count();
   const double divisor = layout.is_unsigned_bytes && layout.has_image_axes ? 255 : 1;
-  Table table = {std::move(moments).finish(), layout.columns, std::vector<double>(layout.row_size(), 1.0), *reader,
-                 monitor};
+  KeptColumns table = {std::move(*moments).finish(), layout.columns, std::vector<double>(layout.row_size(), 1.0),
+                       *reader, monitor};
+  table.shrink_to(reader->features());
   handle_constant_columns(table, options);
   for (Index j = 0; j < table.dim(); ++j) {
     double& deviation = table.spread.deviations[j];
@@ -166,7 +177,14 @@ Inputs Inputs::read_data(Device& device, const Source& given, const FileOptions&
   parts->labels = {"data"};
   parts->columns = table.columns;
   parts->first = as_given(table, options, samples, divisor);
-  parts->source = std::move(source);
+  parts->source = reader->finish();
+  if (result.defect == Defect::kIllConditioned) {
+    parts->far_units = Parts::FarUnits{result.condition, fmt::format("{}: the covariance {}; {}", reader->name(),
+                                                                     describe_condition(result.condition, "of"),
+                                                                     !options.standardize ? "use ⟨standardize⟩"
+                                                                     : options.noise > 0  ? "raise ⟨noise⟩"
+                                                                                          : "add ⟨noise⟩")};
+  }
   parts->options = joined({{{"data", given.path.string()}}, values_of(options)});
   for (Index& column : table.columns) ++column;  // As --columns counts them.
   parts->options.emplace_back("kept_columns", std::move(table.columns));

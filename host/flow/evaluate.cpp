@@ -1,4 +1,5 @@
 #include "haarflow/bounds.hpp"
+#include "host/data/inputs.hpp"
 #include "host/flow/trainer.hpp"
 
 namespace haarflow {
@@ -44,6 +45,7 @@ void add_non_standardness(Evaluation& result, Device& device, Spread spread, con
   std::optional<Inputs> latents;
   try {
     latents = Inputs::from_covariances(covariance, dim);
+    check_units(*latents);
   } catch (const InvalidArgument&) {
     return warn(monitor, "the covariance of the latents is singular to working precision, so S is not given");
   }

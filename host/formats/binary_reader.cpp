@@ -219,8 +219,6 @@ class MemoryReader final : public StoredArrayReader {
     require(strides_.empty() || strides_.size() == place_.size(), "needs a stride for each axis");
     layout_ = layout_of(header_);
     require(view_.names.empty() || std::ssize(view_.names) == layout_.row_size(), "needs a name for each column");
-    layout_.column_names = view_.names;
-    layout_.labels = view_.labels;
     value_bytes_ = (header_.is_complex ? 2 : 1) * Index{header_.type.bytes};
     strides_.resize(place_.size());
     for (Index axis = std::ssize(place_), stride = value_bytes_; view_.strides.empty() && axis-- > 0;

@@ -19,7 +19,7 @@ constexpr std::string_view kUnpack = "unpack it first (only gzip is read as it i
 constexpr std::string_view kSaveAsUtf8 = "save it as UTF-8";
 
 constexpr std::array kForeign = {
-    Signature{"PK\x03\x04"sv, "a zip archive, such as .xlsx, .ods, .npz or PyTorch's .pt",
+    Signature{"PK\x03\x04"sv, "a zip archive, such as .xlsx, .ods, a piped .npz or PyTorch's .pt",
               "save the sheet as CSV or the array as .npy, or unzip it"},
     Signature{"PK\x05\x06"sv, "an empty zip archive", kSaveAgain},
     Signature{"\xD0\xCF\x11\xE0"sv, "an Excel .xls or other Office file", kSaveAgain},
@@ -90,8 +90,11 @@ FileFormat detect_format(ByteStream& stream) {
     file.refuse("is {}, which haarflow does not read; {}", what, way_out);
   };
   if (const Signature* signature = find_signature(start)) refuse(signature->what, signature->way_out);
-  if (utf16_encoding(start) != nullptr) return FileFormat::kText;
-  if (std::ranges::any_of(start, is_binary)) refuse("binary data other than .npy or IDX", kSaveAgain);
+  if (is_utf16(start)) return FileFormat::kText;
+  if (std::ranges::any_of(start, is_binary)) {
+    refuse("binary data other than .npy or IDX, or UTF-16 without a byte-order mark",
+           "save the numbers as UTF-8 CSV or .npy");
+  }
   if (is_markup(start)) refuse(kMarkup, "if it came from a download, fetch the raw file instead");
   return FileFormat::kText;
 }

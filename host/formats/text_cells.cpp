@@ -11,18 +11,27 @@ constexpr std::size_t kGroupDigits = 3;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
-/// An ASCII letter, or the first byte of a character beyond ASCII that is not among the signs, spaces and currencies.
-bool starts_letter(char c) {
-  const auto byte = static_cast<unsigned char>(c);
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (byte > 0xC2 && byte != 0xE2 && byte != 0xEF);
-}
-
 /// For text that starts with a digit: such as 2024-01-31, 31.01.2024, 12:30 or 18-25.
 bool is_date_or_range(std::string_view text) {
-  if (text.substr(0, text.size() - 1).find_first_of("-/:") != std::string_view::npos) return true;
-  const std::size_t point = text.find('.');
-  const std::size_t next = point == std::string_view::npos ? std::string_view::npos : text.find('.', point + 1);
-  return next != std::string_view::npos && next - point != 1 + kGroupDigits;
+  return text.substr(0, text.size() - 1).find_first_of("-/:") != std::string_view::npos ||
+         std::ranges::count(text, '.') > 1;
+}
+
+/// Removes the separators between groups of three digits, if the number starts with such groups.
+void ungroup(std::string& text, char decimal) {
+  const auto digits_at = [&](std::size_t at) {
+    return std::min(text.find_first_not_of("0123456789", at), text.size()) - at;
+  };
+  const std::size_t start = text.starts_with('-') || text.starts_with('+') ? 1 : 0;
+  std::size_t at = start + digits_at(start);
+  if (at == start || at - start > kGroupDigits || text[start] == '0') return;
+  for (const std::string_view mark :
+       {decimal == '.' ? ","sv : "."sv, " "sv, "'"sv, "\xC2\xA0"sv, "\xE2\x80\xAF"sv, "’"sv}) {
+    if (text.compare(at, mark.size(), mark) != 0) continue;
+    for (; text.compare(at, mark.size(), mark) == 0 && digits_at(at + mark.size()) == kGroupDigits; at += kGroupDigits)
+      text.erase(at, mark.size());
+    return;
+  }
 }
 
 constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
@@ -30,6 +39,11 @@ constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
 bool is_space(char c) { return c == ' ' || c == '\t'; }
 
 }  // namespace
+
+bool starts_letter(char c) {
+  const auto byte = static_cast<unsigned char>(c);
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (byte > 0xC2 && byte != 0xE2 && byte != 0xEF);
+}
 
 std::string lower_case(std::string_view text) {
   std::string lower(text);
@@ -53,6 +67,42 @@ std::optional<double> parse_number(std::string_view text, char decimal) {
   return typeset_minus ? -value : value;
 }
 
+std::string_view unit_of(std::string_view text) {
+  for (const std::string_view sign : {"-"sv, "+"sv, kMinusSign}) {
+    if (text.starts_with(sign)) text.remove_prefix(sign.size());
+  }
+  if (text.empty() || (is_digit(text.front()) && is_digit(text.back()))) return {};
+  // The last three are the euro, the pound and the yen in Windows' code page.
+  for (const std::string_view unit :
+       {"%"sv, "$"sv, "€"sv, "£"sv, "¥"sv, "₹"sv, "₩"sv, "₽"sv, "\x80"sv, "\xA3"sv, "\xA5"sv}) {
+    if (text.starts_with(unit) || text.ends_with(unit)) return unit;
+  }
+  return {};
+}
+
+std::optional<double> parse_written(std::string_view text, char decimal) {
+  if (const std::optional<double> value = parse_number(text, decimal)) return value;
+  std::string bare(text);
+  if (const std::string_view unit = unit_of(text); !unit.empty()) {
+    const std::size_t at = text.find(unit);
+    bare = std::string(trim(text.substr(0, at))).append(trim(text.substr(at + unit.size())));
+    // Those who write $1,234 mean thousands.
+    if (decimal == ',' && at <= 1 && (unit == "$" || unit == "£") && parse_written(bare, '.'))
+      return parse_written(bare, '.');
+  }
+  if (bare.starts_with(kMinusSign)) bare.replace(0, kMinusSign.size(), "-");
+  if (const std::size_t at = bare.find_first_of("dD");
+      at != std::string::npos && bare.find_first_of(".+-", 1) != std::string::npos)
+    bare[at] = 'e';
+  ungroup(bare, decimal);
+  return parse_number(bare, decimal);
+}
+
+std::optional<bool> parse_boolean(std::string_view text) {
+  const std::string lower = text.size() <= 5 ? lower_case(text) : "";
+  return lower == "true" || lower == "false" ? std::optional(lower == "true") : std::nullopt;
+}
+
 CellKind kind_of(std::string_view text) {
   if (const std::optional<double> value = parse_number(text, '.')) {
     return std::isnan(*value) ? CellKind::kMissing : CellKind::kNumber;
@@ -61,24 +111,24 @@ CellKind kind_of(std::string_view text) {
   if (is_missing(text)) return CellKind::kMissing;
   const auto first = std::ranges::find_if(text, [](char c) { return is_digit(c) || starts_letter(c); });
   if (first == text.end() || !is_digit(*first) || text.starts_with('#')) return CellKind::kWord;
+  if (parse_written(text, '.') || parse_written(text, ',')) return CellKind::kFormatted;
   text.remove_prefix(first - text.begin());
   return std::ranges::any_of(text, starts_letter) || is_date_or_range(text) ? CellKind::kCode : CellKind::kFormatted;
 }
 
 bool is_whole_number(std::string_view text) { return !text.empty() && std::ranges::all_of(text, is_digit); }
 
-bool could_be_grouped(std::string_view text, char mark) {
-  if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
-  if (text.starts_with(kMinusSign)) text.remove_prefix(kMinusSign.size());
-  const std::size_t at = text.find(mark);
-  return at <= kGroupDigits && text.size() == at + 1 + kGroupDigits && text[0] != '0' &&
-         is_whole_number(text.substr(0, at)) && is_whole_number(text.substr(at + 1));
+double last_digit(std::string_view number, char decimal) {
+  const std::size_t exponent = std::min(number.find_first_of("eEdD"), number.size());
+  const std::string_view fraction = number.substr(0, exponent).substr(std::min(number.find(decimal), exponent));
+  const double power = exponent < number.size() ? parse_number(number.substr(exponent + 1), '.').value_or(0) : 0;
+  return std::pow(10, power - static_cast<double>(std::ranges::count_if(fraction, is_digit)));
 }
 
 int significant_digits(std::string_view number) {
   int digits = 0;
   for (const char c : number) {
-    if (c == 'e' || c == 'E') break;
+    if (starts_letter(c)) break;
     if (is_digit(c) && (digits > 0 || c != '0')) ++digits;
   }
   return digits;
@@ -95,35 +145,37 @@ bool starts_with_spreadsheet_error(std::string_view text) {
 }
 
 bool is_missing(std::string_view text) {
-  constexpr std::array kMarks = {""sv,     "na"sv,   "n/a"sv,     "n.a."sv, "<na>"sv, "nan"sv,
-                                 "-nan"sv, "null"sv, "none"sv,    "\\n"sv,  "?"sv,    "-"sv,
-                                 "--"sv,   "."sv,    "missing"sv, "–"sv,    "—"sv};
+  if (text.empty() || is_digit(text[0])) return text.empty();
+  constexpr std::array kMarks = {"na"sv,  "n/a"sv, "n.a."sv, "<na>"sv, "nan"sv, "-nan"sv,    "null"sv, "none"sv,
+                                 "\\n"sv, "?"sv,   "-"sv,    "--"sv,   "."sv,   "missing"sv, "–"sv,    "—"sv};
   return std::ranges::count(kMarks, lower_case(text)) > 0 || starts_with_spreadsheet_error(text) ||
          (text.starts_with("###") && text.find_first_not_of('#') == std::string_view::npos);
 }
 
-std::string_view explain_bad_number(std::string_view text, char decimal) {
+std::string_view explain_bad_number(std::string_view text, char decimal, std::string_view unit) {
   const CellKind kind = kind_of(text);
   if (kind == CellKind::kMissing) return "is a missing value; fill it in";
-  if (parse_number(text, decimal)) return "is not a finite number in double precision; correct it";
-  if (kind == CellKind::kNumber && decimal == '.') {
-    return "has a decimal comma or a thousands separator, where a decimal point is expected (see ⟨decimal⟩); write "
-           "all numbers alike, as 1234.5";
+  if (parse_written(text, decimal)) {
+    return unit_of(text) == unit
+               ? "is not a finite number in double precision; correct it"
+               : "differs from the rest of its column in a percent or currency sign; write them alike";
   }
-  if (kind == CellKind::kNumber) {
-    return "has a decimal point or a thousands separator, where a decimal comma is expected (see ⟨decimal⟩); write "
-           "all numbers alike, as 1234,5";
+  if (parse_written(text, decimal == '.' ? ',' : '.')) {
+    return decimal == '.'
+               ? "has a decimal comma, where a decimal point is expected (see ⟨decimal⟩); write all numbers alike"
+               : "has a decimal point, where a decimal comma is expected (see ⟨decimal⟩); write all numbers alike";
   }
   if (kind == CellKind::kWord) return "is text, not a number; correct it";
   if (kind == CellKind::kCode) return "is not a number: it has a unit, or is a date or a code; write the bare number";
-  if (text.find('%') != std::string_view::npos) return "is not a number: it has a percent sign; write the bare number";
-  return "is not a number: it has a thousands separator, a currency or other sign, or a second delimiter (see "
-         "⟨delimiter⟩); write the bare number";
+  return "is not a number: it has a stray sign, or a second delimiter (see ⟨delimiter⟩); write the bare number";
 }
 
 std::string unescaped(const TextField& field) {
   std::string text(field.text);
-  for (std::size_t at = 0; field.quoted && (at = text.find("\"\"", at)) != std::string::npos; ++at) text.erase(at, 1);
+  for (std::size_t at = 0; field.quoted && at + 1 < text.size(); ++at) {
+    if (text[at + 1] == '"' && (text[at] == '"' || (text[at] == '\\' && text[at + 2] != '"'))) text.erase(at, 1);
+  }
+  std::ranges::replace(text, '\n', ' ');
   return text;
 }
 
@@ -138,9 +190,23 @@ std::string_view trim(std::string_view text) {
 }
 
 std::size_t closing_quote(std::string_view line, std::size_t open) {
-  std::size_t close = line.find('"', open + 1);
-  while (close != std::string_view::npos && line.substr(close).starts_with("\"\"")) close = line.find('"', close + 2);
-  return close;
+  bool is_inside = false;  // Of a pair of \".
+  for (std::size_t at = line.find('"', open + 1); at != std::string_view::npos; at = line.find('"', at + 1)) {
+    const std::string_view rest = line.substr(at + 1);
+    const auto ends_field = [](std::string_view after) {
+      return after.empty() || ",;\t|"sv.find(after[0]) != std::string_view::npos;
+    };
+    const bool is_doubled = rest.starts_with('"') && !ends_field(rest.substr(1)) && !is_inside;
+    // A path such as "C:\data\" ends its field.
+    if (line[at - 1] == '\\' && !is_doubled && (is_inside || !ends_field(rest))) {
+      is_inside = !is_inside;
+    } else if (rest.starts_with('"')) {
+      ++at;
+    } else {
+      return at;
+    }
+  }
+  return std::string_view::npos;
 }
 
 bool split_fields(std::string_view line, char delimiter, std::vector<TextField>& fields) {

@@ -10,7 +10,7 @@ namespace haarflow {
 enum class CellKind {
   kMissing,    ///< Empty, or a mark such as NA.
   kNumber,     ///< With a decimal point or a decimal comma; or an infinity.
-  kFormatted,  ///< A number in a form that is not read: 1,234.5 or 12% or $5.
+  kFormatted,  ///< Digits with other signs: 1,234.5 or 12% or $5.
   kCode,       ///< Starts like a number, but has letters or is a date: 5 kg or 2024-01-31.
   kWord,       ///< Has a letter before any digit, or no digit.
 };
@@ -22,11 +22,24 @@ inline bool is_text(CellKind kind) { return kind == CellKind::kWord || kind == C
 /// The nearest double, if all of `text` is a number with that decimal mark, NaN or an infinity.
 std::optional<double> parse_number(std::string_view text, char decimal);
 
+/// The same for numbers as people write them too: with a currency or percent sign, which is passed over, with thousands
+/// separators, or with Fortran's D for the exponent.
+std::optional<double> parse_written(std::string_view text, char decimal);
+
+/// The currency or percent sign before or after a number; or empty.
+std::string_view unit_of(std::string_view text);
+
+/// True or false, in any case.
+std::optional<bool> parse_boolean(std::string_view text);
+
+/// An ASCII letter, or the first byte of a character beyond ASCII that is not among the signs, spaces and currencies.
+bool starts_letter(char c);
+
 /// Digits and nothing else.
 bool is_whole_number(std::string_view text);
 
-/// Whether `mark` could be a thousands separator as well as a decimal mark, as in 1,234 but not 0,234 or 1,23.
-bool could_be_grouped(std::string_view text, char mark);
+/// What 1 in the last digit of a number stands for.
+double last_digit(std::string_view number, char decimal);
 
 /// The digits of a number's significand, from the first that is not 0.
 int significant_digits(std::string_view number);
@@ -37,8 +50,8 @@ bool starts_with_spreadsheet_error(std::string_view text);
 /// Empty, or a mark for a missing value such as NA, NaN, null or ?.
 bool is_missing(std::string_view text);
 
-/// Why a cell is not a finite number, and the way out. It follows the quoted cell in a message.
-std::string_view explain_bad_number(std::string_view text, char decimal);
+/// Why a cell is not a finite number of a column with this unit, and the way out. It follows the cell in a message.
+std::string_view explain_bad_number(std::string_view text, char decimal, std::string_view unit);
 
 /// Changes ASCII letters only, whatever the locale.
 std::string lower_case(std::string_view text);
@@ -49,17 +62,17 @@ std::string lower_case(std::string_view text);
 inline constexpr char kSpaces = ' ';
 
 struct TextField {
-  std::string_view text;  ///< Without its quotes and the spaces around it. A doubled quote stays doubled.
+  std::string_view text;  ///< Without its quotes and the spaces around it. An escaped quote stays so.
   bool quoted = false;
 };
 
-/// The text, with each doubled quote made single.
+/// The text, with each "" or \" made a quote.
 std::string unescaped(const TextField& field);
 
 /// Without spaces, tabs and no-break spaces at either end.
 std::string_view trim(std::string_view text);
 
-/// The place of the quote that closes the one at `open`, or npos.
+/// The place of the quote that closes the one at `open`, or npos. A quote in the field is doubled or, as R has it, \".
 std::size_t closing_quote(std::string_view line, std::size_t open);
 
 /// Overwrites `fields` with views of `line`. Returns false if a quote is not closed, or text follows a closing quote;
@@ -74,63 +87,44 @@ bool split_small_integers(std::string_view line, char delimiter, std::vector<Tex
 /// The number of fields, less the empty ones that trailing delimiters leave.
 Index filled_width(std::span<const TextField> fields);
 
-/// iconv's name for the UTF-16 that a file starts with, or null if it is not UTF-16.
-const char* utf16_encoding(std::string_view start);
+// The lines of a text.
 
-/// The text of a stream as UTF-8. Anything but UTF-16 passes as it is, since numbers are ASCII in every code page.
-class TextDecoder {
- public:
-  explicit TextDecoder(ByteStream& stream);
+/// The rows that a table is judged by.
+inline constexpr Index kSampleRows = 1000;
 
-  /// The next bytes, without taking them: at least one, or none at the end. Valid until the next peek().
-  std::string_view peek();
-  void skip(Index count) { begin_ += count; }
-
- private:
-  void refill();
-
-  ByteStream& stream_;
-  std::unique_ptr<void, int (*)(iconv_t)> converter_;
-  std::string text_;
-  Index begin_ = 0;
-};
+inline bool is_utf16(std::string_view start) { return start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF"); }
 
 struct Line {
-  std::string text;                    ///< Without its end.
-  Index number = 0;                    ///< From 1, as an editor counts.
-  std::vector<Index> empty_rows = {};  ///< The lines of nothing but delimiters since the line before.
+  enum class Kind { kBlank, kEmptyRow, kHash, kContent };
+
+  std::string text;            ///< Without its end.
+  Index number = 0;            ///< From 1, as an editor counts.
+  Kind kind = Kind::kContent;  ///< An empty row has only delimiters. One that starts with # is a comment or a row.
 };
 
-/// The lines of a text that are not blank, empty rows or # comments. LF, CRLF and CR each end a line, except in a
-/// quoted field, where they become a space.
+/// LF, CRLF and CR each end a line, except in a quoted field, where they become LF. UTF-16 with its byte-order mark
+/// becomes UTF-8, and anything else passes as it is, since numbers are ASCII in every code page.
 class TextLines {
  public:
-  explicit TextLines(ByteStream& stream) : file_(stream.file()), decoder_(stream) {}
+  explicit TextLines(ByteStream& stream);
 
   /// The line that is `ahead` lines after the next, or null past the end. It is valid until it is taken.
   const Line* peek(Index ahead);
-  /// The next lines that a table is judged by: 1000, or as many as start within 4 MiB.
+  /// The next kSampleRows lines of content, or as many as start within 4 MiB, and the others among them.
   std::vector<const Line*> peek_sample();
   /// Takes the next line; false at the end.
   bool take(Line& line);
-  /// Those of Line::empty_rows that end the text, once it has ended.
-  std::vector<Index> take_last_empty_rows() { return std::exchange(empty_rows_, {}); }
-  /// The last comment so far with no space after its #, which may be a row whose label starts so; or an empty line.
-  const Line& last_tight_comment() const { return last_tight_comment_; }
-  /// The last comment above the first line, without its #; or an empty line.
-  const Line& opening_comment() const { return opening_comment_; }
 
  private:
+  std::string_view unread();
   bool append_line(Line& line);
-  bool read_content(Line& line);
+  bool read(Line& line);
 
-  const StoredFile& file_;
-  TextDecoder decoder_;
+  ByteStream& stream_;
+  std::unique_ptr<void, int (*)(iconv_t)> converter_;
+  std::string decoded_;
+  std::string_view unread_;
   std::deque<Line> ahead_;
-  Line last_tight_comment_;
-  Line opening_comment_;
-  std::vector<Index> empty_rows_;
-  bool has_content_ = false;
   Index lines_read_ = 0;
 };
 

@@ -1,8 +1,7 @@
 // The first lines of a text, which decide how all of it is read.
 #pragma once
 
-#include "host/formats/reader.hpp"
-#include "host/formats/text_cells.hpp"
+#include "host/formats/table.hpp"
 
 namespace haarflow {
 
@@ -42,57 +41,44 @@ struct TextContext {
   }
 };
 
+/// Refuses a text for which two are equally likely.
+char find_delimiter(std::span<const Line* const> lines, const TextContext& context);
+
+/// For rows of data that commas split, with no header to count the columns. Objects to whole numbers that pair up like
+/// the two sides of decimal commas, as in 1,05,-0,25.
+void check_commas_part_fields(std::span<const SampleRow> rows, const TextContext& context);
+
+/// What most rows of a sample look like: the measure by which a line is a title, a header, a comment or data.
+struct TextShape {
+  /// `rows` is not empty.
+  explicit TextShape(std::span<const SampleRow> rows);
+
+  /// Whether the row is as wide as the others.
+  bool fits(std::span<const TextField> fields) const {
+    return std::ssize(fields) >= width && filled_width(fields) <= most_fields;
+  }
+  /// The row's cells of one kind, among the columns that mostly hold numbers. Empty cells do not count.
+  Index count_in_numbers(const SampleRow& row, CellKind kind) const;
+  /// Whether it fits, and has numbers and no text where the others have numbers.
+  bool is_row(const SampleRow& row) const;
+
+  Index width = 0;       ///< The fields of a row, less those that only trailing delimiters make.
+  Index width_line = 0;  ///< A line that has this width.
+  Index most_fields = 0;
+  std::vector<Index> votes;  ///< (most_fields): a column's numbers less its text.
+  bool has_numbers = false;
+};
+
 /// What stands above the first row of data: titles, and a header.
 struct TextHeader {
-  Index lines = 0;                      ///< Of the sample, above the first row of data. At least one is left.
-  Index width = 0;                      ///< The fields of a row, less those that only trailing delimiters make.
-  Index width_line = 0;                 ///< A line that has this width.
-  std::vector<std::string> names = {};  ///< (width); or empty if there is no header.
-  Index label_columns = 0;              ///< The first columns, which the header marks as row labels.
+  Index rows = 0;                       ///< Of the sample. At least one is left.
+  Index line = 0;                       ///< Of the names; or 0.
+  std::vector<std::string> names = {};  ///< At least as many as the shape is wide; or none.
+  bool marks_labels = false;            ///< The first column has whole numbers that alone are in quotes, as R writes.
 };
 
-/// Warns of each line that it passes over, and refuses one that could be either names or data.
-TextHeader find_header(std::span<const SampleRow> rows, char delimiter, const TextContext& context);
-
-/// Whether the first column has whole numbers in quotes, unlike the values, as R writes its row names. `rows` is not
-/// empty.
-bool starts_with_quoted_numbers(std::span<const SampleRow> rows);
-
-// What the response of a regression shows of a text table, and how its cells are read.
-
-/// Whether the response is given by a name that just one of the rows holds. The table then has a header.
-bool names_response(std::span<const SampleRow> rows, const ReadOptions& options);
-
-/// Refuses a response that is mostly text, and lists some of it. `names` may be empty.
-void check_holds_numbers(std::span<const SampleRow> rows, Index column, const std::vector<std::string>& names,
-                         const TextContext& context);
-
-/// A response that holds classes.
-class ClassColumn {
- public:
-  ClassColumn(std::span<const SampleRow> rows, Index column);
-
-  Index column() const { return column_; }
-  /// Whether a cell is missing. "none" is a class. So is "-", as beside "+", unless the rows had two others.
-  bool is_gap(std::string_view text) const;
-
- private:
-  Index column_;
-  bool has_two_others_;
-};
-
-/// How a table is written, as its first lines show.
-struct TextDialect {
-  char delimiter = kSpaces;
-  char decimal = '.';
-  TextHeader header = TextHeader();
-  std::vector<Index> columns = {};  ///< Those that are read as numbers; at least one.
-  std::vector<Index> margins = {};  ///< Left out unsaid, for having neither name nor values; they must stay empty.
-  std::vector<Index> labels = {};   ///< Left out as text or row labels.
-  std::optional<ClassColumn> classes = {};  ///< The response, if it is not the last of `columns`.
-};
-
-/// Takes the titles and the header, and leaves at least one line. It warns of the columns that it leaves out.
-TextDialect detect_dialect(TextLines& lines, const TextContext& context);
+/// Refuses a line that could be either names or data. `comment` is the last one above the rows, without its #.
+TextHeader find_header(std::span<const SampleRow> rows, const Line& comment, const TextShape& shape, char delimiter,
+                       const TextContext& context);
 
 }  // namespace haarflow

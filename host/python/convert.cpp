@@ -170,8 +170,11 @@ Source source_of(const nb::dict& given, const char* name) {
   const nb::dict parts = given[name];
   ArrayView view = {
       reinterpret_cast<const void*>(argument<std::uint64_t>(parts, "address"))};  // NOLINT(performance-no-int-to-ptr)
-  read_fields(parts,
-              {{"shape", &view.shape}, {"typestr", &view.type}, {"strides", &view.strides}, {"names", &view.names}});
+  read_fields(parts, {{"shape", &view.shape},
+                      {"typestr", &view.type},
+                      {"strides", &view.strides},
+                      {"names", &view.names},
+                      {"categories", &view.categories}});
   for (const auto [place, labels] : nb::dict(parts["labels"]))
     from_python(labels, name, view.labels[nb::cast<std::int64_t>(place)]);
   return {std::move(view), '`' + std::string(name) + '`'};

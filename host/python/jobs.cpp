@@ -28,11 +28,19 @@ nb::dict result_of(Run& run, std::initializer_list<std::pair<const char*, nb::ob
   return fields;
 }
 
+/// `goes_on` is among the arguments if a stored run may go on.
+FileOptions file_options(Given given, const char* name) {
+  const auto options = options_of<FileOptions>(given);
+  return given.contains("goes_on")
+             ? options_to_resume(options, source_of(given, name).path, argument<Path>(given, "goes_on"))
+             : options;
+}
+
 /// From the argument `name`, or the families if that is empty.
 Inputs read_inputs(Call& call, const char* name, Given given) {
   const std::string_view kind = name;
   if (kind.empty()) return call.run([options = options_of<FamilyOptions>(given)] { return Inputs::families(options); });
-  return call.run([&, source = source_of(given, name), file = options_of<FileOptions>(given)] {
+  return call.run([&, source = source_of(given, name), file = file_options(given, name)] {
     if (kind == "spectra") return Inputs::read_spectra(source, file, call.monitor());
     if (kind == "covariance") return Inputs::read_covariances(source, file, call.monitor());
     return Inputs::read_data(call.device(), source, file, call.monitor());
@@ -130,6 +138,7 @@ DatasetOptions dataset_options(Given given) {
 /// The argument `data`, for the argument `flow` if there is one; or `test`, for the Dataset in `data`.
 Dataset read_dataset(Call& call, const char* name, Given given) {
   DatasetOptions options = dataset_options(given);
+  options.file = file_options(given, name);
   const auto flow = object_at<Flow>(given, "flow");
   const auto data = std::string_view(name) == "test" ? object_at<Dataset>(given, "data") : std::nullopt;
   options.test = flow.has_value();
@@ -217,8 +226,17 @@ nb::dict run_vi(Call& call, Given given) {
                          {"name", take({"", &names})},
                          {"positive", to_python(regression.positive())},
                          {"descents", table_of(run.result.descents)},
+                         {"effects", dict_of(run.result.effects.fields())},
+                         {"_predictor", dict_of(run.result.predictor.fields())},
                          {"theorem7", dict_of(run.result.theorem7.fields())},
                          {"theorem10", dict_of(run.result.theorem10.fields())}});
+}
+
+nb::dict run_predict(Call& call, Given predictor, Given given) {
+  return dict_of(
+      call.run([&, model = options_of<Predictor>(predictor), source = source_of(given, "data"),
+                file = options_of<FileOptions>(given)] { return predict(model, source, file, call.monitor()); })
+          .fields());
 }
 
 void copy_from(nb::handle given, std::span<double> out) {
@@ -235,7 +253,7 @@ std::string summary_of(const nb::python_error& error) {
 /// Python has wrapped the user's function, so that it returns two arrays of the right shapes.
 nb::dict run_black_box(Call& call, nb::handle function, std::int64_t dim, Given given) {
   const auto options = options_of<BlackBoxOptions>(given);
-  const auto smoothness = argument<double>(given, "smoothness");
+  const auto smoothness = argument<std::optional<double>>(given, "smoothness");
   std::optional<nb::python_error> raised;
   const auto log_density = [&](std::span<const double> points, std::span<double> log_p, std::span<double> gradients) {
     const nb::gil_scoped_acquire gil;
@@ -339,6 +357,7 @@ void bind_jobs(nb::module_& module) {
   bind_with_call(module, "study", run_study);
   bind_with_call(module, "linear", run_linear);
   bind_with_call(module, "vi", run_vi);
+  bind_with_call(module, "predict", run_predict);
   bind_with_call(module, "black_box", run_black_box);
 }
 

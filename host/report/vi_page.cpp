@@ -35,6 +35,13 @@ std::size_t method_of(const SavedCsv& csv) {
   return found - kMethods.begin();
 }
 
+double count_descents(const SavedRun& run) {
+  double count = 0;
+  for (const char* verdict : {"converged", "not_converged", "worse_than_start", "failed"})
+    count += run.number(fmt::format("descents.{}", verdict));
+  return count;
+}
+
 Methods read_methods(const SavedRun& run) {
   Methods methods;
   for (SavedCsv csv(run, "looseness.csv"); csv.next();) {
@@ -42,7 +49,7 @@ Methods read_methods(const SavedRun& run) {
     methods[method_of(csv)].looseness[csv.number("rho")][csv.number("iteration")] =
         std::max(csv.number("looseness"), kFloor);
   }
-  if (methods.empty()) run.refuse("looseness.csv", "has no rows");
+  if (methods.empty() && count_descents(run) > 0) run.refuse("looseness.csv", "has no rows");
   for (SavedCsv csv(run, "descents.csv"); csv.next();) {
     const auto method = methods.find(method_of(csv));
     const auto* verdict = std::ranges::find(kVerdicts, csv.text("verdict"));
@@ -158,7 +165,9 @@ Table checks_table(const SavedRun& run) {
 void add_posterior(const SavedRun& run, Page& page) {
   constexpr std::size_t kMostRows = 500;
   constexpr std::size_t kMostBars = 60;
-  page.table = {.caption = "From posterior.csv. Each coefficient is for one standard deviation of its feature.",
+  page.table = {.caption =
+                    "From posterior.csv. A mean is for one standard deviation of its feature, and an effect, with its "
+                    "95% interval, for one unit. An indicator is set against the level that is not listed.",
                 .header = {"coefficient", "number", "mean", "sd"},
                 .title = "The posterior",
                 .names_are_users = true};
@@ -173,6 +182,11 @@ void add_posterior(const SavedRun& run, Page& page) {
     if (means.points.size() > kMostRows) continue;
     page.table.rows.push_back({csv.words(csv.column("name")), count_text(number),
                                fixed_text(std::abs(mean) < 5e-5 ? 0 : mean, 4), fixed_text(sd, 4)});
+    if (run.text("version").starts_with("0.1.")) continue;
+    for (const char* name : {"effect", "effect_sd", "lower", "upper"}) {
+      if (number == 0) page.table.header.emplace_back(name);
+      page.table.rows.back().push_back(number_text(csv.number(name), 4));
+    }
   }
   if (static_cast<double>(means.points.size()) != run.number("d")) {
     run.refuse("posterior.csv", fmt::format("does not hold the run's {} coefficients", run.number("d")));
@@ -201,14 +215,16 @@ void add_posterior(const SavedRun& run, Page& page) {
 
 std::string vi_answer(const SavedRun& run) {
   const auto count = [&](const char* verdict) { return run.number(fmt::format("descents.{}", verdict)); };
-  const double others = count("not_converged") + count("worse_than_start") + count("failed");
   std::string text = fmt::format(
-      "This run fitted a Gaussian to the posterior of a Bayesian {} regression with {} and {} coefficients. After {}, "
-      "{} of {} came within {} nats of the optimum.",
+      "This run fitted a Gaussian to the posterior of a Bayesian {} regression with {} and {} coefficients.",
       run.text("options.model") == "logistic" ? "logistic" : "linear", counted(run.number("n"), "row", "rows"),
-      count_text(run.number("d")), counted(run.number("options.iterations"), "iteration", "iterations"),
-      count_text(count("converged")), counted(count("converged") + others, "descent", "descents"),
-      option_text(run.number("options.tolerance")));
+      count_text(run.number("d")));
+  if (count_descents(run) > 0) {
+    text += fmt::format(" After {}, {} of {} came within {} nats of the optimum.",
+                        counted(run.number("options.iterations"), "iteration", "iterations"),
+                        count_text(count("converged")), counted(count_descents(run), "descent", "descents"),
+                        option_text(run.number("options.tolerance")));
+  }
   if (const double noise = run.number_or_nan("noise_variance"); !std::isnan(noise)) {
     text +=
         fmt::format(" The noise variance is {} of the response's, {}.", number_text(noise),
@@ -230,7 +246,7 @@ std::string vi_answer(const SavedRun& run) {
 Page vi_page(const SavedRun& run) {
   const Methods methods = read_methods(run);
   Page page = {
-      .title = "Variational inference by three descents",
+      .title = methods.empty() ? "Bayesian regression" : "Variational inference by three descents",
       .paragraphs =
           {vi_answer(run),
            fmt::format(
@@ -239,13 +255,15 @@ Page vi_page(const SavedRun& run) {
                "convexity $c$ = {}.",
                number_text(run.number("optimum"), 9), number_text(run.number("smoothness"), 6),
                number_text(run.number("convexity"), 6))},
-      .figures = {rho_figure(run, methods), iterations_figure(run, methods)},
-      .more_tables = {verdicts_table(methods), checks_table(run)},
+      .more_tables = {checks_table(run)},
       .credit =
           "Methods and theorems are those of Justin Domke (2020), <cite>Provable Smoothness Guarantees for Black-Box "
           "Variational Inference</cite>, ICML, arXiv 1901.08431. The models and the measure of looseness are "
           "haarflow's own, so these figures do not reproduce the paper's."};
   add_posterior(run, page);
+  if (methods.empty()) return page;
+  page.figures.insert(page.figures.end(), {rho_figure(run, methods), iterations_figure(run, methods)});
+  page.more_tables.insert(page.more_tables.begin(), verdicts_table(methods));
   return page;
 }
 

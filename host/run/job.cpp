@@ -109,6 +109,28 @@ JobOptions checked_job(JobOptions job) {
   return job;
 }
 
+FileOptions options_to_resume(FileOptions options, const fs::path& data, const fs::path& folder) {
+  for (const fs::path& run : folder.empty() ? sweep_folders() : std::vector{folder / kReplacementName, folder}) {
+    const FoundRecord found = find_record(run / kRecordName);
+    if (found.fault != FoundRecord::Fault::kNone) continue;
+    const RunRecord record = parse_record(found.text);
+    if (record.inputs.empty() || (folder.empty() && (found.header.complete || record.inputs[0].path != data))) continue;
+    options.as_release_0_1 = field(record.inputs[0].table, "as_release_0_1") != RecordValue(false);
+    break;
+  }
+  return options;
+}
+
+std::vector<fs::path> sweep_folders() {
+  std::vector<fs::path> folders;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator("runs", ignored)) {
+    if (entry.path().filename().string().starts_with("sweep-")) folders.push_back(entry.path());
+  }
+  std::ranges::sort(folders, std::greater());
+  return folders;
+}
+
 RecordValue shard_field(const std::optional<Shard>& shard) {
   return shard ? RecordValue(fmt::format("{}/{}", shard->index, shard->count)) : RecordValue();
 }

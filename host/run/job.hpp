@@ -9,6 +9,9 @@ namespace haarflow {
 /// Throws InvalidArgument for a bad option. `ranks` is null in the result unless there are several.
 JobOptions checked_job(JobOptions job);
 
+/// Those under runs/, the latest first.
+std::vector<std::filesystem::path> sweep_folders();
+
 /// Such as "2/8", or null; the option `shard` of run.json.
 RecordValue shard_field(const std::optional<Shard>& shard);
 

@@ -67,12 +67,15 @@ std::optional<RecordValue> to_value(const Json& json) {
   return std::nullopt;
 }
 
-RecordFields to_fields(const Json& object) {
+/// With a prefix, those of the objects inside too.
+RecordFields to_fields(const Json& object, const std::optional<std::string>& prefix = {}) {
   RecordFields fields;
   if (!object.is_object()) return fields;
   for (const auto& item : object.items()) {
     if (item.key().find('.') != std::string::npos) continue;
-    if (std::optional<RecordValue> value = to_value(item.value())) fields.emplace_back(item.key(), std::move(*value));
+    const std::string key = prefix.value_or("") + item.key();
+    if (prefix && item.value().is_object()) fields = joined({fields, to_fields(item.value(), key + '.')});
+    if (std::optional<RecordValue> value = to_value(item.value())) fields.emplace_back(key, std::move(*value));
   }
   return fields;
 }
@@ -81,6 +84,7 @@ Json without_results(const RunHeader& header, const RunRecord& record) {
   Json inputs = Json::array();
   for (const SourceFile& input : record.inputs) {
     inputs.push_back({{"path", input.path}, {"bytes", input.bytes}, {"sha256", input.sha256}});
+    if (!input.table.empty()) inputs.back()["table"] = to_json(input.table);
   }
   return {{"format", kRunFormat},
           {"program", "haarflow"},
@@ -139,8 +143,9 @@ RunRecord parse_record(const std::string& text) {
                       .results = to_fields(json)};
   for (const Json& input : json.value("inputs", Json())) {
     const bool has_size = input.contains("bytes") && input["bytes"].is_number_integer();
-    record.inputs.push_back(
-        {string_at(input, "path"), string_at(input, "sha256"), has_size ? input["bytes"].get<Index>() : 0});
+    record.inputs.push_back({string_at(input, "path"), string_at(input, "sha256"),
+                             has_size ? input["bytes"].get<Index>() : 0,
+                             input.contains("table") ? to_fields(input["table"], "") : RecordFields()});
   }
   const Json common = without_results({}, {});
   std::erase_if(record.results, [&](const auto& entry) { return common.contains(entry.first); });

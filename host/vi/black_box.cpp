@@ -9,6 +9,7 @@ namespace {
 constexpr Index kMaxIterations = 1'000'000'000;
 constexpr Index kMaxSamples = Index{1} << 30;
 constexpr Index kFewestDefaultSamples = 32;
+constexpr double kNaturalStep = 0.25;         // In q's own units, where 1 would be Newton's.
 constexpr double kMaxDegreesOfFreedom = 1e6;  // Beyond it the density's constant loses digits.
 
 double positive(std::string_view option, double value) {
@@ -27,7 +28,7 @@ std::vector<double> given_or_zeros(std::string_view option, const std::vector<do
 Iterate start_of(const Plan& plan, const BlackBoxOptions& options) {
   const Index dim = plan.dim;
   if (options.rho && !options.factor.empty()) reject("⟨rho⟩ and ⟨factor⟩ both set the start; give one");
-  const double rho = options.rho.value_or(1 / std::sqrt(plan.smoothness));
+  const double rho = options.rho.value_or(1 / std::sqrt(plan.smoothness.value_or(1)));
   check_value(rho >= 0 && is_finite(rho), "⟨rho⟩", rho, "finite and at least 0");
   Iterate start{given_or_zeros("⟨mean⟩", options.mean, dim), given_or_zeros("⟨factor⟩", options.factor, dim * dim)};
   for (Index i = 0; i < dim; ++i) {
@@ -36,6 +37,8 @@ Iterate start_of(const Plan& plan, const BlackBoxOptions& options) {
     if (std::any_of(row + i + 1, row + dim, [](double x) { return x != 0; })) {
       reject("⟨factor⟩ is not lower triangular in row {}; give the Cholesky factor of the start's covariance", i);
     }
+    if (row[i] == 0 && !plan.smoothness)
+      reject("without ⟨smoothness⟩ the start cannot have a zero on C's diagonal; raise ⟨rho⟩ or mend ⟨factor⟩");
     if (row[i] == 0 && plan.method == ViMethod::kNaive) {
       reject(
           "naive descent cannot start with a zero on C's diagonal; raise rho or mend factor, or take the method "
@@ -47,7 +50,7 @@ Iterate start_of(const Plan& plan, const BlackBoxOptions& options) {
 }
 
 /// Throws InvalidArgument, naming the option.
-Plan make_plan(Index dim, double smoothness, const BlackBoxOptions& options) {
+Plan make_plan(Index dim, std::optional<double> smoothness, const BlackBoxOptions& options) {
   check_range(dim, 1, kMaxDim, "⟨dim⟩");
   check_range(options.iterations, 0, kMaxIterations, "⟨iterations⟩");
   if (const std::optional<double> nu = options.degrees_of_freedom) {
@@ -68,12 +71,15 @@ Plan make_plan(Index dim, double smoothness, const BlackBoxOptions& options) {
 
   Plan plan;
   plan.dim = dim;
-  plan.smoothness = positive("⟨smoothness⟩", smoothness);
+  if (smoothness) plan.smoothness = positive("⟨smoothness⟩", *smoothness);
   plan.method = method_named(options.method);
+  if (!smoothness && plan.method != ViMethod::kProximal)
+    reject("⟨method⟩ {} takes its step from ⟨smoothness⟩; give that too, or neither", options.method);
   plan.iterations = options.iterations;
   plan.pairs = samples / 2;
   const double share = std::min(1.0, static_cast<double>(samples) / static_cast<double>(steady_samples));
-  plan.step = positive("⟨step⟩", options.step.value_or(share * step_size(plan.method, smoothness)));
+  plan.step = positive(
+      "⟨step⟩", options.step.value_or(share * (smoothness ? step_size(plan.method, *smoothness) : kNaturalStep)));
   plan.degrees_of_freedom = options.degrees_of_freedom;
   plan.tolerance = positive("⟨tolerance⟩", options.tolerance.value_or(std::min(0.01 * std::sqrt(side), 0.1)));
   plan.seed = options.seed;
@@ -110,6 +116,7 @@ class Stepper {
 
   /// One update, from the target's last batch. Returns false if the descent has diverged.
   bool advance(const Target& target, double step) {
+    if (!plan_.smoothness) return advance_naturally(target, step);
     // ∇_m l = -E ∇log p(m + C u), and ∇_C l = -E ∇log p(m + C u) uᵀ.
     const Index dim = plan_.dim;
     for (Index k = 0; k < dim; ++k) q_.mean[k] += step * target.mean_gradient()[k];
@@ -136,6 +143,23 @@ class Stepper {
   }
 
  private:
+  /// m += step C a and C ← C T, where T Tᵀ = I + step (I - H) to first order. The step is cut so that q moves by no
+  /// more than about its own width.
+  bool advance_naturally(const Target& target, double step) {
+    const Index dim = plan_.dim;
+    target.natural_gradient(q_, shift_, next_);
+    keep_lower_triangle(next_, dim);
+    step = std::min(step, 1 / std::sqrt(sum_of_squares(next_) + sum_of_squares(shift_) / 4));
+    for (Index i = 0; i < dim; ++i) {
+      q_.mean[i] += step * std::inner_product(shift_.begin(), shift_.end(), &q_.factor[i * dim], 0.0);
+      for (Index j = 0; j < i; ++j) next_[i * dim + j] *= step;
+      next_[i * dim + i] = std::exp(step * next_[i * dim + i] / 2);
+    }
+    blas::multiply_by_triangle<double>(blas::dense(q_.factor.data(), dim, dim),
+                                       blas::read(blas::dense(next_.data(), dim, dim)));
+    return is_bounded(q_.mean) && is_bounded(q_.factor) && is_finite(q_.log_det());
+  }
+
   void add_inverse_transpose(double step) {
     const Index dim = plan_.dim;
     inverse_ = q_.factor;
@@ -147,13 +171,13 @@ class Stepper {
 
   /// Leaves L in the lower triangle of C, where L Q is the projection of next_.
   void project() {
-    clamp_singular_values(*host_, {next_, plan_.dim}, 1 / std::sqrt(plan_.smoothness), q_.factor);
+    clamp_singular_values(*host_, {next_, plan_.dim}, 1 / std::sqrt(*plan_.smoothness), q_.factor);
     blas::lq<double>(blas::dense(q_.factor.data(), plan_.dim, plan_.dim), reflectors_, work_);
   }
 
   const Plan& plan_;
   Iterate q_;
-  std::vector<double> next_, inverse_, reflectors_, work_;
+  std::vector<double> next_, shift_, inverse_, reflectors_, work_;
   std::optional<Device> host_;  ///< For the projection.
 };
 
@@ -177,7 +201,7 @@ Iterate descend(Target& target, const Plan& plan, Stepper& stepper, std::vector<
   double weights = 0;
   objective.reserve(plan.iterations);
   for (Index iteration = 0; iteration < plan.iterations; ++iteration) {
-    report(monitor, {"⟨iterations⟩", iteration, plan.iterations});
+    report(monitor, {"iterations", iteration, plan.iterations});
     objective.push_back(target.sample(stepper.iterate(), Stage::kDescent, iteration).mean());
     const double weight = slowdown(iteration, plan.iterations);
     if (!stepper.advance(target, plan.step / weight)) {
@@ -191,7 +215,7 @@ Iterate descend(Target& target, const Plan& plan, Stepper& stepper, std::vector<
     move_towards(average.mean, stepper.iterate().mean, weight / weights);
     move_towards(average.factor, stepper.iterate().factor, weight / weights);
   }
-  report(monitor, {"⟨iterations⟩", plan.iterations, plan.iterations});
+  report(monitor, {"iterations", plan.iterations, plan.iterations});
   return average;
 }
 
@@ -216,8 +240,9 @@ void judge(BlackBoxResult& result, const Plan& plan, const Assessment& start, co
   } else if (!result.converged) {
     warn(monitor,
          "the descent has not converged in {} iterations: its looseness is estimated at {:.3g}, above the tolerance of "
-         "{:.3g}; raise iterations, or rescale the parameters to like widths{}",
-         plan.iterations, end.looseness, plan.tolerance, floor);
+         "{:.3g}; raise iterations{}{}",
+         plan.iterations, end.looseness, plan.tolerance,
+         plan.smoothness ? ", or leave out ⟨smoothness⟩" : " or samples", floor);
   }
 }
 
@@ -240,11 +265,12 @@ void Iterate::make_diagonal_positive() {
 
 namespace haarflow {
 
-BlackBoxResult black_box_vi(const LogDensity& log_density, std::int64_t dim, double smoothness,
+BlackBoxResult black_box_vi(const LogDensity& log_density, std::int64_t dim, std::optional<double> smoothness,
                             const BlackBoxOptions& options, const Monitor& monitor) {
   using namespace black_box;
   if (!log_density) reject("log_density is empty; give a function for log p and its gradient");
-  const Plan plan = make_plan(dim, smoothness, options);
+  Plan plan = make_plan(dim, smoothness, options);
+  if (!smoothness) plan.start = find_mode(log_density, plan, monitor);
   Target target(log_density, plan);
   Stepper stepper(plan);
   BlackBoxResult result;

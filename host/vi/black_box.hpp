@@ -23,7 +23,7 @@ struct Iterate {
 /// The checked options, with every default settled.
 struct Plan {
   Index dim = 0;
-  double smoothness = 0;
+  std::optional<double> smoothness;
   ViMethod method = ViMethod::kProximal;
   Index iterations = 0;
   Index pairs = 0;  ///< Half the samples: each draw u also serves as -u.
@@ -33,6 +33,10 @@ struct Plan {
   std::uint64_t seed = 0;
   Iterate start;
 };
+
+/// Laplace's approximation: the mode that a search from the plan's start reaches, and the curvature there. Throws
+/// RuntimeFailure if the density fails, or has no mode.
+Iterate find_mode(const LogDensity& log_density, const Plan& plan, const Monitor& monitor);
 
 /// The law of u: standard normal, or u = r n with n standard normal and r² = (nu - 2) / chi²(nu). Both are spherical,
 /// with covariance I.
@@ -85,8 +89,9 @@ class Target {
   blas::Matrix<const double> draws() const { return rows_of(draws_); }         ///< u.
   blas::Matrix<const double> odd_parts() const { return rows_of(odd_); }       ///< weight (g+ - g-) / 2.
   const std::vector<double>& mean_gradient() const { return mean_gradient_; }  ///< The mean of weight (g+ + g-) / 2.
-  /// weight times Base::pull().
-  const std::vector<double>& pulls() const { return pulls_; }
+  /// The gradient of the ELBO in q's own units: overwrites `shift` with -Cᵀ ∇_m l, and the lower triangle of `spread`,
+  /// (dim, dim), with the symmetric part of I - Cᵀ ∇_C l.
+  void natural_gradient(const Iterate& q, std::vector<double>& shift, std::vector<double>& spread) const;
 
   /// Seeks the stiffest direction around m by power iteration, from the last batch. Draws alone would miss it.
   void probe(const std::vector<double>& mean);
@@ -113,7 +118,7 @@ class Target {
   Stage stage_ = Stage::kStart;
   Index number_ = 0;
   std::vector<double> draws_, offsets_, odd_;  ///< (pairs, dim).
-  std::vector<double> weights_, pulls_;        ///< (pairs).
+  std::vector<double> weights_, pulls_;        ///< (pairs); a pull is times its weight.
   std::vector<double> points_, gradients_;     ///< (pairs, 2, dim).
   std::vector<double> log_p_;                  ///< (pairs, 2).
   std::vector<double> mean_gradient_;

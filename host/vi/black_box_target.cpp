@@ -50,22 +50,10 @@ Index batches_for(const Plan& plan, Stage stage) {
 /// however ill-conditioned p is, and near a Gaussian's the looseness is |a|² / 2 + |H - I|² / 4.
 class Residual {
  public:
-  explicit Residual(const Plan& plan)
-      : dim_(plan.dim), rows_(plan.pairs * dim_), spread_(dim_ * dim_), sums_(dim_ * (dim_ + 3) / 2) {}
+  explicit Residual(const Plan& plan) : dim_(plan.dim), sums_(dim_ * (dim_ + 3) / 2) {}
 
-  /// The signs are those of log p's gradient.
   void add_batch(const Target& target, const Iterate& q) {
-    // I = E[pull u uᵀ]. Taking that at the same draws removes the noise that q shares with p.
-    const blas::Matrix<const double> u = target.draws();
-    const auto rows = blas::dense(rows_.data(), u.rows, dim_);
-    const auto factor = blas::dense(q.factor.data(), dim_, dim_);
-    const auto spread = blas::dense(spread_.data(), dim_, dim_);
-    for (Index pair = 0; pair < u.rows; ++pair) {
-      for (Index k = 0; k < dim_; ++k) rows(pair, k) = target.pulls()[pair] * u(pair, k);
-    }
-    blas::gemm(1, target.odd_parts(), blas::Op::kPlain, factor, blas::Op::kPlain, 1, rows);
-    blas::gemm(1 / static_cast<double>(u.rows), blas::read(rows), blas::Op::kAdjoint, u, blas::Op::kPlain, 0, spread);
-
+    target.natural_gradient(q, shift_, spread_);
     // Squaring a mean would add its noise. Products of different batches do not.
     double* sum = sums_.data();
     const auto add = [&](double share, double x) {
@@ -73,10 +61,8 @@ class Residual {
       *sum++ += x;
     };
     for (Index i = 0; i < dim_; ++i) {
-      double a = 0;
-      for (Index k = i; k < dim_; ++k) a += factor(k, i) * target.mean_gradient()[k];
-      add(0.5, a);
-      for (Index j = 0; j <= i; ++j) add(i == j ? 0.25 : 0.5, (spread(i, j) + spread(j, i)) / 2);
+      add(0.5, shift_[i]);
+      for (Index j = 0; j <= i; ++j) add(i == j ? 0.25 : 0.5, spread_[i * dim_ + j]);
     }
     terms_ += batches_++;
   }
@@ -85,7 +71,7 @@ class Residual {
 
  private:
   Index dim_;
-  std::vector<double> rows_, spread_, sums_;
+  std::vector<double> shift_, spread_, sums_;
   double products_ = 0;
   double terms_ = 0;
   double batches_ = 0;
@@ -169,14 +155,34 @@ ObjectiveSums Target::sample(const Iterate& q, Stage stage, Index number) {
   return sums;
 }
 
+void Target::natural_gradient(const Iterate& q, std::vector<double>& shift, std::vector<double>& spread) const {
+  // I = E[pull u uᵀ]. Taking that at the same draws removes the noise that q shares with p.
+  const Index dim = plan_.dim;
+  std::vector<double> pulled = draws_;
+  for (Index at = 0; at < std::ssize(pulled); ++at) pulled[at] *= pulls_[at / dim];
+  spread.resize(dim * dim);
+  const auto rows = blas::dense(pulled.data(), plan_.pairs, dim);
+  const auto factor = blas::dense(q.factor.data(), dim, dim);
+  const auto full = blas::dense(spread.data(), dim, dim);
+  blas::gemm(1, odd_parts(), blas::Op::kPlain, factor, blas::Op::kPlain, 1, rows);
+  blas::gemm(1 / static_cast<double>(plan_.pairs), blas::read(rows), blas::Op::kAdjoint, draws(), blas::Op::kPlain, 0,
+             full);
+  shift.assign(dim, 0);
+  for (Index i = 0; i < dim; ++i) {
+    for (Index k = i; k < dim; ++k) shift[i] += factor(k, i) * mean_gradient_[k];
+    for (Index j = 0; j <= i; ++j) full(i, j) = (full(i, j) + full(j, i)) / 2;
+  }
+}
+
 void Target::probe(const std::vector<double>& mean) {
+  if (!plan_.smoothness) return;
   const Index dim = plan_.dim;
   offsets_ = draws_;
   for (int round = 0; round < kProbeRounds; ++round) {
     for (Index pair = 0; pair < plan_.pairs; ++pair) {
       // The best q is at least 1 / sqrt(M) wide in every direction.
       const std::span offset = std::span(offsets_).subspan(pair * dim, dim);
-      const double length = std::sqrt(sum_of_squares(offset)) * std::sqrt(plan_.smoothness);
+      const double length = std::sqrt(sum_of_squares(offset)) * std::sqrt(*plan_.smoothness);
       for (double& x : offset) x = std::isnormal(length) ? x / length : 0;
     }
     evaluate(mean);
@@ -241,11 +247,11 @@ void Target::observe_smoothness() {
 }
 
 std::string Target::contradiction() const {
-  if (observed_smoothness_ <= plan_.smoothness) return {};
+  if (observed_smoothness_ <= plan_.smoothness.value_or(INFINITY)) return {};
   return fmt::format(
       "smoothness is {:.6g}, but the gradients show that it is at least {:.6g}; raise it, or the steps are too long "
       "and the guarantees do not hold",
-      plan_.smoothness, observed_smoothness_);
+      *plan_.smoothness, observed_smoothness_);
 }
 
 RuntimeFailure Target::failure(std::string_view what, std::string_view detail) const {

@@ -6,6 +6,7 @@ namespace haarflow {
 namespace {
 
 constexpr std::array<std::string_view, 3> kMethodNames = {"naive", "projected", "proximal"};  // As in ViMethod.
+constexpr std::string_view kNoMethod = "none";
 constexpr Index kMaxIterations = 1'000'000'000;
 
 template <class T>
@@ -31,6 +32,11 @@ ViOptions checked(ViOptions options) {
   check_range(options.iterations, 0, kMaxIterations, "⟨iterations⟩");
   check_value(options.tolerance > 0 && is_finite(options.tolerance), "⟨tolerance⟩", options.tolerance,
               "positive and finite");
+  if (std::ranges::count(options.method, kNoMethod) > 0) {
+    if (options.method.size() > 1) reject("⟨method⟩ has none beside others; give it alone, or leave it out");
+    options.rho.clear();
+    return options;
+  }
   if (options.method.empty()) options.method.assign(kMethodNames.begin(), kMethodNames.end());
   if (options.rho.empty()) {
     for (int quarter = -24; quarter <= 8; ++quarter) options.rho.push_back(std::pow(10.0, quarter / 4.0));
@@ -51,8 +57,7 @@ ViOptions checked(ViOptions options) {
   return options;
 }
 
-using Chosen = std::vector<const ViDescent*>;
-
+/// Sets the verdict from the objective, which becomes NaN from where it overflowed.
 void judge(ViDescent& descent, double optimum, double tolerance) {
   std::vector<double>& objective = descent.objective;
   // The proximal method may start from a point mass, whose F is infinite.
@@ -66,65 +71,6 @@ void judge(ViDescent& descent, double optimum, double tolerance) {
     descent.verdict = kWorseThanStart;
   } else {
     descent.verdict = objective.back() - optimum <= tolerance ? kConverged : kNotConverged;
-  }
-}
-
-template <class Test>
-Chosen those_that(const ViResult& result, Test test) {
-  Chosen chosen;
-  for (const ViDescent& descent : result.descents) {
-    if (test(descent)) chosen.push_back(&descent);
-  }
-  return chosen;
-}
-
-/// Such as "4 of 99 descents (naive: 3 with rho from 1e-06 to 1e-05; proximal: rho 100)".
-std::string subject(const Chosen& chosen, const ViResult& result) {
-  if (chosen.size() > 1 && chosen.size() == result.descents.size())
-    return fmt::format("all {} descents", chosen.size());
-  std::string list;
-  for (auto first = chosen.begin(); first != chosen.end();) {
-    const auto end =
-        std::find_if(first, chosen.end(), [&](const ViDescent* d) { return d->method != (*first)->method; });
-    const auto [low, high] = std::ranges::minmax(std::span(first, end), {}, &ViDescent::rho);
-    list += fmt::format("{}{}: ", list.empty() ? "" : "; ", low->method);
-    list += end - first == 1 ? fmt::format("rho {:.3g}", low->rho)
-                             : fmt::format("{} with rho from {:.3g} to {:.3g}", end - first, low->rho, high->rho);
-    first = end;
-  }
-  if (result.descents.size() == 1) return fmt::format("the descent ({})", list);
-  return fmt::format("{} of {} descents ({})", chosen.size(), result.descents.size(), list);
-}
-
-const ViDescent& loosest(const Chosen& chosen) {
-  return *std::ranges::max(chosen, {}, [](const ViDescent* d) { return d->objective.back(); });
-}
-
-/// Sets the verdict of each descent from its objective, which becomes NaN from where it overflowed. Warns once of each
-/// kind of trouble.
-void judge_descents(ViResult& result, double tolerance, const Monitor& monitor) {
-  for (ViDescent& descent : result.descents) judge(descent, result.optimum, tolerance);
-
-  const Chosen failed = those_that(result, [](const ViDescent& d) { return d.verdict == kFailed; });
-  const Chosen worse = those_that(result, [](const ViDescent& d) { return d.verdict == kWorseThanStart; });
-  const Chosen open =
-      those_that(result, [&](const ViDescent& d) { return d.objective.back() - result.optimum > tolerance; });
-  if (!failed.empty()) {
-    warn(monitor,
-         subject(failed, result) + " failed: a number overflowed, or C became singular; take a ⟨rho⟩ nearer to 1");
-  }
-  if (!worse.empty()) {
-    const ViDescent& worst = loosest(worse);
-    warn(monitor, "{} ended worse than the start: {} from rho {:.3g} took the looseness from {:.6g} to {:.6g}",
-         subject(worse, result), worst.method, worst.rho, worst.objective.front() - result.optimum,
-         worst.objective.back() - result.optimum);
-  }
-  if (!open.empty()) {
-    warn(monitor,
-         "{} did not converge: at iteration {} the looseness is {}{:.3g}, and ⟨tolerance⟩ is {}; more ⟨iterations⟩ may "
-         "lower it. The optimum and the posterior do not depend on this",
-         subject(open, result), result.iterations.back(), open.size() > 1 ? "up to " : "",
-         loosest(open).objective.back() - result.optimum, tolerance);
   }
 }
 
@@ -217,8 +163,11 @@ void write_descents(AtomicFile& file, const ViResult& result) {
 }
 
 void write_posterior(AtomicFile& file, const std::vector<std::string>& names, const ViResult& result) {
-  CsvWriter csv(file, "name,mean,sd");
-  for (std::size_t i = 0; i < names.size(); ++i) csv.row(names[i], result.mean[i], result.sd[i]);
+  CsvWriter csv(file, "name,mean,sd,effect,effect_sd,lower,upper,reference");
+  const Effects& e = result.effects;
+  for (std::size_t i = 0; i < names.size(); ++i)
+    csv.row(names[i], result.mean[i], result.sd[i], e.effect[i], e.effect_sd[i], e.lower[i], e.upper[i],
+            e.reference[i]);
   csv.flush();
 }
 
@@ -261,14 +210,17 @@ ViResult vi(Device& device, const Regression& regression, const ViOptions& optio
     }
   }
 
-  const ViProblem problem = model.problem(group_size(parts, model.problem(1), std::ssize(curves)));
+  const ViProblem problem = model.problem(group_size(parts, model.problem(1), std::max<Index>(std::ssize(curves), 1)));
   check_vi_kernels(parts, regression.parts().logistic);
   const std::unique_ptr<ViBatch> batch = parts.backend->make_vi(problem);
   describe_optimum(find_optimum(*batch, model, monitor), model, result);
+  describe_effects(regression.parts(), result);
   descend(*parts.backend, *batch, problem, model.origin(), result.iterations, curves, monitor);
 
-  for (ViDescent& descent : result.descents) descent.objective = curves.at(start_of(descent, model.smoothness()));
-  judge_descents(result, plan.tolerance, monitor);
+  for (ViDescent& descent : result.descents) {
+    descent.objective = curves.at(start_of(descent, model.smoothness()));
+    judge(descent, result.optimum, plan.tolerance);
+  }
   result.seconds = watch.seconds();
   return result;
 }
@@ -277,7 +229,8 @@ ViRun vi_into_folder(Device& given_device, const Regression& regression, const V
                      const OutputOptions& output, const Monitor& monitor) {
   Device& device = given_device.for_double_precision();
   const Regression::Parts& data = regression.parts();
-  const RegressionOptions model = {data.logistic ? "logistic" : "linear", data.positive, data.noise_variance};
+  const RegressionOptions model = {data.logistic ? "logistic" : "linear", data.positive, data.noise_variance,
+                                   data.categories, data.reference};
   RunRecord record =
       begin_record(device, sources_of({data.source}), {data.record, values_of(model), values_of(checked(options))});
   RunFolder folder("vi", output, record.inputs);

@@ -42,6 +42,7 @@ Inputs after_actnorm(const Inputs& inputs) {
   check_fits_in_memory(static_cast<double>(dim * dim) * (inputs.is_complex() ? sizeof(Complex) : sizeof(double)),
                        "the correlation matrix", "give fewer columns");
   auto parts = std::make_shared<Inputs::Parts>(inputs.parts());
+  parts->far_units.reset();
   std::visit(
       [&](auto& values) {
         const auto l = blas::dense(values.data(), dim, dim);
@@ -67,6 +68,14 @@ SweepOptions sweep_options(const AnalyzeOptions& options, Index dim, double targ
           .no_bounds = true};
 }
 
+/// The root of the mean variance.
+double common_deviation(const std::vector<double>& deviations) {
+  const double largest = std::ranges::max(deviations);
+  double squares = 0;
+  for (const double deviation : deviations) squares += abs2(deviation / largest);
+  return largest * std::sqrt(squares / static_cast<double>(deviations.size()));
+}
+
 /// Proposition 1. Each part is a sum of terms that are not negative, so none loses digits to another.
 Analysis describe(Device& device, const AnalysisPlan& plan) {
   const Inputs::Parts& input = plan.inputs.parts();
@@ -88,6 +97,12 @@ Analysis describe(Device& device, const AnalysisPlan& plan) {
   analysis.s_diagonal = given.s_diagonal;
   analysis.s = analysis.s_mean + analysis.s_diagonal + analysis.s_correlation;
   analysis.s_normalized = input.s.front();
+  if (input.far_units) {
+    // S of variances whose mean is 1 is -1/2 the sum of their logarithms.
+    analysis.condition = input.far_units->condition;
+    const double log_common = std::log(common_deviation(given.deviations));
+    for (const double deviation : given.deviations) analysis.s_normalized += log_common - std::log(deviation);
+  }
   return analysis;
 }
 
@@ -200,11 +215,7 @@ AnalysisPlan::AnalysisPlan(const Inputs& given_inputs, const AnalyzeOptions& opt
 
 std::vector<double> AnalysisPlan::scale() const {
   const std::vector<double>& deviations = given().deviations;
-  const double largest = std::ranges::max(deviations);
-  double squares = 0;
-  for (const double deviation : deviations) squares += abs2(deviation / largest);
-  const double common = largest * std::sqrt(squares / static_cast<double>(inputs.dim()));
-
+  const double common = common_deviation(deviations);
   std::vector<double> factors(inputs.dim());
   for (Index j = 0; j < inputs.dim(); ++j) factors[j] = 1 / (actnorm ? deviations[j] : common) / given().units[j];
   return factors;

@@ -125,6 +125,7 @@ std::vector<double> input_spectra(Device::Parts& device, const Inputs::Parts& in
 std::vector<Bounds> bounds(Device& given_device, const Inputs& inputs, const BoundsOptions& options,
                            const Monitor& monitor) {
   Device& device = given_device.for_double_precision();
+  check_units(inputs);
   const Inputs::Parts& given = inputs.parts();
   const Index active = checked_active(options.active, given.dim);
   check_bounds_kernels(device.parts(), given.dim, active, monitor);

@@ -58,6 +58,7 @@ void check_statistics_fit(const SweepPlan& plan) {
 
 SweepPlan::SweepPlan(Inputs sweep_inputs, SweepOptions given, Shard shard, const RunDefaults& defaults)
     : inputs(std::move(sweep_inputs)), options(std::move(given)) {
+  check_units(inputs);
   const Index dim = inputs.dim();
   if (options.replay) take_counts_from_replay(options, dim);
   check_range(options.layers, 1, kMaxLayers, "⟨layers⟩");
@@ -82,7 +83,7 @@ SweepPlan::SweepPlan(Inputs sweep_inputs, SweepOptions given, Shard shard, const
 }
 
 void warn_of_unused_counts(const SweepOptions& given, const Monitor& monitor) {
-  const auto is_unused = [&](Index SweepOptions::* count, Index used) {
+  const auto is_unused = [&](Index SweepOptions::*count, Index used) {
     return given.*count != used && given.*count != SweepOptions().*count;
   };
   if (given.replay && (is_unused(&SweepOptions::layers, given.replay->layers()) ||

@@ -90,13 +90,7 @@ void tell_of_defaults(const SweepPlan& plan, const SweepOptions& given, const Mo
 
 /// The latest folder under runs/ that holds this sweep; empty if there is none.
 fs::path latest_run(const std::function<bool(const std::string&)>& is_same) {
-  std::vector<fs::path> folders;
-  std::error_code ignored;
-  for (const fs::directory_entry& entry : fs::directory_iterator("runs", ignored)) {
-    if (entry.path().filename().string().starts_with("sweep-")) folders.push_back(entry.path());
-  }
-  std::ranges::sort(folders, std::greater());
-  for (const fs::path& folder : folders) {
+  for (const fs::path& folder : sweep_folders()) {
     const FoundRecord found = find_record(folder / kRecordName);
     if (found.header.command == kCommand && is_same(found.text)) return folder;
   }

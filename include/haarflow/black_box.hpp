@@ -24,18 +24,18 @@ using LogDensity =
     std::function<void(std::span<const double> points, std::span<double> log_p, std::span<double> gradients)>;
 
 struct BlackBoxOptions {
-  std::string method = "proximal";  ///< "naive", "projected" or "proximal".
+  std::string method = "proximal";  ///< "naive", "projected" or "proximal"; the first two need M.
   /// The step is constant in the first half. In the second it falls, and the iterates are averaged.
   /// With 0, the start is only assessed.
   std::int64_t iterations = 1000;
   /// Points in each call of the density, an even number.
   /// By default 4 (dim + 1), twice that for Student-t, and at least 32.
   std::optional<std::int64_t> samples = {};
-  /// The first step size. By default 1 / M, or half of that for "projected"; and less in proportion if `samples` is
-  /// below that multiple of dim + 1.
+  /// The first step size. By default 1 / M, or half of that for "projected", or 1 / 4 without M; and less in proportion
+  /// if `samples` is below that multiple of dim + 1.
   std::optional<double> step = {};
   std::optional<double> degrees_of_freedom = {};  ///< Above 2, for a Student-t base; by default it is Gaussian.
-  std::optional<double> rho = {};                 ///< The start is C = rho I; by default 1 / sqrt(M).
+  std::optional<double> rho = {};                 ///< The start is C = rho I; by default 1 / sqrt(M), or 1 without M.
   std::vector<double> mean = {};                  ///< The start's m: (dim), or empty for 0.
   std::vector<double> factor = {};                ///< The start's C, in place of `rho`: (dim, dim), lower triangular.
   /// It has converged if the estimated looseness is at most this; by default 0.01 sqrt(dim), and at most 0.1.
@@ -85,10 +85,12 @@ struct BlackBoxResult {
 
 /// Fits q to p on the calling thread; `dim` is from 1 to 8192, and the gradient of log p is Lipschitz with the constant
 /// M = `smoothness`. It warns if it has not converged, ends worse than it began, or sees gradients that contradict M.
+/// Without M it starts from the mode and its curvature, and steps in q's own units, so the parameters' do not matter.
 ///
 /// Throws InvalidArgument for a bad option. Throws RuntimeFailure, naming the iteration, if the descent diverges or the
 /// density gives a number that is not finite or throws a std::exception, which is then nested in it. Cancelled passes.
-HAARFLOW_API BlackBoxResult black_box_vi(const LogDensity& log_density, std::int64_t dim, double smoothness,
-                                         const BlackBoxOptions& options = {}, const Monitor& monitor = {});
+HAARFLOW_API BlackBoxResult black_box_vi(const LogDensity& log_density, std::int64_t dim,
+                                         std::optional<double> smoothness = {}, const BlackBoxOptions& options = {},
+                                         const Monitor& monitor = {});
 
 }  // namespace haarflow

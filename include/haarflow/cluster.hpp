@@ -10,6 +10,7 @@
 
 #include "haarflow/export.hpp"
 #include "haarflow/fields.hpp"
+#include "haarflow/inputs.hpp"
 #include "haarflow/monitor.hpp"
 #include "haarflow/output.hpp"
 
@@ -58,6 +59,11 @@ struct JobOptions {
             {"checkpoint_seconds", &checkpoint_seconds, "Between checkpoints [5 for a sweep, 30 for a study]"}};
   }
 };
+
+/// `options`, such that `data` gives the rows and columns that the run in `folder` began with. Without a folder it is
+/// the latest unfinished sweep of that file under runs/. If there is no such run, they stay as they are.
+HAARFLOW_API FileOptions options_to_resume(FileOptions options, const std::filesystem::path& data,
+                                           const std::filesystem::path& folder);
 
 struct MergeRun {
   std::filesystem::path folder;

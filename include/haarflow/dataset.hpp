@@ -27,12 +27,13 @@ struct DatasetOptions {
 };
 
 /// What a flow is fitted to, or scores: 28 x 28 images, or the rows of a table. Checked, immutable and cheap to copy.
-/// Every factory throws InvalidArgument for NaN, an infinity, another image size, or fewer than two columns.
+/// Every factory throws InvalidArgument for an infinity, NaN that read() does not leave out, another image size, or
+/// fewer than two columns.
 class HAARFLOW_API Dataset {
  public:
   /// A file is an EMNIST download (gzip.zip, its folder, or torchvision's), its Kaggle CSV, or a file of samples as
-  /// Inputs::read_data() takes it. A table's text columns, and its rows with an empty cell, are left out with a
-  /// warning.
+  /// Inputs::read_data() takes it. The same rows and columns of a table are left out, but for constant and dependent
+  /// ones.
   static Dataset read(const Source& source, const DatasetOptions& options = {}, const Monitor& monitor = {});
   /// Whether `path` is an EMNIST download that has test images of this split.
   static bool has_test_images(const std::filesystem::path& path, const DatasetOptions& options = {});

@@ -51,6 +51,9 @@ struct FileOptions {
   std::vector<std::string> columns = {};  ///< Read only these; empty for all that hold numbers.
   std::vector<std::string> drop = {};     ///< Leave these out.
 
+  /// Take the rows and columns that release 0.1 took, to go on with a run that it began. options_to_resume() sets it.
+  bool as_release_0_1 = false;
+
   Fields fields() {
     return {{"standardize", &standardize, "Scale each coordinate to unit variance"},
             {"noise", &noise, "Then add the square of this to the diagonal"},
@@ -65,7 +68,8 @@ struct FileOptions {
 
 /// The covariances that a sweep starts from: checked, immutable and cheap to copy. Each is divided by its mean
 /// eigenvalue. Every factory throws InvalidArgument, naming the item, for one that is non-finite, asymmetric,
-/// indefinite, singular or past a limit. Files may be text, .npy or IDX, gzipped or not; "-" is standard input.
+/// indefinite, singular or past a limit; but a single covariance whose units lie too far apart is refused only by the
+/// jobs that keep its units. Files may be text, .npy or IDX, gzipped or not; "-" is standard input.
 class HAARFLOW_API Inputs {
  public:
   static Inputs families(const FamilyOptions& options = {});
@@ -79,8 +83,8 @@ class HAARFLOW_API Inputs {
   /// One D x D matrix, or shape (N, D, D).
   static Inputs read_covariances(const Source& given, const FileOptions& options = {}, const Monitor& monitor = {});
   /// The covariance, with divisor n, of n samples: one a row, further axes flattened. Rows are streamed.
-  /// Text columns, rows with a missing value and, without noise, constant and dependent columns are left out with a
-  /// warning.
+  /// Text, dates, identifiers, rows with a missing value, a last row of totals and, without noise, constant and
+  /// dependent columns are left out with a warning.
   static Inputs read_data(Device& device, const Source& given, const FileOptions& options = {},
                           const Monitor& monitor = {});
 

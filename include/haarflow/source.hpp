@@ -16,10 +16,12 @@ struct ArrayView {
   std::vector<std::int64_t> shape = {};
   std::string type = "f8";                 ///< As NumPy writes it, such as "f4", "u1", ">i8" or "c16".
   std::vector<std::int64_t> strides = {};  ///< In bytes; empty for row-major order.
-  /// Of a table's columns; or empty. In a table with names, NaN is an empty cell.
+  /// Of a table's columns; or empty.
   std::vector<std::string> names = {};
   /// For the columns of text, by their place from 0: what their values 0, 1, 2, ... stand for.
   std::map<std::int64_t, std::vector<std::string>> labels = {};
+  /// Those of them that are categories even if their labels are numbers. The order of the labels is that of the levels.
+  std::vector<std::int64_t> categories = {};
 };
 
 /// Where rows or matrices come from. A file and memory meet the same options, checks and warnings.

@@ -59,7 +59,8 @@ TEST_F(FlowCommand, TrainsScoresAndSamplesATable) {
   EXPECT_NEAR(std::stod(row("back.csv", 3).at(2)), -20, 1e-3);
 
   write("gaps.csv", "a,b,c\n,,\n0.5,3,5\n\n,,\n0.25,1,-20\n,,\n");
-  EXPECT_THAT(succeed("flow evaluate m --data gaps.csv --log-density p.npy --force").err, HasSubstr("lines 2, 5, 7"));
+  EXPECT_THAT(succeed("flow evaluate m --data gaps.csv --log-density p.npy --force").err,
+              HasSubstr("blank: lines 2, 4, 5, 7"));
   const auto nan = ::testing::IsNan();
   EXPECT_THAT(values("p.npy"), ElementsAre(nan, p[0], nan, p[2], nan));
   write("test.csv", "note,c,a,b\n,5,0.5,3\n1,-20,0.25,1\nnan,7,0,4\n");
@@ -226,10 +227,10 @@ TEST_F(FlowCommand, LeavesOutColumnsWithoutADensityAndRefusesBadInput) {
   EXPECT_EQ(json("flow evaluate m --data wide.csv").at("dim"), 2);
   succeed(with(kTrain, "--data wide.csv --steps 4 --out m --resume"));
 
-  wide[4 * 5 + 2] = NAN;
-  write("nan.npy", npy({60, 4}, bytes_of(wide)));
+  wide[4 * 5 + 2] = INFINITY;
+  write("inf.npy", npy({60, 4}, bytes_of(wide)));
   write("one.csv", "a\n1\n2\n4\n");
-  expect_refusals({{with(kTrain, "--data nan.npy"), "row 6"},
+  expect_refusals({{with(kTrain, "--data inf.npy"), "row 6"},
                    {with(kTrain, "--data one.csv"), "2"},
                    {kTrain + "--limit 3", "more rows than columns"},
                    {with(kTrain, "--data missing.zip"), "EMNIST"},

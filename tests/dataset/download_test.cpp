@@ -122,7 +122,10 @@ TEST_F(Downloads, TheWrongFileIsNamedWithTheRightOne) {
   EXPECT_TRUE(refused(gzip(idx({3}, "\1\2\3")), {"3 labels, not images", "images-idx3"}));
   EXPECT_TRUE(path_refused(zip("matlab.zip", {{"matlab/emnist-digits.mat", "MATLAB 5.0"}}), {"MATLAB", "gzip.zip"}));
   EXPECT_TRUE(refused("MATLAB 5.0 MAT-file", {"MATLAB", "gzip.zip"}));
-  EXPECT_TRUE(path_refused(zip("a.npz", {{"a.npy", "x"}}), {"zip archive", ".npz"}));
+  EXPECT_TRUE(path_refused(zip("a.xlsx", {{"xl/workbook.xml", "x"}}), {"zip archive", ".xlsx"}));
+  const std::string array = npy({2, 2}, bytes_of(Values{1, 2, 3, 5}));
+  EXPECT_TRUE(path_refused(zip("two.npz", {{"a.npy", array}, {"b.npy", array}}), {"2 arrays", "'b.npy'"}));
+  EXPECT_EQ(values_of(Dataset::read(zip("one.npz", {{"a.npy", array}}))), (Values{1, 2, 3, 5}));
   EXPECT_TRUE(path_refused(put("emnist-digits-train.csv", "1,2\n3,4\n"), {"2 of its columns", "784"}));
 }
 

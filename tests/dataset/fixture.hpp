@@ -5,7 +5,6 @@
 
 namespace haarflow::test {
 
-using Values = std::vector<double>;
 using Places = std::vector<Index>;
 
 /// Images that differ from each other, from their transposes and from those of another `seed`.

@@ -66,7 +66,7 @@ TEST_F(Images, ALateValueThatIsNoByteMakesATableAndLosesNothing) {
 TEST_F(Images, EveryPixelMustBeThere) {
   Values values = numbers_of(upright(2), 255);
   values[784 + 30] = NAN;
-  EXPECT_TRUE(refused(npy({2, 28, 28}, bytes_of(values)), {"row 2, column 31", "NaN"}));
+  EXPECT_TRUE(refused(npy({2, 28, 28}, bytes_of(values)), {"row 2, column 31 is missing"}));
   const std::vector<float> floats(values.begin(), values.end());
   EXPECT_TRUE(refuses([&] { Dataset::from_images(floats); }, {"row 2, column 31", "NaN"}));
   values[784 + 30] = 1e300;
@@ -74,7 +74,7 @@ TEST_F(Images, EveryPixelMustBeThere) {
 
   std::string text = pixel_rows(upright(3), "7,");
   text.erase(text.rfind(',') + 1);
-  EXPECT_TRUE(refused(text, {"row 3 (line 3), column 785 is missing"}));
+  EXPECT_TRUE(refused(text, {"line 3, column 785 is missing"}));
 }
 
 TEST_F(Images, WhatDoesNotFitThemIsRefused) {

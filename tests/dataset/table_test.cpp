@@ -53,11 +53,14 @@ TEST_F(Tables, ATableOfSeveralBlocksKeepsItsOrder) {
   EXPECT_TRUE(values_of(read(npy({400'000, 3}, bytes_of(values)))) == values);
 }
 
-TEST_F(Tables, NanIsRefusedByRowAndColumn) {
+TEST_F(Tables, NanIsAnEmptyCell) {
   const Values values = {1, 2, 3, NAN};
-  EXPECT_TRUE(refused(npy({2, 2}, bytes_of(values)), {"row 2, column 2", "NaN"}));
-  EXPECT_TRUE(refused("a,b\n1,2\n3,nan\n", {"row 2 (line 3), column 2 ('b')", "NaN"}));
-  EXPECT_TRUE(refused("1,2,NaN\n3,4,NaN\n", {"row 1 (line 1), column 3", "NaN"}));
+  for (const std::string& bytes : {npy({2, 2}, bytes_of(values)), std::string("a,b\n1,2\n3,nan\n")}) {
+    EXPECT_EQ(read(bytes).parts().missing_rows, Places{1});
+    EXPECT_TRUE(warned({"left out 1 of 2 rows", "column 2"}));
+  }
+  EXPECT_EQ(values_of(read(npy({1, 3}, bytes_of(Values{1, 2, NAN})))), (Values{1, 2}));
+  EXPECT_TRUE(warned({"column 3", "no value"}));
   EXPECT_TRUE(refused("1,2\n3,inf\n", {"line 2, column 2"}));
   EXPECT_TRUE(refuses([&] { Dataset::from_table(values, 2); }, {"row 2, column 2", "NaN"}));
 }

@@ -13,17 +13,23 @@ namespace haarflow::test {
 namespace {
 
 void read_to_end(const std::string& path, const ReadOptions& options) {
-  const Monitor monitor = {.progress = {}, .warning = check_message};
-  const std::unique_ptr<ArrayReader> reader = open_array(path, monitor, options);
+  const Monitor monitor = {.progress = {}, .warning = check_message, .note = check_message};
+  const Source source = path;
+  const std::unique_ptr<ArrayReader> reader =
+      options.samples ? open_table(source, monitor, options) : open_array(source, monitor, options);
+  auto* table = dynamic_cast<TableReader*>(reader.get());
   const ArrayLayout& layout = reader->layout();
   const bool counted = layout.shape[0] != kUnknownRows;
   std::vector<double> piece(62);
   Index total = 0;
-  while (const Index count = reader->read(piece)) {
-    const auto finite = [](double value) { return is_finite(value); };
-    require(counted || std::all_of(piece.begin(), piece.begin() + count, finite), "text and samples are finite");
-    total += layout.is_complex ? count / 2 : count;
-  }
+  do {
+    total = 0;
+    while (const Index count = reader->read(piece)) {
+      const auto finite = [](double value) { return is_finite(value); };
+      require(counted || std::all_of(piece.begin(), piece.begin() + count, finite), "text and samples are finite");
+      total += layout.is_complex ? count / 2 : count;
+    }
+  } while (table != nullptr && table->restart());
   reader->finish();
   require(total % layout.row_size() == 0, "rows are whole");
   require(!counted || total == layout.shape[0] * layout.row_size(), "the values fill the shape");
@@ -50,7 +56,8 @@ std::string file_with(std::string_view bytes) {
 
 void read_bytes(std::string_view bytes, ReadOptions options) {
   const std::string path = file_with(bytes);
-  for (const bool samples : {false, true}) {
+  for (const bool samples : {true, false}) {
+    if (!samples) options.level = {}, options.response = {}, options.categories = {};
     options.samples = samples;
     options.may_be_one_column = !samples;
     try {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "host/formats/reader.hpp"
+#include "host/formats/table.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer chooses the name.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size);

@@ -11,7 +11,8 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   if (bit(5)) options.columns = {"2", "a"};
   if (bit(6)) options.drop = {"1"};
   if (bit(7)) options.response = bit(1) ? "a" : "2";
-  if (bit(7) && !bit(3)) options.classify = [](std::string_view label) { return static_cast<double>(label.size()); };
+  if (bit(7) && !bit(3)) options.categories = {options.response};
+  if (bit(7)) options.level = [](haarflow::Index, std::string_view label) { return static_cast<double>(label.size()); };
   haarflow::test::read_bytes({reinterpret_cast<const char*>(data) + 1, size - 1}, options);
   return 0;
 }

@@ -10,7 +10,6 @@
 namespace haarflow::test {
 namespace {
 
-using Values = std::vector<double>;
 using Columns = std::vector<Index>;
 
 /// Correlated samples that drift, so that the blocks' means and magnitudes differ. They are multiples of 2^-10.
@@ -135,8 +134,8 @@ TEST_F(Data, IsStableAtAnyMeanAndMagnitude) {
   }
   const Values mixed = changed(0, 1e300, 1e-300);
   EXPECT_TRUE(has_covariance(read(mixed, 4, {.standardize = true}), textbook_covariance(x, 4, {.standardize = true})));
-  EXPECT_TRUE(refuses([&] { read(mixed, 4); }, {"condition number", "--standardize"}));
-  EXPECT_TRUE(refuses([&] { read(changed(0, 1, 1e13), 4); }, {"condition number", "--standardize"}));
+  EXPECT_TRUE(refuses([&] { check_units(read(mixed, 4)); }, {"condition number", "--standardize"}));
+  EXPECT_TRUE(refuses([&] { check_units(read(changed(0, 1, 1e13), 4)); }, {"condition number", "--standardize"}));
 }
 
 TEST_F(Data, ScalesOnlyImagesOfBytes) {
@@ -214,8 +213,8 @@ TEST_F(Data, ChoosesColumnsAndLeavesOutRowsWithNan) {
     EXPECT_EQ(inputs.parts().columns, (Columns{0, 3}));
     EXPECT_TRUE(has_covariance(inputs, textbook_covariance(expected, 2)));
   }
-  EXPECT_TRUE(refuses([&] { read({1, NAN}, 2, {.noise = 1}); }, {"every row"}));
-  EXPECT_TRUE(warned({"1 of 1 rows"}));
+  EXPECT_TRUE(refuses([&] { read({1, NAN, NAN, 2}, 2, {.noise = 1}); }, {"every row"}));
+  EXPECT_TRUE(warned({"2 of 2 rows"}));
   EXPECT_TRUE(refuses([&] { read(x, 4, {.header = true}); }, {"not text"}));
 }
 

@@ -14,6 +14,7 @@
 
 namespace haarflow::test {
 
+using Values = std::vector<double>;
 using Phrases = std::initializer_list<std::string_view>;
 
 inline ::testing::AssertionResult mentions(const std::string& message, Phrases phrases) {

@@ -202,7 +202,7 @@ TEST(Covariances, NameABadItemAloneOrInABatch) {
   for (const auto& bad : cases) {
     Reals batch = {4, 2, 2, 3, 0, 0, 0, 0, 1, 0, 0, 1};
     std::ranges::copy(bad.first, batch.begin() + 4);
-    EXPECT_TRUE(refuses([&] { covariance(bad.first); }, {"covariance 0 ", bad.second}));
+    EXPECT_TRUE(refuses([&] { check_units(covariance(bad.first)); }, {"covariance 0 ", bad.second}));
     EXPECT_TRUE(refuses([&] { Inputs::from_covariances(batch, 2); }, {"covariance 1 ", bad.second}));
   }
 }
@@ -221,7 +221,7 @@ TEST(Covariances, AreJudgedByTheirEigenvaluesAtBothLimits) {
   const auto pairs = [](double small) {
     return Reals{1, 0.9, 0, 0, 0.9, 1, 0, 0, 0, 0, small, 0.9 * small, 0, 0, 0.9 * small, small};
   };
-  EXPECT_TRUE(refuses([&] { covariance(pairs(18.9e-24)); }, {"condition number of at least 1.005"}));
+  EXPECT_TRUE(refuses([&] { check_units(covariance(pairs(18.9e-24))); }, {"condition number of 1.005"}));
   EXPECT_NEAR(covariance_s(pairs(19.1e-24)), -std::log(4 * 0.19 * 19.1e-24), 1e-13);
 }
 

@@ -63,10 +63,6 @@ TEST_F(InMemory, WithNamesAndLabelsAreATable) {
   EXPECT_EQ(regression.rows(), kRows - 1);
   EXPECT_EQ(regression.positive(), "yes");
   EXPECT_THAT(regression.names(), ::testing::ElementsAre("intercept", "a", "c"));
-
-  for (int i = 0; i < kRows; ++i) rows[std::size_t{3} * i] = i + 1;
-  s_of(table);
-  EXPECT_THAT(warnings, HasSubstr("column 1 ('a') counts the rows"));
 }
 
 TEST_F(InMemory, AFlowSavesWhatItsRunWouldHaveWritten) {

@@ -152,7 +152,7 @@ TEST_F(BinaryReader, ReadsGzipMembersAndRefusesBrokenStreams) {
 TEST_F(BinaryReader, NamesOtherFormats) {
   const std::pair<std::string, const char*> cases[] = {
       {"", "is empty"},
-      {"PK\3\4\x14", ".xlsx"},
+      {"PK\3\4\x14", "zip archive"},
       {"MATLAB 5.0 MAT-file", ".mat"},
       {"\x89HDF\r\n\x1A\n", "HDF5"},
       {"\n <!DOCTYPE html><title>404</title>", "HTML"},

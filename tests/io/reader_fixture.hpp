@@ -1,11 +1,9 @@
 #pragma once
 
-#include "host/formats/reader.hpp"
+#include "host/formats/table.hpp"
 #include "tests/inputs/fixture.hpp"
 
 namespace haarflow::test {
-
-using Values = std::vector<double>;
 
 struct Array {
   ArrayLayout layout;
@@ -18,12 +16,20 @@ class WithReader : public WithFiles {
  protected:
   /// Reads in pieces of `piece` doubles, which need not be whole rows.
   Array read_path(const std::filesystem::path& path, Index piece = 10) {
-    const std::unique_ptr<ArrayReader> reader = open_array(path, monitor, options);
+    const Source source = path;
+    const std::unique_ptr<ArrayReader> reader =
+        options.samples ? open_table(source, monitor, options) : open_array(source, monitor, options);
+    auto* table = dynamic_cast<TableReader*>(reader.get());
     Values values;
     Values buffer(piece);
-    while (const Index count = reader->read(buffer))
-      values.insert(values.end(), buffer.begin(), buffer.begin() + count);
-    return {reader->layout(), values, reader->rounding(), reader->finish()};
+    do {
+      values.clear();
+      while (const Index count = reader->read(buffer))
+        values.insert(values.end(), buffer.begin(), buffer.begin() + count);
+    } while (table != nullptr && table->restart());
+    ArrayLayout layout = reader->layout();
+    if (table != nullptr) keep(table->features(), layout, values);
+    return {layout, values, reader->rounding(), reader->finish()};
   }
 
   Array read(std::string_view bytes) { return read_path(file(bytes)); }
@@ -36,6 +42,17 @@ class WithReader : public WithFiles {
   }
 
   ReadOptions options;
+
+ private:
+  static void keep(const std::vector<Index>& slots, ArrayLayout& layout, Values& values) {
+    const auto only_slots = [&](auto& items) {
+      Index at = 0;
+      std::erase_if(items, [&](auto) { return !std::ranges::binary_search(slots, at++ % layout.shape[1]); });
+    };
+    only_slots(values);
+    only_slots(layout.columns);
+    layout.shape[1] = std::ssize(slots);
+  }
 };
 
 }  // namespace haarflow::test

@@ -34,7 +34,7 @@ TEST_F(UntidyText, DecodesUtf16AcrossBuffers) {
     EXPECT_EQ(read(bytes).values.size(), 4000);
     EXPECT_TRUE(refused(bytes + "7", {"UTF-16", "cut"}));
   }
-  EXPECT_EQ(read("1\0 \0\x32\0\n\0"s).values, (Values{1, 2}));
+  EXPECT_TRUE(refused("1\0 \0\x32\0\n\0"s, {"UTF-16 without a byte-order mark"}));
 }
 
 TEST_F(UntidyText, SaysWhatItPassesOver) {
@@ -104,12 +104,8 @@ TEST_F(UntidyText, WarnsOfRowsThatMayBeSomethingElse) {
   options = {.may_be_one_column = false, .samples = true};
   EXPECT_EQ(read("1,5\n2,25\n").values, (Values{1, 5, 2, 25}));
   EXPECT_TRUE(warnings.empty());  // Samples need two columns, so there is no other reading.
-  for (const auto& [row, phrase] : {std::pair{"#b,3,4", "as comments"}, {"Total,3,4", "sums up"}}) {
-    read("a,1,2\n"s + row);
-    ASSERT_EQ(warnings.size(), 2);
-    warnings.erase(warnings.begin());
-    EXPECT_TRUE(warned({"line 2", phrase}));
-  }
+  EXPECT_EQ(read("1.5,2\n#2.5,3\n4,5\n").values, (Values{1.5, 2, 4, 5}));
+  EXPECT_TRUE(warned({"line 2", "if it is a row, remove the #"}));
   // Dark pixels stay below the numbers of their columns.
   EXPECT_EQ(read("0,1,2,3\n0,0,2,1\n").values, (Values{0, 0, 2, 1}));
   EXPECT_TRUE(warned({"pandas"}));
@@ -154,16 +150,15 @@ TEST_F(UntidyText, DoesNotTakeAShuffledIndexForData) {
   }
 }
 
-TEST_F(UntidyText, TakesACommentAsTheHeaderWhenAskedForOne) {
+TEST_F(UntidyText, TakesACommentAsTheHeaderOnlyIfThereIsNoOther) {
   const char* text = "# a study\n# a,b,c\n1.5,-2,300\n4,0.5,6\n";
-  EXPECT_TRUE(read(text).layout.column_names.empty());
+  EXPECT_EQ(read("# x,y,z\na,b,c\n1.5,-2,300\n4,0.5,6\n").layout.column_names.at(0), "a");
   options = {.header = true};
   EXPECT_EQ(read(text).values, kTable);
-  EXPECT_TRUE(warned({"line 2", "'a,b,c' is taken as the header"}));
-  EXPECT_EQ(read("# x,y,z\na,b,c\n1.5,-2,300\n4,0.5,6\n").layout.column_names.at(0), "a");
+  options = {.header = false};
+  EXPECT_TRUE(read(text).layout.column_names.empty());
   options = {.drop = {"b"}};
   EXPECT_EQ(read(text).values, (Values{1.5, 300, 4, 6}));
-  EXPECT_TRUE(warned({"taken as the header"}));
 }
 
 TEST_F(UntidyText, ObjectsToDecimalCommasBetweenCommas) {
@@ -185,20 +180,6 @@ TEST_F(UntidyText, ObjectsToDecimalCommasBetweenCommas) {
   EXPECT_EQ(read("1,05,2,25\n").values, (Values{1, 5, 2, 25}));
 }
 
-TEST_F(UntidyText, WarnsOfTotalsAndOfHeadersAmongTheRows) {
-  const std::string rows = "1.5,2,3\n2.5,1,0\n0.5,7,1\n1.5,4,2\n";
-  read(rows + "6.0,14,7\n");
-  EXPECT_TRUE(warnings.empty());
-  read(rows + "\n6.0,14,6\n");
-  EXPECT_TRUE(warned({"line 6 is the sum of the rows above"}));
-  read("g,g,g\n0,1,2\n" + rows);
-  EXPECT_TRUE(warned({"line 2 counts like a header"}));
-  read("2019,2020,2021\n5,3,9\n1,2,8\n7,7,2\n");
-  EXPECT_TRUE(warned({"line 1", "--header"}));
-  read("a,b,c\n0,1,2\n5,3,9\n1,2,8\n7,7,2\n0,1,2\n");
-  EXPECT_TRUE(warnings.empty());
-}
-
 TEST_F(UntidyText, TellsSpreadsheetErrorsFromCommentsInAnyLanguage) {
   for (const char* error : {"#VALEUR!", "#BEZUG!", "#NOM?", "#¡VALOR!", "#N/D", "#NV"}) {
     EXPECT_TRUE(refused("1,5;2\n"s + error + ";3\n", {"line 2, column 1", "missing"}));
@@ -207,14 +188,10 @@ TEST_F(UntidyText, TellsSpreadsheetErrorsFromCommentsInAnyLanguage) {
   EXPECT_TRUE(warnings.empty());
 }
 
-TEST_F(UntidyText, RefusesStrayWordsAndUnreadNumbersInSamples) {
+TEST_F(UntidyText, RefusesStrayWordsAndInfinitiesInSamples) {
   options.samples = true;
   EXPECT_TRUE(refused("a,b\n1,oops\n2,3\n4,5\n", {"line 2, column 2 ('b')", "'oops' is text"}));
   EXPECT_TRUE(refused("1,oops\n2,3\n4,5\n", {"line 1", "'oops'"}));
-  EXPECT_TRUE(refused("a,b\n1,5%\n2,7%\n", {"column 2 ('b')", "percent"}));
-  EXPECT_TRUE(refused("a,b\n1.5,\"1,234\"\n", {"column 2 ('b')", "thousands"}));
-  EXPECT_TRUE(refused("a;b\n1,5;1.234,5\n", {"column 2 ('b')", "thousands"}));
-  EXPECT_TRUE(refused("a\tb\n1\t1 234\n", {"column 2 ('b')", "thousands"}));
   EXPECT_TRUE(refused("a,b\n1,2\n3,-inf\n", {"line 3", "finite"}));
 }
 

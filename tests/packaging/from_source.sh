@@ -21,7 +21,7 @@ check_subdirectory() {
   local busy cuda=OFF
   ! has_cuda || cuda=ON
   for busy in OFF ON; do
-    cmake -S "$tests/parent" -B $busy "-DSOURCE=$root" -DBUSY=$busy -DWITH_CUDA=$cuda
+    env -u CUDAARCHS cmake -S "$tests/parent" -B $busy "-DSOURCE=$root" -DBUSY=$busy -DWITH_CUDA=$cuda
     expect_untouched_parent $busy
   done
   grep -e '-Ofast.*-ffast-math' theirs

@@ -10,7 +10,7 @@ import pytest
 import haarflow
 
 PROGRAM = Path(haarflow.__file__).parent / "haarflow"
-TEXT_COLUMNS = ("label", "shape", "coupling", "method", "verdict", "name")
+TEXT_COLUMNS = ("label", "shape", "coupling", "method", "verdict", "name", "reference")
 
 
 @pytest.fixture(autouse=True)
@@ -33,7 +33,7 @@ def python(code, *words):
 
 def read_csv(path):
     """Python's float() is exact, as the parser of older pandas is not."""
-    cells = pd.read_csv(path, dtype=object)
+    cells = pd.read_csv(path, dtype=object).fillna({"reference": ""})
     return cells.astype({name: str if name in TEXT_COLUMNS else float for name in cells})
 
 

@@ -146,3 +146,44 @@ def test_a_bad_option_is_named(option):
 def test_the_manuals_example_runs():
     manual = (Path(__file__).parents[2] / "docs/black-box.md").read_text()
     assert "converged=True" in python("\n".join(re.findall(r"^```python\n(.*?)^```", manual, re.M | re.S)))
+
+
+def test_without_smoothness_the_units_do_not_matter():
+    rng = np.random.default_rng(0)
+    x = np.column_stack(
+        [np.ones(300), rng.normal(5e4, 1e4, 300), rng.normal(0.03, 0.005, 300), 1990 + np.arange(300) / 10]
+    )
+    y = x @ [-4e5, 2, -1e6, 300] + 5e3 * rng.normal(size=300)
+
+    def regression(z):
+        residuals = (y - z @ x.T) / 5e3
+        return -(residuals**2).sum(1) / 2, residuals @ x / 5e3
+
+    fit = black_box_vi(regression, 4)
+    inverse = np.linalg.pinv(x / x.max(0)) / x.max(0)[:, None]
+    sd = 5e3 * np.linalg.norm(inverse, axis=1)
+    assert fit.converged
+    np.testing.assert_allclose((fit.mean - inverse @ y) / sd, 0, atol=0.01)
+    np.testing.assert_allclose(fit.sd, sd, rtol=0.03)
+
+
+def test_without_smoothness_it_goes_past_the_mode():
+    """For log p = a t - exp(t), the best Gaussian has the variance 1 / a, and lies half of that below the mode."""
+    a, units = np.array([1.0, 3, 50]), np.array([1e-6, 1, 1e7])
+
+    def log_gamma(z):
+        with np.errstate(over="ignore", invalid="ignore"):
+            t = z / units
+            return (a * t - np.exp(t)).sum(1), (a - np.exp(t)) / units
+
+    fit = black_box_vi(log_gamma, 3)
+    assert fit.converged
+    np.testing.assert_allclose((fit.mean / units - np.log(a) + 0.5 / a) * np.sqrt(a), 0, atol=0.05)
+    np.testing.assert_allclose(fit.sd / units, a**-0.5, rtol=0.05)
+
+
+def test_without_smoothness_a_density_without_a_mode_is_named():
+    with pytest.raises(haarflow.RuntimeFailure, match="no mode"):
+        black_box_vi(lambda z: (z[:, 0], np.ones_like(z)), 1)
+    with pytest.raises(haarflow.InvalidArgument, match="`method` naive takes its step from `smoothness`"):
+        black_box_vi(gaussian, 2, method="naive")

@@ -23,12 +23,45 @@ def test_rows_are_read_where_they_lie(wrap):
     assert s == haarflow.bounds(data=np.array(rows, order="C"))["s"]
 
 
-def test_a_frames_index_and_totals_are_warned_of():
+def test_a_frame_and_its_file_have_the_same_rows_and_columns():
+    rng = np.random.default_rng(0)
+    clean = pd.DataFrame(samples(30, 3), columns=["a", "b", "c"]).assign(flag=rng.random(30) < 0.5)
+    frame = clean.assign(
+        day=pd.date_range("2024-01-01", periods=30),
+        who=[f"p{i}" for i in range(30)],
+        site=rng.choice(["x", "y"], 30),
+        row_id=rng.permutation(30) + 100,
+        c=[f"${value}" for value in clean["c"]],
+    )
+    frame.insert(0, "Unnamed: 0", rng.permutation(99)[:30])
+    frame.loc[4, "b"] = np.nan
+    frame.to_csv("t.csv", index=False)
+    tables = []
+    for data, out in [(frame, "frame"), ("t.csv", "file")]:
+        with pytest.warns(haarflow.HaarflowWarning):
+            result = haarflow.analyze(data=data, out=out, no_figures=True)
+        assert result.s == haarflow.analyze(data=clean.drop(4).to_numpy(float)).s
+        tables.append(json.loads((result.folder / "run.json").read_text())["inputs"][0]["table"])
+        del tables[-1]["other_rows"]
+    assert tables[0] == tables[1]
+    assert tables[0]["kinds"] == ["real", "real", "real", "boolean"]
+    assert tables[0]["left_out_columns"] == {"category": [8], "date": [6], "identifier": [1, 7, 9]}
+    with pytest.raises(haarflow.InvalidArgument, match=r"'site'.* is text"):
+        haarflow.bounds(data=frame, columns=["a", "site"])
+
+
+def test_a_frames_totals_are_left_out():
     frame = pd.DataFrame(samples(30, 3), columns=["a", "b", "c"])
-    with pytest.warns(haarflow.HaarflowWarning, match=r"\('index'\) counts the rows.*`drop` 1"):
-        haarflow.bounds(data=frame.reset_index())
-    with pytest.warns(haarflow.HaarflowWarning, match="the last row is the sum"):
-        haarflow.bounds(data=pd.concat([frame, frame.sum().to_frame().T]))
+    with pytest.warns(haarflow.HaarflowWarning, match="left out row 31"):
+        summed = haarflow.bounds(data=pd.concat([frame, frame.sum().to_frame().T]))
+    assert summed["s"] == haarflow.bounds(data=frame)["s"]
+
+
+def test_units_cause_no_refusal():
+    rows = samples(48, 4)
+    plain, far = (haarflow.analyze(data=rows * units) for units in (1, [1e13, 1, 1e-2, 1e-150]))
+    assert far.s_correlation == pytest.approx(plain.s_correlation, rel=1e-12)
+    assert far.blocks == plain.blocks
 
 
 @pytest.mark.parametrize("shape", [(30, 3), (1234, 2, 3)])

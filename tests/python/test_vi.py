@@ -127,3 +127,95 @@ def test_a_row_without_a_response_is_left_out(gap):
 def test_bad_input_is_named(data, response, model, cause):
     with pytest.raises(haarflow.InvalidArgument, match=cause):
         haarflow.vi(data, response, model=model)
+
+
+def in_natural_units(rows, seed=0):
+    """A table, and its design as a statistician would write it."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "income": rng.normal(5e4, 1e4, rows),
+            "site": rng.choice(["west", "east", "north"], rows),
+            "rate": rng.normal(0.03, 0.005, rows),
+            "urban": rng.random(rows) < 0.3,
+        }
+    )
+    sites = [frame["site"] == "north", frame["site"] == "west"]
+    return frame, np.column_stack([np.ones(rows), frame["income"], *sites, frame["rate"], frame["urban"]]), rng
+
+
+EFFECTS = np.array([-1, 4e-5, 0.8, -0.5, -30, 0.6])
+
+
+def assert_agrees(result, estimate, covariance):
+    se = np.sqrt(np.diag(covariance))
+    assert list(result.posterior["name"]) == ["intercept", "income", "site=north", "site=west", "rate", "urban"]
+    assert list(result.posterior["reference"]) == ["", "", "east", "east", "", ""]
+    np.testing.assert_allclose(result.posterior["effect_sd"], se, rtol=0.003)
+    for name, z in [("effect", 0), ("lower", -1.96), ("upper", 1.96)]:
+        np.testing.assert_allclose((result.posterior[name] - estimate) / se, z, atol=0.03)
+
+
+def test_effects_and_predictions_are_those_of_least_squares():
+    frame, design, rng = in_natural_units(20000)
+    y = 1000 * (design @ EFFECTS + rng.normal(size=len(frame)))
+    estimate, squares = np.linalg.lstsq(design, y, rcond=None)[:2]
+    variance = squares[0] / (len(y) - 6)
+    covariance = variance * np.linalg.inv(design.T @ design)
+    result = haarflow.vi(frame.assign(y=y), "y", model="linear", method="none")
+    assert_agrees(result, estimate, covariance)
+    assert len(result.descents["method"]) == len(result.looseness["method"]) == 0
+
+    new = pickle.loads(pickle.dumps(result)).predict(frame.iloc[:9, ::-1])
+    se = np.sqrt(np.einsum("ij,jk,ik->i", design[:9], covariance, design[:9]))
+    np.testing.assert_allclose((new["mean"] - design[:9] @ estimate) / se, 0, atol=0.03)
+    np.testing.assert_allclose(new["upper"] - new["mean"], 1.96 * se, rtol=0.003)
+    np.testing.assert_allclose(new["mean"] - new["observation_lower"], 1.96 * np.sqrt(variance + se**2), rtol=0.003)
+
+
+def test_logistic_effects_are_those_of_maximum_likelihood():
+    frame, design, rng = in_natural_units(20000)
+    y = design @ EFFECTS + rng.logistic(size=len(frame)) > 0
+    estimate = np.zeros(6)
+    for _ in range(10):
+        p = 1 / (1 + np.exp(-design @ estimate))
+        covariance = np.linalg.inv(design.T * (p * (1 - p)) @ design)
+        estimate += covariance @ design.T @ (y - p)
+    result = haarflow.vi(frame, y, model="logistic", method="none")
+    assert_agrees(result, estimate, covariance)
+    new = result.predict(frame[:9])
+    np.testing.assert_allclose(new["mean"], p[:9], atol=3e-4)
+    se = np.sqrt(np.einsum("ij,jk,ik->i", design[:9], covariance, design[:9]))
+    np.testing.assert_allclose(new["lower"], 1 / (1 + np.exp(1.96 * se - design[:9] @ estimate)), atol=3e-4)
+
+
+def test_the_reference_level_is_chosen_alike_for_a_file_and_a_frame():
+    frame, design, rng = in_natural_units(200)
+    frame = frame.assign(dose=rng.choice([5, 10, 20], 200), y=design @ EFFECTS + rng.normal(size=200))
+    frame.to_csv("t.csv", index=False)
+    command("vi --data t.csv --response y --model linear --method none --categories dose --reference site=west --out c")
+    options = {"model": "linear", "method": "none"}
+    result = haarflow.vi(frame, "y", categories="dose", reference={"site": "west"}, **options)
+    assert list(result.posterior["name"][2:]) == ["site=east", "site=north", "rate", "urban", "dose=10", "dose=20"]
+    assert_is_file(result.posterior, "c/posterior.csv")
+    declared = frame.astype({"site": pd.CategoricalDtype(["west", "east", "north", "unused"]), "dose": "category"})
+    np.testing.assert_array_equal(haarflow.vi(declared, "y", **options).posterior["effect"], result.posterior["effect"])
+    assert "dose" in haarflow.vi(frame, "y", **options).posterior["name"]
+    with pytest.raises(haarflow.InvalidArgument, match=r"'south'.*'east'"):
+        haarflow.vi(frame, "y", reference={"site": "south"}, **options)
+
+
+def test_a_prediction_keeps_the_rows_and_guesses_nothing():
+    frame, design, _ = in_natural_units(200)
+    result = haarflow.vi(frame, design @ EFFECTS + np.sin(np.arange(200)), model="linear", method="none")
+    expected = result.predict(frame[:4])["mean"]
+    frame[:4].assign(rate=frame["rate"].where(frame.index != 1), note="x").to_csv("new.csv", sep=";", decimal=",")
+    with pytest.warns(haarflow.HaarflowWarning, match="1 of 4 rows"):
+        np.testing.assert_allclose(result.predict("new.csv")["mean"], expected * [1, np.nan, 1, 1], rtol=1e-13)
+    np.testing.assert_array_equal(result.predict(frame[3:4])["mean"], expected[3:])
+    for rows, cause in [(frame.assign(site="south"), "'south'"), (frame.drop(columns="rate"), "no column 'rate'")]:
+        with pytest.raises(haarflow.InvalidArgument, match=cause):
+            result.predict(rows)
+    plain = haarflow.vi(X[:, :1], X[:, 1], model="linear", method="none")
+    line = plain.posterior["effect"] @ [[1, 1], [0, 2.5]]
+    np.testing.assert_allclose(plain.predict([[0], [2.5]])["mean"], line)

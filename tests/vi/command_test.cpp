@@ -36,7 +36,8 @@ TEST_F(ViCommand, WritesTheFilesOfTheInterface) {
   EXPECT_EQ(std::stod(end[4]), std::stod(end[3]) - record.at("optimum").get<double>());
   EXPECT_THAT(row("r/descents.csv", 1),
               ElementsAre("naive", "1e-06", row("r/looseness.csv", 1)[4], end[4], "worse than start"));
-  EXPECT_THAT(row("r/posterior.csv", 0), ElementsAre("name", "mean", "sd"));
+  EXPECT_THAT(row("r/posterior.csv", 0),
+              ElementsAre("name", "mean", "sd", "effect", "effect_sd", "lower", "upper", "reference"));
   EXPECT_EQ(row("r/posterior.csv", 1)[0], "intercept");
   EXPECT_EQ(row("r/posterior.csv", 3)[0], "b");
   EXPECT_NEAR(std::stod(row("r/posterior.csv", 3)[2]), 0.582025246475, 1e-11);

@@ -93,7 +93,7 @@ TEST_P(ViDescents, TheDeterminantOfATinyStartDoesNotUnderflow) {
   EXPECT_NEAR(start.objective, 12 * std::log(2) - 35 * std::log(1e-12) - 17.5, 1e-11);
 }
 
-TEST_P(ViDescents, TroubleIsFlaggedAndToldOnceForEachKind) {
+TEST_P(ViDescents, TroubleIsAVerdictAndNoWarning) {
   Heard heard;
   const Regression regression = random_regression(true, 8, 2);
   const ViOptions options = {
@@ -105,10 +105,7 @@ TEST_P(ViDescents, TroubleIsFlaggedAndToldOnceForEachKind) {
     EXPECT_EQ(descent.verdict == "failed", std::isnan(descent.objective[1]) && std::isnan(descent.objective.back()));
     EXPECT_TRUE(is_finite(descent.objective.front()));
   }
-  EXPECT_EQ(heard.warnings.size(), 3);
-  EXPECT_EQ(heard.count("1 of 8 descents (naive: rho 1e-300) failed"), 1);
-  EXPECT_EQ(heard.count("2 of 8 descents (naive: 2 with rho from 1e-09 to 1e-08) ended worse"), 1);
-  EXPECT_EQ(heard.count("1e-08) did not converge"), 1);
+  EXPECT_TRUE(heard.warnings.empty());
 }
 
 TEST_P(ViDescents, NoToleranceHidesARise) {

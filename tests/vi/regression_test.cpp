@@ -116,7 +116,6 @@ TEST_F(RegressionFile, FindsTheResponseAndTheHeader) {
   expect_the_table(read("410,400,y\n1.5,7,g\n2,4,b\n9,5,b\n", "3", kGood), {"410", "400"});
   EXPECT_TRUE(warned({"line 1", "taken as a header", "--no-header"}));
   expect_the_table(read("# a b y\n1.5 7 g\n2 4 b\n9 5 b\n", "y", kGood), {"a", "b"});
-  EXPECT_TRUE(warned({"comment", "taken as the header"}));
 }
 
 TEST_F(RegressionFile, ChoosesThePositiveClassAndSaysSo) {
@@ -166,7 +165,7 @@ TEST_F(RegressionFile, ListsWhatItFoundWhenItRefuses) {
   EXPECT_TRUE(refuses(reading(kText, "4"), {"'4' is no column", "from 1 to 3"}));
   EXPECT_TRUE(refuses(reading(kText, " "), {"--response is empty"}));
   EXPECT_TRUE(refuses(reading("1,2,g\n3,4,g\n5,7,b\n", "g"), {"'g' is no column", "no header"}));
-  EXPECT_TRUE(refuses(reading(kText, "y", kLinear), {"column 3 ('y')", "'b', 'g'", "--model logistic"}));
+  EXPECT_TRUE(refuses(reading(kText, "y", kLinear), {"column 3 ('y')", "such as 'g'", "--model logistic"}));
   for (const std::string pair : {"case,control", "high,low", "g,b", "yes,false", "1,no", "M,F"}) {
     const std::string text =
         fmt::format("a,y\n1,{}\n2,{}\n", pair.substr(0, pair.find(',')), pair.substr(pair.find(',') + 1));

@@ -49,7 +49,7 @@ def _floats(name: str, value: Any, shape: tuple[int, ...]) -> Floats:
 def black_box_vi(
     log_density: Callable[[Floats], tuple[Any, Any]],
     dim: int,
-    smoothness: float,
+    smoothness: float | None = None,
     *,
     method: str = "proximal",
     iterations: int = 1000,
@@ -73,13 +73,15 @@ def black_box_vi(
         log_density: From a NumPy array of points, of shape (samples, dim), to the pair of log p, up to a constant, and
             its gradient: arrays of any framework, of shapes (samples,) and (samples, dim).
         dim: From 1 to 8192.
-        smoothness: M, a Lipschitz constant of that gradient.
-        method: "naive", "projected" or "proximal".
+        smoothness: M, a Lipschitz constant of that gradient, for the paper's method. Without it, the descent starts
+            from the mode and its curvature, and steps in q's own units, so those of the parameters do not matter.
+        method: With `smoothness`: "naive", "projected" or "proximal".
         iterations: The step is constant in the first half. In the second it falls, and the iterates are averaged.
         samples: An even number. By default 4 (dim + 1), twice that for Student-t, and at least 32.
-        step: The first step size. By default 1 / M, or half of that for "projected"; and less with fewer `samples`.
+        step: The first step size. By default 1 / M, or half of that for "projected", or 1 / 4 without M; and less with
+            fewer `samples`.
         degrees_of_freedom: Above 2, for a standardised multivariate Student-t base.
-        rho: The start's factor is rho I; by default 1 / sqrt(M).
+        rho: The start's factor is rho I; by default 1 / sqrt(M), or 1 without M.
         mean: The start's mean; by default 0.
         factor: The start's factor, in place of `rho`: lower triangular.
         tolerance: It has converged if `looseness` is at most this; by default 0.01 sqrt(dim), and at most 0.1.

@@ -88,19 +88,28 @@ def storable(text: object) -> str:
     return " ".join(str(text).splitlines()).strip().encode(errors="backslashreplace").decode()
 
 
+def _coded(column: Any) -> tuple[Any, list[str]]:
+    """The texts of a Series, and each value's place among them."""
+    if is_instance(column.dtype, "pandas", "CategoricalDtype"):
+        codes, texts = column.cat.codes.to_numpy(), column.cat.categories
+    elif column.dtype.kind == "M":  # One date shows the kind.
+        codes, texts = -column.isna().to_numpy(np.int8), column.dropna()[:1]
+    else:
+        codes, texts = (column.map(str, na_action="ignore") if column.dtype == object else column).factorize()
+    return codes, [storable(text) for text in texts]
+
+
 def _frame_values(name: str, frame: Any, labels: dict[int, list[str]]) -> Any:
     """Its numbers, without a copy if they are one block of floats. `labels` gains the other columns."""
     if any(dtype.kind == "c" for dtype in frame.dtypes):
         raise InvalidArgument(f"`{name}` has complex columns, but samples must be real; give their parts as columns")
-    is_number = np.array([dtype.kind in "biuf" for dtype in frame.dtypes], bool)
+    is_number = np.array([dtype.kind in "iuf" for dtype in frame.dtypes], bool)
     if is_number.all():
-        values = frame.to_numpy(np.float64, na_value=np.nan)
-    else:
-        values = np.zeros(frame.shape, order="F")
-        values[:, is_number] = frame.iloc[:, is_number].to_numpy(np.float64, na_value=np.nan)
-    for place in range(frame.shape[1]):
-        if not is_number[place] or np.isnan(values[:, place]).all():
-            labels.setdefault(place, [] if is_number[place] else ["text"])
+        return frame.to_numpy(np.float64, na_value=np.nan)
+    values = np.zeros(frame.shape, order="F")
+    values[:, is_number] = frame.iloc[:, is_number].to_numpy(np.float64, na_value=np.nan)
+    for place in np.flatnonzero(~is_number).tolist():
+        values[:, place], labels[place] = _coded(frame.iloc[:, place])
     return values
 
 
@@ -111,15 +120,25 @@ def source_of(name: str, given: Any, labels: Mapping[int, list[str]] | None = No
     """
     if given is None or is_path(given):
         return given
-    labels, names = dict(labels or {}), []
+    labels, names, categories = dict(labels or {}), [], []
     if name in ("data", "test") and is_instance(given, "pandas", "DataFrame"):
         names = [storable(label) for label in given.columns]
+        categories = [at for at, dtype in enumerate(given.dtypes) if is_instance(dtype, "pandas", "CategoricalDtype")]
         given = _frame_values(name, given.infer_objects(), labels)
+        # Digits that somebody kept as text are codes, as postcodes are.
+        categories += [at for at, texts in labels.items() if texts and all(text.isdigit() for text in texts)]
     array = on_host(name, given)
     if array.dtype.char in "gG":  # Their padding would make equal arrays differ.
         array = array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
     interface = array.__array_interface__
-    return {**interface, "address": interface["data"][0], "array": array, "names": names, "labels": labels}
+    table = {"names": names, "labels": labels, "categories": categories}
+    return {**interface, "address": interface["data"][0], "array": array, **table}
+
+
+def _stored_run(function: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Names the folder of a run that goes on, whose data must be read as it was when it began."""
+    goes_on = given.get("resume") or (function == "study" and not given["force"])
+    return {"goes_on": given["out"]} if goes_on and given["out"] is not None else {}
 
 
 def load_inputs(function: str, call: Call, given: Mapping[str, Any]) -> _core.Inputs:
@@ -135,14 +154,18 @@ def load_inputs(function: str, call: Call, given: Mapping[str, Any]) -> _core.In
         if not named and option in DEFAULTS["file"]:
             raise InvalidArgument(f"`{option}` needs an input, such as `data`")
     sources = {name: source_of(name, given[name]) for name in named}
-    return _core.read_inputs(call, "".join(named), {**options, **sources, "seed": given["seed"]})
+    return _core.read_inputs(
+        call, "".join(named), {**options, **sources, **_stored_run(function, given), "seed": given["seed"]}
+    )
 
 
 def load_data(function: str, call: Call, given: Mapping[str, Any], flow: _core.Flow | None = None) -> _core.Dataset:
     """The argument `data` of `function`; with `flow`, the columns that it was fitted to."""
     check_keywords(function, given["options"], DataOptions)
     return _core.read_dataset(
-        call, "data", {**given["options"], "data": source_of("data", given["data"]), "flow": flow}
+        call,
+        "data",
+        {**given["options"], **_stored_run(function, given), "data": source_of("data", given["data"]), "flow": flow},
     )
 
 
@@ -153,7 +176,7 @@ def prepare_training(function: str, call: Call, given: dict[str, Any]) -> _core.
     for name in ("resume", "shard"):
         if given.get(name) and given["out"] is None:
             raise InvalidArgument(f"`{name}` needs `out`, the folder of the run")
-    data, options = load_data(function, call, given), given["options"]
+    data, options = load_data(function, call, given), given["options"] | _stored_run(function, given)
     if given["test"] is None and is_path(given["data"]) and _core.has_test_images({**options, "data": given["data"]}):
         given["test"] = given["data"]
     if given["test"] is not None:

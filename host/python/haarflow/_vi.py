@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import numbers
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -36,7 +36,8 @@ class ViResult(Result):
     """The result of `vi`, for n rows and d coefficients."""
 
     posterior: Table
-    """Each coefficient's mean and standard deviation at the optimum, the intercept first, as posterior.csv."""
+    """As posterior.csv, the intercept first: each coefficient's `mean` and `sd` for standardised data, and in the
+    data's own units its `effect`, `effect_sd` and the 95% interval from `lower` to `upper`."""
     factor: Floats
     """C at the optimum: shape (d, d), lower triangular. The covariance is `factor @ factor.T`."""
     descents: Table
@@ -57,6 +58,21 @@ class ViResult(Result):
     """Under "theorem7" and "theorem10"."""
     seconds: float
     folder: Path | None
+    _predictor: dict[str, Any]
+
+    def predict(self, data: Source, **options: Unpack[TableOptions]) -> Table:
+        """The expected response of each new row, or the probability of the positive class.
+
+        The table has its `mean` and `sd`, its 95% interval from `lower` to `upper`, and for a linear model that of a
+        new observation, from `observation_lower` to `observation_upper`. A row with a missing value has NaN.
+
+        Args:
+            data: Rows with the fitted columns, found by name or else by place. The response may be left out.
+            **options: How a text file is read.
+        """
+        check_keywords("predict", options, TableOptions)
+        with Call({}) as call:
+            return table_of(_core.predict(call, self._predictor, {**options, "data": source_of("data", data)}))
 
 
 def _values_of(response: Any) -> NDArray[Any]:
@@ -112,10 +128,6 @@ def _table_of(data: Any, response: Any, model: str) -> dict[str, Any]:
                     f"give the features as `data`, and the values as `response`, such as frame.pop({response})"
                 )
             higher = _higher_category(data.iloc[:, place])
-            values, labels = _encode(_values_of(data.iloc[:, place]), model)
-            data = data.copy(deep=False)
-            data.isetitem(place, values)
-            words = {place: labels} if labels else {}
     elif is_path(data):
         raise InvalidArgument("`response` must be a column's name, or its number from 1, when `data` is a file")
     else:
@@ -152,6 +164,8 @@ def vi(
     model: Literal["linear", "logistic"],
     positive: str | float | None = None,
     noise_variance: float | None = None,
+    categories: Sequence[str | int] | str = (),
+    reference: Mapping[str | int, object] | Sequence[str] | str = (),
     method: Sequence[str] | str = (),
     rho: Sequence[float] | Floats | float = (),
     iterations: int = 1000,
@@ -167,7 +181,8 @@ def vi(
     """Fits a Gaussian to the posterior of a Bayesian regression, and compares three descents on the way there.
 
     The features are standardised, an intercept is added, and the prior is N(0, I). A linear response is standardised
-    too. Text features, and rows with a missing value, are left out with a warning.
+    too. A category becomes an indicator for each level but its reference. Dates, identifiers and rows with a missing
+    value are left out with a warning.
 
     Args:
         data: A file, an array or a DataFrame, with one observation a row.
@@ -176,7 +191,10 @@ def vi(
             - and +, or an ordered Categorical (the higher).
         noise_variance: Of a linear model, as a share of the response's variance; by default the one that maximises
             the evidence.
-        method: Any of "naive", "projected" and "proximal"; by default all three.
+        categories: Columns of numbers to take as categories. Text and a Categorical are so anyway.
+        reference: For some categories, the level that the others are set against, such as {"month": "jan"}; by default
+            the one that sorts first, or a Categorical's first.
+        method: Any of "naive", "projected" and "proximal"; by default all three. "none" gives the posterior alone.
         rho: Each descent starts at m = 0, C = rho I; by default 33 values from 1e-6 to 1e2.
         tolerance: A descent has converged if its last looseness is at most this.
         out: A run folder.
@@ -188,8 +206,11 @@ def vi(
         given |= {**options, **_table_of(data, response, model)}
         if positive is not None:
             given["positive"] = str(positive)
+        if isinstance(reference, Mapping):
+            given["reference"] = [f"{column}={level}" for column, level in reference.items()]
         fields = _core.vi(call, given)
-        iteration, objective = fields.pop("iterations"), np.array(fields["descents"].pop("objective"))
+        iteration = fields.pop("iterations")
+        objective = np.array(fields["descents"].pop("objective")).reshape(-1, len(iteration))
         descents = table_of(fields["descents"])
         looseness = objective - fields["optimum"]
         starts = {name: descents[name] for name in ("method", "rho")}
@@ -203,7 +224,7 @@ def vi(
                 looseness=looseness.ravel(),
             ),
             "d": len(fields["name"]),
-            "posterior": table_of({name: fields.pop(name) for name in ("name", "mean", "sd")}),
+            "posterior": table_of({name: fields.pop(name) for name in ("name", "mean", "sd")} | fields.pop("effects")),
             "checks": {name: TheoremCheck(**fields.pop(name)) for name in ("theorem7", "theorem10")},
             "positive": fields["positive"] or None,
         }

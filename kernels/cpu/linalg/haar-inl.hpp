@@ -191,7 +191,7 @@ class HaarSampler {
   }
 
   Index dim_;
-  Panels<T> rows_{};              ///< The band, with workspace for the normal that an odd row drops.
+  Panels<T> rows_{};              ///< The band, with space for the normal that an odd row drops.
   KeptTriangle<T> reflectors_{};  ///< Column k is u_k; here the entries above the diagonal are zero, and are read.
   Cells<T> row_cells_;
   Cells<T> reflector_cells_;

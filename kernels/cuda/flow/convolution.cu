@@ -24,8 +24,8 @@ struct Subnet {
   static_assert(kHalf % Last::InputRole::kSplits == 0, "the last slice may be half of one");
 
   static constexpr int kPatchFloats = Hidden * Patches::kTiles * Patches::kPatch;
-  static constexpr int kSmallWorkspace = std::max(First::kRoom, Last::kRoom);
-  static constexpr int kLargeWorkspace = std::max(kSmallWorkspace, Middle::kRoom);
+  static constexpr int kSmallWorkspace = std::max(First::kWorkspace, Last::kWorkspace);
+  static constexpr int kLargeWorkspace = std::max(kSmallWorkspace, Middle::kWorkspace);
 
   static Index shared_bytes(bool two_rooms) {
     return (kPatchFloats + kLargeWorkspace + (two_rooms ? kSmallWorkspace : 0)) * Index{sizeof(float)};

@@ -43,7 +43,7 @@ struct Layer {
   static constexpr int kRow = Inputs * kTaps;
   /// Odd, to spread output channels over the banks. The padding holds the bias.
   static constexpr int kPaddedRow = kRow + 3;
-  static constexpr int kRoom = std::max(kPublishedFloats, InputRole::kFeatures + Outputs * kPaddedRow);
+  static constexpr int kWorkspace = std::max(kPublishedFloats, InputRole::kFeatures + Outputs * kPaddedRow);
 
   __device__ __forceinline__ static void load_forward(float* workspace, const float* parameters, Slice slice) {
     constexpr int kWarps = kSubnetThreads / kWarp;
