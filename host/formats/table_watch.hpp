@@ -47,6 +47,7 @@ class FarValues {
   explicit FarValues(Index dim = 0) : dim_(dim), farthest_(dim) {}
 
   void see(std::span<const double> row, Index line) {
+    ++rows_;
     if (centers_.empty()) {
       first_.insert(first_.end(), row.begin(), row.end());
       first_lines_.push_back(line);
@@ -62,20 +63,27 @@ class FarValues {
   //
   // In a tail like Pareto's, the logarithms of the distances fall by steps whose size Hill's estimator gives: the mean
   // of log(d_i / d_m) over the m farthest. The first step is kSteps times that by chance in 1 of 400 such columns, and
-  // far less often in a lighter tail.
+  // far less often in a lighter tail. That the farthest value is in the first row is a rare chance itself, unless the
+  // column is sorted; so less is asked of it.
   std::span<const Value> far(Index column) {
     if (centers_.empty() && !first_.empty()) settle();
     const std::vector<Value>& values = farthest_[column];
+    const Index tail = std::clamp(rows_ / 4, kMostFar, kTail);
     for (Index count = std::min(kMostFar, std::ssize(values) - 1); count > 0; --count) {
       std::vector<double> logs;
       for (const Value& other : std::span(values).subspan(count)) {
         if (other.distance > 0)
-          logs.resize(std::min(std::ssize(logs) + other.rows, kTail + 1), std::log(other.distance));
+          logs.resize(std::min(std::ssize(logs) + other.rows, tail + 1), std::log(other.distance));
       }
       if (std::ssize(logs) < std::max<Index>(2 * count, 3)) continue;
       const auto rows = static_cast<double>(logs.size());
       const double step = (std::accumulate(logs.begin(), logs.end(), 0.0) - rows * logs.back()) / (rows - 1);
-      const double ratio = std::clamp(std::exp(kSteps * step), kLeastRatio, kMostRatio);
+      const bool alone_is_first =
+          count == 1 && values[0].line == first_lines_[0] && values[0].rows == 1 &&
+          std::ranges::count(std::span(values).subspan(1).first(std::min<std::size_t>(values.size() - 1, 3)),
+                             first_lines_[1], &Value::line) == 0;
+      const double ratio = alone_is_first ? std::clamp(std::exp(kFirstSteps * step), kLeastRatio / 2, kMostRatio)
+                                          : std::clamp(std::exp(kSteps * step), kLeastRatio, kMostRatio);
       if (values[count - 1].distance > ratio * values[count].distance) return std::span(values).first(count);
     }
     return {};
@@ -86,7 +94,7 @@ class FarValues {
   static constexpr Index kFirstValues = 1 << 20;
   static constexpr Index kMostFar = 4;  ///< Distinct values.
   static constexpr Index kTail = 10;
-  static constexpr double kSteps = 8, kLeastRatio = 8, kMostRatio = 1000;
+  static constexpr double kSteps = 8, kFirstSteps = 3, kLeastRatio = 8, kMostRatio = 1000;
 
   /// Only the outer tenth of the first rows, or of few rows the outer part, can be far.
   void settle() {
@@ -125,6 +133,7 @@ class FarValues {
   }
 
   Index dim_;
+  Index rows_ = 0;
   std::vector<double> first_;
   std::vector<Index> first_lines_;
   std::vector<double> centers_, floors_;
