@@ -5,17 +5,20 @@ namespace {
 
 std::string posterior_table(const std::vector<std::string>& names, const ViResult& result) {
   constexpr std::size_t kMostRows = 50;
-  constexpr auto kRow = "{:<24.24}{:>11}{:>11}{:>12} to {:<11}{:>9}{:>10}{}\n";
+  constexpr auto kRow = "{:<{}}{:>11}{:>11}{:>12} to {:<11}{:>9}{:>10}{}\n";
   const Effects& e = result.effects;
   const auto number = [](double value) { return std::isnan(value) ? "-" : fmt::format("{:.4g}", value); };
-  std::string text =
-      fmt::format("{:<24}{:>11}{:>11}{:>20}{:>16}{:>10}\n", "", "effect", "effect_sd", "95% interval", "mean", "sd");
+  std::size_t width = 24;
+  for (std::size_t i = 0; i < std::min(names.size(), kMostRows); ++i)
+    width = std::max(width, printable(names[i]).size());
+  std::string text = fmt::format("{:<{}}{:>11}{:>11}{:>20}{:>16}{:>10}\n", "", width, "effect", "effect_sd",
+                                 "95% interval", "mean", "sd");
   for (std::size_t i = 0; i < std::min(names.size(), kMostRows); ++i) {
     const double mean = std::abs(result.mean[i]) < 5e-5 ? 0 : result.mean[i];  // Never -0.0000.
     const std::string sd = result.sd[i] < 1e-3 ? fmt::format("{:.2e}", result.sd[i]) : format_fixed(result.sd[i], 4);
     const bool opens = !e.reference[i].empty() && result.predictor.column[i] != result.predictor.column[i - 1];
     text +=
-        fmt::format(kRow, printable(names[i]), number(e.effect[i]), number(e.effect_sd[i]), number(e.lower[i]),
+        fmt::format(kRow, printable(names[i]), width, number(e.effect[i]), number(e.effect_sd[i]), number(e.lower[i]),
                     number(e.upper[i]), format_fixed(mean, 4), sd, opens ? "  against " + quote(e.reference[i]) : "");
   }
   if (names.size() > kMostRows) text += fmt::format("and {} more in posterior.csv\n", names.size() - kMostRows);
@@ -73,7 +76,7 @@ std::string vi_summary(const Regression& regression, const RegressionOptions& mo
                                               model.noise_variance ? "as given" : "by the highest evidence");
   const std::string posterior = fmt::format(
       "{} regression: {}, {} coefficients\n\n{}\nAn effect is the change in {} for one unit of its feature;\nmean and "
-      "sd are for one standard deviation of it.\n{}\n",
+      "sd are those of its standardised coefficient.\n{}\n",
       model.model, counted(regression.rows(), "row"), regression.dim(), posterior_table(regression.names(), result),
       noise.empty() ? "the log odds of " + quote(regression.positive()) : "the response", noise);
   if (result.descents.empty()) return posterior;

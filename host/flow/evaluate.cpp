@@ -1,11 +1,10 @@
 #include "haarflow/bounds.hpp"
+#include "host/core/distributions.hpp"
 #include "host/data/inputs.hpp"
 #include "host/flow/trainer.hpp"
 
 namespace haarflow {
 namespace {
-
-constexpr double kHalfLogTwoPi = 0.9189385332046728;
 
 /// The rows that are scored, and where each stands in the file, whose incomplete rows were left out.
 struct ScoredRows {

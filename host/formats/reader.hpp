@@ -29,7 +29,7 @@ struct ArrayLayout {
 /// A column that a stored model needs.
 struct WantedColumn {
   Index column = 0;
-  bool is_category = false;
+  std::vector<std::string> levels = {};  ///< Of a category.
 };
 
 struct ReadOptions {

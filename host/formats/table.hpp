@@ -70,9 +70,9 @@ enum class ColumnKind { kReal, kWhole, kBoolean, kCategory, kDate, kIdentifier, 
 
 struct Column {
   ColumnKind kind = ColumnKind::kEmpty;
-  std::string content = {};      ///< For messages, such as "text such as 'mar'".
-  std::string unit = {};         ///< The currency or percent sign of its numbers.
-  bool dash_is_a_level = false;  ///< As beside "+". Otherwise "-" is a missing value.
+  std::string content = {};              ///< For messages, such as "text such as 'mar'".
+  std::string unit = {};                 ///< The currency or percent sign of its numbers.
+  std::vector<std::string> levels = {};  ///< Known to be levels, though they may look like a missing value.
 
   bool has_numbers() const { return kind <= ColumnKind::kBoolean; }
   /// As is_missing(), but "none" is a level of a category.
@@ -84,8 +84,13 @@ Column find_kind(std::span<const Cell> cells);
 /// Whether the name is empty, or has a word such as id, index, row or key.
 bool marks_identifier(std::string_view name);
 
-/// The decimal mark of these columns of the table's sample. Throws InvalidArgument if a number has two readings.
-char find_decimal(const Table& table, std::span<const Index> columns, bool as_release_0_1);
+/// Whether the label has a word such as Total or Mean.
+bool is_summary(std::string_view label);
+
+/// The decimal mark of these columns of the table's sample, if they show one. Throws InvalidArgument if a number has
+/// two readings.
+std::optional<char> find_decimal(const Table& table, std::span<const Index> columns, bool as_release_0_1,
+                                 const Monitor& monitor);
 
 /// The columns that `option` names, once each and rising.
 std::vector<Index> find_columns(const Table& table, const std::vector<std::string>& words, std::string_view option,

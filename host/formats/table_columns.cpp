@@ -82,7 +82,7 @@ std::string list_columns(std::span<const Index> columns, const std::vector<std::
 
 bool Column::lacks(std::string_view text) const {
   if (!is_missing(text)) return false;
-  return has_numbers() || (text == "-" ? !dash_is_a_level : lower_case(text) != "none");
+  return has_numbers() || (std::ranges::count(levels, text) == 0 && lower_case(text) != "none");
 }
 
 Column find_kind(std::span<const Cell> cells) {
@@ -105,7 +105,8 @@ Column find_kind(std::span<const Cell> cells) {
     booleans += parse_boolean(text) ? 1 : 0;
     dates += is_date(text) ? 1 : 0;
   }
-  Column column = {.content = "no value", .dash_is_a_level = distinct.size() < 2};
+  Column column = {.content = "no value"};
+  if (distinct.size() < 2 || distinct.contains("+")) column.levels = {"-"};
   if (numbers + texts == 0) return column;
   column.content =
       fmt::format("such as {}{}", quote(example), numbers > 0 ? fmt::format(", beside {} number(s)", numbers) : "");
@@ -122,7 +123,8 @@ Column find_kind(std::span<const Cell> cells) {
     column.kind = booleans == texts ? ColumnKind::kBoolean
                   : hardly_repeats  ? ColumnKind::kIdentifier
                                     : ColumnKind::kCategory;
-    column.content.insert(0, kind_of(example) == CellKind::kCode ? "numbers with a unit, or codes, " : "text ");
+    const char* text = column.kind == ColumnKind::kIdentifier ? "text that hardly repeats, " : "text ";
+    column.content.insert(0, kind_of(example) == CellKind::kCode ? "numbers with a unit, or codes, " : text);
   }
   return column;
 }
@@ -134,15 +136,26 @@ bool marks_identifier(std::string_view name) {
   return name.empty() || name == "#" || std::ranges::any_of(words_of(name), is_mark);
 }
 
-char find_decimal(const Table& table, std::span<const Index> columns, bool as_release_0_1) {
+bool is_summary(std::string_view label) {
+  constexpr auto kWords = std::to_array<std::string_view>(
+      {"all",    "average",    "averages", "avg",     "durchschnitt", "gesamt", "mean",     "means", "media",
+       "mittel", "mittelwert", "moyenne",  "overall", "promedio",     "somme",  "subtotal", "sum",   "suma",
+       "summe",  "sums",       "total",    "totale",  "totals",       "Ø",      "Σ"});
+  const auto is_word = [&](std::string_view word) { return std::ranges::count(kWords, word) > 0; };
+  return is_word(label) || std::ranges::any_of(words_of(label), is_word);
+}
+
+std::optional<char> find_decimal(const Table& table, std::span<const Index> columns, bool as_release_0_1,
+                                 const Monitor& monitor) {
   Index lead = 0;  // Of the numbers that only a decimal point explains, over those that only a decimal comma does.
   bool is_certain = false;
   bool has_whole_numbers = false;
-  std::optional<Cell> comma, point, thousand;
+  std::optional<Cell> comma, point, thousand, suspect;
   for (const Index column : columns) {
     std::optional<Cell> grouped;
     bool has_hundreds = false;
     bool has_others = false;
+    bool has_small = false;
     for (const Cell& cell : table.sample(column)) {
       const std::optional<double> by_point = parse_written(cell.text, '.');
       const std::optional<double> by_comma = parse_written(cell.text, ',');
@@ -152,13 +165,16 @@ char find_decimal(const Table& table, std::span<const Index> columns, bool as_re
         is_certain = has_others = true;
       } else if (by_point == by_comma) {
         has_whole_numbers = true;
-        (std::abs(*by_point) >= 100 && std::abs(*by_point) < 1000 ? has_hundreds : has_others) = true;
+        (std::abs(*by_point) < 100 ? has_small : std::abs(*by_point) < 1000 ? has_hundreds : has_others) = true;
+      } else if ((cell.text.starts_with('$') || cell.text.starts_with("£")) &&
+                 std::abs(*by_point) > std::abs(*by_comma)) {
+        is_certain = true;  // Those who write $1,234 mean thousands, unless the file has decimal commas.
       } else if (std::optional<Cell>& first = cell.text.find(',') == std::string_view::npos ? grouped : comma; !first) {
         first = cell;
       }
     }
     if (!point) point = grouped;
-    if (!thousand && has_hundreds && !has_others) thousand = grouped;
+    if (grouped && has_hundreds && !has_others) (has_small ? suspect : thousand) = grouped;
   }
   if (lead < 0 || as_release_0_1) return lead < 0 ? ',' : '.';
   // Semicolons come from the locales that group by points.
@@ -172,7 +188,10 @@ char find_decimal(const Table& table, std::span<const Index> columns, bool as_re
            table.delimiter ? fmt::format("give ⟨decimal⟩ . for {}, or ⟨decimal⟩ , for {}", by_point, by_comma)
                            : "turn the column into numbers, or leave it out with ⟨drop⟩");
   }
-  return '.';
+  if (suspect && !is_certain)
+    warn(monitor, "{}: line {}: {} is read with a decimal point; if that parts thousands, give ⟨decimal⟩ ,", table.name,
+         suspect->line, quote(suspect->text));
+  return is_certain || point ? std::optional('.') : std::nullopt;
 }
 
 std::vector<Index> find_columns(const Table& table, const std::vector<std::string>& words, std::string_view option,

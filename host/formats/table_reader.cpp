@@ -8,14 +8,6 @@ constexpr std::array kLineKinds = {"header", "blank", "comment", "note", "missin
 constexpr std::array kColumnKinds = {"real", "whole", "boolean", "category", "date", "identifier", "empty"};
 constexpr Index kPixels = 784;
 
-bool is_summary(std::string_view label) {
-  constexpr std::array kWords = {"total",  "sum",     "mean",  "average", "avg", "gesamt",
-                                 "mittel", "moyenne", "media", "somme",   "σ"};
-  const std::string lower = ' ' + lower_case(label);
-  return std::ranges::any_of(
-      kWords, [&](const char* word) { return lower.find(std::string(" ") + word) != std::string::npos; });
-}
-
 class Reader final : public TableReader {
  public:
   Reader(std::unique_ptr<Table> table, ReadOptions options, const Monitor& monitor)
@@ -23,7 +15,8 @@ class Reader final : public TableReader {
     choose_columns();
     std::vector<Index> numbers = used_;
     std::erase_if(numbers, [&](Index column) { return is_category(column); });
-    table_->decimal = options_.decimal ? *options_.decimal : find_decimal(*table_, numbers, options_.as_release_0_1);
+    decimal_ = options_.decimal ? options_.decimal : find_decimal(*table_, numbers, options_.as_release_0_1, monitor_);
+    table_->decimal = decimal_.value_or('.');
     begin();
     rest_ = next_row();  // A fault in the first row says more than the number of columns that came of it.
   }
@@ -74,6 +67,11 @@ class Reader final : public TableReader {
     }
     if (std::ssize(features_) <= (response_ ? 1 : 0)) refuse_no_columns();
     if (is_watched_) tell_of_far_rows();
+    if (!summary_.empty() && summary_row_ + 2 * kFewestRows > seen_.count) {
+      note_that(
+          "{}, but is taken as data, since it is not a last row of exact sums or means; if it is no sample, remove it",
+          summary_);
+    }
     return features_;
   }
 
@@ -171,7 +169,10 @@ class Reader final : public TableReader {
     for (const Index column : chosen) {
       Column& its = columns_[column] = find_kind(table_->sample(column));
       if (std::ranges::count(table_->declared, column) > 0 && !options_.narrow && !(is_listed && !options_.level)) {
-        its = {ColumnKind::kCategory, "categories", "", its.dash_is_a_level};
+        its = {ColumnKind::kCategory, "categories"};
+        for (const std::string& label : table_->labels[column]) {
+          if (!label.empty() && is_missing(label)) its.levels.push_back(label);
+        }
       }
       const bool is_leading = column == std::ssize(dormant_);
       const bool is_margin = is_leading && !is_named(column);
@@ -184,7 +185,8 @@ class Reader final : public TableReader {
         const std::string content = its.kind <= ColumnKind::kWhole ? "as pandas and R write them" : its.content;
         if (!options_.narrow) {
           set_aside(column, is_label ? ColumnKind::kIdentifier : its.kind,
-                    (is_label ? "holds row labels, " : "holds ") + content);
+                    (is_label ? "holds row labels, " : "holds ") + content +
+                        (options_.level && !is_label ? "; ⟨columns⟩ can keep it" : ""));
         }
       } else {
         used_.push_back(column);
@@ -207,9 +209,11 @@ class Reader final : public TableReader {
 
   void narrow() {
     layout_.columns = std::exchange(used_, {});
-    for (const auto [column, as_category] : options_.narrow(layout_)) {
+    for (auto& [column, levels] : options_.narrow(layout_)) {
       used_.push_back(column);
-      if (as_category) categories_.insert(column);
+      if (!levels.empty()) categories_.insert(column);
+      std::erase_if(levels, [](const std::string& level) { return level.empty() || !is_missing(level); });
+      columns_[column].levels = std::move(levels);
     }
     dormant_.clear();
   }
@@ -297,6 +301,7 @@ class Reader final : public TableReader {
     if (its.kind == ColumnKind::kBoolean) {
       if (const std::optional<bool> value = parse_boolean(text)) return *value ? 1 : 0;
     }
+    if (!decimal_ && text.find(',') != std::string_view::npos && parse_number(text, ',')) return kNaN;
     const double value = parse_written(text, table_->decimal).value_or(kNaN);
     return is_finite(value) && unit_of(text) == its.unit ? value : kNaN;
   }
@@ -372,6 +377,12 @@ class Reader final : public TableReader {
       return has_fraction;
     });
     for (auto& [slot, run] : runs_) run.see(row_[slot]);
+    if (columns_.contains(0) && columns_[0].kind == ColumnKind::kCategory) return;
+    const std::string_view label = table_->delimiter && used_[0] > 0 ? table_->cell(0) : "";
+    if (label.empty() || std::string_view("AMSTamst").find(label[0]) == std::string_view::npos || !is_summary(label))
+      return;
+    summary_ = fmt::format("line {} is labelled {}", table_->line, quote(label));
+    summary_row_ = seen_.count;
   }
 
   /// Whether each number of the row is its column's sum or mean to the printed digits, and it is labelled or holds a
@@ -380,7 +391,9 @@ class Reader final : public TableReader {
     std::string label;
     for (Index column = 0; column < layout_.width && label.empty(); ++column) {
       const std::string_view text = table_->cell(column);
-      if (is_summary(text) || (std::ranges::count(faults_, column) > 0 && is_text(kind_of(text)))) label = text;
+      if (is_summary(text) || (std::ranges::count(faults_, column) > 0 && is_text(kind_of(text)) &&
+                               text.find_first_of("0123456789") == std::string_view::npos))
+        label = text;
     }
     Index numbers = 0;
     bool holds_sum = false;
@@ -388,7 +401,7 @@ class Reader final : public TableReader {
       const Sum& sum = sums_[slot];
       if (std::isnan(row_[slot]) || is_category(used_[slot])) continue;
       const double noise = table_->delimiter ? 0x1p-50 * sum.count : 8 * std::max(rounding(), 0x1p-52 * sum.count);
-      const double slack = (table_->delimiter ? last_digit(table_->cell(used_[slot]), table_->decimal) / 2 : 0);
+      const double slack = last_digit(table_->cell(used_[slot]), table_->decimal) / 2;
       const auto is_near = [&](double value, double scale) {
         return is_finite(value) && std::abs(row_[slot] - value) <= slack + noise * scale;
       };
@@ -397,16 +410,12 @@ class Reader final : public TableReader {
         ++numbers;
         holds_sum = holds_sum || (is_sum && std::abs(sum.total) > sum.largest);
       } else if (!runs_.contains(slot) || !runs_.at(slot).start()) {  // The count of the rows may go on.
-        if (is_summary(label) && faults_.empty()) {
-          note_that(
-              "{} {} is labelled {}, but is taken as data, since {} is neither a sum nor a mean; if it is no sample, "
-              "remove it",
-              unit(), table_->line, quote(label), describe_column(used_[slot], names()));
-        }
         return false;
       }
     }
-    return numbers > 0 && (!label.empty() ? seen_.count > 1 : holds_sum && seen_.count + 1 >= kFewestRows);
+    return numbers > 0 && (!label.empty() ? seen_.count > 1
+                                          : holds_sum && (numbers > 1 || row_.size() == 1) &&
+                                                seen_.count + 1 >= kFewestRows && !options_.narrow);
   }
 
   // The account.
@@ -423,8 +432,8 @@ class Reader final : public TableReader {
     if (far.empty()) return;
     const auto numbers =
         std::ranges::count_if(features_, [&](Index slot) { return kind(used_[slot]) <= ColumnKind::kWhole; });
-    const bool may_be_header =
-        table_->delimiter && count_of(LineKind::kHeader).count == 0 && !options_.header && !options_.as_release_0_1;
+    const bool may_be_header = table_->delimiter && count_of(LineKind::kHeader).count == 0 && !options_.header &&
+                               !options_.as_release_0_1 && !far_.is_sorted();
     if (const auto& [line, values] = *far.begin();
         may_be_header && line == seen_.first[0] && 2 * std::ssize(values) > numbers) {
       reject(
@@ -489,6 +498,7 @@ class Reader final : public TableReader {
   std::vector<Index> used_;     ///< Those of a row.
   std::vector<Index> dormant_;  ///< Those that have had no value.
   std::optional<Index> response_;
+  std::optional<char> decimal_;  ///< If it is given, or the first rows show it.
   std::set<Index> categories_;
   std::set<Index> gaps_;       ///< Those that cost a row.
   std::vector<Index> faults_;  ///< Those without a number in this row.
@@ -513,6 +523,8 @@ class Reader final : public TableReader {
   Index next_place_ = 0;
   std::vector<Index> rows_left_out_;
   std::string first_gap_;
+  std::string summary_;  ///< The latest row with a label such as Mean, for a message.
+  Index summary_row_ = 0;
 };
 
 }  // namespace

@@ -79,7 +79,7 @@ class FarValues {
       const auto rows = static_cast<double>(logs.size());
       const double step = (std::accumulate(logs.begin(), logs.end(), 0.0) - rows * logs.back()) / (rows - 1);
       const bool alone_is_first =
-          count == 1 && values[0].line == first_lines_[0] && values[0].rows == 1 &&
+          count == 1 && !is_sorted_ && values[0].line == first_lines_[0] && values[0].rows == 1 &&
           std::ranges::count(std::span(values).subspan(1).first(std::min<std::size_t>(values.size() - 1, 3)),
                              first_lines_[1], &Value::line) == 0;
       const double ratio = alone_is_first ? std::clamp(std::exp(kFirstSteps * step), kLeastRatio / 2, kMostRatio)
@@ -88,6 +88,9 @@ class FarValues {
     }
     return {};
   }
+
+  /// After far(): whether some column falls through all the first rows.
+  bool is_sorted() const { return is_sorted_; }
 
  private:
   static constexpr std::size_t kFirstRows = 1000;
@@ -103,11 +106,15 @@ class FarValues {
     std::vector<double> column(rows);
     for (Index j = 0; j < dim_; ++j) {
       for (Index i = 0; i < rows; ++i) column[i] = first_[i * dim_ + j];
+      is_sorted_ = is_sorted_ ||
+                   (rows > kFewestRows && std::ranges::is_sorted(column, std::greater()) && column[1] > column.back());
       std::ranges::nth_element(column, column.begin() + rows / 2);
       centers_.push_back(column[rows / 2]);
       for (double& x : column) x = std::abs(x - centers_[j]);
-      std::ranges::nth_element(column, column.begin() + outer, std::greater());
-      floors_.push_back(column[outer]);
+      const Index ties = std::ranges::count(column, std::ranges::max(column));  // A mark for a gap can be frequent.
+      const Index place = std::min(outer + (3 * ties < rows ? ties - 1 : 0), rows - 1);
+      std::ranges::nth_element(column, column.begin() + place, std::greater());
+      floors_.push_back(column[place]);
       for (Index i = 0; i < rows; ++i) {
         if (std::abs(first_[i * dim_ + j] - centers_[j]) >= floors_[j]) add(j, first_[i * dim_ + j], first_lines_[i]);
       }
@@ -134,6 +141,7 @@ class FarValues {
 
   Index dim_;
   Index rows_ = 0;
+  bool is_sorted_ = false;
   std::vector<double> first_;
   std::vector<Index> first_lines_;
   std::vector<double> centers_, floors_;

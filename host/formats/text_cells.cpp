@@ -26,7 +26,7 @@ void ungroup(std::string& text, char decimal) {
   std::size_t at = start + digits_at(start);
   if (at == start || at - start > kGroupDigits || text[start] == '0') return;
   for (const std::string_view mark :
-       {decimal == '.' ? ","sv : "."sv, " "sv, "'"sv, "\xC2\xA0"sv, "\xE2\x80\xAF"sv, "’"sv}) {
+       {decimal == '.' ? ","sv : "."sv, " "sv, "'"sv, "\xC2\xA0"sv, "\xE2\x80\xAF"sv, "’"sv, "\xA0"sv}) {
     if (text.compare(at, mark.size(), mark) != 0) continue;
     for (; text.compare(at, mark.size(), mark) == 0 && digits_at(at + mark.size()) == kGroupDigits; at += kGroupDigits)
       text.erase(at, mark.size());
@@ -86,9 +86,6 @@ std::optional<double> parse_written(std::string_view text, char decimal) {
   if (const std::string_view unit = unit_of(text); !unit.empty()) {
     const std::size_t at = text.find(unit);
     bare = std::string(trim(text.substr(0, at))).append(trim(text.substr(at + unit.size())));
-    // Those who write $1,234 mean thousands.
-    if (decimal == ',' && at <= 1 && (unit == "$" || unit == "£") && parse_written(bare, '.'))
-      return parse_written(bare, '.');
   }
   if (bare.starts_with(kMinusSign)) bare.replace(0, kMinusSign.size(), "-");
   if (const std::size_t at = bare.find_first_of("dD");
@@ -146,8 +143,9 @@ bool starts_with_spreadsheet_error(std::string_view text) {
 
 bool is_missing(std::string_view text) {
   if (text.empty() || is_digit(text[0])) return text.empty();
-  constexpr std::array kMarks = {"na"sv,  "n/a"sv, "n.a."sv, "<na>"sv, "nan"sv, "-nan"sv,    "null"sv, "none"sv,
-                                 "\\n"sv, "?"sv,   "-"sv,    "--"sv,   "."sv,   "missing"sv, "–"sv,    "—"sv};
+  constexpr std::array kMarks = {"na"sv,   "n/a"sv,     "n.a."sv, "<na>"sv, "nan"sv, "-nan"sv,
+                                 "null"sv, "none"sv,    "\\n"sv,  "?"sv,    "-"sv,   "--"sv,
+                                 "."sv,    "missing"sv, ".."sv,   ":"sv,    "–"sv,   "—"sv};
   return std::ranges::count(kMarks, lower_case(text)) > 0 || starts_with_spreadsheet_error(text) ||
          (text.starts_with("###") && text.find_first_not_of('#') == std::string_view::npos);
 }
@@ -155,7 +153,8 @@ bool is_missing(std::string_view text) {
 std::string_view explain_bad_number(std::string_view text, char decimal, std::string_view unit) {
   const CellKind kind = kind_of(text);
   if (kind == CellKind::kMissing) return "is a missing value; fill it in";
-  if (parse_written(text, decimal)) {
+  if (parse_written(text, decimal) &&
+      !(decimal == '.' && parse_number(text, ',') && text.find(',') != std::string_view::npos)) {
     return unit_of(text) == unit
                ? "is not a finite number in double precision; correct it"
                : "differs from the rest of its column in a percent or currency sign; write them alike";

@@ -77,8 +77,9 @@ struct TextHeader {
   bool marks_labels = false;            ///< The first column has whole numbers that alone are in quotes, as R writes.
 };
 
-/// Refuses a line that could be either names or data. `comment` is the last one above the rows, without its #.
-TextHeader find_header(std::span<const SampleRow> rows, const Line& comment, const TextShape& shape, char delimiter,
-                       const TextContext& context);
+/// Refuses a line that could be either names or data. `comments` are those above the rows, the last first, without
+/// their #.
+TextHeader find_header(std::span<const SampleRow> rows, std::span<const Line> comments, const TextShape& shape,
+                       char delimiter, const TextContext& context);
 
 }  // namespace haarflow

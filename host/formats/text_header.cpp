@@ -105,6 +105,19 @@ bool hold_counts_up_to(Rows rows, Index last) {
   return largest == static_cast<double>(last);
 }
 
+/// Whether its numbers are such as years or wavelengths: two or more years in turn, or else four, in even steps.
+bool has_even_steps(const SampleRow& row) {
+  std::vector<double> numbers;
+  for (const TextField& field : row.fields) {
+    if (is_whole_number(field.text)) numbers.push_back(*parse_number(field.text, '.'));
+  }
+  if (numbers.size() < 2 || std::ssize(numbers) < row.count(CellKind::kNumber) || numbers[0] < 100) return false;
+  const double step = numbers[1] - numbers[0];
+  const bool are_years = numbers[0] > 1800 && numbers[0] < 2200 && (numbers.size() > 2 || std::abs(step) == 1);
+  return step != 0 && (are_years || numbers.size() > 3) &&
+         std::ranges::adjacent_find(numbers, [&](double a, double b) { return b - a != step; }) == numbers.end();
+}
+
 /// Whether only `row` has its numbers in quotes.
 bool alone_is_quoted(const SampleRow& row, Rows below) {
   return quotes_all(row) && !quotes_last_number(below[0]) && std::ranges::none_of(below, quotes_a_number);
@@ -146,9 +159,10 @@ bool alone_has_its_class(const SampleRow& row, Rows below, const ReadOptions& op
 
 class HeaderFinder {
  public:
-  HeaderFinder(Rows rows, const Line& comment, const TextShape& shape, char delimiter, const TextContext& context)
+  HeaderFinder(Rows rows, std::span<const Line> comments, const TextShape& shape, char delimiter,
+               const TextContext& context)
       : rows_(rows),
-        comment_(comment),
+        comments_(comments),
         shape_(shape),
         delimiter_(delimiter),
         context_(context),
@@ -202,17 +216,24 @@ class HeaderFinder {
                                (starts_with_labels(rest) || (row.size() > 1 && may_start_with_index(rest))));
   }
 
-  /// Takes the comment above the rows as their header if it has a name for each column, as numpy.savetxt writes one.
+  /// Takes the last comment above the rows that has a name for each column, as numpy.savetxt writes a header. If a
+  /// model knows the names, one must be among them.
   bool take_comment() {
-    for (const char delimiter : {delimiter_, ','}) {
-      in_comment_ = split_row(comment_, delimiter);
-      if (start_ > 0 || in_comment_.count(CellKind::kWord) == 0 || filled_width(in_comment_.fields) != shape_.width)
-        continue;
-      if (in_comment_.has_numbers() && !has_given_names({&in_comment_, 1}, context_.options)) continue;
-      header_ = &in_comment_;
-      wanted_ = true;
-      return true;
+    const std::vector<std::string>& known = context_.options.known_names;
+    const auto is_known = [&](const TextField& field) { return std::ranges::count(known, field.text) > 0; };
+    for (const Line& comment : comments_.first(start_ > 0 ? 0 : comments_.size())) {
+      for (const char delimiter : {delimiter_, ',', ';', '\t', kSpaces}) {
+        const SampleRow row = split_row(comment, delimiter);
+        if (row.count(CellKind::kWord) == 0 || filled_width(row.fields) != shape_.width) continue;
+        if (row.has_numbers() && !has_given_names({&row, 1}, context_.options)) continue;
+        if (!known.empty() && std::ranges::none_of(row.fields, is_known)) continue;
+        header_ = &(in_comment_ = row);
+        wanted_ = true;
+        return true;
+      }
     }
+    if (!known.empty() && !comments_.empty() && wanted_ != true)
+      context_.note("no comment names each column, so they are taken by their places");
     return false;
   }
 
@@ -295,6 +316,10 @@ class HeaderFinder {
       note(row, "has a response that no other row has, and is taken as a header; if it is data, give ⟨no_header⟩");
       return true;
     }
+    if (context_.options.samples && !context_.options.as_release_0_1 && has_even_steps(row) &&
+        std::ranges::none_of(rest, has_even_steps)) {
+      refuse(row, fmt::format("goes in even steps, unlike the rows below: header or data? To settle it, {}", kSettle));
+    }
     if (leading_gap && (starts_with_labels(rest) || may_start_with_index(rest))) {
       refuse(row, fmt::format("could be a header above row labels, or data with a gap; {}", kSettle));
     }
@@ -318,7 +343,7 @@ class HeaderFinder {
   }
 
   Rows rows_;
-  const Line& comment_;
+  std::span<const Line> comments_;
   SampleRow in_comment_;
   const TextShape& shape_;
   char delimiter_;
@@ -369,9 +394,9 @@ bool TextShape::is_row(const SampleRow& row) const {
          count(CellKind::kWord) + count(CellKind::kCode) == 0;
 }
 
-TextHeader find_header(Rows rows, const Line& comment, const TextShape& shape, char delimiter,
+TextHeader find_header(Rows rows, std::span<const Line> comments, const TextShape& shape, char delimiter,
                        const TextContext& context) {
-  return HeaderFinder(rows, comment, shape, delimiter, context).find();
+  return HeaderFinder(rows, comments, shape, delimiter, context).find();
 }
 
 }  // namespace haarflow

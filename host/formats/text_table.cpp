@@ -11,14 +11,15 @@ class TextTable final : public Table {
     name = stream_->file().name();
     take_stated_delimiter();
     const std::vector<const Line*> all = lines_.peek_sample();
-    Line comment;
-    const std::vector<const Line*> basis = basis_of(all, comment);
+    std::vector<Line> comments;
+    const std::vector<const Line*> basis = basis_of(all, comments);
+    std::ranges::reverse(comments);
     delimiter = find_delimiter(basis, context_);
     std::vector<SampleRow> rows;
     rows.reserve(basis.size());
     for (const Line* one : basis) rows.push_back(split_row(*one, *delimiter));
     shape_.emplace(rows);
-    TextHeader header = find_header(rows, comment, *shape_, *delimiter, context_);
+    TextHeader header = find_header(rows, comments, *shape_, *delimiter, context_);
     header_line_ = header.line;
     above_rows_ = std::max(header.line, header.rows > 0 ? basis[header.rows - 1]->number : 0);
     label_columns = header.marks_labels ? 1 : 0;
@@ -111,12 +112,12 @@ class TextTable final : public Table {
   }
 
   /// The lines that show how the table is written: those without a #, unless that leaves just a header.
-  std::vector<const Line*> basis_of(std::span<const Line* const> all, Line& comment) const {
+  std::vector<const Line*> basis_of(std::span<const Line* const> all, std::vector<Line>& comments) const {
     std::vector<const Line*> plain, with_hashed;
     for (const Line* one : all) {
       if (one->kind == Line::Kind::kContent) plain.push_back(one);
       if (one->kind == Line::Kind::kHash && plain.empty())
-        comment = {one->text.substr(one->text.find('#') + 1), one->number};
+        comments.push_back({one->text.substr(one->text.find('#') + 1), one->number});
       if (one->kind >= Line::Kind::kHash && !plain.empty()) with_hashed.push_back(one);
     }
     if (plain.empty()) context_.refuse("holds no numbers, only blank lines and comments; check the file");
@@ -133,6 +134,8 @@ class TextTable final : public Table {
   /// Whether a line starts with a word, and is no row, or a cut or faulty one. In a single column it may be a bad
   /// value.
   bool is_note(const SampleRow& one) const {
+    if (layout.width > 1 && one.size() == 1 && one.kinds[0] == CellKind::kCode)
+      return one.line->text.find(' ') != std::string::npos;
     if (layout.width == 1 || one.kinds[0] != CellKind::kWord || shape_->is_row(one)) return false;
     const bool fits = shape_->fits(one.fields);
     const std::string_view first = one.fields[0].text;
@@ -181,11 +184,12 @@ class TextTable final : public Table {
         if (one.kind == Line::Kind::kEmptyRow && one.number > above_rows_ && delimiter != kSpaces) ++places_;
         pass_over(one, LineKind::kBlank, "");
       } else if (one.kind == Line::Kind::kHash && !is_hashed_row(one)) {
-        const SampleRow split = split_row(one, *delimiter);
-        const bool is_like_row = one.number > above_rows_ && shape_->fits(split.fields) &&
-                                 split.count(CellKind::kNumber) > 0 &&
-                                 split.count(CellKind::kNumber) >= layout.width - 1 && delimiter != kSpaces;
-        pass_over(one, LineKind::kComment, is_like_row ? "a comment; if it is a row, remove the #" : "");
+        const Line bare = {one.text.substr(one.text.find('#') + 1)};
+        const SampleRow split = split_row(bare, *delimiter);
+        const bool is_like_row = shape_->fits(split.fields) && split.has_numbers() &&
+                                 (delimiter != kSpaces || split.count(CellKind::kNumber) >= layout.width - 1);
+        pass_over(one, LineKind::kComment,
+                  is_like_row && one.number > header_line_ ? "a comment; if it is a row, remove the #" : "");
       } else if (one.number <= above_rows_) {
         pass_over(one, LineKind::kNote, "a title or a note");
       } else {

@@ -167,7 +167,7 @@ void add_posterior(const SavedRun& run, Page& page) {
   constexpr std::size_t kMostBars = 60;
   page.table = {.caption =
                     "From posterior.csv. A mean is for one standard deviation of its feature, and an effect, with its "
-                    "95% interval, for one unit. An indicator is set against the level that is not listed.",
+                    "95% interval, for one unit.",
                 .header = {"coefficient", "number", "mean", "sd"},
                 .title = "The posterior",
                 .names_are_users = true};
@@ -183,6 +183,8 @@ void add_posterior(const SavedRun& run, Page& page) {
     page.table.rows.push_back({csv.words(csv.column("name")), count_text(number),
                                fixed_text(std::abs(mean) < 5e-5 ? 0 : mean, 4), fixed_text(sd, 4)});
     if (run.text("version").starts_with("0.1.")) continue;
+    if (const std::string level = csv.words(csv.column("reference")); !level.empty())
+      page.table.rows.back()[0] += ", against " + level;
     for (const char* name : {"effect", "effect_sd", "lower", "upper"}) {
       if (number == 0) page.table.header.emplace_back(name);
       page.table.rows.back().push_back(number_text(csv.number(name), 4));

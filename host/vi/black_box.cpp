@@ -219,6 +219,32 @@ Iterate descend(Target& target, const Plan& plan, Stepper& stepper, std::vector<
   return average;
 }
 
+/// Laplace's approximation, unless a short descent from the given start does better. It does for a hierarchical model,
+/// whose mode lies deep in the neck of a funnel.
+Iterate find_start(const LogDensity& log_density, const Plan& plan, const Monitor& monitor) {
+  constexpr Index kPilotIterations = 400;
+  Iterate best = find_mode(log_density, plan, monitor);
+  double least = INFINITY;
+  for (const bool is_pilot : {false, true}) {
+    Plan trial = plan;
+    trial.iterations = is_pilot ? std::min(plan.iterations, kPilotIterations) : 0;
+    if (!is_pilot) trial.start = best;
+    Target target(log_density, trial);
+    Stepper stepper(trial);
+    try {
+      std::vector<double> objectives;
+      Iterate q = descend(target, trial, stepper, objectives, monitor);
+      const double objective = assess(target, trial, q, Stage::kStart, monitor).objective;
+      if (objective < least) best = std::move(q);
+      least = std::min(least, objective);
+    } catch (const RuntimeFailure& failure) {
+      // A start that overflows has lost. An exception of the user's function is theirs to see.
+      if (dynamic_cast<const std::nested_exception*>(&failure) != nullptr) throw;
+    }
+  }
+  return best;
+}
+
 void judge(BlackBoxResult& result, const Plan& plan, const Assessment& start, const Assessment& end,
            const Monitor& monitor) {
   result.elbo = -end.objective;
@@ -242,7 +268,9 @@ void judge(BlackBoxResult& result, const Plan& plan, const Assessment& start, co
          "the descent has not converged in {} iterations: its looseness is estimated at {:.3g}, above the tolerance of "
          "{:.3g}; raise iterations{}{}",
          plan.iterations, end.looseness, plan.tolerance,
-         plan.smoothness ? ", or leave out ⟨smoothness⟩" : " or samples", floor);
+         plan.smoothness ? ", or leave out ⟨smoothness⟩"
+                         : " or samples, and check that the gradient is that of log p and that p has a finite integral",
+         floor);
   }
 }
 
@@ -270,7 +298,7 @@ BlackBoxResult black_box_vi(const LogDensity& log_density, std::int64_t dim, std
   using namespace black_box;
   if (!log_density) reject("log_density is empty; give a function for log p and its gradient");
   Plan plan = make_plan(dim, smoothness, options);
-  if (!smoothness) plan.start = find_mode(log_density, plan, monitor);
+  if (!smoothness) plan.start = find_start(log_density, plan, monitor);
   Target target(log_density, plan);
   Stepper stepper(plan);
   BlackBoxResult result;

@@ -214,7 +214,7 @@ ViResult vi(Device& device, const Regression& regression, const ViOptions& optio
   check_vi_kernels(parts, regression.parts().logistic);
   const std::unique_ptr<ViBatch> batch = parts.backend->make_vi(problem);
   describe_optimum(find_optimum(*batch, model, monitor), model, result);
-  describe_effects(regression.parts(), result);
+  describe_effects(regression.parts(), result, monitor);
   descend(*parts.backend, *batch, problem, model.origin(), result.iterations, curves, monitor);
 
   for (ViDescent& descent : result.descents) {
@@ -229,8 +229,12 @@ ViRun vi_into_folder(Device& given_device, const Regression& regression, const V
                      const OutputOptions& output, const Monitor& monitor) {
   Device& device = given_device.for_double_precision();
   const Regression::Parts& data = regression.parts();
-  const RegressionOptions model = {data.logistic ? "logistic" : "linear", data.positive, data.noise_variance,
-                                   data.categories, data.reference};
+  const RegressionOptions model = {data.logistic ? "logistic" : "linear",
+                                   data.positive,
+                                   data.noise_variance,
+                                   data.categories,
+                                   data.reference,
+                                   data.prior_sd};
   RunRecord record =
       begin_record(device, sources_of({data.source}), {data.record, values_of(model), values_of(checked(options))});
   RunFolder folder("vi", output, record.inputs);

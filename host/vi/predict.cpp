@@ -1,4 +1,5 @@
 // From the posterior of the standardised coefficients back to the data's own units.
+#include "host/core/distributions.hpp"
 #include "host/data/dataset.hpp"
 #include "host/data/inputs.hpp"
 #include "host/vi/regression.hpp"
@@ -6,7 +7,37 @@
 namespace haarflow {
 namespace {
 
-constexpr double kZ = 1.959963984540054;  // The standard normal's 97.5% point.
+/// The 97.5% point of the normal distribution; or of Student's t, which allows for an estimated noise variance.
+double quantile_of(const Regression::Parts& data) {
+  constexpr Index kMostDegrees = 100'000;
+  constexpr double kTail = 0.025;
+  double t = normal_quantile(1 - kTail, kTail);
+  if (data.logistic || data.noise_variance || data.rows <= data.dim) return t;
+  for (int round = 0; round < 16; ++round) {  // The tail is convex, so Newton's method comes from below.
+    const StudentPoint point = student_at(t, std::min(data.rows - data.dim, kMostDegrees));
+    t += (point.tail - kTail) / point.density;
+  }
+  return t;
+}
+
+/// To first order the prior N(0, I) has moved the mean by -C Cᵀ m.
+void warn_of_prior(const Regression::Parts& data, const ViResult& result, const Monitor& monitor) {
+  constexpr double kMostPull = 2;
+  const auto factor = blas::dense(result.factor.values.data(), data.dim, data.dim);
+  std::vector<double> turned(data.dim), pulls(data.dim);
+  for (Index i = 0; i < data.dim; ++i) {
+    for (Index j = 0; j <= i; ++j) turned[j] += factor(i, j) * result.mean[i];
+  }
+  for (Index i = 1; i < data.dim; ++i) {
+    pulls[i] = std::abs(std::inner_product(turned.begin(), turned.end(), &factor(i, 0), 0.0)) / result.sd[i];
+  }
+  if (const auto most = std::ranges::max_element(pulls); *most > kMostPull) {
+    warn(monitor,
+         "the prior holds back the effect of {} by {:.2g} deviations or more, as it does where features are nearly "
+         "dependent or classes separable; raise ⟨prior_sd⟩, or centre a feature before squaring it",
+         quote(data.names[most - pulls.begin()]), *most);
+  }
+}
 
 /// The mean and the deviation of x · coefficients, where x has d entries: x · m and |Cᵀ x|.
 std::pair<double, double> linear_form(const Predictor& model, std::span<const double> x, std::vector<double>& work) {
@@ -54,8 +85,12 @@ struct Features {
     for (Index term = 1; term < std::ssize(model.column); ++term) {
       if (term == 1 || model.column[term] != model.column[term - 1]) first_terms.push_back(term);
       if (model.level[term].empty()) continue;
-      for (const auto& [label, value] : {std::pair{model.level[term], term}, {model.reference[term], 0}})
-        levels[{std::ssize(first_terms) - 1, key_of(label)}] = value;
+      const Index slot = std::ssize(first_terms) - 1;
+      for (const auto& [label, value] : {std::pair{model.level[term], term}, {model.reference[term], 0}}) {
+        labels[slot].push_back(label);
+        levels[{slot, label}] = value;
+        levels.try_emplace({slot, key_of(label)}, value);
+      }
     }
   }
 
@@ -66,7 +101,7 @@ struct Features {
 
   std::vector<WantedColumn> find(const ArrayLayout& layout, const std::string& name) {
     Columns fitted = {.names = model.names, .width = model.width};
-    const bool lacks_response = layout.width == model.width - 1;
+    const bool lacks_response = !model.has_response || layout.width == model.width - 1;
     if (lacks_response && !fitted.names.empty()) fitted.names.erase(fitted.names.begin() + model.column[0]);
     if (lacks_response) --fitted.width;
     for (const Index term : first_terms)
@@ -74,15 +109,16 @@ struct Features {
     std::vector<WantedColumn> wanted;
     for (const Index found : match_columns({layout.columns, layout.column_names, layout.width}, fitted, name)) {
       slots[layout.columns[found]] = std::ssize(wanted);
-      wanted.push_back({layout.columns[found], !model.level[first_terms[wanted.size()]].empty()});
+      wanted.push_back({layout.columns[found], labels[std::ssize(wanted)]});
     }
     return wanted;
   }
 
   /// The level's coefficient, or 0 for the reference.
   Index term_of(Index column, std::string_view label, const std::string& name) const {
-    const auto found = levels.find({slots.at(column), key_of(label)});
-    if (found != levels.end()) return found->second;
+    for (const std::string& key : {std::string(label), key_of(label)}) {
+      if (const auto found = levels.find({slots.at(column), key}); found != levels.end()) return found->second;
+    }
     reject("{}: column {} has the level {}, which the fitted rows lack; correct it, or empty the cell", name,
            column + 1, quote(label));
   }
@@ -102,13 +138,16 @@ struct Features {
   const Predictor& model;
   std::vector<Index> first_terms;                         ///< Of each feature.
   std::map<std::pair<Index, std::string>, Index> levels;  ///< By feature and label.
+  std::map<Index, std::vector<std::string>> labels;       ///< By feature.
   std::map<Index, Index> slots;                           ///< The feature of each column that is read.
 };
 
 }  // namespace
 
-void describe_effects(const Regression::Parts& data, ViResult& result) {
+void describe_effects(const Regression::Parts& data, ViResult& result, const Monitor& monitor) {
+  warn_of_prior(data, result, monitor);
   Predictor& model = result.predictor = data.terms;
+  const double z = model.quantile = quantile_of(data);
   model.mean = result.mean;
   model.factor = result.factor.values;
   model.noise_variance = result.noise_variance;
@@ -117,8 +156,8 @@ void describe_effects(const Regression::Parts& data, ViResult& result) {
   const auto add = [&](double mean, double sd) {
     effects.effect.push_back(mean);
     effects.effect_sd.push_back(sd);
-    effects.lower.push_back(mean - kZ * sd);
-    effects.upper.push_back(mean + kZ * sd);
+    effects.lower.push_back(mean - z * sd);
+    effects.upper.push_back(mean + z * sd);
   };
   std::vector<double> origin = {1};
   for (Index j = 1; j < data.dim; ++j) origin.push_back(model.scale[j] > 0 ? -model.center[j] / model.scale[j] : 0);
@@ -159,18 +198,19 @@ Prediction predict(const Predictor& predictor, const Source& rows, const FileOpt
   };
   std::vector<double> row(reader->layout().row_size());
   std::vector<double> x, work;
+  const double z = predictor.quantile;
   while (reader->read(row) > 0) {
     add_gaps();
     features.standardize(row, x);
     const auto [mean, sd] = linear_form(predictor, x, work);
     if (std::isnan(predictor.noise_variance)) {
       const auto [p, p_sd] = probability(mean, sd);
-      add({p, p_sd, logistic_of(mean - kZ * sd), logistic_of(mean + kZ * sd), kNaN, kNaN});
+      add({p, p_sd, logistic_of(mean - z * sd), logistic_of(mean + z * sd), kNaN, kNaN});
       continue;
     }
     const auto at = [&](double offset) { return predictor.center[0] + predictor.scale[0] * (mean + offset); };
     const double spread = std::sqrt(sd * sd + predictor.noise_variance);
-    add({at(0), predictor.scale[0] * sd, at(-kZ * sd), at(kZ * sd), at(-kZ * spread), at(kZ * spread)});
+    add({at(0), predictor.scale[0] * sd, at(-z * sd), at(z * sd), at(-z * spread), at(z * spread)});
   }
   add_gaps();
   reader->finish();

@@ -58,16 +58,16 @@ std::pair<std::vector<double>, std::vector<double>> standardize(std::span<double
 }
 
 /// The values that a response or a category takes, in the order in which they are met. Texts that are one number, as 1
-/// and 1.0 are, are one class. Memory does not grow with the rows.
+/// and 1.0 are, are one class, unless they are declared as levels. Memory does not grow with the rows.
 class Classes {
  public:
   /// Counts one row, and returns its class. Past the limit on the coefficients, all classes share one number.
-  Index add(std::string_view label) {
+  Index add(std::string_view label, bool is_declared = false) {
     auto found = places_.find(label);
     if (found == places_.end()) {
       if (size() > kMaxDim) return ++unlisted_rows_, size();
       const std::optional<double> value = number_in(label);
-      const Index index = value ? numbers_.try_emplace(*value, size()).first->second : size();
+      const Index index = value && !is_declared ? numbers_.try_emplace(*value, size()).first->second : size();
       if (index == size()) classes_.push_back({std::string(label), value});
       found = places_.emplace(label, index).first;
     }
@@ -93,10 +93,11 @@ class Classes {
   /// Throws InvalidArgument, which starts with `subject` and names `option`, unless `wanted` is one class.
   Index find(std::string_view wanted, std::string_view subject, std::string_view option) const {
     const std::optional<double> value = number_in(wanted);
+    if (const auto exact = places_.find(wanted); exact != places_.end()) return exact->second;
     std::vector<Index> alike;
     for (Index i = 0; i < size(); ++i) {
       // A label that is not UTF-8 can be typed only as the messages show it.
-      if (label(i) == wanted || printable(label(i)) == wanted || (value && classes_[i].value == value)) return i;
+      if (printable(label(i)) == wanted || (value && classes_[i].value == value)) return i;
       if (lower_case(label(i)) == lower_case(wanted)) alike.push_back(i);
     }
     if (alike.size() != 1) reject("{} has no class {}; give {} one of {}", subject, quote(wanted), option, list());
@@ -207,6 +208,7 @@ Observations copy_features(std::span<const double> features, Index rows, const s
   data.terms.names = names;
   if (!names.empty()) data.terms.names.emplace_back();
   data.terms.width = count + 1;
+  data.terms.has_response = false;
   data.add_term(count);
   for (Index j = 0; j < count; ++j) data.add_term(j);
   for (Index i = 0; i < rows; ++i) {
@@ -229,6 +231,7 @@ std::string name_of_column(Index column, const ArrayLayout& layout) {
 std::map<Index, std::string> references_of(const RegressionOptions& options, const std::map<Index, Classes>& classes,
                                            const ArrayLayout& layout) {
   std::map<Index, std::string> references;
+  std::optional<Index> latest;
   for (const std::string& pair : options.reference) {
     const auto names_it = [&](const auto& entry) {
       const auto starts_with = [&](const std::string& name) {
@@ -238,9 +241,15 @@ std::map<Index, std::string> references_of(const RegressionOptions& options, con
              (starts_with(std::to_string(entry.first + 1)) || starts_with(name_of_column(entry.first, layout)));
     };
     const auto found = std::ranges::find_if(classes, names_it);
+    if (found == classes.end() && latest &&
+        pair.find('=') == std::string::npos) {  // The command parts a list at commas.
+      references[*latest] += ',' + pair;
+      continue;
+    }
     if (found == classes.end())
       reject("⟨reference⟩ has {}, but takes COLUMN=LEVEL, of a feature that is a category", quote(pair));
     const std::string name = name_of_column(found->first, layout);
+    latest = found->first;
     references[found->first] =
         pair.substr(pair.find('=', lower_case(pair).starts_with(lower_case(name)) ? name.size() : 0) + 1);
   }
@@ -352,6 +361,10 @@ Regression::Parts prepare(Observations data, const RegressionOptions& options, c
   std::vector<Index> constant = indices_below(parts.dim);
   std::erase_if(constant, [&](Index j) { return j == 0 || data.terms.scale[j] > 0; });
   warn_of_constant(constant, data, monitor);
+  // The model's prior stays N(0, I): a feature that is wider by some factor has a coefficient that is smaller by it.
+  parts.prior_sd = options.prior_sd;
+  for (double& x : data.design) x *= options.prior_sd;
+  for (double& scale : std::span(data.terms.scale).subspan(1)) scale /= options.prior_sd;
   parts.terms = std::move(data.terms);
   for (Index i = 0; i < parts.rows; ++i) data.design[i * parts.dim] = 1;
   parts.design = std::move(data.design);
@@ -363,6 +376,7 @@ Regression::Parts prepare(Observations data, const RegressionOptions& options, c
 
 /// Throws InvalidArgument for a bad option.
 bool is_logistic(const RegressionOptions& options) {
+  check_value(options.prior_sd >= 1e-6 && options.prior_sd <= 1e6, "⟨prior_sd⟩", options.prior_sd, "from 1e-6 to 1e6");
   if (options.model == "logistic") {
     if (!options.noise_variance) return true;
     reject("a logistic model has no ⟨noise_variance⟩; leave it out, or give ⟨model⟩ linear");
@@ -424,7 +438,10 @@ Regression Regression::read(const Source& given, const std::string& response, co
   reading.response = response;
   reading.categories = options.categories;
   if (logistic) reading.categories.push_back(response);
-  reading.level = [&](Index column, std::string_view label) { return static_cast<double>(classes[column].add(label)); };
+  reading.level = [&](Index column, std::string_view label) {
+    return static_cast<double>(
+        classes[column].add(label, given.view && std::ranges::count(given.view->categories, column) > 0));
+  };
   const std::unique_ptr<TableReader> reader = open_table(given, monitor, reading);
   const ArrayLayout& layout = reader->layout();
   std::optional<Spool<double>> values;

@@ -32,13 +32,16 @@ struct RegressionOptions {
   std::vector<std::string> categories = {};
   /// Such as "month=jan". By default a category's reference is the level that sorts first.
   std::vector<std::string> reference = {};
+  /// Of each standardised feature's coefficient. A result's `mean`, `sd` and `factor` are in units of it.
+  double prior_sd = 1;
 
   Fields fields() {
     return {{"model", &model, "linear or logistic"},
             {"positive", &positive, "The class that counts as +1; not needed for numbers, true/false, yes/no or +/-"},
             {"noise_variance", &noise_variance, "Of a linear model, as a share of the response's [estimated]"},
             {"categories", &categories, "Columns of numbers to take as categories"},
-            {"reference", &reference, "COLUMN=LEVEL, against which that category's effects are given [the first]"}};
+            {"reference", &reference, "COLUMN=LEVEL, against which that category's effects are given [the first]"},
+            {"prior_sd", &prior_sd, "Of the effect of one standard deviation of a feature"}};
   }
 };
 
@@ -125,6 +128,7 @@ struct Predictor {
   // Of the table that was fitted.
   std::vector<std::string> names;  ///< Of all its columns; or empty.
   std::int64_t width = 0;
+  bool has_response = true;  ///< Otherwise that was given apart, and counts as the last column.
   // (d): the response stands in the intercept's place.
   std::vector<std::int64_t> column;           ///< From 0.
   std::vector<std::string> level, reference;  ///< Of an indicator; else empty.
@@ -132,9 +136,11 @@ struct Predictor {
 
   std::vector<double> mean, factor;  ///< As in ViResult.
   double noise_variance = 0;
+  double quantile = 0;  ///< The deviations from the middle of a 95% interval to its end.
 
   Fields fields() {
-    return {{"names", &names},         {"width", &width},
+    return {{"names", &names},         {"has_response", &has_response},
+            {"quantile", &quantile},   {"width", &width},
             {"column", &column},       {"level", &level},
             {"reference", &reference}, {"center", &center},
             {"scale", &scale},         {"mean", &mean},

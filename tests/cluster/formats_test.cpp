@@ -69,6 +69,20 @@ TEST_F(Format1, ShardsMergeAlsoWithOneFromThisVersion) {
   expect_like("mixed", "finished");
 }
 
+/// Release 0.1 took the table's id and its totals, and left out its booleans and the row whose label starts with #.
+TEST_F(Format1, RunsKeepTheRowsAndColumnsThatTheyBeganWith) {
+  fs::copy(HAARFLOW_FIXTURES "/format1/untidy", path("."), fs::copy_options::recursive);
+  const std::string common = " --data rows.csv --backend cpu --no-figures --resume --json --out ";
+  const std::string before = read("sweep/run.json");
+  EXPECT_EQ(succeed("sweep --layers 2 --rotations 4" + common + "sweep").out, before);
+  const std::string train = "flow train --depth 2 --hidden 4 --schedule constant" + common;
+  for (const char* steps : {"6", "8"}) {
+    const Json table = Json::parse(succeed(train + "train --steps " + steps).out).at("inputs").at(0).at("table");
+    EXPECT_EQ(table.at("names"), Json::array({"id", "a", "b"}));
+    EXPECT_EQ(table.at("other_rows").at("comment").at("first"), Json::array({9}));
+  }
+}
+
 TEST_F(Format1, ALaterFormatIsRefusedByName) {
   start("sed -i 's/\"format\": 1/\"format\": 99/' unfinished/run.json shard1/run.json").wait();
   expect_refusals({{kStoredExact + "--out unfinished --resume", "is not in format"},

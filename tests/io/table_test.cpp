@@ -112,6 +112,17 @@ TEST_F(SampleTable, AsksWhetherAFarFirstRowIsAHeader) {
   EXPECT_EQ(read("1M,3M,1Y\n" + rows()).values, clean);
 }
 
+TEST_F(SampleTable, AsksWhetherYearsAreAHeaderThoughTheyAreNotFar) {
+  EXPECT_TRUE(refused("land,2019,2020,2021\nA,395,1400,9000\nB,2100,14800,700\n", {"line 1", "header or data?"}));
+  EXPECT_EQ(read("2019,2020,2021\n2001,2002,2003\n").values.size(), 6);
+}
+
+TEST_F(SampleTable, GuessesNoDecimalMarkThatTheFirstRowsDoNotShow) {
+  std::string text = "a;b\n";
+  for (int i = 0; i < 1100; ++i) text += "1;0\n";
+  EXPECT_TRUE(refused(text + "1;2,531\n", {"line 1102", "--decimal"}));
+}
+
 TEST_F(SampleTable, NamesAFarValueAndKeepsIt) {
   clean[3 * 17 + 1] = clean[3 * 30 + 1] = -9999;
   EXPECT_EQ(read("a,b,c\n" + rows()).values, clean);
@@ -136,14 +147,17 @@ TEST_F(SampleTable, LeavesOutALastRowOfSumsOrLabelledMeans) {
   const std::string named =
       "name,a,b,c\n" + rows([](Index i, const std::string& values) { return fmt::format("n{},{}", i, values); });
   options.drop = {"name"};
-  for (const std::string& last :
-       {"Total," + sums(1), "," + sums(1), "Mean," + sums(kRows), "Summe," + sums(1, 0), "all," + sums(1)}) {
+  for (const std::string& last : {"Total," + sums(1), "," + sums(1), "Mean," + sums(kRows), "Summe," + sums(1, 0),
+                                  "Overall (n = 40)," + sums(kRows)}) {
     EXPECT_EQ(read(named + last + "\n\nSource: us\n").values, clean) << last;
     EXPECT_TRUE(mentions(std::exchange(warnings, {}).back(), {"left out line 42"})) << last;
   }
   EXPECT_EQ(read(named + "n40," + sums(kRows)).values.size(), clean.size() + 3);
   EXPECT_EQ(read(named + "Total,50,50,50").values.size(), clean.size() + 3);
   EXPECT_TRUE(warned({"'Total'", "taken as data"}));
+  EXPECT_EQ(read(named + "summer," + sums(kRows)).values.size(), clean.size() + 3);
+  EXPECT_EQ(read(named + "Mean," + sums(kRows) + "\nSD,45,46,47").values.size(), clean.size() + 6);
+  EXPECT_TRUE(warned({"line 42", "'Mean'"}));
   options.drop = {};
   EXPECT_EQ(read(rows() + sums(1)).values, clean);
   EXPECT_TRUE(warned({"left out line 41"}));
@@ -179,6 +193,10 @@ TEST_F(SampleTable, ReadsNumbersAsPeopleWriteThem) {
   EXPECT_EQ(column_of({"TRUE", "false", "True"}), (Values{1, 0, 1}));
   EXPECT_EQ(column_of({"$1,234.50", "-$5", "$ 0.25"}), (Values{1234.5, -5, 0.25}));
   EXPECT_EQ(column_of({"1.234,50 €", "-5 €"}), (Values{1234.5, -5}));
+  EXPECT_EQ(column_of({"$1,250", "$12,500"}), (Values{1250, 12500}));
+  EXPECT_EQ(column_of({"$1,527", "$0,976"}), (Values{1.527, 0.976}));
+  EXPECT_EQ(column_of({"45", "1.250", "860"}), (Values{45, 1.25, 860}));
+  EXPECT_TRUE(warned({"line 3", "thousands"}));
   EXPECT_EQ(column_of({"12%", "0.5 %"}), (Values{12, 0.5}));
   EXPECT_EQ(column_of({"1,234,567", "1,250", "3"}), (Values{1234567, 1250, 3}));
   EXPECT_EQ(column_of({"1 234", "1'250"}), (Values{1234, 1250}));
@@ -192,7 +210,7 @@ TEST_F(SampleTable, ReadsNumbersAsPeopleWriteThem) {
 }
 
 TEST_F(SampleTable, FindsNamesInTheCommentOfSavetxt) {
-  for (const char* header : {"# a,b,c\n", "# a study\n#a, b, c\n"}) {
+  for (const char* header : {"# a,b,c\n", "# a study\n#a, b, c\n", "# a b c\n# -----\n"}) {
     const Array array = read(header + rows());
     EXPECT_EQ(array.layout.column_names, (std::vector<std::string>{"a", "b", "c"}));
     EXPECT_EQ(array.values, clean);

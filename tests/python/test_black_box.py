@@ -187,3 +187,17 @@ def test_without_smoothness_a_density_without_a_mode_is_named():
         black_box_vi(lambda z: (z[:, 0], np.ones_like(z)), 1)
     with pytest.raises(haarflow.InvalidArgument, match="`method` naive takes its step from `smoothness`"):
         black_box_vi(gaussian, 2, method="naive")
+
+
+def test_without_smoothness_it_stays_out_of_a_funnels_neck():
+    """For v ~ N(0, 9) and k coordinates N(0, exp(v)), the best Gaussian has v ~ N(0, 1 / (1/9 + k/2))."""
+
+    def funnel(z):
+        with np.errstate(over="ignore", invalid="ignore"):
+            v, pulled = z[:, 0], z[:, 1:] * np.exp(-z[:, :1])
+            squares = (z[:, 1:] * pulled).sum(1)
+            return -(v**2) / 18 - 4.5 * v - squares / 2, np.column_stack([-v / 9 - 4.5 + squares / 2, -pulled])
+
+    fit = black_box_vi(funnel, 10)
+    assert fit.mean[0] ** 2 / 18 < 0.01 * np.sqrt(10)  # What that costs in nats is within the default tolerance.
+    assert fit.sd[0] == pytest.approx((1 / 9 + 4.5) ** -0.5, rel=0.1)

@@ -219,3 +219,28 @@ def test_a_prediction_keeps_the_rows_and_guesses_nothing():
     plain = haarflow.vi(X[:, :1], X[:, 1], model="linear", method="none")
     line = plain.posterior["effect"] @ [[1, 1], [0, 2.5]]
     np.testing.assert_allclose(plain.predict([[0], [2.5]])["mean"], line)
+
+
+def test_a_prior_that_decides_is_named_and_can_be_widened():
+    rng = np.random.default_rng(0)
+    year = rng.uniform(1990, 2020, 5000)
+    x, y = np.column_stack([year, year**2]), 0.01 * (year - 2005) ** 2 + rng.normal(size=5000)
+    with pytest.warns(haarflow.HaarflowWarning, match="the prior holds back.*`prior_sd`"):
+        haarflow.vi(x, y, model="linear", method="none")
+    free = haarflow.vi(x, y, model="linear", method="none", prior_sd=1e4)
+    np.testing.assert_allclose(free.posterior["effect"][::-1], np.polyfit(year, y, 2), rtol=1e-4)
+    with pytest.raises(haarflow.InvalidArgument, match="has 3 column"):
+        free.predict(np.column_stack([np.ones(5000), x]))
+
+
+def test_few_rows_get_students_interval():
+    posterior = haarflow.vi(X[:8, :2], X[:8, 2], model="linear", method="none").posterior
+    np.testing.assert_allclose((posterior["upper"] - posterior["effect"]) / posterior["effect_sd"], 2.5705818356)
+
+
+@pytest.mark.parametrize("levels", [("1.1", "1.10", "2"), ("EU", "NA", "-"), ("maybe", "true", "TRUE")])
+def test_declared_levels_stay_apart(levels):
+    codes = np.arange(300) % 3
+    frame = pd.DataFrame({"g": pd.Categorical.from_codes(codes, levels)})
+    result = haarflow.vi(frame, codes + np.sin(np.arange(300)) / 10, model="linear", method="none")
+    np.testing.assert_allclose(result.predict(frame[:3])["mean"], [0, 1, 2], atol=0.01)

@@ -166,6 +166,7 @@ def vi(
     noise_variance: float | None = None,
     categories: Sequence[str | int] | str = (),
     reference: Mapping[str | int, object] | Sequence[str] | str = (),
+    prior_sd: float = 1,
     method: Sequence[str] | str = (),
     rho: Sequence[float] | Floats | float = (),
     iterations: int = 1000,
@@ -194,6 +195,7 @@ def vi(
         categories: Columns of numbers to take as categories. Text and a Categorical are so anyway.
         reference: For some categories, the level that the others are set against, such as {"month": "jan"}; by default
             the one that sorts first, or a Categorical's first.
+        prior_sd: Of each standardised feature's coefficient; `mean`, `sd` and `factor` are in units of it.
         method: Any of "naive", "projected" and "proximal"; by default all three. "none" gives the posterior alone.
         rho: Each descent starts at m = 0, C = rho I; by default 33 values from 1e-6 to 1e2.
         tolerance: A descent has converged if its last looseness is at most this.
@@ -209,6 +211,7 @@ def vi(
         if isinstance(reference, Mapping):
             given["reference"] = [f"{column}={level}" for column, level in reference.items()]
         fields = _core.vi(call, given)
+        fields["_predictor"]["has_response"] = isinstance(response, str | numbers.Integral)
         iteration = fields.pop("iterations")
         objective = np.array(fields["descents"].pop("objective")).reshape(-1, len(iteration))
         descents = table_of(fields["descents"])
