@@ -56,7 +56,7 @@ std::string training_summary(const Training& result, bool tested) {
 }
 
 /// The mean over the networks in which `field` is finite.
-double mean(const std::vector<StudyRow>& rows, double StudyRow::*field) {
+double mean(const std::vector<StudyRow>& rows, double StudyRow::* field) {
   double sum = 0;
   double count = 0;
   for (const StudyRow& row : rows) {

@@ -75,9 +75,7 @@ void read_word(const std::string& word, const std::string& flag, T& value) {
 }
 
 template <class T>
-constexpr bool kIsList = requires(T list) {
-  list.emplace_back();
-};
+constexpr bool kIsList = requires(T list) { list.emplace_back(); };
 
 /// What stands for a value in --help.
 template <class T>
@@ -93,8 +91,7 @@ CLI::Option* add_option(CLI::App& app, const std::string& flag, T& value, const 
   if constexpr (std::is_same_v<T, bool>) {
     return app.add_flag(flag, value, help);
   } else if constexpr (std::is_same_v<T, std::optional<bool>>) {
-    CLI::Option* yes = app.add_flag_function(
-        flag, [&value](std::int64_t count) { value = count > 0; }, help);
+    CLI::Option* yes = app.add_flag_function(flag, [&value](std::int64_t count) { value = count > 0; }, help);
     return yes->excludes(app.add_flag_function(
         "--no" + flag.substr(1), [&value](std::int64_t count) { value = count <= 0; }, "The opposite"));
   } else if constexpr (kIsList<T>) {

@@ -66,7 +66,8 @@ class ArrayReader {
   /// The path, safe to print, or "standard input".
   virtual const std::string& name() const = 0;
   virtual const ArrayLayout& layout() const = 0;
-  /// The relative spacing of the numbers as stored; 0 for integers in a binary file. For text, of those read so far.
+  /// The relative spacing of the numbers as stored; 0 for integers in a binary file. For text that is no table of
+  /// samples, of those read so far.
   virtual double rounding() const = 0;
 
   /// Reads the next values and returns their count, which is short only at the end. A complex value takes two doubles,

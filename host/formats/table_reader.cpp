@@ -80,8 +80,10 @@ class Reader final : public TableReader {
     features();
     if (!unexplained_.empty()) note_that("also left out {}", list_columns(unexplained_, names()));
     if (const Lines missing = count_of(LineKind::kMissing); missing.count > 0) {
+      std::vector<Index> gappy;
+      for (const auto& entry : gaps_) gappy.push_back(entry.first);
       note_that("left out {} of {} rows for a missing value in {}: {}", missing.count, missing.count + rows_,
-                list_columns(std::vector(gaps_.begin(), gaps_.end()), names()), list(missing));
+                list_columns(gappy, names()), list(missing));
     }
     source.table = account();
     return source;
@@ -226,7 +228,10 @@ class Reader final : public TableReader {
     row_.resize(dim);
     rows_ = next_place_ = 0;
     rows_left_out_.clear();
-    sums_.assign(dim, {});
+    totals_.assign(dim, 0);
+    sizes_.assign(dim, 0);
+    summed_ = 0;
+    for (auto& entry : gaps_) entry.second = 0;
     far_ = FarValues(dim);
     written_.clear();
     whole_.clear();
@@ -264,7 +269,7 @@ class Reader final : public TableReader {
       }
       if (!its.has_numbers()) categories_.insert(column);
       used_.insert(std::lower_bound(used_.begin(), used_.end() - (response_ ? 1 : 0), column), column);
-      gaps_.insert(column);
+      gaps_[column];
       return true;
     });
     return used_.size() > before;
@@ -311,7 +316,7 @@ class Reader final : public TableReader {
     table_->numbers(used_, row_);
     for (const Index slot : written_) row_[slot] = kNaN;
     faults_.clear();
-    if (!std::ranges::all_of(row_, [](double value) { return is_finite(value); })) {
+    if (std::ranges::count_if(row_, [](double value) { return !is_finite(value); }) > 0) {
       for (Index slot = 0; slot < std::ssize(row_); ++slot) {
         if (!is_finite(row_[slot]) && std::isnan(row_[slot] = written_value(used_[slot])))
           faults_.push_back(used_[slot]);
@@ -349,7 +354,7 @@ class Reader final : public TableReader {
     const std::string_view text = table_->cell(column);
     if (options_.samples && is_missing(text)) {
       if (first_gap_.empty()) first_gap_ = place(column);
-      gaps_.insert(column);
+      ++gaps_[column];
       return;
     }
     const bool may_be_names = seen_.count == 0 && names().empty() && table_->delimiter && !options_.header;
@@ -363,10 +368,11 @@ class Reader final : public TableReader {
 
   void watch() {
     for (std::size_t slot = 0; slot < row_.size(); ++slot) {
-      if (std::isnan(row_[slot])) continue;
-      Sum& sum = sums_[slot];
-      sum = {sum.total + row_[slot], sum.count + 1, std::max(sum.largest, std::abs(row_[slot]))};
+      const double value = std::isnan(row_[slot]) ? 0 : row_[slot];
+      totals_[slot] += value;
+      sizes_[slot] += std::abs(value);
     }
+    ++summed_;
     std::erase_if(whole_, [&](Index slot) {
       const bool has_fraction =
           std::abs(row_[slot]) < 0x1p52 && row_[slot] != static_cast<double>(static_cast<Index>(row_[slot]));
@@ -377,9 +383,10 @@ class Reader final : public TableReader {
       return has_fraction;
     });
     for (auto& [slot, run] : runs_) run.see(row_[slot]);
-    if (columns_.contains(0) && columns_[0].kind == ColumnKind::kCategory) return;
-    const std::string_view label = table_->delimiter && used_[0] > 0 ? table_->cell(0) : "";
-    if (label.empty() || std::string_view("AMSTamst").find(label[0]) == std::string_view::npos || !is_summary(label))
+    if (!table_->delimiter || used_[0] == 0 || (columns_.contains(0) && kind(0) == ColumnKind::kCategory)) return;
+    const std::string_view label = table_->cell(0);
+    if (label.empty() || (label.back() >= '0' && label.back() <= '9') ||
+        std::string_view("AMSTamst").find(label[0]) == std::string_view::npos || !is_summary(label))
       return;
     summary_ = fmt::format("line {} is labelled {}", table_->line, quote(label));
     summary_row_ = seen_.count;
@@ -398,17 +405,17 @@ class Reader final : public TableReader {
     Index numbers = 0;
     bool holds_sum = false;
     for (Index slot = 0; slot < std::ssize(row_); ++slot) {
-      const Sum& sum = sums_[slot];
       if (std::isnan(row_[slot]) || is_category(used_[slot])) continue;
-      const double noise = table_->delimiter ? 0x1p-50 * sum.count : 8 * std::max(rounding(), 0x1p-52 * sum.count);
+      const double total = totals_[slot];
+      const auto count = static_cast<double>(summed_ - (gaps_.contains(used_[slot]) ? gaps_.at(used_[slot]) : 0));
+      const double noise = sizes_[slot] * std::max(table_->delimiter ? 0 : 8 * rounding(), 0x1p-52 * count);
       const double slack = last_digit(table_->cell(used_[slot]), table_->decimal) / 2;
-      const auto is_near = [&](double value, double scale) {
-        return is_finite(value) && std::abs(row_[slot] - value) <= slack + noise * scale;
+      const auto is_near = [&](double divisor) {
+        return is_finite(noise) && std::abs(row_[slot] - total / divisor) <= slack + noise / divisor;
       };
-      const bool is_sum = is_near(sum.total, std::max(std::abs(sum.total), sum.largest));
-      if (is_sum || is_near(sum.total / sum.count, sum.largest)) {
+      if (is_near(1) || is_near(count)) {
         ++numbers;
-        holds_sum = holds_sum || (is_sum && std::abs(sum.total) > sum.largest);
+        holds_sum = holds_sum || (is_near(1) && std::abs(total) > 2 * sizes_[slot] / count);
       } else if (!runs_.contains(slot) || !runs_.at(slot).start()) {  // The count of the rows may go on.
         return false;
       }
@@ -484,10 +491,6 @@ class Reader final : public TableReader {
     return joined({fields, {{"columns", columns}, {"names", used_names}, {"kinds", kinds}}, left_out});
   }
 
-  struct Sum {
-    double total = 0, count = 0, largest = 0;
-  };
-
   std::unique_ptr<Table> table_;
   ReadOptions options_;
   const Monitor& monitor_;
@@ -500,8 +503,8 @@ class Reader final : public TableReader {
   std::optional<Index> response_;
   std::optional<char> decimal_;  ///< If it is given, or the first rows show it.
   std::set<Index> categories_;
-  std::set<Index> gaps_;       ///< Those that cost a row.
-  std::vector<Index> faults_;  ///< Those without a number in this row.
+  std::map<Index, Index> gaps_;  ///< Those that cost a row, with the count.
+  std::vector<Index> faults_;    ///< Those without a number in this row.
   std::map<std::string, std::vector<Index>> left_out_;
   std::vector<Index> unexplained_;
   Index set_aside_ = 0;
@@ -510,8 +513,9 @@ class Reader final : public TableReader {
   std::vector<Index> written_;  ///< Those that a plain number does not fill.
   std::vector<Index> whole_;
   std::vector<Index> features_;
-  std::map<Index, Run> runs_;  ///< Of those that may be identifiers.
-  std::vector<Sum> sums_;
+  std::map<Index, Run> runs_;           ///< Of those that may be identifiers.
+  std::vector<double> totals_, sizes_;  ///< The sums of the values, and of their magnitudes.
+  Index summed_ = 0;
   FarValues far_;
 
   State state_ = State::kReading;

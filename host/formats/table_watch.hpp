@@ -54,7 +54,9 @@ class FarValues {
       if (first_lines_.size() == kFirstRows || std::ssize(first_) > kFirstValues) settle();
       return;
     }
-    for (Index j = 0; j < dim_; ++j) {
+    Index outer = 0;
+    for (Index j = 0; j < dim_; ++j) outer += std::abs(row[j] - centers_[j]) > floors_[j] ? 1 : 0;
+    for (Index j = 0; outer > 0 && j < dim_; ++j) {
       if (std::abs(row[j] - centers_[j]) > floors_[j]) add(j, row[j], line);
     }
   }

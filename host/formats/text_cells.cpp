@@ -52,7 +52,7 @@ std::string lower_case(std::string_view text) {
 }
 
 std::optional<double> parse_number(std::string_view text, char decimal) {
-  const bool typeset_minus = text.starts_with(kMinusSign);
+  const bool typeset_minus = text.starts_with(kMinusSign[0]) && text.starts_with(kMinusSign);
   if (typeset_minus || text.starts_with('+')) {
     text.remove_prefix(typeset_minus ? kMinusSign.size() : 1);
     if (text.starts_with('-')) return std::nullopt;
@@ -232,7 +232,9 @@ bool split_fields(std::string_view line, char delimiter, std::vector<TextField>&
       fields.push_back({trim(line.substr(start + 1, close - start - 1)), true});
     } else {
       while (at < line.size() && !is_delimiter(line[at])) ++at;
-      fields.push_back({trim(line.substr(start, at - start))});
+      const std::string_view text = {line.data() + start, at - start};
+      const auto is_bare = [](char c) { return static_cast<signed char>(c) > ' '; };
+      fields.push_back({!text.empty() && is_bare(text.front()) && is_bare(text.back()) ? text : trim(text)});
     }
     if (at == line.size()) return true;
     ++at;

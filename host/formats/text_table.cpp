@@ -68,7 +68,8 @@ class TextTable final : public Table {
       }
       const std::string_view text = now.fields[columns[i]].text;
       values[i] = parse_number(text, decimal).value_or(kNaN);
-      if (digits_ < kDoubleDigits && std::ssize(text) > digits_) digits_ = std::max(digits_, significant_digits(text));
+      if (!options_.samples && digits_ < kDoubleDigits && std::ssize(text) > digits_)
+        digits_ = std::max(digits_, significant_digits(text));
     }
   }
 
@@ -116,8 +117,11 @@ class TextTable final : public Table {
     std::vector<const Line*> plain, with_hashed;
     for (const Line* one : all) {
       if (one->kind == Line::Kind::kContent) plain.push_back(one);
-      if (one->kind == Line::Kind::kHash && plain.empty())
+      if (one->kind == Line::Kind::kHash && plain.empty()) {
         comments.push_back({one->text.substr(one->text.find('#') + 1), one->number});
+        if (const std::size_t colon = one->text.find(": "); colon != std::string::npos && !options_.known_names.empty())
+          comments.push_back({one->text.substr(colon + 2), one->number});
+      }
       if (one->kind >= Line::Kind::kHash && !plain.empty()) with_hashed.push_back(one);
     }
     if (plain.empty()) context_.refuse("holds no numbers, only blank lines and comments; check the file");

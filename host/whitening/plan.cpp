@@ -83,7 +83,7 @@ SweepPlan::SweepPlan(Inputs sweep_inputs, SweepOptions given, Shard shard, const
 }
 
 void warn_of_unused_counts(const SweepOptions& given, const Monitor& monitor) {
-  const auto is_unused = [&](Index SweepOptions::*count, Index used) {
+  const auto is_unused = [&](Index SweepOptions::* count, Index used) {
     return given.*count != used && given.*count != SweepOptions().*count;
   };
   if (given.replay && (is_unused(&SweepOptions::layers, given.replay->layers()) ||
