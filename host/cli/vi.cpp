@@ -74,7 +74,7 @@ std::string vi_summary(const Regression& regression, const RegressionOptions& mo
                                 ? ""
                                 : fmt::format("noise variance = {:.6g} of the response's, {}\n", result.noise_variance,
                                               model.noise_variance ? "as given" : "by the highest evidence");
-  const std::string posterior = fmt::format(
+  std::string posterior = fmt::format(
       "{} regression: {}, {} coefficients\n\n{}\nAn effect is the change in {} for one unit of its feature;\nmean and "
       "sd are those of its standardised coefficient.\n{}\n",
       model.model, counted(regression.rows(), "row"), regression.dim(), posterior_table(regression.names(), result),

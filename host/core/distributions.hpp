@@ -50,7 +50,8 @@ inline StudentPoint student_at(double t, Index degrees) {
   const double density = term * std::sqrt(n * x) / 2;
   const double both = 1 - sine * sum - (is_odd ? 2 * std::numbers::inv_pi * std::atan(size / std::sqrt(n)) : 0);
   if (!(both < kCancelled)) return {both / 2, density};
-  for (sum = 0; term > 1e-13 * sum && term > 1e-305;) add_term();
+  sum = 0;
+  while (term > 1e-13 * sum && term > 1e-305) add_term();
   return {sine * sum / 2, density};
 }
 

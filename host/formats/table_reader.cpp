@@ -81,6 +81,7 @@ class Reader final : public TableReader {
     if (!unexplained_.empty()) note_that("also left out {}", list_columns(unexplained_, names()));
     if (const Lines missing = count_of(LineKind::kMissing); missing.count > 0) {
       std::vector<Index> gappy;
+      gappy.reserve(gaps_.size());
       for (const auto& entry : gaps_) gappy.push_back(entry.first);
       note_that("left out {} of {} rows for a missing value in {}: {}", missing.count, missing.count + rows_,
                 list_columns(gappy, names()), list(missing));
@@ -178,11 +179,11 @@ class Reader final : public TableReader {
       }
       const bool is_leading = column == std::ssize(dormant_);
       const bool is_margin = is_leading && !is_named(column);
-      if (is_listed || is_category(column)) {
-        used_.push_back(column);
-      } else if (its.kind == ColumnKind::kEmpty && (options_.samples && !options_.narrow ? true : is_margin)) {
+      const bool is_chosen = is_listed || is_category(column);
+      if (!is_chosen && its.kind == ColumnKind::kEmpty && ((options_.samples && !options_.narrow) || is_margin)) {
         dormant_.push_back(column);
-      } else if (column < labels || !(is_feature(column, is_leading) || its.kind == ColumnKind::kEmpty)) {
+      } else if (!is_chosen &&
+                 (column < labels || !(is_feature(column, is_leading) || its.kind == ColumnKind::kEmpty))) {
         const bool is_label = column < labels || !options_.samples;
         const std::string content = its.kind <= ColumnKind::kWhole ? "as pandas and R write them" : its.content;
         if (!options_.narrow) {
@@ -318,8 +319,8 @@ class Reader final : public TableReader {
     faults_.clear();
     if (std::ranges::count_if(row_, [](double value) { return !is_finite(value); }) > 0) {
       for (Index slot = 0; slot < std::ssize(row_); ++slot) {
-        if (!is_finite(row_[slot]) && std::isnan(row_[slot] = written_value(used_[slot])))
-          faults_.push_back(used_[slot]);
+        if (!is_finite(row_[slot])) row_[slot] = written_value(used_[slot]);
+        if (std::isnan(row_[slot])) faults_.push_back(used_[slot]);
       }
     }
     if (seen_.count == 0) {

@@ -309,6 +309,7 @@ void expand(Spool<double>& values, TableReader& reader, const std::map<Index, Cl
   check_fits_in_memory(static_cast<double>(rows * std::max<Index>(dim - layout.row_size(), 0)) * sizeof(double),
                        data.origin + "the indicators of its categories", "leave out those with many levels");
   std::vector<char> is_category;
+  is_category.reserve(layout.columns.size());
   for (const Index column : layout.columns) is_category.push_back(classes.contains(column) ? 1 : 0);
   data.design.reserve(rows * dim);
   data.response.reserve(rows);
