@@ -16,8 +16,10 @@ haarflow_layer(whitening whitening
   analysis.cpp analysis_export.cpp bench.cpp bounds.cpp scan.cpp sweep_checkpoint.cpp sweep_folder.cpp sweep_job.cpp
   sweep_ranks.cpp sweep_tables.cpp)
 haarflow_layer(flow flow
-  architecture.cpp checkpoint.cpp evaluate.cpp linear.cpp model.cpp network.cpp optimizer.cpp plan.cpp resident_data.cpp
-  sample.cpp study_job.cpp study_networks.cpp study_plan.cpp study_ranks.cpp train_job.cpp trainer.cpp)
+  architecture.cpp checkpoint.cpp comparison.cpp evaluate.cpp linear.cpp model.cpp network.cpp optimizer.cpp plan.cpp
+  resident_data.cpp sample.cpp study_job.cpp study_networks.cpp study_plan.cpp study_ranks.cpp table_file.cpp
+  table_sample.cpp train_job.cpp trainer.cpp)
+haarflow_layer(flow table_model column_map.cpp mixture.cpp mixture_fit.cpp table_fit.cpp table_model.cpp table_rules.cpp)
 haarflow_layer(vi regression regression.cpp)
 haarflow_layer(vi vi black_box.cpp black_box_mode.cpp black_box_target.cpp descents.cpp model.cpp optimum.cpp predict.cpp)
 haarflow_layer(report report

@@ -22,7 +22,7 @@ haarflow_cases(dataset -O0
   dataset/download_test.cpp dataset/images_test.cpp dataset/model_files_test.cpp dataset/table_test.cpp)
 haarflow_cases(job -O1
   analysis/analyze_test.cpp analysis/export_test.cpp analysis/support.cpp black_box/black_box_test.cpp
-  cluster/jobs_test.cpp cluster/tally_test.cpp flow/couplings_test.cpp flow/density_test.cpp
+  cluster/jobs_test.cpp cluster/tally_test.cpp flow/couplings_test.cpp flow/density_test.cpp flow/mixture_test.cpp
   kernels/host_resources_test.cpp scan/scan_test.cpp vi/evidence_test.cpp whitening/statistics_test.cpp)
 haarflow_cases(page -O0
   report/figures_test.cpp report/folder_test.cpp study/linear_test.cpp study/pages_test.cpp study/study_test.cpp)

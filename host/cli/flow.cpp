@@ -99,6 +99,7 @@ std::string flow_train_command(Parser& parser, Console& console) {
   parser.add("Network and training", checkpoints.fields());
   parser.parse({"data"});
   Device& device = console.open_device(Console::Precision::kSingle);
+  data.options.categories = options.network != "paper" && options.whiten != false;
   const auto [rows, test] = data.load_for_training(parser, console, checkpoints.resume);
   console.begin_work();
   const TrainingRun run = write_flow(device, rows, test, options, console.output, checkpoints, console.monitor());
@@ -111,7 +112,8 @@ std::string flow_study_command(Parser& parser, Console& console) {
   JobOptions job = {.ranks = world()};
   data.add_to(parser, true);
   parser.add("Networks and training", options.fields());
-  parser.add("Networks and training", without(options.train.fields(), {"depth", "coupling"}));
+  parser.add("Networks and training", without(options.train.paper_fields(), {"depth", "coupling"}));
+  data.options.categories = false;
   parser.add("Long runs; under mpirun the ranks share the work", job.fields());
   parser.parse({"data"});
   Device& device = console.open_device(Console::Precision::kSingle);
@@ -130,6 +132,7 @@ std::string flow_linear_command(Parser& parser, Console& console) {
   DataArguments data;
   LinearOptions options;
   data.add_to(parser, false);
+  data.options.categories = false;
   parser.add("Training", options.fields());
   parser.parse({"data"});
   if (data.options.transpose) console.warn("--transpose and --no-transpose have no effect: pixels are taken as stored");
@@ -174,6 +177,8 @@ std::string flow_evaluate_command(Parser& parser, Console& console) {
         line.help.empty() || (line.name == "flow_loss" && e.outliers == 0) ? NAN : *std::get<double*>(line.value);
     if (!std::isnan(value)) text += fmt::format("{:<15}{:>12.6g}  {}\n", line.name, value, line.help);
   }
+  if (e.flagged > 0)
+    text += fmt::format("\nFlagged: {}, for breaking a rule that the training rows kept.\n", counted(e.flagged, "row"));
   if (e.outliers > 0) {
     text += '\n' +
             paragraph(fmt::format("For {} the flow's density is under a millionth of the Gaussian's, which stands in "
@@ -189,12 +194,13 @@ std::string flow_evaluate_command(Parser& parser, Console& console) {
 
 std::string flow_sample_command(Parser& parser, Console& console) {
   std::filesystem::path model;
-  std::filesystem::path latents;
+  std::filesystem::path latents, given;
   SampleOptions options;
   parser.add("Flow", {{"DIR", &model, kModelHelp}});
   parser.add("Latents", options.fields());
   parser.add("Latents",
              {{"latents", &latents, "Take these instead, as `haarflow flow evaluate --latents` writes them"}});
+  parser.add("Flow", {{"given", &given, "A table with the columns that the flow is conditioned on"}});
   parser.parse({"DIR", "out"});
   for (const char* name : {"count", "temperature"}) {
     if (!latents.empty() && parser.given(name))
@@ -202,6 +208,7 @@ std::string flow_sample_command(Parser& parser, Console& console) {
   }
   const Flow flow = Flow::load(model);
   Device& device = console.open_device(Console::Precision::kSingle);
+  if (!given.empty()) options.given = flow.read_given(given, {}, console.monitor());
   console.begin_work();
   const std::int64_t count = write_samples(device, flow, options, console.output, latents, console.monitor());
   const double temperature = options.temperature.value_or(flow.default_temperature());

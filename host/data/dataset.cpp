@@ -95,6 +95,53 @@ std::vector<Index> match_by_place(const Columns& held, const Columns& fitted, co
   return found;
 }
 
+/// The label's place among the levels, or -1. In a column of numbers, one that is none of them is that place itself, as
+/// sample_flow() gives it; and in an array without names it always is.
+double code_of(const std::string& label, const std::vector<std::string>& levels, bool is_number, bool has_names) {
+  const std::optional<double> number = parse_number(label, '.');
+  const bool is_code = is_number && number && *number >= 0 && *number < static_cast<double>(levels.size()) &&
+                       *number == std::round(*number);
+  if (is_code && !has_names) return *number;
+  auto found = std::ranges::find(levels, label);
+  const auto is_alike = [&](const std::string& level) {
+    return (number && number == parse_number(level, '.')) || bare(label) == bare(valid_utf8(level));
+  };
+  if (found == levels.end()) found = std::ranges::find_if(levels, is_alike);
+  if (found != levels.end()) return static_cast<double>(found - levels.begin());
+  return is_code && std::ranges::none_of(levels, is_whole_number) ? *number : -1;
+}
+
+/// `table` has the columns of `fitted`, in their order.
+Dataset recoded(const Dataset& table, const Columns& fitted) {
+  std::shared_ptr<Dataset::Parts> result;
+  const Columns& held = table.parts().columns;
+  for (Index j = 0; j < table.dim(); ++j) {
+    const Index place = held.places[j];
+    if (!fitted.is_text(fitted.places[j])) {
+      if (held.is_text(place))
+        reject("{}: {} holds text, but the model needs numbers", table.parts().name,
+               describe_column(place, held.names));
+      continue;
+    }
+    const std::vector<std::string>& levels = fitted.levels.at(fitted.places[j]);
+    const std::vector<std::string>* labels = held.levels.contains(place) ? &held.levels.at(place) : nullptr;
+    if (labels != nullptr && *labels == levels) continue;
+    if (!result) result = std::make_shared<Dataset::Parts>(table.parts());
+    std::map<double, double> codes;
+    for (Index row = 0; row < table.count(); ++row) {
+      double& value = std::get<std::vector<double>>(result->values)[row * table.dim() + j];
+      const auto [entry, is_new] = codes.try_emplace(value, -1);
+      if (is_new && labels == nullptr)
+        entry->second = code_of(fmt::to_string(value), levels, true, !held.names.empty());
+      if (is_new && labels != nullptr && value >= 0)
+        entry->second = code_of((*labels)[static_cast<Index>(value)], levels, false, !held.names.empty());
+      value = entry->second;
+    }
+    result->columns.levels[place] = levels;
+  }
+  return result ? Dataset(result) : table;
+}
+
 Dataset as_images(const Dataset::Parts& table) {
   if (table.dim != kImageDim) {
     reject(
@@ -115,7 +162,7 @@ Dataset as_images(const Dataset::Parts& table) {
 }  // namespace
 
 Dataset Dataset::from_table(std::span<const double> values, std::int64_t dim) {
-  check_dim(dim, kInMemory);
+  if (dim != 1) check_dim(dim, kInMemory);
   const auto other = std::ranges::find_if(values, [](double value) { return !is_finite(value); });
   if (other != values.end()) {
     const Index place = other - values.begin();
@@ -184,6 +231,34 @@ Dataset select_columns(const Dataset& table, std::span<const Index> columns) {
   return Dataset(result);
 }
 
+void transpose_images(Dataset::Parts& images) {
+  const auto transpose = []<class T>(std::vector<T>& pixels) {
+    std::array<T, kImageDim> stored;
+    for (auto image = pixels.begin(); image != pixels.end(); image += kImageDim) {
+      std::copy_n(image, kImageDim, stored.begin());
+      for (Index i = 0; i < kImageSide; ++i) {
+        for (Index j = 0; j < kImageSide; ++j) image[i * kImageSide + j] = stored[j * kImageSide + i];
+      }
+    }
+  };
+  std::visit(transpose, images.values);
+  images.transposed = !images.transposed;
+}
+
+Dataset numbers_of(const Dataset& data, const Monitor& monitor) {
+  const Columns& columns = data.parts().columns;
+  std::vector<Index> kept, others;
+  for (Index j = 0; j < std::ssize(columns.places); ++j)
+    columns.is_text(columns.places[j]) ? others.push_back(columns.places[j]) : kept.push_back(j);
+  if (!others.empty())
+    warn(monitor, "{}: left out the text of {}", data.parts().name, list_columns(others, columns.names));
+  check_dim(data.dim() - std::ssize(others), data.parts().name);
+  if (columns.levels.empty()) return data;
+  const auto numbers = std::make_shared<Dataset::Parts>(select_columns(data, kept).parts());
+  numbers->columns.levels.clear();
+  return Dataset(numbers);
+}
+
 std::string fingerprint(const Dataset& data) {
   const Dataset::Parts& parts = data.parts();
   Sha256 digest;
@@ -211,8 +286,7 @@ std::vector<Index> match_columns(const Columns& held, const Columns& fitted, con
   if (held.places.size() == fitted.places.size()) return indices_below(std::ssize(held.places));
   reject(
       "{}: has {} column(s), {} of them read, but the model was fitted to {} of a file with {}: {}; give a file as "
-      "wide "
-      "as that one, or with just those columns",
+      "wide as that one, or with just those columns",
       name, held.width, held.places.size(), fitted.places.size(), fitted.width,
       list_columns(fitted.places, fitted.names));
 }
@@ -225,7 +299,8 @@ Dataset conform(const Dataset& data, const Columns& columns) {
            columns.places.size());
   }
   const std::vector<Index> found = match_columns(parts.columns, columns, parts.name);
-  return found == indices_below(std::ssize(parts.columns.places)) ? data : select_columns(data, found);
+  return recoded(found == indices_below(std::ssize(parts.columns.places)) ? data : select_columns(data, found),
+                 columns);
 }
 
 }  // namespace haarflow

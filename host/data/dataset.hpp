@@ -11,6 +11,15 @@ struct Columns {
   std::vector<Index> places = {};       ///< Each one's place in the file, from 0.
   std::vector<std::string> names = {};  ///< Of all the file's columns, from its header; or empty.
   Index width = 0;                      ///< The count of the file's columns.
+  /// By their places, of categories and booleans: the labels for which their values 0, 1, 2, ... stand. -1 is another.
+  std::map<Index, std::vector<std::string>> levels = {};
+
+  /// Whether it is a category. A boolean is a number too.
+  bool is_text(Index place) const {
+    if (!levels.contains(place)) return false;
+    const std::vector<std::string>& labels = levels.at(place);
+    return labels.size() != 2 || parse_boolean(labels[0]) != false || parse_boolean(labels[1]) != true;
+  }
 };
 
 struct Dataset::Parts {
@@ -41,9 +50,17 @@ Dataset select_rows(const Dataset& data, std::span<const Index> rows);
 /// These of a table's columns, counted from 0 among those that it holds, in this order.
 Dataset select_columns(const Dataset& table, std::span<const Index> columns);
 
+/// Without a table's categories, of which it warns, and with its booleans as numbers. Throws InvalidArgument if fewer
+/// than two columns are left.
+Dataset numbers_of(const Dataset& data, const Monitor& monitor);
+
+/// Swaps the rows and columns of every image, and notes it in `transposed`.
+void transpose_images(Dataset::Parts& images);
+
 /// `data` as a flow takes it that was fitted to images (no `columns.places`), or to these columns of a table. Columns
 /// are found by name if both files name them, and otherwise by place: in a file as wide as that one, or in one that
-/// holds just those columns. Throws InvalidArgument, saying what differs, if that cannot be done.
+/// holds just those columns. A category gets the values of `columns`. Throws InvalidArgument, saying what differs, if
+/// that cannot be done.
 Dataset conform(const Dataset& data, const Columns& columns);
 
 /// Reads a file and conforms it. Only the columns that the flow uses are read, so a fault in another costs no row; and

@@ -164,21 +164,6 @@ void read_rows(ArrayReader& samples, RowKind kind, Dataset::Parts& data, const M
   count_rows(data, dim);
 }
 
-/// Swaps the rows and columns of every image, and notes it in `transposed`.
-void transpose_images(Dataset::Parts& images) {
-  const auto transpose = []<class T>(std::vector<T>& pixels) {
-    std::array<T, kImageDim> stored;
-    for (auto image = pixels.begin(); image != pixels.end(); image += kImageDim) {
-      std::copy_n(image, kImageDim, stored.begin());
-      for (Index i = 0; i < kImageSide; ++i) {
-        for (Index j = 0; j < kImageSide; ++j) image[i * kImageSide + j] = stored[j * kImageSide + i];
-      }
-    }
-  };
-  std::visit(transpose, images.values);
-  images.transposed = !images.transposed;
-}
-
 /// Warns of floats that look like bytes, and of bytes that look like floats.
 void warn_of_scale(const Dataset::Parts& images, const Monitor& monitor) {
   constexpr float kFarAboveOne = 16;  // Standardised pixels and a flow's samples stay below it.
@@ -209,7 +194,7 @@ class DatasetReader {
           "a flow scales its data itself and adds its own noise; leave standardize and noise out of the options for "
           "its file");
     }
-    read_options_.may_be_one_column = false;
+    read_options_.may_be_one_column = read_options_.decimal == ',';
     read_options_.samples = true;
     read_options_.lists_rows = true;
     if (!wants_table()) return;
@@ -289,18 +274,55 @@ class DatasetReader {
   }
 
   std::vector<WantedColumn> needed_columns(const ArrayLayout& layout) const {
-    std::vector<Index> places = match_columns(columns_of(layout), *fitted_, data_.name);
-    std::ranges::sort(places);
     std::vector<WantedColumn> wanted;
-    wanted.reserve(places.size());
-    for (const Index place : places) wanted.push_back({layout.columns[place]});
+    for (const Index found : match_columns(columns_of(layout), *fitted_, data_.name)) {
+      const Index place = fitted_->places[wanted.size()];
+      wanted.push_back({layout.columns[found], text_columns_.contains(layout.columns[found]) && fitted_->is_text(place)
+                                                   ? fitted_->levels.at(place)
+                                                   : std::vector<std::string>()});
+    }
+    std::ranges::sort(wanted, {}, &WantedColumn::column);
     return wanted;
   }
 
+  /// Gives a table's categories the order of their labels.
+  void name_levels(const TableReader& reader) {
+    for (Index j = 0; j < data_.dim; ++j) {
+      const Index place = data_.columns.places[j];
+      if (const Column& column = reader.column(place); column.kind == ColumnKind::kBoolean && read_options_.level) {
+        data_.columns.levels[place].assign(column.truths.begin(), column.truths.end());
+      }
+      if (!codes_.contains(place)) continue;
+      std::vector<std::string>& labels = data_.columns.levels[place];
+      std::vector<double> ranks(codes_[place].size());
+      for (const auto& [label, code] : codes_[place]) {
+        ranks[code] = static_cast<double>(labels.size());
+        labels.push_back(label);
+      }
+      auto& values = std::get<std::vector<double>>(data_.values);
+      for (Index at = j; at < std::ssize(values); at += data_.dim) values[at] = ranks[static_cast<Index>(values[at])];
+    }
+  }
+
   void read_table(std::unique_ptr<Table> table) {
+    // Text beside about 784 columns labels images.
+    const bool may_be_images = table->layout.width >= kImageDim && table->layout.width < kImageDim + 8;
+    if (wants_table() ? !fitted_->levels.empty()
+                      : options_.categories && !options_.file.as_release_0_1 && !may_be_images) {
+      for (const Index place : indices_below(wants_table() ? table->layout.width : 0)) {
+        if (table->delimiter || table->labels.contains(place)) text_columns_.insert(place);
+      }
+      read_options_.gaps_are_levels = true;
+      read_options_.level = [this](Index column, std::string_view label) {
+        auto& codes = codes_[column];
+        const auto found = codes.find(label);
+        return static_cast<double>(
+            (found != codes.end() ? found : codes.emplace(label, std::ssize(codes)).first)->second);
+      };
+    }
     const std::unique_ptr<TableReader> reader = make_table_reader(std::move(table), read_options_, monitor_);
     read_samples(*reader, [&] { return kind_of_rows(*reader); });
-    if (data_.is_images()) drop_labels(data_, data_.columns, monitor_);
+    data_.is_images() ? drop_labels(data_, data_.columns, monitor_) : name_levels(*reader);
   }
 
   RowKind kind_of_rows(const ArrayReader& reader) const {
@@ -369,7 +391,7 @@ class DatasetReader {
       if (reader.layout().row_size() > kMaxDim) check_dim(reader.layout().row_size(), what);
       data_.columns = columns_of(reader.layout());
       read_rows(reader, kind(), data_, monitor_);
-    } while (reader.restart());
+    } while (reader.restart() && (codes_.clear(), true));
     if (data_.is_images() && !reader.first_gap().empty()) {
       reject("{}: {} is missing, but an image needs every pixel; fill it in, or remove the row", data_.name,
              reader.first_gap());
@@ -380,7 +402,6 @@ class DatasetReader {
       data_ =
           Dataset::Parts(select_columns(Dataset(std::make_shared<Dataset::Parts>(std::move(data_))), features).parts());
     }
-    check_dim(data_.dim, what);
     data_.source = reader.finish();
     if (data_.count == 0)
       reject("{}: every row has a missing value; leave out the emptiest columns with ⟨drop⟩", data_.name);
@@ -404,6 +425,8 @@ class DatasetReader {
   const Monitor& monitor_;
   ReadOptions read_options_;
   Dataset::Parts data_;
+  std::set<Index> text_columns_;                                      ///< Those that can hold a flow's labels.
+  std::map<Index, std::map<std::string, Index, std::less<>>> codes_;  ///< Of each category's labels, as they are met.
   bool named_like_emnist_ = false;
   bool is_emnist_ = false;
   std::string split_;  ///< As the file's name says, or empty.

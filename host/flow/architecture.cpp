@@ -1,4 +1,5 @@
 #include "host/flow/architecture.hpp"
+#include "kernels/api/blas.hpp"
 #include "kernels/api/factories.hpp"
 #include "kernels/common/flow/actnorm.hpp"
 #include "kernels/common/flow/batches.hpp"
@@ -148,9 +149,9 @@ Architecture Architecture::for_images(Index depth, Index hidden, const Coupling&
   return architecture;
 }
 
-Architecture Architecture::for_tables(Index dim, Index depth, Index hidden, const Coupling& coupling) {
+Architecture Architecture::for_tables(Index dim, Index depth, Index hidden, const Coupling& coupling, Index context) {
   Architecture architecture;
-  const BlockShape shape = with_coupling({.channels = dim, .hidden = hidden}, coupling);
+  const BlockShape shape = with_coupling({.channels = context + dim, .hidden = hidden, .context = context}, coupling);
   for (Index block = 0; block < depth; ++block) architecture.add(shape);
   return architecture;
 }
@@ -162,7 +163,7 @@ void Architecture::add(const BlockShape& shape, std::vector<std::int32_t> order)
 }
 
 void Design::check() const {
-  check_dim(dim, "the data");
+  check_dim(context + dim, "the data");
   if (images && depth > kImageBlocks) {
     reject("⟨depth⟩ is {}, but the network for images has {} blocks", depth, kImageBlocks);
   }
@@ -175,7 +176,7 @@ void Design::check() const {
 
 Architecture Design::architecture() const {
   return images ? Architecture::for_images(depth, hidden, coupling)
-                : Architecture::for_tables(dim, depth, hidden, coupling);
+                : Architecture::for_tables(dim, depth, hidden, coupling, context);
 }
 
 Weights initial_weights(const Architecture& architecture, std::uint64_t seed, ThreadPool& pool) {
@@ -192,14 +193,20 @@ Weights initial_weights(const Architecture& architecture, std::uint64_t seed, Th
     std::ranges::fill(parameters.subspan(shape.gammas(), shape.channels), kUnitGamma);
     draw_shared(seed, index, shape, parameters);
 
-    std::vector<double> q(shape.channels * shape.channels);
-    cpu->whitening<double>().haar({.group = Group::kSpecialOrthogonal,
-                                   .seed = seed,
-                                   .dim = shape.channels,
-                                   .range = {.first_layer = index},
-                                   .count = 1,
-                                   .rotations = {q.data(), std::ssize(q)}});
-    std::ranges::transform(q, &weights.rotations[block.first_rotation], [](double x) { return static_cast<float>(x); });
+    const Index turned = shape.channels - shape.context;
+    std::vector<double> q(turned * turned, 1);
+    if (turned > 1) {
+      cpu->whitening<double>().haar({.group = Group::kSpecialOrthogonal,
+                                     .seed = seed,
+                                     .dim = turned,
+                                     .range = {.first_layer = index},
+                                     .count = 1,
+                                     .rotations = {q.data(), std::ssize(q)}});
+    }
+    const auto rotation = blas::dense(&weights.rotations[block.first_rotation], shape.channels, shape.channels);
+    for (Index j = 0; j < shape.context; ++j) rotation(j, j) = 1;
+    for (Index at = 0; at < turned * turned; ++at)
+      rotation(shape.context + at / turned, shape.context + at % turned) = static_cast<float>(q[at]);
   }
   return weights;
 }

@@ -56,13 +56,15 @@ class Architecture {
   /// The last `depth` blocks of the network of Draxler, Schnörr and Köthe (2022), appendix A.1: 8 after one
   /// down-sampling, 8 after another, and 4 dense ones of this width.
   static Architecture for_images(Index depth, Index hidden, const Coupling& coupling = {});
-  static Architecture for_tables(Index dim, Index depth, Index hidden, const Coupling& coupling = {});
+  static Architecture for_tables(Index dim, Index depth, Index hidden, const Coupling& coupling = {},
+                                 Index context = 0);
 
   void add(const BlockShape& shape, std::vector<std::int32_t> order = {});
 
   const std::vector<Block>& blocks() const { return blocks_; }
   Index depth() const { return std::ssize(blocks_); }
-  Index dim() const { return blocks_.front().shape.features(); }
+  Index dim() const { return blocks_.front().shape.features(); }  ///< With the context.
+  Index context() const { return blocks_.front().shape.context; }
   Index parameters() const { return parameters_; }
   Index rotation_entries() const { return rotation_entries_; }
 
@@ -79,6 +81,7 @@ struct Design {
   Index depth = 0;
   Index hidden = 0;
   Coupling coupling = Coupling();
+  Index context = 0;  ///< Features before those of `dim`, as in BlockShape.
 
   /// Throws InvalidArgument, naming the option, for a design that cannot be built or would not fit in memory.
   void check() const;

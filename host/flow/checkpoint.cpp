@@ -52,9 +52,10 @@ class Reader {
       file_.refuse(
           "is a safetensors file, but not a flow that haarflow trained; give the folder of `haarflow flow train`");
     }
-    if (number<Index>("format") != kCheckpointFormat) {
-      file_.refuse(fmt::format("is in checkpoint format {}, and this version reads format {}; use a later haarflow",
-                               text("format"), kCheckpointFormat));
+    if (const auto format = number<Index>("format"); format < 1 || format > kCheckpointFormat) {
+      file_.refuse(
+          fmt::format("is in checkpoint format {}, and this version reads up to format {}; use a later haarflow",
+                      text("format"), kCheckpointFormat));
     }
   }
 
@@ -90,6 +91,9 @@ Design read_design(const Reader& reader) {
   Design design = {reader.text("kind") == "images", reader.number<Index>("dim"), reader.number<Index>("depth"),
                    reader.number<Index>("hidden"), Coupling{reader.text("coupling")}};
   if (design.images ? design.dim != kImageDim : reader.text("kind") != "table") reader.refuse("its kind is unknown");
+  if (reader.number<Index>("format") > 1) design.context = reader.number<Index>("context");
+  if (design.dim < 1 || design.context < 0 || (design.images && reader.number<Index>("format") > 1))
+    reader.refuse("its sizes are out of range");
   Coupling& coupling = design.coupling;
   if (std::ranges::count(coupling_names(), coupling.name) == 0) {
     reader.file().refuse(fmt::format("has the coupling {}, which this version does not know; use a later haarflow",
@@ -134,9 +138,10 @@ Normalization read_normalization(const Reader& reader, const Design& design) {
   return normalization;
 }
 
-Columns read_columns(const Reader& reader, Index dim) {
-  Columns columns = {.places = reader.file().read<Index>("columns", {dim}), .width = reader.number<Index>("width")};
-  if (std::ranges::min(columns.places) < 0 || std::ranges::max(columns.places) >= columns.width) {
+Columns read_columns(const Reader& reader, const std::vector<Index>& shape) {
+  Columns columns = {.places = reader.file().read<Index>("columns", shape), .width = reader.number<Index>("width")};
+  if (columns.places.empty() || std::ranges::min(columns.places) < 0 ||
+      std::ranges::max(columns.places) >= columns.width) {
     reader.refuse("its columns lie outside the table");
   }
   if (!reader.file().metadata().contains("column.0")) return columns;
@@ -146,13 +151,19 @@ Columns read_columns(const Reader& reader, Index dim) {
 
 Flow::Parts read_flow(const Reader& reader) {
   const Design design = read_design(reader);
+  const bool has_model = reader.number<Index>("format") > 1;
   Flow::Parts flow = {design,
                       read_weights(reader, design.architecture()),
-                      read_normalization(reader, design),
-                      design.images ? Columns() : read_columns(reader, design.dim),
+                      has_model ? Normalization() : read_normalization(reader, design),
+                      design.images
+                          ? Columns()
+                          : read_columns(reader, has_model ? reader.file().shape("columns") : std::vector{design.dim}),
                       {},
                       reader.number<double>("noise"),
                       reader.number<double>("gaussian_share")};
+  if (has_model) flow.table = read_table_model(reader.file(), flow.columns);
+  if (has_model && (!flow.table || flow.table->dim() != design.dim || flow.table->context != design.context))
+    reader.refuse("its columns do not fit its mixture or its blocks");
   if (reader.file().metadata().contains("transpose")) flow.asked_to_transpose = reader.text("transpose") == "true";
   if (!(flow.gaussian_share >= 0 && flow.gaussian_share < 1)) reader.refuse("its gaussian_share is not a share");
   if (!(flow.noise >= 0 && is_finite(flow.noise))) reader.refuse("its noise is not a deviation");
@@ -179,7 +190,7 @@ void write_checkpoint(const Append& append, const Checkpoint& checkpoint, const 
   const auto& [flow, state] = checkpoint;
   const Design& design = flow.design;
   TensorMetadata metadata = {{"program", "haarflow"},
-                             {"format", fmt::to_string(kCheckpointFormat)},
+                             {"format", flow.table ? "2" : "1"},
                              {"kind", design.images ? "images" : "table"},
                              {"dim", fmt::to_string(design.dim)},
                              {"depth", fmt::to_string(design.depth)},
@@ -212,6 +223,8 @@ void write_checkpoint(const Append& append, const Checkpoint& checkpoint, const 
   add("normalization.scale", flow.normalization.scale);
   add("normalization.cholesky", flow.normalization.cholesky, {design.dim, design.dim});
   add("columns", flow.columns.places);
+  std::list<std::vector<double>> storage;
+  if (flow.table) add_table_model(*flow.table, flow.columns, metadata, tensors, storage);
   add("training.first_moments", state.adam.first_moments);
   add("training.second_moments", state.adam.second_moments);
   add("training.losses", state.losses);

@@ -217,9 +217,10 @@ void check_linear(const LinearOptions& options) {
 
 }  // namespace
 
-LinearFit fit_linear(Device& device, const Dataset& data, const LinearOptions& options, const Monitor& monitor) {
+LinearFit fit_linear(Device& device, const Dataset& given, const LinearOptions& options, const Monitor& monitor) {
   constexpr double kMatrices = 6;
   const Stopwatch stopwatch;
+  const Dataset data = numbers_of(given, monitor);
   const Index dim = data.dim();
   check_linear(options);
   check_fits_in_memory(kMatrices * sizeof(double) * static_cast<double>(dim * dim), "the covariances",
@@ -237,9 +238,10 @@ LinearFit fit_linear(Device& device, const Dataset& data, const LinearOptions& o
   return fit;
 }
 
-LinearRun linear_into_folder(Device& device, const Dataset& data, const LinearOptions& options,
+LinearRun linear_into_folder(Device& device, const Dataset& given, const LinearOptions& options,
                              const OutputOptions& output, const Monitor& monitor) {
   check_linear(options);
+  const Dataset data = numbers_of(given, monitor);
   RunRecord record =
       begin_record(device, sources_of({data.parts().source}), {data.parts().options, values_of(options)});
   RunFolder folder("flow linear", output, record.inputs);

@@ -22,6 +22,48 @@ Dataset Flow::read_data(const Source& source, const DatasetOptions& options, con
   return data;
 }
 
+Columns Flow::Parts::chosen_columns(bool given) const {
+  Columns chosen = columns;
+  Index j = 0;
+  std::erase_if(chosen.places, [&](Index) { return (table && table->columns[j++].is_given) != given; });
+  return chosen;
+}
+
+namespace {
+
+std::string name_at(const Columns& columns, Index place) {
+  return columns.names.empty() || columns.names[place].empty() ? std::to_string(place + 1) : columns.names[place];
+}
+
+}  // namespace
+
+std::vector<Flow::Column> Flow::columns() const {
+  const Columns& all = parts_->columns;
+  std::vector<Column> sampled;
+  for (std::size_t j = 0; j < all.places.size(); ++j) {
+    if (parts_->table && parts_->table->columns[j].is_given) continue;
+    const Index place = all.places[j];
+    Column& column = sampled.emplace_back(
+        Column{name_at(all, place), parts_->table && parts_->table->columns[j].is_whole ? "whole" : "real", {}});
+    if (!all.levels.contains(place) || !parts_->table->columns[j].map.ts.empty()) continue;
+    column.kind = all.is_text(place) ? "category" : "boolean";
+    column.levels = all.levels.at(place);
+  }
+  return sampled;
+}
+
+std::vector<std::string> Flow::given() const {
+  std::vector<std::string> names;
+  for (const Index place : parts_->chosen_columns(true).places) names.push_back(name_at(parts_->columns, place));
+  return names;
+}
+
+Dataset Flow::read_given(const Source& source, const DatasetOptions& options, const Monitor& monitor) const {
+  if (given().empty())
+    reject("this flow was trained without ⟨given⟩, so it takes none; train it with the columns to condition on");
+  return read_for(source, options, parts_->chosen_columns(true), monitor);
+}
+
 void warn_if_unfinished(const Flow::Parts& flow, const Monitor& monitor) {
   if (!flow.unfinished_step) return;
   warn(monitor,

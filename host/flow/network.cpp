@@ -85,14 +85,15 @@ void Network::push(const RowSource& source, const Rows& rows, bool last_rotation
     kernels_->subnet(args, stage.tape());
     kernels_->couple(args, stage.tape(), entrance(block + 1), log_dets_.view().part(block * max_rows_, rows.count));
   }
-  kernels_->loss({rows.count, depth, z_.view(), log_dets_.view(), losses_.view().first(rows.count)});
+  kernels_->loss(
+      {rows.count, depth, z_.view(), log_dets_.view(), losses_.view().first(rows.count), architecture_.context()});
 }
 
 void Network::score(const RowSource& source, const Rows& rows) { push(source, rows, false); }
 
 void Network::score_without_blocks(const RowSource& source, const Rows& rows) {
   kernels_->draw({source, rows.count, rows.first, rows.step, z_.view()});
-  kernels_->loss({rows.count, 0, z_.view(), {}, losses_.view().first(rows.count)});
+  kernels_->loss({rows.count, 0, z_.view(), {}, losses_.view().first(rows.count), architecture_.context()});
 }
 
 void Network::forward(const RowSource& source, const Rows& rows) {

@@ -117,8 +117,9 @@ void check_flow_kernels(Device::Parts& device, const Architecture& architecture)
     const CouplingShape& c = shape.coupling;  // The kernels take the same path for any bound.
     check_first_use(
         device,
-        fmt::format("{0} blocks (sizes {1}, {2}, {3}) of {4} x {5} x {5} values and {6} hidden units", coupling_name(c),
-                    c.bins, c.components, c.degree, shape.channels, shape.side, shape.hidden),
+        fmt::format("{0} blocks (sizes {1}, {2}, {3}) of {4} x {5} x {5} values{7} and {6} hidden units",
+                    coupling_name(c), c.bins, c.components, c.degree, shape.channels, shape.side, shape.hidden,
+                    shape.context > 0 ? fmt::format(", {} of them given,", shape.context) : ""),
         [&](Backend& backend) { return try_kernels(backend, shape); }, {});
   }
 }

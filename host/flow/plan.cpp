@@ -14,7 +14,7 @@ Index limited(const Dataset& data, std::optional<Index> limit) {
 
 void check_options(const TrainOptions& options) {
   check_range(options.batch, 1, kMaxBatch, "⟨batch⟩");
-  check_range(options.epochs, 0, kMaxSteps, "⟨epochs⟩");
+  check_range(*options.epochs, 0, kMaxSteps, "⟨epochs⟩");
   check_range(options.steps.value_or(0), 0, kMaxSteps, "⟨steps⟩");
   check_deviation(*options.noise, "⟨noise⟩");
   check_value(*options.validation >= 0 && *options.validation < 1, "⟨validation⟩", *options.validation,
@@ -46,7 +46,25 @@ void set_coupling(TrainOptions& options, const Coupling& coupling) {
 RecordFields TrainPlan::fixed_options() const {
   TrainOptions fixed = options;
   fixed.limit = rows;
-  return values_of(fixed, {"epochs", "steps"});
+  return values_of(without(has_mixture() ? fixed.fields() : fixed.paper_fields(), {"epochs", "steps"}), "");
+}
+
+bool wants_mixture(const TrainOptions& options, bool images) {
+  if (!options.network.empty()) chosen_places("⟨network⟩", {options.network}, std::array{"mixture", "paper"});
+  if (!images && options.whiten != false && options.network != "paper") return true;
+  for (const auto& [name, is_given] : {std::pair{"⟨network⟩ mixture", options.network == "mixture"},
+                                       {"⟨given⟩", !options.given.empty()},
+                                       {"⟨weights⟩", !options.weights.empty()},
+                                       {"⟨kinds⟩", !options.kinds.empty()},
+                                       {"⟨bounds⟩", !options.bounds.empty()},
+                                       {"⟨period⟩", !options.period.empty()}}) {
+    if (is_given)
+      reject("{} is for a table with its default network, so it cannot go with {}", name,
+             images                       ? "images"
+             : options.network == "paper" ? "⟨network⟩ paper"
+                                          : "⟨no_whiten⟩");
+  }
+  return false;
 }
 
 TrainingKeys training_keys(const Dataset& data, const std::optional<Dataset>& test, const TrainPlan& plan) {
@@ -61,13 +79,18 @@ TrainPlan plan_training(const Dataset& data, const std::optional<Dataset>& test,
   const bool images = data.is_images();
   TrainPlan plan = {.options = options, .rows = limited(data, options.limit), .schedule = {}};
   TrainOptions& resolved = plan.options;
+  const bool mixture = wants_mixture(options, images);
+  resolved.network = mixture ? "mixture" : "paper";
+  resolved.depth = options.depth.value_or(mixture ? 6 : kImageBlocks);
+  resolved.epochs = options.epochs.value_or(mixture ? 45 : 300);
+  if (options.coupling.empty()) resolved.coupling = mixture ? "rq-spline" : "affine";
   resolved.hidden = options.hidden.value_or(images ? kImageDim / 2 : std::max<Index>(64, data.dim()));
   resolved.noise = options.noise.value_or(images ? 0.1 : 0);
   resolved.validation = options.validation.value_or(images || test ? 0 : 0.1);
   resolved.whiten = options.whiten.value_or(!images);
-  set_coupling(resolved, resolve_coupling(coupling_of(options)));
+  set_coupling(resolved, resolve_coupling(coupling_of(resolved)));
   check_options(resolved);
-  plan.design(images, data.dim()).check();
+  plan.design(images, std::max(data.dim(), mixture ? kMinDim : 0)).check();
   if (test && images) conform(*test, data.parts().columns);
 
   if (*resolved.validation > 0) {
@@ -80,11 +103,11 @@ TrainPlan plan_training(const Dataset& data, const std::optional<Dataset>& test,
   plan.keeps_best = plan.held_out > 0 || (test && !images);
   plan.batch = std::min(options.batch, plan.rows - plan.held_out);
   plan.epoch_steps = ceil_div(plan.rows - plan.held_out, plan.batch);
-  if (!options.steps && options.epochs > kMaxSteps / plan.epoch_steps) {
-    reject("{} epochs of {} steps are more than {} steps; lower ⟨epochs⟩, or raise ⟨batch⟩", options.epochs,
+  if (!options.steps && *resolved.epochs > kMaxSteps / plan.epoch_steps) {
+    reject("{} epochs of {} steps are more than {} steps; lower ⟨epochs⟩, or raise ⟨batch⟩", *resolved.epochs,
            plan.epoch_steps, kMaxSteps);
   }
-  plan.steps = options.steps ? *options.steps : options.epochs * plan.epoch_steps;
+  plan.steps = options.steps ? *options.steps : *resolved.epochs * plan.epoch_steps;
   plan.schedule = schedule_of(options.schedule, options.lr, plan.steps);
   return plan;
 }

@@ -4,32 +4,39 @@
 namespace haarflow {
 namespace {
 
-/// Given ones, or else `count` drawn from the options.
-struct Latents {
-  Index count;
-  double temperature = 1;
-  std::uint64_t seed = 0;
-  std::span<const double> given = {};
-};
-
-/// Takes whole rows, in order, with the number of the first.
-using RowSink = std::function<void(Index first, std::span<const double> rows)>;
-
-Latents drawn(const Flow& flow, const SampleOptions& options) {
-  check_range(options.count, 1, kMaxRotations, "⟨count⟩");
-  const double temperature = options.temperature.value_or(flow.default_temperature());
-  check_deviation(temperature, "⟨temperature⟩");
-  return {options.count, temperature, options.seed};
+/// Takes the rows to condition on, and returns the count of their file's.
+Index add_given(Latents& latents, const Flow& flow, const std::optional<Dataset>& given) {
+  const Columns columns = flow.parts().chosen_columns(true);
+  if (!given && !columns.places.empty())
+    reject("this flow is conditioned on {}; give ⟨given⟩ a table of those",
+           list_columns(columns.places, columns.names));
+  if (!given) return 1;
+  if (columns.places.empty()) reject("this flow was trained without ⟨given⟩, so it takes none");
+  latents.given = conform(*given, columns);
+  return given->count() + std::ssize(given->parts().missing_rows);
 }
 
-Latents given(const Flow& flow, const Array& array, std::string_view name) {
+Latents drawn(const Flow& flow, const SampleOptions& options) {
+  Latents latents = {options.count, options.temperature.value_or(flow.default_temperature()), options.seed};
+  const Index rows = add_given(latents, flow, options.given);
+  check_range(options.count, 1, kMaxRotations / rows, "⟨count⟩");
+  check_deviation(latents.temperature, "⟨temperature⟩");
+  latents.count *= rows;
+  return latents;
+}
+
+Latents stored(const Flow& flow, const Array& array, std::string_view name, const std::optional<Dataset>& given) {
   const std::vector<Index>& shape = array.shape;
   if (array.is_complex || shape.size() != 2 || shape[1] != flow.dim() || shape[0] < 1 ||
       std::ssize(array.values) % flow.dim() != 0 || std::ssize(array.values) / flow.dim() != shape[0]) {
     reject("{}: the shape is ({}), but this flow's latents are real, of shape (N, {})", name, fmt::join(shape, ", "),
            flow.dim());
   }
-  return {.count = shape[0], .given = array.values};
+  Latents latents = {.count = shape[0], .values = array.values};
+  if (const Index rows = add_given(latents, flow, given); rows != 1 && rows != shape[0]) {
+    reject("{}: has {} latents, but ⟨given⟩ has {} rows; give one row, or one for each", name, shape[0], rows);
+  }
+  return latents;
 }
 
 void invert(Device& device, const Flow::Parts& flow, const Latents& latents, const RowSink& sink,
@@ -41,6 +48,7 @@ void invert(Device& device, const Flow::Parts& flow, const Latents& latents, con
   check_flow_kernels(device.parts(), flow.design.architecture());
   Network network(backend, flow.design.architecture(), flow.weights, std::min(latents.count, kInferenceRows),
                   Network::Use::kInference);
+  if (flow.table) return sample_table(network, *flow.table, latents, device.parts().pool, sink, monitor);
   const Buffer<float> deviations(backend, std::vector<float>(dim, static_cast<float>(latents.temperature)));
   Index lost = 0;
   Index far = 0;
@@ -48,12 +56,12 @@ void invert(Device& device, const Flow::Parts& flow, const Latents& latents, con
     report(monitor, {"samples", first, latents.count});
     const Index size = std::min(network.max_rows(), latents.count - first);
     Buffer<float> z;
-    if (latents.given.empty()) {
+    if (latents.values.empty()) {
       network.inverse(
           {.count = latents.count, .noise = deviations.view(), .seed = latents.seed, .purpose = Purpose::kLatents},
           {size, first});
     } else {
-      const std::span<const double> part = latents.given.subspan(first * dim, size * dim);
+      const std::span<const double> part = latents.values.subspan(first * dim, size * dim);
       z = {backend, std::vector<float>(part.begin(), part.end())};
       network.inverse({.count = size, .floats = z.view()}, {size});
     }
@@ -72,7 +80,7 @@ void invert(Device& device, const Flow::Parts& flow, const Latents& latents, con
     }
     sink(first, w);
   }
-  if (far > 0 && latents.given.empty()) {
+  if (far > 0 && latents.values.empty()) {
     warn(monitor,
          "{} of {} row(s) lie over {} deviations from the training rows' mean, and would decide any mean or variance; "
          "leave them out, lower ⟨temperature⟩, or train on more rows",
@@ -85,12 +93,13 @@ void invert(Device& device, const Flow::Parts& flow, const Latents& latents, con
 
 OutputLayout layout_of(const Flow& flow, Index count) {
   if (flow.is_images()) return {{count, kImageSide, kImageSide}};
-  return {{count, flow.dim()}};
+  return {{count, std::ssize(flow.columns())}};
 }
 
 void invert_into(const ArrayWriter& writer, Device& device, const Flow& flow, const Latents& latents,
                  const Monitor& monitor) {
-  const auto sink = [&](Index first, std::span<const double> rows) { writer.write(first * flow.dim(), rows); };
+  const Index width = flow.is_images() ? kImageDim : std::ssize(flow.columns());
+  const auto sink = [&](Index first, std::span<const double> rows) { writer.write(first * width, rows); };
   invert(device, flow.parts(), latents, sink, monitor);
 }
 
@@ -113,17 +122,29 @@ void write_png(AtomicFile& file, Device& device, const Flow& flow, const Latents
 }
 
 void write_csv(AtomicFile& file, Device& device, const Flow& flow, const Latents& latents, const Monitor& monitor) {
-  const Columns& columns = flow.parts().columns;
+  const Columns columns = flow.parts().chosen_columns(false);
+  std::vector<Flow::Column> kinds = flow.columns();
+  if (flow.is_images()) kinds.assign(kImageDim, {"", "real", {}});
   CsvWriter csv(file);
-  csv.mark();
   if (!columns.names.empty()) {
     std::vector<std::string_view> names;
     names.reserve(columns.places.size());
     for (const Index place : columns.places) names.emplace_back(columns.names[place]);
     csv.row_of(names);
   }
-  const auto sink = [&](Index /*first*/, std::span<const double> rows) {
-    for (Index i = 0; i < std::ssize(rows); i += flow.dim()) csv.row_of(rows.subspan(i, flow.dim()));
+  // The mark has an exponent, which is best kept out of whole numbers.
+  const auto real = std::ranges::find(kinds, "real", &Flow::Column::kind);
+  const Index marked = real == kinds.end() ? 0 : real - kinds.begin();
+  const auto sink = [&](Index first, std::span<const double> rows) {
+    for (Index at = 0; at < std::ssize(rows); ++at) {
+      const std::vector<std::string>& levels = kinds[at % kinds.size()].levels;
+      const auto add = [&](const auto& cell) {
+        (at + 1) % kinds.size() == 0 ? csv.row(cell) : void(csv.start_row(cell));
+      };
+      if (first == 0 && at == marked) csv.mark();
+      const bool is_level = rows[at] >= 0 && rows[at] < static_cast<double>(levels.size());
+      is_level ? add(std::string_view(levels[static_cast<Index>(rows[at])])) : add(rows[at]);
+    }
   };
   invert(device, flow.parts(), latents, sink, monitor);
   csv.flush();
@@ -151,13 +172,15 @@ Array sample_flow(Device& device, const Flow& flow, const SampleOptions& options
   return invert_to_array(device, flow, drawn(flow, options), monitor);
 }
 
-Array invert_flow(Device& device, const Flow& flow, const Array& latents, const Monitor& monitor) {
-  return invert_to_array(device, flow, given(flow, latents, "the latents"), monitor);
+Array invert_flow(Device& device, const Flow& flow, const Array& latents, const Monitor& monitor,
+                  const std::optional<Dataset>& given) {
+  return invert_to_array(device, flow, stored(flow, latents, "the latents", given), monitor);
 }
 
-Array invert_flow(Device& device, const Flow& flow, const Source& latents, const Monitor& monitor) {
-  return invert_to_array(device, flow, given(flow, read_latents(latents, monitor), printable(latents.path.string())),
-                         monitor);
+Array invert_flow(Device& device, const Flow& flow, const Source& latents, const Monitor& monitor,
+                  const std::optional<Dataset>& given) {
+  return invert_to_array(
+      device, flow, stored(flow, read_latents(latents, monitor), printable(latents.path.string()), given), monitor);
 }
 
 std::int64_t write_samples(Device& device, const Flow& flow, const SampleOptions& options, const OutputOptions& output,
@@ -166,10 +189,12 @@ std::int64_t write_samples(Device& device, const Flow& flow, const SampleOptions
   if (type != ".npy" && type != ".csv" && type != ".png") {
     reject("⟨out⟩ is '{}', but must end in .png, .npy or .csv", printable(output.out.string()));
   }
-  OutputFile file(output.out, output.force, type == ".npy" ? npy_kind("⟨out⟩") : (type == ".csv" ? kCsv : kPng),
-                  {latents.path});
-  const Array stored = latents.path.empty() ? Array() : read_latents(latents, monitor);
-  const Latents z = latents.path.empty() ? drawn(flow, options) : given(flow, stored, printable(latents.path.string()));
+  OutputFile file(
+      output.out, output.force, type == ".npy" ? npy_kind("⟨out⟩") : (type == ".csv" ? kCsv : kPng),
+      {latents.path, options.given && options.given->parts().source ? options.given->parts().source->path : ""});
+  const Array values = latents.path.empty() ? Array() : read_latents(latents, monitor);
+  const Latents z = latents.path.empty() ? drawn(flow, options)
+                                         : stored(flow, values, printable(latents.path.string()), options.given);
   if (type == ".npy") invert_into(ArrayWriter(layout_of(flow, z.count), file), device, flow, z, monitor);
   if (type == ".csv") write_csv(file, device, flow, z, monitor);
   if (type == ".png") write_png(file, device, flow, z, monitor);

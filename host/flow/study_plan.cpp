@@ -57,6 +57,9 @@ Coupling telling_sizes(const StudyOptions& options, const Monitor& monitor) {
 }
 
 StudyOptions checked(StudyOptions options, bool images) {
+  if (options.train.network.empty()) options.train.network = "paper";
+  if (wants_mixture(options.train, images)) reject("a study has the paper's network; leave out ⟨network⟩");
+  if (options.train.coupling.empty()) options.train.coupling = "affine";
   options.coupling =
       checked_couplings(options.coupling.empty() ? std::vector{options.train.coupling} : options.coupling);
   std::vector<Index>& depths = options.depths;
@@ -170,7 +173,7 @@ std::strong_ordering NetworkId::operator<=>(const NetworkId& other) const {
 
 StudyPlan::StudyPlan(Device& device, const Dataset& training_data, const std::optional<Dataset>& test_data,
                      const StudyOptions& given, const JobOptions& given_job, const Monitor& monitor)
-    : data(training_data),
+    : data(numbers_of(training_data, monitor)),
       test(test_data),
       options(checked(given, data.is_images())),
       job(checked_job(given_job)),

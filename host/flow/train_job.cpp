@@ -43,6 +43,18 @@ std::optional<Checkpoint> earlier_checkpoint(const RunFolder& folder, const Trai
   return std::move(earlier);
 }
 
+/// A run that was begun with the paper's network, as all of release 0.1 were, goes on with it.
+TrainOptions with_stored_network(TrainOptions options, const std::filesystem::path& folder) {
+  for (const std::filesystem::path& run : {folder / kReplacementName, folder}) {
+    const FoundRecord found = find_record(run / kRecordName);
+    if (found.fault != FoundRecord::Fault::kNone || found.header.command != "flow train") continue;
+    if (options.network.empty() && field(parse_record(found.text).options, "network") == RecordValue())
+      options.network = "paper";
+    break;
+  }
+  return options;
+}
+
 /// All but the results.
 RunRecord record_of(const Device& device, const Dataset& data, const std::optional<Dataset>& test,
                     const TrainPlan& plan) {
@@ -52,7 +64,7 @@ RunRecord record_of(const Device& device, const Dataset& data, const std::option
       {{{"data", path_field(data.parts().source)}, {"test", path_field(tested)}},
        data.parts().options,
        plan.fixed_options(),
-       {{"epochs", plan.options.steps ? RecordValue() : RecordValue(plan.options.epochs)}, {"steps", plan.steps}}});
+       {{"epochs", plan.options.steps ? RecordValue() : RecordValue(*plan.options.epochs)}, {"steps", plan.steps}}});
 }
 
 RecordFields sizes_of(const Checkpoint& checkpoint, const TrainPlan& plan) {
@@ -68,10 +80,13 @@ RecordFields sizes_of(const Checkpoint& checkpoint, const TrainPlan& plan) {
 
 }  // namespace
 
-TrainingRun train_into_folder(Device& device, const Dataset& data, const std::optional<Dataset>& test,
-                              const TrainOptions& options, const OutputOptions& output,
+TrainingRun train_into_folder(Device& device, const Dataset& given_data, const std::optional<Dataset>& test,
+                              const TrainOptions& given, const OutputOptions& output,
                               const CheckpointOptions& checkpoints, const Monitor& monitor) {
   const Stopwatch stopwatch;
+  const TrainOptions options =
+      checkpoints.resume && !output.out.empty() ? with_stored_network(given, output.out) : given;
+  const Dataset data = data_for(given_data, options, monitor);
   const TrainPlan plan = plan_training(data, test, options);
   check_deviation(checkpoints.checkpoint_seconds, "⟨checkpoint_seconds⟩");
   if (checkpoints.resume && output.out.empty()) reject("⟨resume⟩ needs ⟨out⟩, the folder of the run");
@@ -130,6 +145,17 @@ TrainingRun train_into_folder(Device& device, const Dataset& data, const std::op
     add_files(trainer.checkpoint(), result.last_validation_loss, true);
     record.results =
         joined({record.results, values_of(result), {{"loss", result.losses.empty() ? kNaN : result.losses.back()}}});
+    if (plan.has_mixture()) {
+      constexpr Index kEnoughUnseen = 200;
+      const Dataset rows =
+          plan.held_out >= kEnoughUnseen ? *split_data(data, plan).held_out : first_rows(data, plan.rows);
+      const Flow flow(std::shared_ptr<const Flow::Parts>(&trainer.checkpoint().flow, [](const Flow::Parts*) {}));
+      AtomicFile& marginals = folder.add("marginals.csv");
+      record.results.emplace_back(
+          "two_sample_score",
+          write_comparison(device, flow, conform(rows, flow.parts().columns),
+                           ColumnPlan(data, options).weights_of(rows), marginals, folder.add("pairs.csv")));
+    }
     place.commit(record);
   }
   result.flow = flow_of(std::move(trainer.checkpoint()), keys);

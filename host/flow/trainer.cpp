@@ -5,6 +5,10 @@ namespace {
 
 constexpr Index kPatience = 30;  // Epochs.
 
+/// The nats by which blocks must beat the mixture alone, over all held-out rows. Less may be luck, and would distort
+/// it.
+constexpr double kLeastEvidence = 5;
+
 /// Small enough that samples can ignore it. It holds a row within 13.8 nats of the Gaussian.
 constexpr double kGaussianShare = 1e-6;
 
@@ -13,33 +17,59 @@ constexpr double kDivergedLoss = 1e8;
 /// One batch may have an excessive loss by chance; a run that has so many in a row has diverged.
 constexpr Index kExcessiveSteps = 20;
 
+/// Of the training rows' Gaussian on `rows`. NaN unless all is modelled and has a density.
+double gaussian_loss_of(const TableModel& model, const Dataset& training, const Dataset& rows, ThreadPool& pool) {
+  const auto has_masses = [](const TableColumn& column) { return !column.map.masses.empty(); };
+  if (model.variables.given > 0 || model.variables.all_levels() > 0 || std::ranges::any_of(model.columns, has_masses))
+    return kNaN;
+  const Ellipsoid gaussian = Ellipsoid::of(training, model.order, 0, pool);
+  if (gaussian.columns.empty()) return kNaN;
+  double loss = model.log_scale;
+  for (Index j = 0; j < model.dim(); ++j) loss -= std::log(gaussian.whitener[j * (model.dim() + 1)]);
+  std::vector<double> row(rows.dim());
+  for (Index i = 0; i < rows.count(); ++i) {
+    rows.parts().copy_rows(i, row);
+    loss += gaussian.squared_distance(row) / static_cast<double>(2 * rows.count());
+  }
+  return loss / static_cast<double>(model.dim());
+}
+
 }  // namespace
 
 Trainer::Trainer(Device::Parts& device, const Dataset& data, const std::optional<Dataset>& test, const TrainPlan& plan,
                  std::optional<Checkpoint> earlier, const Monitor& monitor)
     : plan_(plan), monitor_(monitor) {
   SplitData split = split_data(data, plan);
+  if (plan.has_mixture()) columns_.emplace(data, plan.options);
   if (earlier) {
     now_ = std::move(*earlier);
-    split.training = conform(split.training, now_.flow.columns);
   } else {
-    start(device, split);
+    start(device, data, split);
   }
   const Flow::Parts& flow = now_.flow;
   TrainingState& state = now_.state;
   first_step_ = state.adam.step;
-  std::optional<Dataset> watched = split.held_out ? split.held_out : test;
-  if (watched) watched = conform(*watched, flow.columns);
+  const std::optional<Dataset> tested = test && flow.table ? conform(*test, data.parts().columns) : test;
+  const std::optional<Dataset>& watched = split.held_out ? split.held_out : tested;
 
-  const Index rows = std::max(plan.batch, watched ? std::min(watched->count(), kInferenceRows) : 0);
+  const Index rows =
+      std::max(plan.batch, watched ? std::min(watched->count() * ScoredData::uses_of(flow, false), kInferenceRows) : 0);
   check_flow_kernels(device, flow.design.architecture());
   network_.emplace(*device.backend, flow.design.architecture(), Weights{state.parameters, flow.weights.rotations}, rows,
                    Network::Use::kTraining);
-  const std::uint64_t seed = plan.options.seed;
-  training_.emplace(*network_, split.training, flow.normalization,
-                    ResidentData::Noise{flow.noise, seed, Purpose::kTrainingNoise});
-  if (watched) validation_.emplace(*network_, flow, *watched, flow.noise, seed);
-  if (test && split.held_out) test_.emplace(*network_, flow, conform(*test, flow.columns), flow.noise, seed);
+  if (flow.table) {
+    hold_copies(device.pool, split.training);
+  } else {
+    training_.emplace(*network_, conform(split.training, flow.columns), flow.normalization,
+                      ResidentData::Noise{flow.noise, plan.options.seed, Purpose::kTrainingNoise});
+  }
+  if (watched) validation_.emplace(scored(device.pool, *watched));
+  if (watched && flow.table) least_gain_ = kLeastEvidence / static_cast<double>(watched->count() * flow.design.dim);
+  if (tested && split.held_out) test_.emplace(scored(device.pool, *tested));
+  if (watched)
+    gaussian_loss_ = flow.table && !columns_->weights
+                         ? gaussian_loss_of(*flow.table, split.training, *watched, device.pool)
+                         : validation_->gaussian_loss();
   const OptimizerOptions options = {.batch = plan.batch,
                                     .schedule = plan.schedule,
                                     .divisor = static_cast<double>(flow.design.dim),
@@ -50,11 +80,38 @@ Trainer::Trainer(Device::Parts& device, const Dataset& data, const std::optional
   if (watched) validate_epoch();
 }
 
-void Trainer::start(Device::Parts& device, SplitData& split) {
+void Trainer::hold_copies(ThreadPool& pool, const Dataset& training) {
+  constexpr Index kCopies = 8, kEnoughRows = 100'000;
+  const Flow::Parts& flow = now_.flow;
+  const bool varies = flow.table->is_discrete() || flow.noise > 0 || columns_->weights;
+  const Index count = training.count() * (varies ? std::min(kCopies, ceil_div(kEnoughRows, training.count())) : 1);
+  const EncodedRows rows =
+      encode(*flow.table, conform(training, flow.columns), rows_by_weight(columns_->weights_of(training), count), 0, 1,
+             {plan_.options.seed, Purpose::kTrainingNoise, flow.noise}, pool, [&] { report(monitor_, progress()); });
+  training_.emplace(*network_, training, rows, plan_.options.seed);
+  const double log_factor =
+      std::accumulate(rows.log_factors.begin(), rows.log_factors.end(), 0.0) / static_cast<double>(count);
+  loss_offset_ = (flow.log_constant() - log_factor) / static_cast<double>(flow.design.dim);
+}
+
+ScoredData Trainer::scored(ThreadPool& pool, const Dataset& rows) {
+  const Flow::Parts& flow = now_.flow;
+  ScoredData::Options options = {.noise = flow.table ? 0 : flow.noise, .seed = plan_.options.seed};
+  if (columns_) options.weights = columns_->weights_of(rows);
+  return {*network_,          flow, conform(rows, flow.columns),
+          std::move(options), pool, [&] { report(monitor_, progress()); }};
+}
+
+void Trainer::start(Device::Parts& device, const Dataset& data, SplitData& split) {
   const TrainOptions& options = plan_.options;
   Flow::Parts& flow = now_.flow;
   flow.noise = *options.noise;
-  if (split.training.is_images()) {
+  if (columns_) {
+    flow.table = fit_table_model(conform(first_rows(data, plan_.rows), columns_->columns),
+                                 conform(split.training, columns_->columns), columns_->weights_of(split.training),
+                                 *columns_, {options.seed, Purpose::kTrainingNoise, flow.noise}, device.pool, monitor_);
+    if (!options.coupling.ends_with("-spline")) flow.gaussian_share = kGaussianShare;
+  } else if (split.training.is_images()) {
     flow.normalization = fit_to_images(split.training, flow.noise, *options.whiten, device.pool, monitor_);
   } else {
     FittedNormalization fitted = fit_to_table(split.training, flow.noise, *options.whiten, device.pool, monitor_);
@@ -62,16 +119,19 @@ void Trainer::start(Device::Parts& device, SplitData& split) {
     flow.normalization = std::move(fitted.normalization);
     flow.gaussian_share = kGaussianShare;
   }
-  flow.columns = split.training.parts().columns;
+  flow.columns = columns_ ? columns_->columns : split.training.parts().columns;
   flow.asked_to_transpose = split.training.parts().asked_to_transpose;
-  flow.design = plan_.design(split.training.is_images(), split.training.dim());
+  flow.design = plan_.design(split.training.is_images(), flow.table ? flow.table->dim() : split.training.dim());
+  flow.design.context = flow.table ? flow.table->context : 0;
+  flow.design.check();
   flow.weights = initial_weights(flow.design.architecture(), options.seed, device.pool);
   now_.state.parameters = flow.weights.parameters;
 }
 
 Index Trainer::best_epoch() const {
   const std::vector<double>& losses = now_.state.epoch_losses;
-  return std::ranges::min_element(losses) - losses.begin();
+  const auto best = std::ranges::min_element(losses);
+  return best != losses.end() && *best < losses[0] - least_gain_ ? best - losses.begin() : 0;
 }
 
 bool Trainer::lost_patience() const {
@@ -113,7 +173,7 @@ void Trainer::take_steps(Index steps) {
   for (const double loss : optimizer_->run(steps)) {
     check_loss(loss, kExcessiveSteps);
     state.rates.push_back(plan_.schedule.at(std::ssize(state.losses)));
-    state.losses.push_back(loss);
+    state.losses.push_back(loss + loss_offset_);
   }
   step_seconds_ += stopwatch.seconds();
 }
@@ -194,7 +254,7 @@ Training Trainer::run(const Saving& saving) {
 Training Trainer::conclude() {
   constexpr double kFloatRounding = 1e-5;
   const bool is_sound = fetch_state();
-  if (!plan_.keeps_best && (!is_sound || progress().loss > 1)) {
+  if (!plan_.keeps_best && (!is_sound || progress().loss > 1 + loss_offset_)) {
     warn(monitor_, "the training loss ends far above the 0.5 that it starts from; lower ⟨lr⟩");
   }
   const TrainingState& state = now_.state;
@@ -206,7 +266,8 @@ Training Trainer::conclude() {
                                                      : validation_->mean_loss(*network_, monitor_, progress());
   }
   const double last_validation_loss = validation_loss;
-  if (plan_.keeps_best && validation_loss < state.epoch_losses[best_epoch()]) {
+  if (plan_.keeps_best &&
+      validation_loss < std::min(state.epoch_losses[best_epoch()], state.epoch_losses[0] - least_gain_)) {
     now_.flow.weights.parameters = state.parameters;
   } else if (plan_.keeps_best) {
     kept_step = best_epoch() * plan_.epoch_steps;
@@ -221,8 +282,8 @@ Training Trainer::conclude() {
                  Network::Use::kInference);
     test_loss = test_->mean_loss(kept, monitor_, progress());
   }
-  const double gaussian_loss = validation_ ? validation_->gaussian_loss() : kNaN;
-  if (validation_loss > gaussian_loss + kFloatRounding * (1 + std::abs(gaussian_loss))) {
+  const double gaussian_loss = gaussian_loss_;
+  if (!columns_ && validation_loss > gaussian_loss + kFloatRounding * (1 + std::abs(gaussian_loss))) {
     warn(monitor_, "{}, {:.4g}, is worse than a full-covariance Gaussian's, {:.4g}{}", kWorseThanGaussian,
          validation_loss, gaussian_loss, *plan_.options.whiten ? "" : "; ⟨whiten⟩ starts from that Gaussian");
   }
@@ -251,9 +312,10 @@ std::vector<HistoryRow> history_of(const TrainingState& state, Index epoch_steps
   return rows;
 }
 
-Training train_flow(Device& device, const Dataset& data, const std::optional<Dataset>& test,
+Training train_flow(Device& device, const Dataset& given, const std::optional<Dataset>& test,
                     const TrainOptions& options, const Monitor& monitor) {
   const Stopwatch stopwatch;
+  const Dataset data = data_for(given, options, monitor);
   const TrainPlan plan = plan_training(data, test, options);
   Trainer trainer(device.parts(), data, test, plan, {}, monitor);
   Training result = trainer.run({});

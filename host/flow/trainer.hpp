@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/flow/model.hpp"
+#include "host/formats/safetensors.hpp"
 #include "host/formats/writer.hpp"
 #include "kernels/common/flow/adam.hpp"
 
@@ -14,7 +15,7 @@ Coupling coupling_of(const TrainOptions& options);
 void set_coupling(TrainOptions& options, const Coupling& coupling);
 
 struct TrainPlan {
-  TrainOptions options;     ///< With `hidden`, `noise`, `validation`, `whiten` and the coupling's sizes set.
+  TrainOptions options;     ///< With every default set.
   Index rows = 0;           ///< The first rows of the data, which are all that is used.
   Index held_out = 0;       ///< Those of them that are not trained on.
   bool keeps_best = false;  ///< Whether held-out rows, or else the test rows, choose the model and end the run.
@@ -25,11 +26,20 @@ struct TrainPlan {
 
   /// For data with this many usable columns.
   Design design(bool images, Index dim) const {
-    return {images, dim, options.depth, *options.hidden, coupling_of(options)};
+    return {images, dim, *options.depth, *options.hidden, coupling_of(options)};
   }
+  bool has_mixture() const { return options.network == "mixture"; }
   /// The options that a resumed run must keep.
   RecordFields fixed_options() const;
 };
+
+/// Whether a TableModel is to stand before the blocks. Throws InvalidArgument for options that need one in vain.
+bool wants_mixture(const TrainOptions& options, bool images);
+
+/// The data as that network takes it.
+inline Dataset data_for(const Dataset& data, const TrainOptions& options, const Monitor& monitor) {
+  return wants_mixture(options, data.is_images()) ? counted_rows(data, options) : numbers_of(data, monitor);
+}
 
 /// Throws InvalidArgument for a bad option, or if `test` is not of the kind of `data`.
 TrainPlan plan_training(const Dataset& data, const std::optional<Dataset>& test, const TrainOptions& options);
@@ -51,7 +61,7 @@ Dataset first_rows(const Dataset& data, std::optional<Index> limit);
 // model.safetensors: a flow, and all that its training needs to go on. docs/flow.md gives the format.
 
 inline constexpr const char* kCheckpointName = "model.safetensors";
-inline constexpr int kCheckpointFormat = 1;
+inline constexpr int kCheckpointFormat = 2;  ///< Of one with a TableModel; the others have 1.
 
 /// A run after some steps. Its place in the data and its noise follow from their count.
 struct TrainingState {
@@ -88,6 +98,17 @@ void write_checkpoint(const Append& append, const Checkpoint& checkpoint, const 
 /// Throws InvalidArgument for a file that is cut, damaged, foreign or from a later release.
 std::pair<Checkpoint, TrainingKeys> read_checkpoint(const std::filesystem::path& path);
 
+// A TableModel in a checkpoint. The tensors point into `storage`.
+void add_table_model(const TableModel& model, const Columns& columns, TensorMetadata& metadata,
+                     std::vector<Tensor>& tensors, std::list<std::vector<double>>& storage);
+/// Adds the levels to `columns`. Nothing if the parts do not fit each other.
+std::optional<TableModel> read_table_model(const SafetensorsFile& file, Columns& columns);
+
+/// Writes marginals.csv and pairs.csv, which set samples against these rows, and returns how often a row's nearest
+/// neighbour among both is of its own kind.
+double write_comparison(Device& device, const Flow& flow, const Dataset& rows, std::span<const double> weights,
+                        AtomicFile& marginals, AtomicFile& pairs);
+
 /// One run of training, from its start or from a checkpoint.
 class Trainer {
  public:
@@ -110,7 +131,10 @@ class Trainer {
   Checkpoint& checkpoint() { return now_; }
 
  private:
-  void start(Device::Parts& device, SplitData& split);
+  void start(Device::Parts& device, const Dataset& data, SplitData& split);
+  /// A row's discrete values are jittered, and its weight is met, by several copies.
+  void hold_copies(ThreadPool& pool, const Dataset& training);
+  ScoredData scored(ThreadPool& pool, const Dataset& rows);
   void take_steps(Index steps);
   /// Whether it is the best so far.
   bool validate_epoch();
@@ -130,7 +154,11 @@ class Trainer {
 
   TrainPlan plan_;
   const Monitor& monitor_;
+  std::optional<ColumnPlan> columns_;  ///< With a mixture.
   Checkpoint now_;
+  double loss_offset_ = 0;  ///< What the layers before the blocks add to the training loss, on average.
+  double gaussian_loss_ = kNaN;
+  double least_gain_ = 0;  ///< Of the validation loss, for a model to replace the start.
   Index first_step_ = 0;
   double step_seconds_ = 0;  ///< Of all this run's steps.
   std::optional<Network> network_;

@@ -52,6 +52,7 @@ struct ReadOptions {
   std::vector<std::string> categories = {};  ///< Columns that are categories, whatever they hold.
   /// With it, categories are read too. It hears each one's text in a complete row, and returns the value.
   std::function<double(Index column, std::string_view)> level = {};
+  bool gaps_are_levels = false;  ///< A missing value of a category is the level "", and costs no row.
   /// Given the layout of the columns on offer, returns those that make a row.
   std::function<std::vector<WantedColumn>(const ArrayLayout&)> narrow = {};
   std::vector<std::string> known_names = {};  ///< A first row of nothing but these is a header.

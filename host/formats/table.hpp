@@ -73,6 +73,7 @@ struct Column {
   std::string content = {};              ///< For messages, such as "text such as 'mar'".
   std::string unit = {};                 ///< The currency or percent sign of its numbers.
   std::vector<std::string> levels = {};  ///< Known to be levels, though they may look like a missing value.
+  std::array<std::string, 2> truths = {"false", "true"};  ///< As a boolean column spells them.
 
   bool has_numbers() const { return kind <= ColumnKind::kBoolean; }
   /// As is_missing(), but "none" is a level of a category.
@@ -91,6 +92,10 @@ bool is_summary(std::string_view label);
 /// two readings.
 std::optional<char> find_decimal(const Table& table, std::span<const Index> columns, bool as_release_0_1,
                                  const Monitor& monitor);
+
+/// The column, among `count`, that a name or a number from 1 stands for. `origin` starts each message.
+Index find_column(std::string_view word, Index count, const std::vector<std::string>& names, const std::string& origin,
+                  const Monitor& monitor);
 
 /// The columns that `option` names, once each and rising.
 std::vector<Index> find_columns(const Table& table, const std::vector<std::string>& words, std::string_view option,
@@ -114,7 +119,7 @@ class TableReader : public ArrayReader {
   virtual const std::vector<Index>& features() = 0;
   /// For the record: the caller does without this column of the file.
   virtual void leave_out(Index column, std::string_view reason) = 0;
-  virtual ColumnKind kind(Index column) const = 0;
+  virtual const Column& column(Index place) const = 0;
   /// With ReadOptions::lists_rows, after the last row: the places of those that were left out, ascending.
   virtual const std::vector<Index>& rows_left_out() const = 0;
   /// Such as "line 3, column 1 ('mass')"; or empty.

@@ -6,31 +6,6 @@ namespace {
 
 constexpr std::size_t kLongestList = 40;
 
-/// `origin` starts each message.
-Index find_column(std::string_view word, Index count, const std::vector<std::string>& names, const std::string& origin,
-                  const Monitor& monitor) {
-  const auto named = std::ranges::find(names, word);
-  const double number = is_whole_number(word) ? *parse_number(word, '.') : 0;
-  if (number >= 1 && number <= static_cast<double>(count)) {
-    const auto column = static_cast<Index>(number) - 1;
-    if (named != names.end() && names[column] != word) {
-      warn(monitor, "{} {} is taken as a number from 1, not as the name of column {}", origin, word,
-           named - names.begin() + 1);
-    }
-    return column;
-  }
-  if (named == names.end()) {
-    const auto alike = [lower = lower_case(word)](const std::string& name) { return lower_case(name) == lower; };
-    if (std::ranges::count_if(names, alike) == 1) return std::ranges::find_if(names, alike) - names.begin();
-    reject("{} {} is no column; give a number from 1 to {}{}", origin, quote(word), count,
-           names.empty() ? ", since there is no header" : ", or a name: " + list_columns(indices_below(count), names));
-  }
-  if (std::ranges::count(names, word) > 1) {
-    reject("{} {} names more than one column; give a number from 1", origin, quote(word));
-  }
-  return named - names.begin();
-}
-
 /// Parted by what is no letter, and where a capital follows a small letter.
 std::vector<std::string> words_of(std::string_view text) {
   std::vector<std::string> words;
@@ -91,6 +66,7 @@ Column find_kind(std::span<const Cell> cells) {
   std::set<std::string_view> distinct;
   Index numbers = 0, texts = 0, booleans = 0, dates = 0;
   std::string_view example;
+  Column column = {.content = "no value"};
   for (const auto [text, line] : cells) {
     const CellKind kind = kind_of(text);
     if (kind == CellKind::kMissing) continue;
@@ -102,10 +78,12 @@ Column find_kind(std::span<const Cell> cells) {
     }
     if (texts++ == 0) example = text;
     distinct.insert(text);
-    booleans += parse_boolean(text) ? 1 : 0;
+    if (const std::optional<bool> truth = parse_boolean(text)) {
+      ++booleans;
+      column.truths[*truth ? 1 : 0] = text;
+    }
     dates += is_date(text) ? 1 : 0;
   }
-  Column column = {.content = "no value"};
   if (distinct.size() < 2 || distinct.contains("+")) column.levels = {"-"};
   if (numbers + texts == 0) return column;
   column.content =
@@ -192,6 +170,30 @@ std::optional<char> find_decimal(const Table& table, std::span<const Index> colu
     warn(monitor, "{}: line {}: {} is read with a decimal point; if that parts thousands, give ⟨decimal⟩ ,", table.name,
          suspect->line, quote(suspect->text));
   return is_certain || point ? std::optional('.') : std::nullopt;
+}
+
+Index find_column(std::string_view word, Index count, const std::vector<std::string>& names, const std::string& origin,
+                  const Monitor& monitor) {
+  const auto named = std::ranges::find(names, word);
+  const double number = is_whole_number(word) ? *parse_number(word, '.') : 0;
+  if (number >= 1 && number <= static_cast<double>(count)) {
+    const auto column = static_cast<Index>(number) - 1;
+    if (named != names.end() && names[column] != word) {
+      warn(monitor, "{} {} is taken as a number from 1, not as the name of column {}", origin, word,
+           named - names.begin() + 1);
+    }
+    return column;
+  }
+  if (named == names.end()) {
+    const auto alike = [lower = lower_case(word)](const std::string& name) { return lower_case(name) == lower; };
+    if (std::ranges::count_if(names, alike) == 1) return std::ranges::find_if(names, alike) - names.begin();
+    reject("{} {} is no column; give a number from 1 to {}{}", origin, quote(word), count,
+           names.empty() ? ", since there is no header" : ", or a name: " + list_columns(indices_below(count), names));
+  }
+  if (std::ranges::count(names, word) > 1) {
+    reject("{} {} names more than one column; give a number from 1", origin, quote(word));
+  }
+  return named - names.begin();
 }
 
 std::vector<Index> find_columns(const Table& table, const std::vector<std::string>& words, std::string_view option,

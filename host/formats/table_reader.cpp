@@ -24,7 +24,7 @@ class Reader final : public TableReader {
   const std::string& name() const override { return table_->name; }
   const ArrayLayout& layout() const override { return layout_; }
   double rounding() const override { return table_->rounding(); }
-  ColumnKind kind(Index column) const override { return columns_.at(column).kind; }
+  const Column& column(Index place) const override { return columns_.at(place); }
   const std::vector<Index>& rows_left_out() const override { return rows_left_out_; }
   const std::string& first_gap() const override { return first_gap_; }
   void leave_out(Index column, std::string_view reason) override { left_out_[std::string(reason)].push_back(column); }
@@ -100,6 +100,7 @@ class Reader final : public TableReader {
 
   const std::vector<std::string>& names() const { return layout_.column_names; }
   bool is_named(Index column) const { return !names().empty() && !names()[column].empty(); }
+  ColumnKind kind(Index column) const { return columns_.at(column).kind; }
   bool is_category(Index column) const { return categories_.contains(column); }
   Lines count_of(LineKind kind) const { return table_->lines.contains(kind) ? table_->lines.at(kind) : Lines(); }
   const char* unit() const { return table_->delimiter ? "line" : "row"; }
@@ -264,7 +265,7 @@ class Reader final : public TableReader {
         reject("{}: {}: {} stands in a column that is empty above; remove it, or give ⟨drop⟩ {}", name(), place(column),
                quote(cell.text), column + 1);
       }
-      if (options_.as_release_0_1 || !is_feature(column, false)) {
+      if (options_.as_release_0_1 || !is_feature(column, false) || (options_.gaps_are_levels && !its.has_numbers())) {
         set_aside(column, its.kind, options_.as_release_0_1 ? "starts empty" : "holds " + its.content);
         return true;
       }
@@ -303,7 +304,7 @@ class Reader final : public TableReader {
   double written_value(Index column) {
     const Column& its = columns_[column];
     const std::string_view text = table_->cell(column);
-    if (is_category(column)) return its.lacks(text) ? kNaN : 0;
+    if (is_category(column)) return !options_.gaps_are_levels && its.lacks(text) ? kNaN : 0;
     if (its.kind == ColumnKind::kBoolean) {
       if (const std::optional<bool> value = parse_boolean(text)) return *value ? 1 : 0;
     }
@@ -344,7 +345,10 @@ class Reader final : public TableReader {
     }
     if (is_watched_) far_.see(row_, table_->line);
     for (const Index slot : written_) {
-      if (is_category(used_[slot])) row_[slot] = options_.level(used_[slot], table_->cell(used_[slot]));
+      if (!is_category(used_[slot])) continue;
+      const std::string_view text = table_->cell(used_[slot]);
+      row_[slot] =
+          options_.level(used_[slot], options_.gaps_are_levels && columns_[used_[slot]].lacks(text) ? "" : text);
     }
     pass_to(table_->place);
     ++rows_;
@@ -363,7 +367,7 @@ class Reader final : public TableReader {
            explain_bad_number(text, table_->decimal, columns_[column].unit),
            column == response_ ? ""
                                : fmt::format(", or leave the column out with ⟨drop⟩ {}{}", column + 1,
-                                             options_.level ? ", or name it in ⟨categories⟩" : ""),
+                                             response_ ? ", or name it in ⟨categories⟩" : ""),
            may_be_names ? "; if the line holds names, give ⟨header⟩" : "");
   }
 

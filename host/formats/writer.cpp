@@ -112,6 +112,7 @@ void CsvWriter::flush() {
 }
 
 void CsvWriter::end_row() {
+  if (text_ == "," || text_.ends_with("\n,")) text_.insert(text_.size() - 1, "\"\"");  // A blank line would be no row.
   text_.back() = '\n';
   if (text_.size() >= kBufferBytes) flush();
 }
@@ -149,7 +150,8 @@ bool CsvWriter::is_marked(std::string_view start) {
   const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
   for (const char* zero : {"e+0", "e-0"}) {
     for (std::size_t at = start.find(zero); at != std::string_view::npos; at = start.find(zero, at + 1)) {
-      if (at + 6 < start.size() && std::ranges::all_of(start.substr(at + 3, 3), is_digit) && start[at + 6] == ',')
+      if (at + 6 < start.size() && std::ranges::all_of(start.substr(at + 3, 3), is_digit) &&
+          (start[at + 6] == ',' || start[at + 6] == '\n'))
         return true;
     }
   }

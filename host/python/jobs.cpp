@@ -142,7 +142,9 @@ Dataset read_dataset(Call& call, const char* name, Given given) {
   const auto flow = object_at<Flow>(given, "flow");
   const auto data = std::string_view(name) == "test" ? object_at<Dataset>(given, "data") : std::nullopt;
   options.test = flow.has_value();
+  read_fields(given, {{"with_categories", &options.categories}});
   return call.run([&, source = source_of(given, name)] {
+    if (std::string_view(name) == "given") return flow.value().read_given(source, options, call.monitor());
     if (data) return data->read_test(source, options, call.monitor());
     return flow ? flow->read_data(source, options, call.monitor()) : Dataset::read(source, options, call.monitor());
   });
@@ -175,14 +177,28 @@ nb::dict run_evaluate(Call& call, const Flow& flow, const Dataset& data, Given g
           .fields());
 }
 
+nb::object run_log_prob(Call& call, const Flow& flow, const Dataset& data) {
+  Array values = call.run([&] { return log_prob(call.device(), flow, data, call.monitor()); });
+  return take({"", &values});
+}
+
+/// Each one's name, kind and levels.
+nb::list columns_of(const Flow& flow) {
+  nb::list all;
+  for (Flow::Column& column : flow.columns())
+    all.append(nb::make_tuple(to_python(column.name), to_python(column.kind), take({"", &column.levels})));
+  return all;
+}
+
 /// None if they go to `out`.
 nb::object run_sample(Call& call, const Flow& flow, Given given) {
-  Array rows = call.run([&, options = options_of<SampleOptions>(given), output = options_of<OutputOptions>(given),
-                         latents = source_of(given, "latents")] {
+  auto options = options_of<SampleOptions>(given);
+  options.given = object_at<Dataset>(given, "given");
+  Array rows = call.run([&, output = options_of<OutputOptions>(given), latents = source_of(given, "latents")] {
     if (!output.out.empty())
       return write_samples(call.device(), flow, options, output, latents, call.monitor()), Array();
     return latents.path.empty() ? sample_flow(call.device(), flow, options, call.monitor())
-                                : invert_flow(call.device(), flow, latents, call.monitor());
+                                : invert_flow(call.device(), flow, latents, call.monitor(), options.given);
   });
   return take({"", &rows});
 }
@@ -190,7 +206,7 @@ nb::object run_sample(Call& call, const Flow& flow, Given given) {
 nb::dict run_study(Call& call, const Dataset& data, Given given) {
   const auto test = object_at<Dataset>(given, "test");
   auto options = options_of<StudyOptions>(given);
-  read_fields(given, without(options.train.fields(), {"coupling"}));
+  read_fields(given, without(options.train.paper_fields(), {"coupling"}));
   const auto job = options_of<JobOptions>(given);
   StudyRun run = run_job(
       call, given, [&] { return study_flows(call.device(), data, test, options, call.monitor()); },
@@ -329,6 +345,12 @@ void bind_jobs(nb::module_& module) {
       .def_prop_ro("depth", &Flow::depth)
       .def_prop_ro("parameters", &Flow::parameters)
       .def_prop_ro("is_images", &Flow::is_images)
+      .def_prop_ro("columns", columns_of)
+      .def_prop_ro("given",
+                   [](const Flow& flow) {
+                     std::vector<std::string> names = flow.given();
+                     return take({"", &names});
+                   })
       .def_prop_ro("coupling", [](const Flow& flow) { return to_python(flow.coupling()); })
       .def("save", [](const Flow& flow,
                       Given given) { flow.save(argument<Path>(given, "path"), argument<bool>(given, "force")); })
@@ -355,6 +377,7 @@ void bind_jobs(nb::module_& module) {
   bind_with_call(module, "evaluate", run_evaluate);
   bind_with_call(module, "sample", run_sample);
   bind_with_call(module, "study", run_study);
+  bind_with_call(module, "log_prob", run_log_prob);
   bind_with_call(module, "linear", run_linear);
   bind_with_call(module, "vi", run_vi);
   bind_with_call(module, "predict", run_predict);

@@ -95,6 +95,74 @@ Figure loss_figure(const SavedRun& run) {
   return {.name = "loss", .title = "The loss curve", .caption = caption, .panels = {std::move(panel)}, .alike = true};
 }
 
+void add_marginals(const SavedRun& run, Page& page) {
+  constexpr std::size_t kMostPanels = 12;
+  Figure figure = {.name = "marginals",
+                   .title = "Each column's samples over its data",
+                   .caption = fmt::format("The share of rows at each value, for up to {} columns; marginals.csv has "
+                                          "all. A category's levels count from 0, in the order of their labels.",
+                                          kMostPanels),
+                   .alike = true};
+  Table names = {.caption = "The columns in the figures, counted from 1.",
+                 .header = {"name", "column"},
+                 .title = "Columns",
+                 .names_are_users = true};
+  double column = kNone;
+  for (SavedCsv csv(run, "marginals.csv"); csv.next();) {
+    if (std::exchange(column, csv.number("column")) != csv.number("column")) {
+      names.rows.push_back({csv.words(csv.column("name")), count_text(column)});
+      if (names.rows.size() <= kMostPanels) {
+        figure.panels.push_back({"column " + count_text(column),
+                                 {"value"},
+                                 {"share"},
+                                 {{"data", {kSky, Stroke::kSolid, 3.2}}, {"samples", {kRed, Stroke::kSolid, 1.3}}}});
+      }
+    }
+    if (names.rows.size() > kMostPanels || figure.panels.empty()) continue;
+    for (Series& series : figure.panels.back().series)
+      series.points.push_back({csv.number("value"), csv.number(series.label)});
+  }
+  page.figures.push_back(std::move(figure));
+  page.more_tables.push_back(std::move(names));
+}
+
+void add_pairs(const SavedRun& run, Page& page) {
+  constexpr Index kSide = 48;  // Each pair's bins are stretched over it.
+  std::map<std::pair<double, double>, std::map<std::pair<double, double>, std::array<double, 2>>> pairs;
+  for (SavedCsv csv(run, "pairs.csv"); csv.next() && pairs.size() < 4;) {
+    const std::pair columns = {csv.number("x_column"), csv.number("y_column")},
+                    bins = {csv.number("x_bin"), csv.number("y_bin")};
+    if (!is_finite(columns.first + columns.second + bins.first + bins.second)) csv.refuse("has an empty cell");
+    pairs[columns][bins] = {csv.number("data"), csv.number("samples")};
+  }
+  Gallery gallery;
+  for (auto& [columns, cells] : pairs) {
+    const auto [last_x, last_y] = cells.rbegin()->first;
+    double most = 0;
+    for (const auto& [bins, shares] : cells) most = std::max({most, shares[0], shares[1]});
+    for (const int side : {0, 1}) {
+      Picture& picture =
+          gallery.pictures.emplace_back(Picture{fmt::format("{} over {}: {}", count_text(columns.second),
+                                                            count_text(columns.first), side == 0 ? "data" : "samples"),
+                                                kSide, kSide});
+      for (Index at = 0; at < kSide * kSide; ++at) {
+        const auto bin = [](Index place, double last) {
+          return std::floor(static_cast<double>(place) * (last + 1) / kSide);
+        };
+        picture.values.push_back(
+            std::sqrt(cells[{bin(at % kSide, last_x), bin(kSide - 1 - at / kSide, last_y)}][side] / most));
+      }
+    }
+  }
+  if (gallery.pictures.empty()) return;
+  page.figures.push_back(
+      {.name = "pairs",
+       .title = "Pairs of columns",
+       .caption =
+           "Those that depend most on each other, by their numbers. The ink is the root of a bin's share of the rows.",
+       .gallery = std::move(gallery)});
+}
+
 std::string train_answer(const SavedRun& run) {
   const double held_out = run.number_or_nan("validation_loss");
   const double gaussian = run.number_or_nan("gaussian_loss");
@@ -157,20 +225,31 @@ Figure covariance_figure(const SavedRun& run) {
 Page train_page(const SavedRun& run) {
   const auto number = [&](std::string_view key) { return number_text(run.number_or_nan(key), 4); };
   const auto count = [&](std::string_view key) { return count_text(run.number_or_nan(key)); };
-  return {"A coupling flow, fitted to data",
-          {train_answer(run),
-           "The loss is the negative log-likelihood of the normalised data for each dimension, without the "
-           "Gaussian's constant. Lower is better, and an untrained flow has about 0.5."},
-          Table{"From run.json. A dash is undefined.",
-                {"quantity", "value"},
-                {{"trained parameters", count("parameters")},
-                 {"steps taken", count("steps")},
-                 {"step of the model kept", count("kept_step")},
-                 {"its loss on held-out rows", number("validation_loss")},
-                 {"a Gaussian's loss on them", number("gaussian_loss")},
-                 {"its loss on the test rows", number("test_loss")},
-                 {"samples a second", count("samples_per_second")}}},
-          {loss_figure(run)}};
+  Page page = {"A coupling flow, fitted to data",
+               {train_answer(run),
+                "The loss is the negative log-likelihood of the normalised data for each dimension, without the "
+                "Gaussian's constant. Lower is better, and a standard normal has about 0.5."},
+               Table{"From run.json. A dash is undefined.",
+                     {"quantity", "value"},
+                     {{"trained parameters", count("parameters")},
+                      {"steps taken", count("steps")},
+                      {"step of the model kept", count("kept_step")},
+                      {"its loss on held-out rows", number("validation_loss")},
+                      {"a Gaussian's loss on them", number("gaussian_loss")},
+                      {"its loss on the test rows", number("test_loss")},
+                      {"samples a second", count("samples_per_second")}}},
+               {loss_figure(run)}};
+  if (run.text("options.network") != "mixture") return page;
+  page.table.rows.push_back({"two-sample score", number("two_sample_score")});
+  page.paragraphs.insert(
+      page.paragraphs.begin() + 1,
+      fmt::format("The two-sample score is {}: among the data and as many samples, that is how often a row's nearest "
+                  "neighbour is of its own kind. "
+                  "Samples that cannot be told from the data give 0.5, and those that always can give 1.",
+                  number_text(run.number_or_nan("two_sample_score"), 2)));
+  add_marginals(run, page);
+  add_pairs(run, page);
+  return page;
 }
 
 Page linear_page(const SavedRun& run) {

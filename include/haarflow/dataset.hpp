@@ -19,6 +19,7 @@ struct DatasetOptions {
   bool test = false;                   ///< Take a download's test images, not its training images.
   std::optional<bool> transpose = {};  ///< Swap each image's rows and columns; by default for EMNIST alone.
   FileOptions file = FileOptions();    ///< How text is read, and which columns. `standardize` and `noise` are refused.
+  bool categories = true;              ///< Read them too. Only a table's default network models them.
 
   Fields fields() {
     return {{"split", &split, "Of an EMNIST download"},
@@ -27,13 +28,12 @@ struct DatasetOptions {
 };
 
 /// What a flow is fitted to, or scores: 28 x 28 images, or the rows of a table. Checked, immutable and cheap to copy.
-/// Every factory throws InvalidArgument for an infinity, NaN that read() does not leave out, another image size, or
-/// fewer than two columns.
+/// Every factory throws InvalidArgument for an infinity, NaN that read() does not leave out, or another image size.
 class HAARFLOW_API Dataset {
  public:
   /// A file is an EMNIST download (gzip.zip, its folder, or torchvision's), its Kaggle CSV, or a file of samples as
-  /// Inputs::read_data() takes it. The same rows and columns of a table are left out, but for constant and dependent
-  /// ones.
+  /// Inputs::read_data() takes it. The same rows and columns of a table are left out, but for categories, constant and
+  /// dependent columns.
   static Dataset read(const Source& source, const DatasetOptions& options = {}, const Monitor& monitor = {});
   /// Whether `path` is an EMNIST download that has test images of this split.
   static bool has_test_images(const std::filesystem::path& path, const DatasetOptions& options = {});

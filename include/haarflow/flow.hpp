@@ -1,8 +1,7 @@
 // Coupling flows: fit a density to images or to a table, score rows, and draw new ones.
 //
 // A flow maps normalised data x to latents z. Its *loss* is the mean of (|z|² / 2 - J) / D, J being the logarithm of
-// that map's Jacobian determinant: nats a dimension, without the Gaussian's constant. A table's density also holds a
-// millionth of the training rows' Gaussian, which bounds the loss of rows far from all of them.
+// that map's Jacobian determinant: nats a dimension, without the Gaussian's constant.
 #pragma once
 
 #include <cstdint>
@@ -34,12 +33,24 @@ class HAARFLOW_API Flow {
   static Flow from_bytes(std::string_view bytes, const std::string& name = "the model");
   std::string to_bytes() const;
 
-  std::int64_t dim() const;
+  std::int64_t dim() const;  ///< Of the latents.
   std::int64_t depth() const;
   std::int64_t parameters() const;  ///< The trained ones.
   bool is_images() const;
   const std::string& coupling() const;
   double default_temperature() const;  ///< 1 for a table, and for images the paper's 0.7.
+
+  /// A column of a table's samples.
+  struct Column {
+    std::string name;                 ///< Or its number from 1.
+    std::string kind;                 ///< "real", "whole", "boolean" or "category".
+    std::vector<std::string> levels;  ///< Of the last two: the labels for which the values 0, 1, 2, ... stand.
+  };
+  std::vector<Column> columns() const;
+  /// The names of those that it is conditioned on.
+  std::vector<std::string> given() const;
+  /// As read_data(), for just those.
+  Dataset read_given(const Source& source, const DatasetOptions& options = {}, const Monitor& monitor = {}) const;
 
   /// As Dataset::read(), for this flow to score: of a table only its own columns, found by name or else by place.
   Dataset read_data(const Source& source, const DatasetOptions& options = {}, const Monitor& monitor = {}) const;
@@ -59,12 +70,12 @@ class HAARFLOW_API Flow {
 HAARFLOW_API std::vector<std::string> list_couplings();
 
 struct TrainOptions {
-  std::int64_t depth = 20;                  ///< Blocks; at most 20 for images.
-  std::string coupling = "affine";          ///< One of list_couplings().
+  std::optional<std::int64_t> depth = {};   ///< Blocks; 6 behind a mixture, else 20, which is the most for images.
+  std::string coupling = {};                ///< One of list_couplings(); "rq-spline" behind a mixture, else "affine".
   std::optional<std::int64_t> hidden = {};  ///< The width of dense subnets; 392 for images, else max(64, D).
-  std::int64_t epochs = 300;
-  std::optional<std::int64_t> steps = {};  ///< In place of `epochs`.
-  std::int64_t batch = 240;                ///< Or all the training rows, if they are fewer.
+  std::optional<std::int64_t> epochs = {};  ///< 45 behind a mixture, else 300.
+  std::optional<std::int64_t> steps = {};   ///< In place of `epochs`.
+  std::int64_t batch = 240;                 ///< Or all the training rows, if they are fewer.
   double lr = 3e-3;
   std::string schedule = "thirds";         ///< Tenfold lower after each third of the run; or "constant".
   std::optional<double> noise = {};        ///< The deviation of what is added at each use; 0.1 for images, else 0.
@@ -77,18 +88,28 @@ struct TrainOptions {
   std::optional<std::int64_t> components = {};  ///< Of flowpp and naf; the polynomials of sos; the embedding of umnn.
   std::optional<std::int64_t> degree = {};      ///< Of the polynomials of sos.
   std::optional<double> bound = {};             ///< The splines, sos and umnn are linear beyond -bound and bound.
+  /// What stands before the blocks: "mixture", for a table unless `whiten` is false; or "paper", just the
+  /// normalisation.
+  std::string network = {};
+  // For "mixture". A column is a name, or a number from 1.
+  std::vector<std::string> given = {};   ///< The others are modelled given these.
+  std::string weights = {};              ///< The column of the rows' weights.
+  std::vector<std::string> kinds = {};   ///< Such as "age=real"; or whole, or category.
+  std::vector<std::string> bounds = {};  ///< Such as "share=0:1" or "loss=:0".
+  std::vector<std::string> period = {};  ///< Such as "angle=360".
 
   /// A stored study is known by a hash of those that are set, in this order. So a new one must be unset by default.
   Fields fields() {
-    return {{"depth", &depth, "Coupling blocks; at most 20 for images"},
+    return {{"depth", &depth, "Coupling blocks; at most 20 for images [6 behind a mixture; else 20]"},
             {"coupling", &coupling,
-             "additive, affine, nlsq, sos, flowpp, naf, umnn, or linear-, quadratic-, cubic- or rq-spline"},
+             "additive, affine, nlsq, sos, flowpp, naf, umnn, or linear-, quadratic-, cubic- or rq-spline [rq-spline "
+             "behind a mixture; else affine]"},
             {"bins", &bins, "Of a spline [8]"},
             {"components", &components, "Of flowpp and naf [4]; the polynomials of sos [3]; the embedding of umnn [8]"},
             {"degree", &degree, "Of the polynomials of sos [4]"},
             {"bound", &bound, "The splines, sos and umnn are linear beyond -X and X [4]"},
             {"hidden", &hidden, "The width of dense subnets [392 for images; else 64, or D if larger]"},
-            {"epochs", &epochs, "Passes through the data"},
+            {"epochs", &epochs, "Passes through the data [45 behind a mixture; else 300]"},
             {"steps", &steps, "Steps, in place of epochs"},
             {"batch", &batch, "Rows in a step"},
             {"lr", &lr, "Adam's rate"},
@@ -98,8 +119,17 @@ struct TrainOptions {
              "The share of rows that choose the model [0.1 for a table without test rows; else 0]"},
             {"whiten", &whiten, "A fixed Cholesky layer in front [for tables]"},
             {"limit", &limit, "Use only the first rows of the data"},
-            {"seed", &seed}};
+            {"seed", &seed},
+            {"network", &network,
+             "mixture: a map for each column and a mixture stand before the blocks; or paper [mixture for tables]"},
+            {"given", &given, "Model the other columns given these"},
+            {"weights", &weights, "The column of the rows' weights"},
+            {"kinds", &kinds, "COLUMN=real, whole or category [as the values show]"},
+            {"bounds", &bounds, "COLUMN=LOW:HIGH; either may be empty"},
+            {"period", &period, "COLUMN=PERIOD, such as angle=360"}};
   }
+  /// Those that the paper's network takes.
+  Fields paper_fields() { return without(fields(), {"network", "given", "weights", "kinds", "bounds", "period"}); }
 };
 
 /// One step of training, as in history.csv.
@@ -123,7 +153,8 @@ struct Training {
   std::vector<double> losses;       ///< Of each step's batch, before its update.
   double validation_loss = 0;       ///< Of `flow` on the held-out rows, or else the test rows. NaN without either.
   double last_validation_loss = 0;  ///< The same of the model after the last step.
-  double gaussian_loss = 0;       ///< Of the training rows' full-covariance Gaussian on the same rows; NaN for images.
+  double gaussian_loss =
+      0;  ///< Of the training rows' full-covariance Gaussian on the same rows, if they are plain numbers; else NaN.
   double test_loss = 0;           ///< Of `flow` on the test rows. NaN without them.
   double samples_per_second = 0;  ///< Of this call's steps alone. NaN if it took none.
   double seconds = 0;
@@ -171,13 +202,14 @@ HAARFLOW_API TrainingRun write_flow(Device& device, const Dataset& data, const s
                                     const CheckpointOptions& checkpoints = {}, const Monitor& monitor = {});
 
 struct EvaluateOptions {
-  std::optional<double> noise = {};        ///< By default that of the training.
+  std::optional<double> noise = {};        ///< By default that of the training for the paper's network, and else 0.
   std::optional<std::int64_t> limit = {};  ///< Use only the first rows of the data.
   bool keep_latents = false;
   std::uint64_t seed = 0;
 
   Fields fields() {
-    return {{"noise", &noise, "The deviation of what is added to the data [that of the training]"},
+    return {{"noise", &noise,
+             "The deviation of what is added to the data [0; for the paper's network that of the training]"},
             {"limit", &limit, "Use only the first rows"},
             {"keep_latents", &keep_latents},
             {"seed", &seed}};
@@ -192,7 +224,7 @@ struct Evaluation {
   double nll = 0;             ///< D (loss + log(2 pi) / 2): of the normalised data.
   double bits_per_dim = 0;    ///< For images, on the scale from 0 to 255; else NaN.
   double log_likelihood = 0;  ///< The mean of `log_density`.
-  double flow_loss = 0;       ///< `loss` without a table's share of the Gaussian.
+  double flow_loss = 0;       ///< `loss` without the share of a Gaussian that some tables' flows have.
   std::int64_t outliers = 0;  ///< Rows whose density comes mostly from that share.
   double s = 0;               ///< The non-Standardness of the latents' mean and covariance.
   double s_floor = 0;         ///< D (D + 3) / 4n, the S that n samples of pure noise show.
@@ -201,6 +233,9 @@ struct Evaluation {
   /// (N), in the data's own units, bytes as 255ths. In both arrays a row that the reader left out is NaN.
   Array log_density;
   Array latents;  ///< (N, D), with `keep_latents`.
+  std::int64_t flagged =
+      0;                  ///< Rows that break a rule which the training rows kept, such as whole numbers or a constant.
+  Array flags = Array();  ///< (N): 1 for those, and else 0.
 
   Fields fields() {
     return {{"count", &count},
@@ -216,13 +251,18 @@ struct Evaluation {
             {"g_plus_entropy", &g_plus_entropy, "their non-Gaussianity, plus the data's entropy"},
             {"next_bound", &next_bound, "Theorem 1's bound on S after one more block"},
             {"log_density", &log_density},
-            {"latents", &latents}};
+            {"latents", &latents},
+            {"flagged", &flagged},
+            {"flags", &flags}};
   }
 };
 
 /// Throws InvalidArgument if the data is not of the kind that the flow was fitted to.
 HAARFLOW_API Evaluation evaluate_flow(Device& device, const Flow& flow, const Dataset& data,
                                       const EvaluateOptions& options = {}, const Monitor& monitor = {});
+
+/// Evaluation::log_density alone, without noise.
+HAARFLOW_API Array log_prob(Device& device, const Flow& flow, const Dataset& data, const Monitor& monitor = {});
 
 /// Each name may be empty.
 struct EvaluationFiles {
@@ -249,21 +289,27 @@ struct SampleOptions {
   /// The latents' deviation; 1 draws from the fitted density itself. By default Flow::default_temperature().
   std::optional<double> temperature = {};
   std::uint64_t seed = 0;
+  /// For a flow that is conditioned, as from Flow::read_given(). Each of its rows gets `count` rows in turn.
+  std::optional<Dataset> given = {};
 
   Fields fields() {
-    return {{"count", &count, "Rows to draw"},
+    return {{"count", &count, "Rows to draw, for each given row"},
             {"temperature", &temperature, "The latents' deviation; 1 is the fitted density itself [1; for images 0.7]"},
             {"seed", &seed}};
   }
 };
 
-/// New rows in the data's own units, of shape (count, D) or (count, 28, 28). Pixels are not clipped to [0, 1].
+/// New rows in the data's own units, of shape (count, Flow::columns()) or (count, 28, 28). Pixels are not clipped to
+/// [0, 1].
 HAARFLOW_API Array sample_flow(Device& device, const Flow& flow, const SampleOptions& options = {},
                                const Monitor& monitor = {});
 
 /// The rows that the flow maps to these latents, of shape (N, D), in the same form. A latent with NaN gives NaN.
-HAARFLOW_API Array invert_flow(Device& device, const Flow& flow, const Array& latents, const Monitor& monitor = {});
-HAARFLOW_API Array invert_flow(Device& device, const Flow& flow, const Source& latents, const Monitor& monitor = {});
+/// `given` has a row for each.
+HAARFLOW_API Array invert_flow(Device& device, const Flow& flow, const Array& latents, const Monitor& monitor = {},
+                               const std::optional<Dataset>& given = {});
+HAARFLOW_API Array invert_flow(Device& device, const Flow& flow, const Source& latents, const Monitor& monitor = {},
+                               const std::optional<Dataset>& given = {});
 
 /// Writes new rows, or those behind `latents`, to `output.out`: .npy, .csv or, for images, .png. Returns
 /// their count.

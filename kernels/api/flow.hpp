@@ -77,6 +77,7 @@ struct LossArgs {
   View<const float> z = {};         ///< A batch.
   View<const float> log_dets = {};  ///< (blocks, max_rows).
   View<double> losses = {};         ///< (rows): |z|² / 2 - J, J being the sum of a column of `log_dets`.
+  Index context = 0;                ///< The first features, which are no part of z.
 };
 
 /// Step t = `step[0]`, counted from 0, of Adam on `scale` times the gradients. It also writes `scale` times the sum of

@@ -27,7 +27,9 @@ enum class Purpose : std::uint32_t {
   kLatents = 9,
   kStudySeed = 10,
   kBlackBoxNormal = 11,
-  kBlackBoxRadius = 12
+  kBlackBoxRadius = 12,
+  kMixtureSplit = 13,
+  kMixtureRows = 14
 };
 
 /// Names one random matrix or vector. A shared rotation is that of input 0.

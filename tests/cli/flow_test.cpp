@@ -9,6 +9,7 @@ namespace {
 
 const std::string kFashion = "/usr/share/datasets/fashion-mnist/t10k-images-idx3-ubyte.gz";
 const std::string kTrain = "flow train --backend cpu --no-figures --data t.csv --depth 3 --hidden 8 ";
+const std::string kPaper = kTrain + "--network paper ";
 
 class FlowCommand : public Command {
  protected:
@@ -33,7 +34,7 @@ class FlowCommand : public Command {
 };
 
 TEST_F(FlowCommand, TrainsScoresAndSamplesATable) {
-  const Json run = json(kTrain + "--epochs 6 --batch 60 --out m");
+  const Json run = json(kPaper + "--epochs 6 --batch 60 --out m");
   EXPECT_EQ(run.at("parameters"), 3 * (24 + 72 + 18 + 6));
   EXPECT_EQ(run.at("steps"), 18);
   EXPECT_EQ(run.at("held_out_rows"), 20);
@@ -64,7 +65,7 @@ TEST_F(FlowCommand, TrainsScoresAndSamplesATable) {
   const auto nan = ::testing::IsNan();
   EXPECT_THAT(values("p.npy"), ElementsAre(nan, p[0], nan, p[2], nan));
   write("test.csv", "note,c,a,b\n,5,0.5,3\n1,-20,0.25,1\nnan,7,0,4\n");
-  const double test_loss = json(kTrain + "--steps 3 --test test.csv --out tested").at("test_loss");
+  const double test_loss = json(kPaper + "--steps 3 --test test.csv --out tested").at("test_loss");
   EXPECT_NEAR(test_loss, json("flow evaluate tested --data test.csv").at("loss"),
               1e-6);  // One skips the last rotation.
 
@@ -88,12 +89,12 @@ TEST_F(FlowCommand, TrainsScoresAndSamplesATable) {
 
 TEST_F(FlowCommand, TakesACouplingAndItsSizes) {
   write("c.toml", "[flow.train]\ncoupling = 'sos'\ncomponents = 2\nbound = 2.5\n");
-  const Json run = json(kTrain + "--config c.toml --degree 3 --steps 2 --out m");
+  const Json run = json(kPaper + "--config c.toml --degree 3 --steps 2 --out m");
   EXPECT_EQ(run.at("parameters"), 3 * (24 + 72 + 9 * (1 + 2 * 4) + 6));
   EXPECT_EQ(run.at("options").at("bound"), 2.5);
   EXPECT_EQ(run.at("options").at("bins"), nullptr);
-  EXPECT_EQ(json(kTrain + "--coupling rq-spline --steps 2 --out d").at("options").at("bins"), 8);
-  EXPECT_THAT(succeed(kTrain + "--coupling rq-spline --bins 8 --steps 3 --out d --resume").out,
+  EXPECT_EQ(json(kPaper + "--coupling rq-spline --steps 2 --out d").at("options").at("bins"), 8);
+  EXPECT_THAT(succeed(kPaper + "--coupling rq-spline --bins 8 --steps 3 --out d --resume").out,
               HasSubstr("3 rq-spline blocks"));
   succeed("flow sample m --out s.csv");
   succeed("flow evaluate m --data s.csv");
@@ -102,12 +103,12 @@ TEST_F(FlowCommand, TakesACouplingAndItsSizes) {
   const std::string study = "flow study --data t.csv --depths 1 --runs 1 --steps 1 --hidden 4 --no-figures --out s ";
   EXPECT_EQ(json(study + "--config c.toml").at("options").at("coupling"), Json({"affine", "naf"}));
   EXPECT_THAT(succeed(study + "--coupling all").out, HasSubstr("Trained 9 of 11 networks"));
-  expect_refusals({{kTrain + "--bins 4", "means nothing to the affine coupling"},
-                   {kTrain + "--coupling quadratic-spline --bins 2", "must be from 3 to 64"},
-                   {kTrain + "--coupling rq-spline --bound 51", "must be from 0.01 to 50"},
-                   {kTrain + "--coupling rq-spline --bins 1e9", "--bins is 1000000000"},
-                   {kTrain + "--coupling umnn --bound 0", "--bound is 0"},
-                   {kTrain + "--coupling naf,sos", "must be one of"},
+  expect_refusals({{kPaper + "--bins 4", "means nothing to the affine coupling"},
+                   {kPaper + "--coupling quadratic-spline --bins 2", "must be from 3 to 64"},
+                   {kPaper + "--coupling rq-spline --bound 51", "must be from 0.01 to 50"},
+                   {kPaper + "--coupling rq-spline --bins 1e9", "--bins is 1000000000"},
+                   {kPaper + "--coupling umnn --bound 0", "--bound is 0"},
+                   {kPaper + "--coupling naf,sos", "must be one of"},
                    {study + "--degree 0", "--degree is 0"}});
 }
 
@@ -179,17 +180,17 @@ TEST_F(FlowCommand, ResumesFromTheModelAloneAndOnlyWithTheSameDataAndOptions) {
 }
 
 TEST_F(FlowCommand, StopsAtDivergenceAndKeepsTheLastGoodCheckpoint) {
-  const Finished finished = run(kTrain + "--lr 1e3 --out m --checkpoint-seconds 0");
+  const Finished finished = run(kPaper + "--lr 1e3 --out m --checkpoint-seconds 0");
   EXPECT_EQ(finished.status, 1);
   EXPECT_THAT(finished.err, ::testing::ContainsRegex("diverged at step 2, .* lower --lr.* checkpoint of step 0"));
   EXPECT_EQ(Json::parse(read("m/run.json")).at("complete"), false);
   EXPECT_NEAR(json("flow evaluate m --data t.csv").at("loss"), 0.5, 0.05);
-  EXPECT_EQ(run(kTrain + "--lr 1e3 --steps 1 --validation 0 --out last").status, 1);
+  EXPECT_EQ(run(kPaper + "--lr 1e3 --steps 1 --validation 0 --out last").status, 1);
 
   int stayed_high = 0;  // Such runs are chaotic: some pass 1e8, and some only stay above 100.
   for (int seed = 0; seed < 12; ++seed) {
     const std::string err =
-        run(with(kTrain, "--depth 2") +
+        run(with(kPaper, "--depth 2") +
             " --lr 20 --steps 60 --validation 0 --schedule constant --out high --force --seed " + std::to_string(seed))
             .err;
     const std::size_t at = err.find("the loss is ");
@@ -221,28 +222,28 @@ TEST_F(FlowCommand, LeavesOutColumnsWithoutADensityAndRefusesBadInput) {
   std::vector<double> wide;
   for (std::size_t k = 0; k < rows.size(); k += 2) wide.insert(wide.end(), {rows[k], 7, rows[k + 1], 2 * rows[k]});
   write("wide.csv", "a,same,b,twice\n" + text_table(wide, 4));
-  const Finished finished = succeed(with(kTrain, "--data wide.csv --steps 2 --out m"));
+  const Finished finished = succeed(with(kPaper, "--data wide.csv --steps 2 --out m"));
   EXPECT_THAT(finished.err, ::testing::ContainsRegex("constant.*'same'"));
   EXPECT_THAT(finished.err, ::testing::ContainsRegex("dependent.*'(a|twice)'"));
   EXPECT_EQ(json("flow evaluate m --data wide.csv").at("dim"), 2);
-  succeed(with(kTrain, "--data wide.csv --steps 4 --out m --resume"));
+  succeed(with(kPaper, "--data wide.csv --steps 4 --out m --resume"));
 
   wide[4 * 5 + 2] = INFINITY;
   write("inf.npy", npy({60, 4}, bytes_of(wide)));
   write("one.csv", "a\n1\n2\n4\n");
-  expect_refusals({{with(kTrain, "--data inf.npy"), "row 6"},
-                   {with(kTrain, "--data one.csv"), "2"},
-                   {kTrain + "--limit 3", "more rows than columns"},
-                   {with(kTrain, "--data missing.zip"), "EMNIST"},
-                   {kTrain + "--epochs 2 --steps 2", "give one"},
-                   {kTrain + "--whiten --no-whiten", "excludes"},
-                   {kTrain + "--validation 1", "--validation"},
-                   {kTrain + "--lr 0", "--lr"},
-                   {kTrain + "--noise -1", "--noise"},
-                   {kTrain + "--batch 0", "--batch"},
-                   {kTrain + "--schedule cosine", "thirds or constant"},
-                   {kTrain + "--coupling none", "--coupling"},
-                   {with(kTrain, "--depth 100000 --hidden 8192"), "lower --depth"},
+  expect_refusals({{with(kPaper, "--data inf.npy"), "row 6"},
+                   {with(kPaper, "--data one.csv"), "2"},
+                   {kPaper + "--limit 3", "more rows than columns"},
+                   {with(kPaper, "--data missing.zip"), "EMNIST"},
+                   {kPaper + "--epochs 2 --steps 2", "give one"},
+                   {kPaper + "--whiten --no-whiten", "excludes"},
+                   {kPaper + "--validation 1", "--validation"},
+                   {kPaper + "--lr 0", "--lr"},
+                   {kPaper + "--noise -1", "--noise"},
+                   {kPaper + "--batch 0", "--batch"},
+                   {kPaper + "--schedule cosine", "thirds or constant"},
+                   {kPaper + "--coupling none", "--coupling"},
+                   {with(kPaper, "--depth 100000 --hidden 8192"), "lower --depth"},
                    {"flow fit", "not a command"}});
 }
 

@@ -65,11 +65,12 @@ TEST_F(Tables, NanIsAnEmptyCell) {
   EXPECT_TRUE(refuses([&] { Dataset::from_table(values, 2); }, {"row 2, column 2", "NaN"}));
 }
 
-TEST_F(Tables, OneColumnIsRefusedWithTheReason) {
+TEST_F(Tables, OneColumnIsTooFewForThePapersNetwork) {
   for (const std::string& bytes : {std::string("1.5\n2.5\n"), npy({2}, bytes_of(Values{1, 2}))}) {
-    EXPECT_TRUE(refused(bytes, {"dimension is 1", "one passive coordinate and one active"}));
+    EXPECT_TRUE(refuses([&] { numbers_of(read(bytes), monitor); },
+                        {"dimension is 1", "one passive coordinate and one active"}));
   }
-  EXPECT_TRUE(refuses([] { Dataset::from_table(Values{1, 2}, 1); }, {"dimension is 1"}));
+  EXPECT_EQ(Dataset::from_table(Values{1, 2}, 1).count(), 2);
   EXPECT_TRUE(refuses([] { Dataset::from_table(Values{1, 2, 3}, 2); }, {"3 values", "rows of 2"}));
 }
 

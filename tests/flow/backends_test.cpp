@@ -91,6 +91,24 @@ TEST_P(TrainingRuns, GiveAFlowThatScoresAndSamplesAsOnTheCpu) {
                         {1e-4, 1e-3}));
 }
 
+TEST_P(TrainingRuns, ConditionAsOnTheCpu) {
+  Device cpu({.backend = "cpu"});
+  for (const std::vector<std::string>& given : {std::vector<std::string>{"2"}, {"1", "3"}}) {
+    TrainOptions options = small(4);
+    options.validation = 0;
+    options.given = given;
+    const Training here = train_flow(device(), kTable, {}, options);
+    const Training there = train_flow(cpu, kTable, {}, options);
+    EXPECT_TRUE(all_close(here.losses, there.losses, {.absolute = 1e-4}));
+    const Evaluation e = evaluate_flow(device(), here.flow, kTable, {.keep_latents = true});
+    EXPECT_TRUE(all_close(e.log_density.values, log_prob(cpu, there.flow, kTable).values, {.absolute = 1e-3}));
+    std::vector<double> modelled = bent_rows(9, kDim, 1, 1);
+    Index at = 0;
+    std::erase_if(modelled, [&](double) { return (at++ % kDim == 1) == (given.size() == 1); });
+    EXPECT_TRUE(all_close(invert_flow(device(), here.flow, e.latents, {}, kTable).values, modelled, {1e-4, 1e-3}));
+  }
+}
+
 TEST_P(TrainingRuns, OfEveryCouplingLearnAndSampleAsOnTheCpu) {
   Device cpu({.backend = "cpu"});
   for (const std::string& coupling : list_couplings()) {

@@ -23,6 +23,7 @@ const fs::path kModels = fs::path(HAARFLOW_FIXTURES) / "format1/models";
 /// Those that the stored models were trained with. No size is its default.
 TrainOptions small(const std::string& coupling, Index steps) {
   TrainOptions options = {.depth = 2, .coupling = coupling, .hidden = 3, .steps = steps, .batch = 8, .lr = 0.05};
+  options.network = "paper";
   options.schedule = "constant";
   options.validation = 0;
   const Coupling defaults = resolve_coupling({coupling});
@@ -57,8 +58,9 @@ INSTANTIATE_TEST_SUITE_P(Runs, EachCoupling, ::testing::ValuesIn(list_couplings(
 });
 
 TEST_P(EachCoupling, FitsADensityThatIntegratesToOne) {
-  const Training run = train_flow(device, bent_table(2000, 2, 1, 1), {},
-                                  {.depth = 3, .coupling = GetParam(), .hidden = 16, .steps = 200, .lr = 0.01});
+  const Training run =
+      train_flow(device, bent_table(2000, 2, 1, 1), {},
+                 {.depth = 3, .coupling = GetParam(), .hidden = 16, .steps = 200, .lr = 0.01, .network = "paper"});
   EXPECT_LT(run.validation_loss, run.gaussian_loss - 0.2);  // So the blocks are far from the identity.
   EXPECT_NEAR(mass_on_bent_plane(device, run.flow, 400), 1, 2e-3);
 }
@@ -79,6 +81,7 @@ TEST_P(EachCoupling, FitsTwoModesInOneBlockUnlessItIsAffine) {
     return Dataset::from_table(values, 2);
   };
   TrainOptions options = {.depth = 1, .coupling = GetParam(), .hidden = 16, .steps = 0, .lr = 0.02, .validation = 0};
+  options.network = "paper";
   const double gaussian = evaluate_flow(device, train_flow(device, rows(1), {}, options).flow, rows(2)).log_likelihood;
   if (GetParam() == "linear-spline") options.bins = 16;  // They cannot move, and one of 8 is wider than a mode.
   options.steps = 2000;    // A mixture stays near the Gaussian for several hundred, until its components part.
@@ -118,8 +121,9 @@ TEST_P(EachCoupling, ResumesToTheSameBytesWhateverWasScoredBetween) {
 TEST_P(EachCoupling, TrainsAtTheDefaultDepthAndRateOnHeavyTails) {
   std::vector<double> rows = bent_rows(400, 4, 0, 3);
   for (std::size_t k = 0; k < rows.size(); ++k) rows[k] = std::exp(1.5 * rows[k] / std::pow(10.0, k % 4));
-  const Training run = train_flow(device, Dataset::from_table(rows, 4), {},
-                                  {.coupling = GetParam(), .steps = 120, .batch = 64, .schedule = "constant"});
+  const Training run =
+      train_flow(device, Dataset::from_table(rows, 4), {},
+                 {.coupling = GetParam(), .steps = 120, .batch = 64, .schedule = "constant", .network = "paper"});
   EXPECT_LT(run.validation_loss, run.gaussian_loss);
 }
 

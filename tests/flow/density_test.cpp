@@ -79,7 +79,8 @@ TEST_F(Density, StartsAsTheGaussianEvenOfNearlyDependentColumnsFarFromZero) {
     rows[k + 1] += 1e9;
   }
   const Dataset table = Dataset::from_table(rows, 4);
-  const Flow flow = train_flow(device, table, {}, {.depth = 3, .steps = 0, .validation = 0}, monitor).flow;
+  const Flow flow =
+      train_flow(device, table, {}, {.depth = 3, .steps = 0, .validation = 0, .network = "paper"}, monitor).flow;
   EXPECT_EQ(warnings, "");
   const Evaluation evaluation = evaluate_flow(device, flow, table);
   EXPECT_TRUE(all_close(evaluation.log_density.values, Gaussian(rows, 4).log_densities(rows), {.absolute = 5e-5}));
@@ -106,8 +107,8 @@ TEST_F(Density, IsComparedWithTheGaussianInItsOwnUnits) {
 TEST_F(Density, WithNoiseDrawsRowsOfTheDataPlusNoise) {
   const std::vector<double> rows = bent_rows(200, 3, 0, 5);
   const Dataset table = Dataset::from_table(bent_rows(200, 3, 0, 5), 3);
-  const Training run =
-      train_flow(device, table, {}, {.depth = 1, .steps = 200, .lr = 1e-12, .noise = 4, .validation = 0});
+  const Training run = train_flow(
+      device, table, {}, {.depth = 1, .steps = 200, .lr = 1e-12, .noise = 4, .validation = 0, .network = "paper"});
   EXPECT_NEAR(mean_of(run.losses), 0.5, 0.01);  // The noisy rows are white.
   const Gaussian wanted(rows, 3, 4);
   const Gaussian drawn(sample_flow(device, run.flow, {.count = 40'000, .temperature = 0.5}).values, 3);
@@ -166,8 +167,9 @@ TEST_F(Density, OfImagesStartsAsOneRoundGaussianOnTheScaleOfBytes) {
 
 TEST_F(Density, OfARowPastFloatRangeIsMinusInfinityAndHarmsNoOther) {
   std::vector<double> rows = bent_rows(50, 3, 0.5, 9);
-  const Flow flow =
-      train_flow(device, Dataset::from_table(rows, 3), {}, {.depth = 2, .steps = 5, .validation = 0}).flow;
+  const Flow flow = train_flow(device, Dataset::from_table(rows, 3), {},
+                               {.depth = 2, .steps = 5, .validation = 0, .network = "paper"})
+                        .flow;
   std::vector<double> expected = evaluate_flow(device, flow, Dataset::from_table(rows, 3)).log_density.values;
   rows[3 * 7] = 1e200;
   expected[7] = -INFINITY;
@@ -176,7 +178,8 @@ TEST_F(Density, OfARowPastFloatRangeIsMinusInfinityAndHarmsNoOther) {
   EXPECT_THAT(warnings, HasSubstr("1 row(s) lie so far"));
 
   // As a validation loss that is just not the best.
-  const Training run = train_flow(device, bent_table(50, 3, 0.5, 9), Dataset::from_table(rows, 3), {.depth = 2});
+  const Training run =
+      train_flow(device, bent_table(50, 3, 0.5, 9), Dataset::from_table(rows, 3), {.depth = 2, .network = "paper"});
   EXPECT_EQ(run.kept_step, 0);
   EXPECT_EQ(run.steps, 30);
   EXPECT_TRUE(run.stopped_early);
@@ -189,7 +192,7 @@ TEST_F(Density, OfRowsFarFromAllOthersIsAMillionthOfTheGaussians) {
   const std::vector<double> gaussian = Gaussian(rows, 4).log_densities(far);
   for (const bool whiten : {true, false}) {
     const Flow flow = train_flow(device, Dataset::from_table(rows, 4), {},
-                                 {.depth = 8, .steps = 150, .validation = 0, .whiten = whiten})
+                                 {.depth = 8, .steps = 150, .validation = 0, .whiten = whiten, .network = "paper"})
                           .flow;
     const Evaluation e = evaluate_flow(device, flow, Dataset::from_table(far, 4));
     Index on_the_floor = 0;

@@ -102,7 +102,7 @@ def test_couplings_and_their_sizes():
     assert list(rows["coupling"]) == ["sos", "rq-spline"]
     assert_is_file(rows, "study/study.csv")
     with pytest.raises(haarflow.InvalidArgument, match="`bins` means nothing"):
-        flow.train(FRAME, bins=4)
+        flow.train(FRAME, coupling="affine", bins=4)
 
 
 def test_study_and_linear():

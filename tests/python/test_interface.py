@@ -40,7 +40,13 @@ def test_defaults_are_the_librarys(name):
     theirs = {key: value for struct in ["device", *structs] for key, value in DEFAULTS[struct].items()}
     theirs |= {key: value for key, value in DEFAULTS["output"].items() if key in ours}
     if name == "flow study":
-        del theirs["depth"]
+        theirs = {
+            key: theirs[key]
+            for key in theirs.keys() - {"depth", "network", "given", "weights", "kinds", "bounds", "period"}
+        }
+        theirs["coupling"] = "affine"
+    if name == "flow train":
+        theirs |= {key: theirs[key] or None for key in ("coupling", "network", "weights")}
     if name == "analyze":
         theirs["target"] = theirs["target"] or "auto"
     assert {key: ours[key] for key in theirs} == {key: plain(value) for key, value in theirs.items()}

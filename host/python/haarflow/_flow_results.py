@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from . import _core
 from ._arrays import Floats
 from ._call import Call
 from ._errors import InvalidArgument
-from ._inputs import PathLike
+from ._inputs import PathLike, Source, rows_source
 from ._results import Result, Table
 
 
@@ -52,9 +53,36 @@ class Flow:
         names = ("dim", "depth", "coupling", "parameters", "is_images")
         return f"Flow({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
 
+    def log_prob(self, x: Source, *, backend: str = "auto", threads: int = 0) -> Any:
+        """The log-density of each row of `x`, in the data's own units; or a float, of one row.
+
+        A row has the columns of the training data, the given ones too, and for a category its label or its code. A
+        DataFrame or a dict has them by name.
+        """
+        with Call({"backend": backend, "threads": threads}, double=False) as call:
+            rows, is_one = rows_source("data", x, self.dim if self.is_images else len(self.columns) + len(self.given))
+            data = _core.read_dataset(call, "data", {"data": rows, "flow": self._native})
+            values = _core.log_prob(call, self._native, data)
+            return float(values[0]) if is_one else values
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of a sample's columns, or their numbers from 1; none for images."""
+        return [name for name, _, _ in self._native.columns]
+
+    @property
+    def levels(self) -> dict[str, list[str]]:
+        """Of each category and boolean among them, the labels for which the codes 0, 1, 2, ... stand."""
+        return {name: levels for name, _, levels in self._native.columns if levels}
+
+    @property
+    def given(self) -> list[str]:
+        """The names of the columns that it is conditioned on."""
+        return self._native.given
+
     @property
     def dim(self) -> int:
-        """The columns that it was fitted to, or 784 for images."""
+        """Of its latents: the modelled columns that are neither constant nor dependent, or 784 for images."""
         return self._native.dim
 
     @property
@@ -119,7 +147,7 @@ class Evaluation(Result):
     log_likelihood: float
     """The mean of `log_density`."""
     flow_loss: float
-    """`loss` without a table's millionth of a Gaussian."""
+    """`loss` without the millionth of a Gaussian that some tables' flows have."""
     outliers: int
     """Rows whose density comes mostly from that share."""
     s: float
@@ -130,6 +158,10 @@ class Evaluation(Result):
     """The latents' non-Gaussianity, plus the data's entropy."""
     next_bound: float
     """Theorem 1's bound on the mean of S after one more block."""
+    flagged: int
+    """Rows that break a rule which the training rows kept, such as whole numbers or a constant."""
+    flags: Floats
+    """Shape (N,): 1 for those, and else 0."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias, TypedDict
@@ -121,7 +122,7 @@ def source_of(name: str, given: Any, labels: Mapping[int, list[str]] | None = No
     if given is None or is_path(given):
         return given
     labels, names, categories = dict(labels or {}), [], []
-    if name in ("data", "test") and is_instance(given, "pandas", "DataFrame"):
+    if name in ("data", "test", "given") and is_instance(given, "pandas", "DataFrame"):
         names = [storable(label) for label in given.columns]
         categories = [at for at, dtype in enumerate(given.dtypes) if is_instance(dtype, "pandas", "CategoricalDtype")]
         given = _frame_values(name, given.infer_objects(), labels)
@@ -162,16 +163,61 @@ def load_inputs(function: str, call: Call, given: Mapping[str, Any]) -> _core.In
 def load_data(function: str, call: Call, given: Mapping[str, Any], flow: _core.Flow | None = None) -> _core.Dataset:
     """The argument `data` of `function`; with `flow`, the columns that it was fitted to."""
     check_keywords(function, given["options"], DataOptions)
-    return _core.read_dataset(
-        call,
-        "data",
-        {**given["options"], **_stored_run(function, given), "data": source_of("data", given["data"]), "flow": flow},
+    with_categories = function == "train" and given["network"] != "paper" and given["whiten"] is not False
+    reading = {**given["options"], **_stored_run(function, given), "with_categories": with_categories}
+    return _core.read_dataset(call, "data", {**reading, "data": source_of("data", given["data"]), "flow": flow})
+
+
+def _labelled_source(name: str, columns: list[Any], names: list[str]) -> Any:
+    """Of columns of numbers or labels."""
+    if len({len(column) for column in columns}) != 1:
+        raise InvalidArgument(f"`{name}` needs one or more columns, all of one length")
+    values, labels = np.empty((len(columns[0]), len(columns))), {}
+    for place, column in enumerate(columns):
+        if all(isinstance(cell, numbers.Real | np.bool_) for cell in column):
+            values[:, place] = column
+        else:
+            texts, values[:, place] = np.unique(["" if c is None else storable(c) for c in column], return_inverse=True)
+            labels[place] = texts.tolist()
+    return source_of(name, values, labels) | {"names": names}
+
+
+def rows_source(name: str, x: Any, width: int) -> tuple[Any, bool]:
+    """As source_of(), for rows of `width` values; and whether `x` is one row, or one image, without that axis."""
+    if is_instance(x, "pandas", "Series"):
+        x = x.to_dict() if width > 1 else x.to_frame()
+    if is_path(x) or is_instance(x, "pandas", "DataFrame"):
+        return source_of(name, x), False
+    if isinstance(x, Mapping):
+        columns = [np.atleast_1d(np.asarray(column, object)) for column in x.values()]
+        return _labelled_source(name, columns, [storable(key) for key in x]), all(np.ndim(c) == 0 for c in x.values())
+    has_labels = (
+        isinstance(x, list | tuple | np.ndarray)
+        and np.asarray(x, None if isinstance(x, np.ndarray) else object).dtype.kind in "OUT"
     )
+    array = np.asarray(x, object) if has_labels else on_host(name, x)
+    is_one = array.ndim == 0 or (array.size == width > 1 and array.shape in ((width,), (28, 28)))
+    array = array[None] if is_one else array
+    if has_labels and array.ndim <= 2 and array.size:
+        return _labelled_source(name, list(array.reshape(len(array), -1).T), []), is_one
+    return source_of(name, array.tolist() if has_labels else array), is_one
+
+
+def pairs_of(given: Mapping[str, Any], name: str) -> Any:
+    """An argument as the command's list of COLUMN=TEXT, if it is a mapping. A pair of bounds is LOW:HIGH."""
+    if not isinstance(given[name], Mapping):
+        return given[name]
+
+    def text(value: Any) -> str:
+        ends = value if isinstance(value, tuple | list | np.ndarray) else [value]
+        return ":".join("" if end is None else str(end) for end in ends)
+
+    return [f"{column}={text(value)}" for column, value in given[name].items()]
 
 
 def prepare_training(function: str, call: Call, given: dict[str, Any]) -> _core.Dataset:
     """Returns the data, and reads `test` into `given`."""
-    if given["steps"] is not None and given["epochs"] != DEFAULTS["train"]["epochs"]:
+    if given["steps"] is not None and given["epochs"] is not None:
         raise InvalidArgument("`epochs` and `steps` both set the run's length; give one")
     for name in ("resume", "shard"):
         if given.get(name) and given["out"] is None:

@@ -6,17 +6,29 @@ bytes count as 255ths. `**options` say how they are read: see `DataOptions`.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from . import _core
 from ._arrays import Floats, mapped
 from ._call import DEFAULTS, Call, Callback
 from ._errors import InvalidArgument
 from ._flow_results import Evaluation, Flow, LinearFit, Study, Training
-from ._inputs import DataOptions, PathLike, Source, is_path, load_data, prepare_training, source_of
-from ._results import table_of
+from ._inputs import (
+    DataOptions,
+    PathLike,
+    Source,
+    is_path,
+    load_data,
+    pairs_of,
+    prepare_training,
+    rows_source,
+    source_of,
+)
+from ._results import Table, table_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -50,14 +62,20 @@ def train(
     data: Source,
     test: Source | None = None,
     *,
-    depth: int = 20,
-    coupling: str = "affine",
+    given: Sequence[str | int] | str | int = (),
+    weights: str | int | None = None,
+    kinds: Mapping[Any, str] | Sequence[str] = (),
+    bounds: Mapping[Any, tuple[float | None, float | None]] | Sequence[str] = (),
+    period: Mapping[Any, float] | Sequence[str] = (),
+    network: str | None = None,
+    depth: int | None = None,
+    coupling: str | None = None,
     bins: int | None = None,
     components: int | None = None,
     degree: int | None = None,
     bound: float | None = None,
     hidden: int | None = None,
-    epochs: int = 300,
+    epochs: int | None = None,
     steps: int | None = None,
     batch: int = 240,
     lr: float = 3e-3,
@@ -81,6 +99,13 @@ def train(
 
     Args:
         test: Rows that are not trained on; by default the test images of an EMNIST download.
+        given: The other columns are modelled given these: names, or numbers from 1.
+        weights: The column of the rows' weights.
+        kinds: For some columns, "real", "whole" or "category", in place of what their values show.
+        bounds: For some columns, (low, high), of which either may be None.
+        period: For some columns, their period, such as {"angle": 360}.
+        network: "mixture", the default for a table: a map for each column and a mixture stand before the blocks, which
+            are by default 6 of "rq-spline", for 45 epochs. Or "paper", with 20 of "affine", for 300.
         depth: Coupling blocks; at most 20 for images.
         coupling: "additive", "affine", "nlsq", "sos", "flowpp", "linear-spline", "quadratic-spline", "cubic-spline",
             "rq-spline", "naf" or "umnn". Of the next four sizes, one that it does not have is refused.
@@ -98,9 +123,12 @@ def train(
         resume: Go on from the checkpoint in `out`, if there is one.
         out: A run folder. It gets a checkpoint every `checkpoint_seconds`, and when the call is interrupted.
     """
-    given = dict(locals())
-    with Call(given, double=False) as call:
-        fields = _core.train(call, prepare_training("train", call, given), given)
+    arguments = dict(locals())
+    with Call(arguments, double=False) as call:
+        arguments |= {name: pairs_of(arguments, name) for name in ("kinds", "bounds", "period")}
+        if isinstance(weights, int | np.integer):
+            arguments["weights"] = str(weights)
+        fields = _core.train(call, prepare_training("train", call, arguments), arguments)
         fields |= {"flow": Flow._of(fields["flow"]), "history": table_of(fields["history"])}
         return Training(backend=call.backend, **fields)
 
@@ -126,7 +154,7 @@ def evaluate(
 
     Args:
         flow: A `Flow`, or the folder that `train` wrote.
-        noise: The deviation of what is added to the data; by default that of the training.
+        noise: The deviation of what is added to the data; by default 0, or for the paper's network the training's.
         limit: Use only the first rows.
         keep_latents: Return each row's latent.
         latents, log_density: .npy files for those arrays.
@@ -145,6 +173,8 @@ def sample(
     flow: Flow | PathLike,
     count: int = 64,
     *,
+    given: Source | None = None,
+    as_table: bool = False,
     temperature: float | None = None,
     latents: Source | None = None,
     seed: int = 0,
@@ -153,29 +183,50 @@ def sample(
     backend: str = "auto",
     threads: int = 0,
     progress: Callback | None = None,
-) -> Floats:
-    """New rows in the data's own units: shape (count, D), or (count, 28, 28) with pixels that are not clipped.
+) -> Any:
+    """New rows in the data's own units: shape (count, len(flow.columns)), or (count, 28, 28), not clipped.
 
     Args:
         flow: A `Flow`, or the folder that `train` wrote.
+        given: For a flow that is conditioned, one row or a table of those columns: by name, or in the order of
+            `Flow.given`. Each row gets `count` rows in turn.
+        as_table: Return a dict of columns, with labels in place of the codes of `Flow.levels`, for pandas.DataFrame.
         temperature: The latents' deviation; 1 draws from the fitted density itself. By default 1 for a table, and for
             images the paper's 0.7.
         latents: Take these instead of drawing any, and so undo `evaluate`: an array of shape (N, D), or a path.
         out: A .npy, .csv or, for images, .png file.
     """
-    given = dict(locals())
-    with Call(given, double=False) as call:
+    arguments = dict(locals())
+    with Call(arguments, double=False) as call:
         native = _native(call, flow)
         if latents is not None:
             for name in ("count", "temperature"):
-                if given[name] != DEFAULTS["sample"][name]:
+                if arguments[name] != DEFAULTS["sample"][name]:
                     raise InvalidArgument(f"`{name}` is for drawing new latents, so it cannot go with `latents`")
-        given["latents"] = source_of("latents", latents)
+        if as_table and native.is_images:
+            raise InvalidArgument("`as_table` is for a flow that was fitted to a table")
+        arguments["latents"] = source_of("latents", latents)
+        if given is not None:
+            source = rows_source("given", given, len(native.given))[0]
+            arguments["given"] = _core.read_dataset(call, "given", {"given": source, "flow": native})
         if out is not None:
-            _core.sample(call, native, given)
-            if Path(out).suffix == ".npy":
-                return mapped(out)
-        return _core.sample(call, native, {**given, "out": None})
+            _core.sample(call, native, arguments)
+        is_stored = out is not None and Path(out).suffix == ".npy"
+        rows = mapped(out) if out and is_stored else _core.sample(call, native, {**arguments, "out": None})
+        return _labelled(rows, native) if as_table else rows
+
+
+def _labelled(rows: Floats, flow: _core.Flow) -> Table:
+    table = Table()
+    for values, (name, kind, levels) in zip(rows.T, flow.columns, strict=True):
+        known = ~np.isnan(values)
+        name += f".{len(table) + 1}" if name in table else ""
+        if kind == "category":
+            labels = np.array([label or None for label in [*levels, ""]], object)
+            table[name] = labels[np.where(known, values, -1).astype(int)]
+        else:
+            table[name] = values.astype({"whole": int, "boolean": bool}.get(kind, float) if known.all() else float)
+    return table
 
 
 def study(
@@ -190,7 +241,7 @@ def study(
     degree: int | None = None,
     bound: float | None = None,
     hidden: int | None = None,
-    epochs: int = 300,
+    epochs: int | None = None,
     steps: int | None = None,
     batch: int = 240,
     lr: float = 3e-3,

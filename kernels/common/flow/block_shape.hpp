@@ -32,11 +32,14 @@ struct BlockShape {
   Index hidden = 0;   ///< Channels of both hidden layers; 0 for a subnet that is one matrix.
   Index outputs = 2;  ///< The subnet's, for each active element: as many as the coupling takes.
   CouplingShape coupling = {};
+  /// Of a dense block: the first channels, which the others are conditioned on. They are passive, no gradient reaches
+  /// their ActNorm, and the rotation must leave them alone.
+  Index context = 0;
 
   HAARFLOW_HD constexpr bool is_dense() const { return side == 1; }
   HAARFLOW_HD constexpr Index positions() const { return side * side; }
   HAARFLOW_HD constexpr Index features() const { return channels * positions(); }
-  HAARFLOW_HD constexpr Index active() const { return channels / 2; }
+  HAARFLOW_HD constexpr Index active() const { return channels - context == 1 ? 1 : (channels - context) / 2; }
   HAARFLOW_HD constexpr Index passive() const { return channels - active(); }
   HAARFLOW_HD constexpr Index raw_features() const { return outputs * active() * positions(); }
 

@@ -105,7 +105,7 @@ class CpuFlow final : public FlowKernels {
     for_tiles(args.rows, kTileRows, [&](Index tile) {
       const float* z = batch(args.z.data)[tile];
       double squares[kTileRows] = {};
-      for (Index j = 0; j < dim_; ++j) {
+      for (Index j = args.context; j < dim_; ++j) {
         for (Index lane = 0; lane < kTileRows; ++lane) squares[lane] += abs2(z[j * kTileRows + lane]);
       }
       for (Index lane = 0; lane < rows_in_tile(args.rows, tile); ++lane) {
@@ -134,6 +134,8 @@ class CpuFlow final : public FlowKernels {
       gradients.parameters.data[shape.gammas() + k] =
           k < shape.channels ? gains_[k].grad_gamma(total, block.rows * shape.positions()) : total;
     }
+    for (const Index first : {shape.gammas(), shape.offsets()})
+      std::fill_n(gradients.parameters.data + first, shape.context, 0.0F);
   }
 
   void subnet_backward(const BlockArgs& block, const BlockTape& tape, const BlockGradients& gradients) override {

@@ -61,7 +61,7 @@ __global__ void loss_kernel(Index lanes, int dim, Index max_rows, LossArgs args)
   for (Index n = first_element(); n < lanes; n += element_step()) {
     const Index row = n / kWarp;
     const float* z = args.z.data + row * dim;
-    const double squares = sum_in_warp(0, dim, [&](int j) { return abs2(z[j]); });
+    const double squares = sum_in_warp(static_cast<int>(args.context), dim, [&](int j) { return abs2(z[j]); });
     const double log_det = sum_in_warp(0, static_cast<int>(args.blocks),
                                        [&](int block) { return args.log_dets.data[block * max_rows + row]; });
     if (own_lane() == 0) args.losses.data[row] = squares / 2 - log_det;

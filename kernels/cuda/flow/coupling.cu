@@ -234,13 +234,15 @@ __global__ void couple_backward_kernel(Mixer mixer, const float* x, const float*
 
 struct StoreActNormGradient {
   __device__ void operator()(Index col, float sum) const {
-    gradients[col] = col < channels ? Gain(gammas[col]).grad_gamma(sum, count) : sum;
+    const float gradient = col < channels ? Gain(gammas[col]).grad_gamma(sum, count) : sum;
+    gradients[col] = col % channels < context ? 0 : gradient;
   }
 
   const float* gammas;
   float* gradients;
   Index channels;
   Index count;
+  Index context;
 };
 
 /// `y` may be `u`, unless the kernel rotates.
@@ -305,7 +307,7 @@ void couple_backward(const FlowContext& context, const BlockArgs& block, const B
          gradients.x.data, gradients.raw.data, partials, shared_partials);
   sum_columns(context.card, block.rows, 2 * shape.channels, MatrixEntries{partials, 2 * shape.channels},
               StoreActNormGradient{mixer.gammas, gradients.parameters.data + shape.gammas(), shape.channels,
-                                   block.rows * shape.positions()});
+                                   block.rows * shape.positions(), shape.context});
   if (shape.coupling.shared == 0) return;
   sum_columns(context.card, block.rows * (mixer.threads() / kWarp), shape.coupling.shared,
               MatrixEntries{shared_partials, shape.coupling.shared},
