@@ -241,4 +241,29 @@ ColumnMap fit_column_map(const ColumnSample& sample, Warp warp) {
   return warp != Warp::kKnots && spill > kMassShare ? fit_column_map(sample, Warp::kKnots) : map;
 }
 
+void match_shares(ColumnMap& map, const ColumnSample& sample, const std::function<double(double)>& cdf) {
+  constexpr double kMostCells = 20, kRowsPerCell = 20;
+  constexpr double kSpare = 0.2;  // The rows that each cell gains, and that lie beyond either end.
+  const std::vector<double>& sorted = sample.sorted;
+  const double cells = std::round((sorted.back() - sorted.front()) * map.per_unit) + 1;
+  if (cells < 2 || cells > std::min(kMostCells, sample.rows / kRowsPerCell) ||
+      std::abs(sorted.back()) * map.per_unit > 1e9)
+    return;
+  std::vector<double> ts, ys;
+  for (Index cell = 0; cell <= static_cast<Index>(cells); ++cell) {
+    const double edge = sorted.front() + (static_cast<double>(cell) - 0.5) / map.per_unit;
+    const double below = static_cast<double>(std::ranges::lower_bound(sorted, edge) - sorted.begin()) /
+                         static_cast<double>(sorted.size());
+    const double share =
+        (below * sample.rows + kSpare * static_cast<double>(cell + 1)) / (sample.rows + kSpare * (cells + 2));
+    double low = -20, high = 20;
+    for (int round = 0; round < 60; ++round)
+      (cdf(std::sinh(std::midpoint(low, high))) < share ? low : high) = std::midpoint(low, high);
+    ts.push_back(bent(map, edge));
+    ys.push_back(std::sinh(low));
+  }
+  map.ts = std::move(ts);
+  map.ys = std::move(ys);
+}
+
 }  // namespace haarflow

@@ -54,4 +54,8 @@ struct ColumnSample {
 /// Under any warp a column gets knots if it has a point mass or edges, or would otherwise spill over its bounds.
 ColumnMap fit_column_map(const ColumnSample& sample, Warp warp);
 
+/// For a column of few values on a grid: moves the edges of their cells to where the distribution function of y, `cdf`,
+/// gives each its share. Other maps stay as they are.
+void match_shares(ColumnMap& map, const ColumnSample& sample, const std::function<double(double)>& cdf);
+
 }  // namespace haarflow

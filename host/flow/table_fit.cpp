@@ -170,6 +170,20 @@ TableModel fit_table_model(const Dataset& all, const Dataset& training, std::spa
   }
   if (rows.count() > kMostRowsToChoose)
     best.mixture = fit_mixture(rows.variables_of(best, kMostFittedRows), pool, between_steps).mixture;
+  for (Index v = 0; v < best.variables.count() && best.variables.given == 0; ++v) {
+    if (best.variables.levels[v] > 0) continue;
+    const Index number = best.variables.numbers(v), numbers = best.variables.numbers();
+    match_shares(best.columns[best.order[v]].map, samples[best.order[v]], [&](double y) {
+      double below = 0;
+      for (const Component& one : best.mixture) {
+        const double t = (y - one.mean[number]) /
+                         std::sqrt(sum_of_squares(std::span(one.factor).subspan(number * numbers, number + 1)));
+        const double tail = student_at(t, one.degrees).tail;
+        below += one.weight * (t < 0 ? tail : 1 - tail);
+      }
+      return below;
+    });
+  }
   return best;
 }
 
