@@ -103,7 +103,7 @@ class Fit {
   /// After improve(): halves the heaviest components, until there are so many.
   void grow_to(Index count, Index stream) {
     std::vector<Index> order = indices_below(std::ssize(mixture_));
-    std::ranges::stable_sort(order, std::greater(), [&](Index k) { return mixture_[k].weight; });
+    std::ranges::sort(order, {}, [&](Index k) { return std::pair(-mixture_[k].weight, k); });
     order.resize(std::min(std::ssize(order), count - std::ssize(order)));
     std::vector<std::vector<double>> all_sides(mixture_.size());
     pool_.parallel_for(std::ssize(order), [&](Index at, int) {

@@ -39,7 +39,7 @@ class FittedRows {
   ColumnSample sample_of(Index j, const TableColumn& column, const ColumnPlan::Entry& entry) const {
     const auto value = [&](Index i) { return column.wrapped(values_[i * width_ + j], column.cut); };
     std::vector<Index> order = indices_below(count());
-    std::ranges::stable_sort(order, {}, value);
+    std::ranges::sort(order, {}, [&](Index i) { return std::pair(value(i), i); });
     std::vector<double> weights(count());
     for (Index i = 0; i < count(); ++i) weights[i] = weights_[order[i]];
     ColumnSample sample = {

@@ -173,7 +173,7 @@ void find_formulas(const Dataset& table, std::vector<TableColumn>& columns, Thre
   if (numbers.size() < 2) return;
   std::map<Index, decltype(rank_of(table, 0, columns[0]))> ranks;
   for (const Index j : numbers) ranks[j] = rank_of(table, j, columns[j]);
-  std::ranges::stable_sort(numbers, {}, [&](Index j) { return ranks[j]; });
+  std::ranges::sort(numbers, {}, [&](Index j) { return std::pair(ranks[j], j); });
   const Spread spread = spread_of(select_columns(table, numbers), pool, {});
   std::vector<Index> kept = independent_columns(spread.correlation, std::ssize(numbers));
   if (kept.size() == numbers.size()) return;

@@ -113,8 +113,8 @@ void add_marginals(const SavedRun& run, Page& page) {
       names.rows.push_back({csv.words(csv.column("name")), count_text(column)});
       if (names.rows.size() <= kMostPanels) {
         figure.panels.push_back({"column " + count_text(column),
-                                 {"value"},
-                                 {"share"},
+                                 Axis{"value"},
+                                 Axis{"share"},
                                  {{"data", {kSky, Stroke::kSolid, 3.2}}, {"samples", {kRed, Stroke::kSolid, 1.3}}}});
       }
     }

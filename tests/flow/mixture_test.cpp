@@ -50,7 +50,7 @@ class TwoComponents : public ::testing::Test {
 
   Mixture mixture = {{0.3, 3, {-1, 2}, {0.5, 0, 0.4, 0.1}, {0.2, 0.7, 0.1}},
                      {0.7, 12, {2, -1}, {1.5, 0, -2, 0.8}, {0.5, 0.1, 0.4}}};
-  Variables variables = {{0, 3, 0}};
+  Variables variables = Variables{.levels = {0, 3, 0}};
   const std::vector<double> shares = {0.5, 0.25, 0.5};
 };
 
