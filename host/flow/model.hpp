@@ -63,11 +63,11 @@ struct Flow::Parts {
   std::optional<TableModel> table = {};         ///< In place of `normalization`.
 
   /// What turns a row's loss, |z|² / 2 - J, into its log-density: that is this, less the loss.
-  double log_constant() const {
+  [[gnu::visibility("hidden")]] double log_constant() const {
     return (table ? table->log_scale : normalization.log_det()) - static_cast<double>(design.dim) * kHalfLogTwoPi;
   }
   /// Those of `columns` that a sample has, or those that are given.
-  Columns chosen_columns(bool given) const;
+  [[gnu::visibility("hidden")]] Columns chosen_columns(bool given) const;
 };
 
 /// For each use of a flow.
