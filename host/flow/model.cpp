@@ -29,22 +29,14 @@ Columns Flow::Parts::chosen_columns(bool given) const {
   return chosen;
 }
 
-namespace {
-
-std::string name_at(const Columns& columns, Index place) {
-  return columns.names.empty() || columns.names[place].empty() ? std::to_string(place + 1) : columns.names[place];
-}
-
-}  // namespace
-
 std::vector<Flow::Column> Flow::columns() const {
   const Columns& all = parts_->columns;
   std::vector<Column> sampled;
   for (std::size_t j = 0; j < all.places.size(); ++j) {
     if (parts_->table && parts_->table->columns[j].is_given) continue;
     const Index place = all.places[j];
-    Column& column = sampled.emplace_back(
-        Column{name_at(all, place), parts_->table && parts_->table->columns[j].is_whole ? "whole" : "real", {}});
+    Column& column = sampled.emplace_back(Column{
+        name_of_column(place, all.names), parts_->table && parts_->table->columns[j].is_whole ? "whole" : "real", {}});
     if (!all.levels.contains(place) || !parts_->table->columns[j].map.ts.empty()) continue;
     column.kind = all.is_text(place) ? "category" : "boolean";
     column.levels = all.levels.at(place);
@@ -54,7 +46,8 @@ std::vector<Flow::Column> Flow::columns() const {
 
 std::vector<std::string> Flow::given() const {
   std::vector<std::string> names;
-  for (const Index place : parts_->chosen_columns(true).places) names.push_back(name_at(parts_->columns, place));
+  for (const Index place : parts_->chosen_columns(true).places)
+    names.push_back(name_of_column(place, parts_->columns.names));
   return names;
 }
 

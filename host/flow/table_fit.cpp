@@ -34,16 +34,14 @@ class FittedRows {
     for (Index i = 0; i < rows; ++i) sums[groups_[i]] += weights_[i];
     return abs2(std::accumulate(sums.begin(), sums.end(), 0.0)) / sum_of_squares(sums);
   }
-  double worth() const { return worth(count()); }
 
-  ColumnSample sample_of(Index j, const TableColumn& column, const ColumnPlan::Entry& entry) const {
+  ColumnSample sample_of(Index j, const TableColumn& column, const ColumnPlan::Entry& entry, double rows) const {
     const auto value = [&](Index i) { return column.wrapped(values_[i * width_ + j], column.cut); };
     std::vector<Index> order = indices_below(count());
     std::ranges::sort(order, {}, [&](Index i) { return std::pair(value(i), i); });
     std::vector<double> weights(count());
     for (Index i = 0; i < count(); ++i) weights[i] = weights_[order[i]];
-    ColumnSample sample = {
-        {}, worth(), column.map.per_unit, entry.kind != ColumnPlan::Kind::kReal && jitter_.noise == 0};
+    ColumnSample sample = {{}, rows, column.map.per_unit, entry.kind != ColumnPlan::Kind::kReal && jitter_.noise == 0};
     for (const Index i : rows_by_weight(weights, count())) sample.sorted.push_back(value(order[i]));
     sample.has_edges = column.period > 0;
     sample.low = column.is_never_negative ? 0 : column.low;
@@ -105,7 +103,7 @@ void measure(TableModel& model, const Dataset& all, double noise, ThreadPool& po
   for (const Index j : numbers)
     model.log_scale -= std::log(std::hypot(spread_of(select_columns(all, {&j, 1}), pool, {}).deviations[0], noise));
   if (model.variables.given > 0 || noise > 0) return;
-  model.fence = Ellipsoid::of(all, numbers, 0, pool);
+  model.fence = Ellipsoid::of(all, numbers, pool);
   double farthest = 0;
   std::vector<double> row(all.dim());
   for (Index i = 0; i < std::min(all.count(), kMostFittedRows); ++i) {
@@ -128,10 +126,10 @@ TableModel fit_table_model(const Dataset& all, const Dataset& training, std::spa
   measure(model, all, jitter.noise, pool);
 
   const FittedRows rows(training, weights, model, jitter);
-  if (plan.weights && rows.worth() < 30)
+  const double worth = rows.worth(rows.count());
+  if (plan.weights && worth < 30)
     warn(monitor, "{}: its ⟨weights⟩ leave rows that are worth only {:.2g} of equal weight, so the fit is coarse",
-         all.parts().name, rows.worth());
-  const double worth = rows.worth();
+         all.parts().name, worth);
   Index steps = 0;
   const auto between_steps = [&] { report(monitor, {"steps of the mixture", steps++, 0}); };
   std::vector<ColumnSample> samples(all.dim());
@@ -140,7 +138,7 @@ TableModel fit_table_model(const Dataset& all, const Dataset& training, std::spa
       if (model.variables.levels[v] == 0) visit(model.order[v]);
     });
   };
-  for_each_number([&](Index j) { samples[j] = rows.sample_of(j, model.columns[j], plan.entries[j]); });
+  for_each_number([&](Index j) { samples[j] = rows.sample_of(j, model.columns[j], plan.entries[j], worth); });
 
   // Columns that are tied by a sum want no warp, and those tied by a product the logarithm. So the mixture judges.
   TableModel best;

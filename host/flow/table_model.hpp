@@ -40,7 +40,7 @@ struct Ellipsoid {
   std::vector<double> mean, whitener;
 
   /// Empty if their covariance is singular.
-  static Ellipsoid of(const Dataset& table, std::vector<Index> columns, double noise, ThreadPool& pool);
+  static Ellipsoid of(const Dataset& table, std::vector<Index> columns, ThreadPool& pool);
   double squared_distance(std::span<const double> row) const;
 };
 

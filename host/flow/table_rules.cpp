@@ -14,6 +14,12 @@ std::vector<double> column_of(const Dataset& table, Index column) {
   return values;
 }
 
+std::vector<double> sorted_column(const Dataset& table, Index column) {
+  std::vector<double> values = column_of(table, column);
+  std::ranges::sort(values);
+  return values;
+}
+
 std::string described(const Dataset& table, Index column) {
   return describe_column(table.parts().columns.places[column], table.parts().columns.names);
 }
@@ -76,8 +82,7 @@ void place_period(TableColumn& column, std::vector<double> values) {
 
 TableColumn rules_of(const Dataset& table, Index j, const ColumnPlan::Entry& entry, double noise) {
   using enum ColumnPlan::Kind;
-  std::vector<double> sorted = column_of(table, j);
-  std::ranges::sort(sorted);
+  const std::vector<double> sorted = sorted_column(table, j);
   std::vector<double> distinct;
   std::ranges::unique_copy(sorted, std::back_inserter(distinct));
   const auto refuse = [&](const std::string& fault) {
@@ -119,7 +124,7 @@ TableColumn rules_of(const Dataset& table, Index j, const ColumnPlan::Entry& ent
   } else {
     column.map.per_unit = noise == 0 ? grid : 0;
     column.period = entry.period;
-    if (column.period > 0) place_period(column, std::move(sorted));
+    if (column.period > 0) place_period(column, sorted);
   }
   return column;
 }
@@ -155,8 +160,7 @@ void find_dummies(const Dataset& table, std::vector<TableColumn>& columns) {
 /// The later a column stands in this order, the sooner it gets a formula: what is derived has no mass or grid of its
 /// own.
 auto rank_of(const Dataset& table, Index j, const TableColumn& column) {
-  std::vector<double> sorted = column_of(table, j);
-  std::ranges::sort(sorted);
+  const std::vector<double> sorted = sorted_column(table, j);
   const std::size_t fifth = sorted.size() / 5;
   const bool has_mass = !std::ranges::equal(std::span(sorted).subspan(fifth),
                                             std::span(sorted).first(sorted.size() - fifth), std::not_equal_to());
@@ -178,7 +182,7 @@ void find_formulas(const Dataset& table, std::vector<TableColumn>& columns, Thre
   std::vector<Index> kept = independent_columns(spread.correlation, std::ssize(numbers));
   if (kept.size() == numbers.size()) return;
   for (Index& j : kept) j = numbers[j];
-  const Ellipsoid others = Ellipsoid::of(table, kept, 0, pool);
+  const Ellipsoid others = Ellipsoid::of(table, kept, pool);
   const Index count = std::ssize(others.columns);
   const auto place = [&](Index j) { return std::ranges::find(numbers, j) - numbers.begin(); };
   for (const Index j : numbers) {
@@ -207,8 +211,7 @@ void find_formulas(const Dataset& table, std::vector<TableColumn>& columns, Thre
                        std::abs(std::inner_product(row.begin(), row.end(), formula.begin() + 1, formula[0]) - row[j]));
     }
     // One far row can make any two columns seem dependent.
-    std::vector<double> sorted = column_of(table, j);
-    std::ranges::sort(sorted);
+    const std::vector<double> sorted = sorted_column(table, j);
     const double bulk = sorted[3 * sorted.size() / 4] - sorted[sorted.size() / 4];
     const bool needs_modelled = columns[j].is_given && std::ranges::any_of(kept, [&](Index k) {
                                   return !columns[k].is_given && formula[k + 1] != 0;
@@ -228,22 +231,15 @@ void find_formulas(const Dataset& table, std::vector<TableColumn>& columns, Thre
 
 }  // namespace
 
-Ellipsoid Ellipsoid::of(const Dataset& table, std::vector<Index> columns, double noise, ThreadPool& pool) {
+Ellipsoid Ellipsoid::of(const Dataset& table, std::vector<Index> columns, ThreadPool& pool) {
   if (columns.empty()) return {};
   const Index dim = std::ssize(columns);
   Spread spread = spread_of(select_columns(table, columns), pool, {});
   const auto factor = blas::dense(spread.correlation.data(), dim, dim);
-  std::vector<double> deviations(dim);
-  for (Index i = 0; i < dim; ++i) {
-    deviations[i] = std::hypot(spread.deviations[i], noise);
-    if (deviations[i] == 0) return {};
-    for (Index j = 0; j < i; ++j)
-      factor(i, j) *= spread.deviations[i] / deviations[i] * (spread.deviations[j] / deviations[j]);
-    factor(i, i) = 1;
-  }
+  if (std::ranges::min(spread.deviations) == 0) return {};
   if (blas::cholesky(factor) != 0 || !blas::invert_triangle(factor)) return {};
   for (Index at = 0; at < dim * dim; ++at)
-    spread.correlation[at] = at % dim > at / dim ? 0 : spread.correlation[at] / deviations[at % dim];
+    spread.correlation[at] = at % dim > at / dim ? 0 : spread.correlation[at] / spread.deviations[at % dim];
   return {std::move(columns), std::move(spread.mean), std::move(spread.correlation)};
 }
 

@@ -22,7 +22,7 @@ double gaussian_loss_of(const TableModel& model, const Dataset& training, const 
   const auto has_masses = [](const TableColumn& column) { return !column.map.masses.empty(); };
   if (model.variables.given > 0 || model.variables.all_levels() > 0 || std::ranges::any_of(model.columns, has_masses))
     return kNaN;
-  const Ellipsoid gaussian = Ellipsoid::of(training, model.order, 0, pool);
+  const Ellipsoid gaussian = Ellipsoid::of(training, model.order, pool);
   if (gaussian.columns.empty()) return kNaN;
   double loss = model.log_scale;
   for (Index j = 0; j < model.dim(); ++j) loss -= std::log(gaussian.whitener[j * (model.dim() + 1)]);
@@ -282,10 +282,9 @@ Training Trainer::conclude() {
                  Network::Use::kInference);
     test_loss = test_->mean_loss(kept, monitor_, progress());
   }
-  const double gaussian_loss = gaussian_loss_;
-  if (!columns_ && validation_loss > gaussian_loss + kFloatRounding * (1 + std::abs(gaussian_loss))) {
+  if (!columns_ && validation_loss > gaussian_loss_ + kFloatRounding * (1 + std::abs(gaussian_loss_))) {
     warn(monitor_, "{}, {:.4g}, is worse than a full-covariance Gaussian's, {:.4g}{}", kWorseThanGaussian,
-         validation_loss, gaussian_loss, *plan_.options.whiten ? "" : "; ⟨whiten⟩ starts from that Gaussian");
+         validation_loss, gaussian_loss_, *plan_.options.whiten ? "" : "; ⟨whiten⟩ starts from that Gaussian");
   }
   const auto samples = static_cast<double>((steps - first_step_) * plan_.batch);
   return {.flow = Flow(nullptr),
@@ -295,7 +294,7 @@ Training Trainer::conclude() {
           .losses = state.losses,
           .validation_loss = validation_loss,
           .last_validation_loss = last_validation_loss,
-          .gaussian_loss = gaussian_loss,
+          .gaussian_loss = gaussian_loss_,
           .test_loss = test_loss,
           .samples_per_second = samples > 0 ? samples / step_seconds_ : kNaN,
           .history = history_of(state, plan_.epoch_steps, last_validation_loss)};

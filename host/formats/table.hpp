@@ -104,6 +104,9 @@ std::vector<Index> find_columns(const Table& table, const std::vector<std::strin
 /// Such as "column 3 ('mass')". `names` may be empty.
 std::string describe_column(Index column, const std::vector<std::string>& names);
 
+/// Its name, or else its number from 1. `names` may be empty.
+std::string name_of_column(Index column, const std::vector<std::string>& names);
+
 /// Describes every column that has a name, and the others in runs, such as "columns 1 to 12". Long lists are cut.
 std::string list_columns(std::span<const Index> columns, const std::vector<std::string>& names);
 

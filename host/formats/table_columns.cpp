@@ -41,6 +41,10 @@ std::string describe_column(Index column, const std::vector<std::string>& names)
   return fmt::format("column {} ({})", column + 1, quote(names[column]));
 }
 
+std::string name_of_column(Index column, const std::vector<std::string>& names) {
+  return names.empty() || names[column].empty() ? std::to_string(column + 1) : names[column];
+}
+
 std::string list_columns(std::span<const Index> columns, const std::vector<std::string>& names) {
   std::vector<std::string> items;
   while (!columns.empty() && items.size() < kLongestList) {

@@ -222,11 +222,6 @@ Observations copy_features(std::span<const double> features, Index rows, const s
   return data;
 }
 
-std::string name_of_column(Index column, const ArrayLayout& layout) {
-  const bool is_named = !layout.column_names.empty() && !layout.column_names[column].empty();
-  return is_named ? layout.column_names[column] : std::to_string(column + 1);
-}
-
 /// The levels that the option names, by their columns.
 std::map<Index, std::string> references_of(const RegressionOptions& options, const std::map<Index, Classes>& classes,
                                            const ArrayLayout& layout) {
@@ -237,8 +232,8 @@ std::map<Index, std::string> references_of(const RegressionOptions& options, con
       const auto starts_with = [&](const std::string& name) {
         return lower_case(pair).starts_with(lower_case(name) + '=');
       };
-      return entry.first != layout.columns.back() &&
-             (starts_with(std::to_string(entry.first + 1)) || starts_with(name_of_column(entry.first, layout)));
+      return entry.first != layout.columns.back() && (starts_with(std::to_string(entry.first + 1)) ||
+                                                      starts_with(name_of_column(entry.first, layout.column_names)));
     };
     const auto found = std::ranges::find_if(classes, names_it);
     if (found == classes.end() && latest &&
@@ -248,7 +243,7 @@ std::map<Index, std::string> references_of(const RegressionOptions& options, con
     }
     if (found == classes.end())
       reject("⟨reference⟩ has {}, but takes COLUMN=LEVEL, of a feature that is a category", quote(pair));
-    const std::string name = name_of_column(found->first, layout);
+    const std::string name = name_of_column(found->first, layout.column_names);
     latest = found->first;
     references[found->first] =
         pair.substr(pair.find('=', lower_case(pair).starts_with(lower_case(name)) ? name.size() : 0) + 1);
@@ -268,7 +263,7 @@ void expand(Spool<double>& values, TableReader& reader, const std::map<Index, Cl
   std::vector<std::vector<Index>> targets(layout.row_size());
   for (const Index slot : std::span(reader.features()).first(reader.features().size() - 1)) {
     const Index column = layout.columns[slot];
-    const std::string name = name_of_column(column, layout);
+    const std::string name = name_of_column(column, layout.column_names);
     if (!classes.contains(column)) {
       data.names.push_back(name);
       data.add_term(column);
