@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import _core
 from ._arrays import Floats
 from ._call import Call
 from ._errors import InvalidArgument
 from ._inputs import PathLike, Source, rows_source
+from ._like import is_tensor, placed_like
 from ._results import Result, Table
+
+if TYPE_CHECKING:
+    from ._flow_module import FlowModule
 
 
 class Flow:
@@ -57,13 +61,29 @@ class Flow:
         """The log-density of each row of `x`, in the data's own units; or a float, of one row.
 
         A row has the columns of the training data, the given ones too, and for a category its label or its code. A
-        DataFrame or a dict has them by name.
+        DataFrame or a dict has them by name. An array of PyTorch, CuPy or JAX gives one, on its device and in its
+        floating type. There are no gradients.
         """
         with Call({"backend": backend, "threads": threads}, double=False) as call:
-            rows, is_one = rows_source("data", x, self.dim if self.is_images else len(self.columns) + len(self.given))
-            data = _core.read_dataset(call, "data", {"data": rows, "flow": self._native})
+            data, is_one = self._read(call, x)
             values = _core.log_prob(call, self._native, data)
-            return float(values[0]) if is_one else values
+        if is_tensor(x):
+            return placed_like(x, values.reshape(()) if is_one else values)
+        return float(values[0]) if is_one else values
+
+    def _read(self, call: Call, x: Source) -> tuple[_core.Dataset, bool]:
+        """Rows to be scored, and whether `x` is one row without that axis."""
+        rows, is_one = rows_source("data", x, self.dim if self.is_images else len(self.columns) + len(self.given))
+        return _core.read_dataset(call, "data", {"data": rows, "flow": self._native}), is_one
+
+    def module(self, *, backend: str = "auto", threads: int = 0) -> FlowModule:
+        """It as a torch.nn.Module without gradients: `forward` gives latents, beside `inverse`, `log_prob`, `sample`.
+
+        This imports PyTorch.
+        """
+        from ._flow_module import FlowModule
+
+        return FlowModule(self, backend=backend, threads=threads)
 
     @property
     def columns(self) -> list[str]:

@@ -28,6 +28,7 @@ from ._inputs import (
     rows_source,
     source_of,
 )
+from ._like import check_like, placed_like
 from ._results import Table, table_of
 
 if TYPE_CHECKING:
@@ -86,7 +87,7 @@ def train(
     limit: int | None = None,
     resume: bool = False,
     checkpoint_seconds: float = 30,
-    seed: int = 0,
+    seed: int | None = 0,
     out: PathLike | None = None,
     force: bool = False,
     no_figures: bool = False,
@@ -142,7 +143,7 @@ def evaluate(
     keep_latents: bool = False,
     latents: PathLike | None = None,
     log_density: PathLike | None = None,
-    seed: int = 0,
+    seed: int | None = 0,
     out: PathLike | None = None,
     force: bool = False,
     backend: str = "auto",
@@ -177,7 +178,8 @@ def sample(
     as_table: bool = False,
     temperature: float | None = None,
     latents: Source | None = None,
-    seed: int = 0,
+    like: Any = None,
+    seed: int | None = 0,
     out: PathLike | None = None,
     force: bool = False,
     backend: str = "auto",
@@ -194,6 +196,7 @@ def sample(
         temperature: The latents' deviation; 1 draws from the fitted density itself. By default 1 for a table, and for
             images the paper's 0.7.
         latents: Take these instead of drawing any, and so undo `evaluate`: an array of shape (N, D), or a path.
+        like: An array of any framework. The rows get its kind, device and floating type; without it they are NumPy's.
         out: A .npy, .csv or, for images, .png file.
     """
     arguments = dict(locals())
@@ -203,6 +206,10 @@ def sample(
             for name in ("count", "temperature"):
                 if arguments[name] != DEFAULTS["sample"][name]:
                     raise InvalidArgument(f"`{name}` is for drawing new latents, so it cannot go with `latents`")
+        if like is not None:
+            check_like(like)
+            if as_table:
+                raise InvalidArgument("`like` asks for an array, so it cannot go with `as_table`")
         if as_table and native.is_images:
             raise InvalidArgument("`as_table` is for a flow that was fitted to a table")
         arguments["latents"] = source_of("latents", latents)
@@ -213,6 +220,8 @@ def sample(
             _core.sample(call, native, arguments)
         is_stored = out is not None and Path(out).suffix == ".npy"
         rows = mapped(out) if out and is_stored else _core.sample(call, native, {**arguments, "out": None})
+        if like is not None:
+            return placed_like(like, rows)
         return _labelled(rows, native) if as_table else rows
 
 
@@ -250,7 +259,7 @@ def study(
     validation: float | None = None,
     whiten: bool | None = None,
     limit: int | None = None,
-    seed: int = 0,
+    seed: int | None = 0,
     out: PathLike | None = None,
     force: bool = False,
     no_figures: bool = False,
@@ -286,7 +295,7 @@ def linear(
     batch: int = 2048,
     lr: float = 0.05,
     schedule: str = "constant",
-    seed: int = 0,
+    seed: int | None = 0,
     out: PathLike | None = None,
     force: bool = False,
     no_figures: bool = False,
