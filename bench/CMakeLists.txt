@@ -10,7 +10,13 @@ target_compile_options(haarflow_bench PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>) # 
 add_dependencies(haarflow_bench haarflow_command)
 
 if(HAARFLOW_HAS_CUDA)
-  target_sources(haarflow_bench PRIVATE vendor_sweep.cpp peers/vendor.cu)
+  haarflow_unit(vendors vendor_benchmarks.cpp vendor_dense.cpp vendor_sweep.cpp)
+  target_sources(haarflow_bench PRIVATE ${vendors} peers/vendor.cu)
   target_compile_definitions(haarflow_bench PRIVATE HAARFLOW_VENDOR_PEER)
   set_target_properties(haarflow_bench PROPERTIES LINKER_LANGUAGE CXX)
 endif()
+
+# It loads MKL when it runs.
+add_executable(mkl_compact EXCLUDE_FROM_ALL peers/mkl_compact.cpp)
+target_link_libraries(mkl_compact PRIVATE haarflow haarflow_flags ${CMAKE_DL_LIBS})
+set_target_properties(mkl_compact PROPERTIES ENABLE_EXPORTS ON)

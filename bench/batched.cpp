@@ -3,7 +3,7 @@
 #include <complex>
 #include <numeric>
 
-#include "bench/bench.hpp"
+#include "bench/dense.hpp"
 #include "bench/rotated.hpp"
 #include "host/core/device.hpp"
 #include "kernels/api/buffer.hpp"
@@ -135,9 +135,34 @@ void add_steps(Index dim) {
   repeat(benchmark::RegisterBenchmark(("batched/entropy_prox/" + case_name(dim, Group::kOrthogonal)).c_str(), prox));
 }
 
+template <class T>
+void add_dense() {
+  using B = const DenseBatch<T>&;
+  const std::pair<std::string, void (*)(B)> calls[] = {
+      {"eigh", [](B b) { eigh(device(), b.a(), b.span(b.numbers), b.span(b.first)); }},
+      {"svd",
+       [](B b) { svd(device(), b.a(), SvdMode::kReduced, b.span(b.first), b.span(b.numbers), b.span(b.second)); }},
+      {"qr", [](B b) { qr(device(), b.a(), QrMode::kReduced, b.span(b.second), b.span(b.first)); }},
+      {"inv", [](B b) { inv(device(), b.a(), b.span(b.first)); }},
+      {"cholesky", [](B b) { cholesky(device(), b.a(), b.span(b.first)); }}};
+  for (const auto& named : calls) {
+    for (const Index dim : kDenseDims) {
+      const auto body = [=](benchmark::State& state) {
+        const DenseBatch<T> batch(dim);
+        named.second(batch);
+        batch.check(named.first);
+        time_items(state, batch.count, [&] { named.second(batch); });
+      };
+      repeat(benchmark::RegisterBenchmark(DenseBatch<T>::name(named.first, dim, "haarflow").c_str(), body));
+    }
+  }
+}
+
 }  // namespace
 
 void add_batched() {
+  add_dense<double>();
+  add_dense<float>();
   add_all<double>(8);
   add_all<double>(48);
   add_all<Complex>(48);

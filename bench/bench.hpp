@@ -76,6 +76,7 @@ void add_commands();
 void add_flows();
 void add_operations();
 void add_sweeps();
+void add_vendor_dense();
 void add_vendor_sweeps();
 void add_vi();
 

@@ -56,7 +56,10 @@ int run(int argc, char** argv) {
   add_flows();
   add_vi();
 #ifdef HAARFLOW_VENDOR_PEER
-  if (on_card()) add_vendor_sweeps();
+  if (on_card()) {
+    add_vendor_dense();
+    add_vendor_sweeps();
+  }
 #endif
   const std::string filter = benchmark::GetBenchmarkFilter();
   const std::size_t count =

@@ -42,20 +42,20 @@ void check_first_use(Device::Parts& device, const std::string& kernels, const Tr
   device.checked_kernels.insert(kernels);
 }
 
+Complex trial_entry(Index dim, Index item, Index i, Index j) {
+  if (j > i) return conj(trial_entry(dim, item, j, i));
+  const Index row = item * dim + i;
+  const auto angle = static_cast<double>(row * row + 3 * j * j + 1);
+  // Gershgorin's discs have a radius below 0.5.
+  return i == j ? 1.25 + std::sin(angle) / 4 : Complex(std::sin(angle), std::cos(angle)) / static_cast<double>(2 * dim);
+}
+
 template <class T>
 std::vector<T> trial_matrices(Index dim) {
   std::vector<T> matrices(trial_count(dim) * dim * dim);
-  for (Index row = 0; row < trial_count(dim) * dim; ++row) {
-    const Index i = row % dim;
-    T* matrix = &matrices[(row - i) * dim];
-    for (Index j = 0; j <= i; ++j) {
-      const auto angle = static_cast<double>(row * row + 3 * j * j + 1);
-      T entry = T(std::sin(angle));
-      if constexpr (kIsComplex<T>) entry = {std::sin(angle), std::cos(angle)};
-      // Gershgorin's discs have a radius below 0.5.
-      matrix[i * dim + j] = i == j ? T(1.25 + std::sin(angle) / 4) : entry / static_cast<double>(2 * dim);
-      matrix[j * dim + i] = conj(matrix[i * dim + j]);
-    }
+  for (Index n = 0; n < std::ssize(matrices); ++n) {
+    const Complex entry = trial_entry(dim, n / (dim * dim), n / dim % dim, n % dim);
+    std::memcpy(static_cast<void*>(&matrices[n]), &entry, sizeof(T));
   }
   return matrices;
 }

@@ -40,7 +40,11 @@ inline Index trial_dim(Index dim) { return std::min<Index>(dim, 1025); }
 /// Their count: more than one where that costs nothing.
 inline Index trial_count(Index dim) { return dim <= 16 ? 2 : 1; }
 
-/// (trial_count, dim, dim): Hermitian, with eigenvalues between 0.5 and 2, and no two entries alike.
+/// Of matrices that are Hermitian, with eigenvalues between 0.5 and 2 and no two entries alike; as are their real
+/// parts.
+Complex trial_entry(Index dim, Index item, Index i, Index j);
+
+/// Those, (trial_count, dim, dim).
 template <class T>
 std::vector<T> trial_matrices(Index dim);
 

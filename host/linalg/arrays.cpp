@@ -5,34 +5,31 @@ namespace {
 
 const char* name_of(Memory memory) { return memory == Memory::kHost ? "host memory" : "device memory"; }
 
-/// The product of the extents and `unit`, unless that overflows.
-std::optional<Index> product_of(std::initializer_list<Index> shape, Index unit) {
-  for (const Index extent : shape) {
-    if (__builtin_mul_overflow(unit, extent, &unit)) return std::nullopt;
-  }
-  return unit;
-}
-
 }  // namespace
 
-void CallerArrays::add(const Array& array, Index alignment, std::initializer_list<Index> shape) {
-  const std::optional<Index> bytes = product_of(shape, array.element_bytes);
-  if (!bytes) refuse("{} would have the shape ({}), which no memory holds", array.name, fmt::join(shape, ", "));
-  if (const Index size = *bytes / array.element_bytes; array.size != size) {
-    refuse("{} has {} elements, but needs {}, for the shape ({})", array.name, array.size, size,
+void CallerArrays::add(Array array, std::initializer_list<Index> shape, Index stride, Index extent) {
+  const Index count = extent == 0 ? 0 : *shape.begin();
+  const Index most = saturated_product(count, std::max(stride, extent));
+  if (saturated_product(most, array.element_bytes) == std::numeric_limits<Index>::max())
+    refuse("{} would have the shape ({}), which no memory holds", array.name, fmt::join(shape, ", "));
+  const Index least = count == 0 ? 0 : (count - 1) * stride + extent;
+  if (array.size < least || (array.size > most && !array.is_input)) {
+    refuse("{} has {} elements, but needs {}, for the shape ({})", array.name, array.size, least,
            fmt::join(shape, ", "));
   }
+  array.size = least;
   if (array.size == 0) return;
   if (array.data == nullptr) refuse("{} is a null pointer", array.name);
-  if (reinterpret_cast<std::uintptr_t>(array.data) % alignment != 0) {
-    refuse("{} is not aligned to {} bytes; copy it to memory that is", array.name, alignment);
+  if (reinterpret_cast<std::uintptr_t>(array.data) % array.alignment != 0) {
+    refuse("{} is not aligned to {} bytes; copy it to memory that is", array.name, array.alignment);
   }
   for (const Array& other : arrays_) {
     if (array.memory != other.memory) {
       refuse("{} is {}, but {} is {}; give all arrays in one kind", array.name, name_of(array.memory), other.name,
              name_of(other.memory));
     }
-    if (std::less()(array.data, other.end()) && std::less()(other.data, array.end())) {
+    if (!(array.is_input && other.is_input) && std::less()(array.data, other.end()) &&
+        std::less()(other.data, array.end())) {
       refuse("{} overlaps {}; give it memory of its own", array.name, other.name);
     }
   }
@@ -58,17 +55,16 @@ void CallerArrays::check_place(const Array& array) const {
 
 bool CallerArrays::are_staged() const { return !on_device() && !device_.backend->shares_host_memory(); }
 
-Index CallerArrays::chunk_size(Index dim, Index scalar_bytes) const {
+Index CallerArrays::chunk_size(Index entries, Index scalar_bytes) const {
   const Backend& backend = *device_.backend;
   const Index least = backend.shares_host_memory() ? device_.pool.size() : 1;
   const Index items =
-      std::max(device_.batch_bytes.value_or(backend.batch_bytes()) / (dim * dim * scalar_bytes) / least, Index{1}) *
+      std::max(device_.batch_bytes.value_or(backend.batch_bytes()) / (entries * scalar_bytes) / least, Index{1}) *
       least;
-  return std::min(items, max_batch(dim));
+  return std::min(items, max_batch(1) / entries);
 }
 
 void CallerArrays::in_order(const std::function<void()>& work) const {
-  if (arrays_.empty()) return;
   Backend& backend = *device_.backend;
   const std::optional<void*> stream = on_device() ? stream_ : std::nullopt;
   try {

@@ -3,7 +3,6 @@
 
 #include "haarflow/batched.hpp"
 #include "host/core/device.hpp"
-#include "kernels/api/linalg.hpp"
 
 namespace haarflow {
 
@@ -18,11 +17,28 @@ class CallerArrays {
   CallerArrays(Device& device, std::string_view function, std::optional<void*> stream)
       : device_(device.parts()), function_(function), stream_(stream) {}
 
-  /// Throws InvalidArgument unless the array has this shape's size, lies where it is said to and where the others do,
-  /// and is apart from them.
+  struct Array {
+    std::string_view name;
+    const std::byte* data;
+    Index size;
+    Index element_bytes;
+    Index alignment;
+    Memory memory;
+    bool is_input = false;
+
+    const std::byte* end() const { return data + size * element_bytes; }
+  };
+
+  /// Throws InvalidArgument unless the array holds `shape[0]` items that lie `stride` elements apart and take `extent`,
+  /// lies where it is said to and where the others do, and is apart from them. Inputs may overlap.
+  void add(Array array, std::initializer_list<Index> shape, Index stride, Index extent);
+
+  /// An output without gaps.
   template <class T>
   void add(std::string_view name, Span<T> array, std::initializer_list<Index> shape) {
-    add({name, reinterpret_cast<const std::byte*>(array.data), array.size, sizeof(T), array.memory}, alignof(T), shape);
+    const Index each = std::reduce(shape.begin() + 1, shape.end(), Index{1}, saturated_product);
+    add({name, reinterpret_cast<const std::byte*>(array.data), array.size, sizeof(T), alignof(T), array.memory}, shape,
+        each, each);
   }
 
   template <class... Values>
@@ -39,25 +55,18 @@ class CallerArrays {
     if (!device_.staging) device_.staging.emplace(*device_.backend);
     return device_.staging->take<T>(size);
   }
-  /// The most dim x dim matrices of a chunk.
-  Index chunk_size(Index dim, Index scalar_bytes) const;
+  /// The most items of a chunk, if each has so many entries.
+  Index chunk_size(Index entries, Index scalar_bytes) const;
 
   /// Runs `work`, which queues on the back end, in the order that BatchOptions::stream promises. If that throws, all
   /// that it queued is done first, as the caller may then free the arrays.
   void in_order(const std::function<void()>& work) const;
 
  private:
-  struct Array {
-    std::string_view name;
-    const std::byte* data;
-    Index size;
-    Index element_bytes;
-    Memory memory;
+  static Index saturated_product(Index a, Index b) {
+    return __builtin_mul_overflow(a, b, &a) ? std::numeric_limits<Index>::max() : a;
+  }
 
-    const std::byte* end() const { return data + size * element_bytes; }
-  };
-
-  void add(const Array& array, Index alignment, std::initializer_list<Index> shape);
   void check_place(const Array& array) const;
   bool on_device() const { return !arrays_.empty() && arrays_.front().memory == Memory::kDevice; }
 

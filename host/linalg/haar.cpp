@@ -45,7 +45,7 @@ void draw_chunks(Device& device, const CallerArrays& arrays, const HaarOptions& 
   check_haar_kernels(device.parts(), options.group, options.dim, monitor);
   const Index size = options.dim * options.dim;
   const Index total = options.layers.value_or(1) * options.count;
-  Index capacity = std::min(total, arrays.chunk_size(options.dim, sizeof(T)));
+  Index capacity = std::min(total, arrays.chunk_size(size, sizeof(T)));
   if (capacity * size > Index{1} << 22)
     capacity = std::min(capacity, batch_of<T>(options.dim, backend.free_memory() / kCopies));
   T* staged = arrays.are_staged() ? arrays.staging<T>(capacity * size) : nullptr;
@@ -82,6 +82,7 @@ void draw(Device& given_device, const HaarOptions& options, Span<Given> rotation
     arrays.add("rotations", rotations, {options.count, options.dim, options.dim});
   }
 
+  if (rotations.size == 0) return;
   T* const out = reinterpret_cast<T*>(rotations.data);
   arrays.in_order([&] {
     draw_chunks<T>(device, arrays, options, [&](Index first, Index /*size*/) { return out + first; }, monitor);

@@ -1,197 +1,36 @@
-// The operations on batches of matrices: their checks, and one driver that takes any of them through chunks.
-#include "host/core/first_use.hpp"
-#include "host/linalg/arrays.hpp"
-#include "kernels/common/linalg.hpp"
+// The public batched operations. Each names its arrays, and runs its program.
+#include "host/linalg/call.hpp"
+#include "host/linalg/programs.hpp"
 
 namespace haarflow {
 namespace {
 
-static_assert(kStatusGood == kFactored && kStatusNonFinite == kNonFinite && kStatusNotHermitian == kNotHermitian &&
-              kStatusNotTriangular == kNotTriangular);
+using linalg::Call;
 
-/// What an operation's kernel is given.
-template <class T>
-struct Chunk {
-  Backend& backend;
-  Batch<T> input;
-  Index active;
-  std::vector<double*> outputs;  ///< In the order of Call::output().
-  bool is_trial = false;         ///< Of check_first_use().
-
-  LinalgKernels<T>& linalg() const { return backend.linalg<T>(); }
-  T* output(int place = 0) const { return reinterpret_cast<T*>(outputs[place]); }
-};
+static_assert(kStatusGood == linalg::kGood && kStatusNonFinite == linalg::kNotFinite &&
+              kStatusNotHermitian == linalg::kNotHermitian && kStatusNotTriangular == linalg::kNotTriangular &&
+              kStatusSingular == linalg::kSingular && kStatusNotConverged == linalg::kNotConverged &&
+              kStatusIndefinite == linalg::kIndefinite && kStatusOverflow == linalg::kOverflow);
 
 /// It lies among the singular values of the trial matrices.
 constexpr double kTrialParameter = 1.25;
 
-/// An output's shape for one item.
-enum class Shape { kScalar, kVector, kMatrix, kActiveBlock };
-/// Hermitian matrices, named `a`; or factors, named `c`, which may be 1 x 1.
-enum class Input { kHermitian, kFactor };
+template <class... Parameters>
+linalg::Recipe with(void (*recipe)(linalg::Builder&, Parameters...), std::type_identity_t<Parameters>... parameters) {
+  return [=](linalg::Builder& p) { recipe(p, parameters...); };
+}
 
-/// One call of an operation: its checks, and its way through chunks. `Given` is the caller's scalar type.
-template <class Given>
-class Call {
-  using T = std::conditional_t<std::is_same_v<Given, double>, double, Complex>;
+linalg::Recipe power_of(double power) { return with(linalg::hermitian_function, linalg::Function::kPower, power); }
+linalg::Recipe sign_and_logarithm() { return with(linalg::determinant, linalg::DeterminantForm::kSignAndLogarithm); }
 
- public:
-  using Kernel = std::function<void(const Chunk<T>&)>;
-
-  Call(Device& device, std::string_view function, MatrixBatch<Given> a, const BatchOptions& options,
-       Input kind = Input::kHermitian)
-      : device_(device_for(device, a.values.memory)),
-        function_(function),
-        kind_(kind),
-        arrays_(device_, function, options.stream),
-        active_(options.active.value_or(a.dim / 2)) {
-    const std::string_view name = kind == Input::kFactor ? "c" : "a";
-    if (kind == Input::kHermitian || a.dim > kMaxDim) check_dim(a.dim, function);
-    if (a.dim < 1) arrays_.refuse("the dimension is {}, but must be at least 1", a.dim);
-    if (a.values.size < 0 || a.values.size % (a.dim * a.dim) != 0) {
-      arrays_.refuse("{0} has {1} elements, which is no whole number of {2} x {2} matrices", name, a.values.size,
-                     a.dim);
-    }
-    if (!(options.tolerance >= 0)) arrays_.refuse("⟨tolerance⟩ is {}, but must be at least 0", options.tolerance);
-    if (kind == Input::kHermitian)
-      check_range(active_, 1, a.dim - 1, fmt::format("{}: active (at dimension {})", function, a.dim));
-    all_ = {a.dim, a.values.size / (a.dim * a.dim), options.tolerance, reinterpret_cast<const T*>(a.values.data)};
-    arrays_.add(name, a.values, {all_.count, a.dim, a.dim});
-    if (options.status) arrays_.add("status", *options.status, {all_.count});
-    if (options.status) all_.status = options.status->data;
-  }
-
-  /// `wanted` says what `is_valid` means.
-  Call& parameter(std::string_view name, double value, bool is_valid, std::string_view wanted) {
-    if (!is_valid || !is_finite(value)) arrays_.refuse("{} is {}, but must be finite and {}", name, value, wanted);
-    return *this;
-  }
-
-  template <class Value>
-  Call& output(std::string_view name, Span<Value> array, Shape shape) {
-    const Index side = shape == Shape::kActiveBlock ? active_ : all_.dim;
-    if (shape == Shape::kScalar) arrays_.add(name, array, {all_.count});
-    if (shape == Shape::kVector) arrays_.add(name, array, {all_.count, side});
-    if (shape > Shape::kVector) arrays_.add(name, array, {all_.count, side, side});
-    outputs_.push_back({reinterpret_cast<double*>(array.data), shape, std::is_same_v<Value, double> ? 1U : 2U});
-    return *this;
-  }
-
-  void run(const Monitor& monitor, const Kernel& kernel) {
-    arrays_.in_order([&] {
-      if (is_card(device_.parts())) {
-        const std::string kernels = fmt::format("{} of {} matrices of dimension {} with {} active", function_,
-                                                kIsComplex<T> ? "complex" : "real", all_.dim, active_);
-        check_first_use(
-            device_.parts(), kernels, [&](Backend& backend) { return try_kernel(backend, kernel); }, monitor);
-      }
-      run_chunks(kernel, monitor);
-    });
-    if (bad_items_ == 0) return;
-    const std::string others = bad_items_ > 1 ? fmt::format(" ({} of {} are bad)", bad_items_, all_.count) : "";
-    arrays_.refuse("item {} {}{}", first_bad_, describe_status(first_status_), others);
-  }
-
- private:
-  struct Result {
-    double* data;
-    Shape shape;
-    Index parts;  ///< Doubles in an element.
-
-    Index doubles(Index dim, Index active) const {
-      return parts * std::array{Index{1}, dim, dim * dim, active * active}[static_cast<int>(shape)];
-    }
-  };
-
-  /// On trial matrices, and on one more that is not finite if they are small.
-  std::vector<Reading> try_kernel(Backend& backend, const Kernel& kernel) const {
-    const Index dim = trial_dim(all_.dim);
-    std::vector<T> matrices = trial_matrices<T>(dim);
-    for (Index at = 0; kind_ == Input::kFactor && at < std::ssize(matrices); ++at) {
-      if (at % dim > at / dim % dim) matrices[at] = T(0);
-    }
-    if (trial_count(dim) > 1) matrices.resize(matrices.size() + dim * dim, T(kNaN));
-    const Buffer<T> given(backend, matrices);
-    const Buffer<std::int32_t> status(backend, given.size() / (dim * dim));
-    Chunk<T> chunk = {backend,
-                      {dim, status.size(), 1e-10, given.data(), status.data()},
-                      std::max<Index>(active_ * dim / all_.dim, 1),
-                      {},
-                      true};
-    std::list<Buffer<double>> results;
-    for (const Result& result : outputs_)
-      chunk.outputs.push_back(results.emplace_back(backend, status.size() * result.doubles(dim, chunk.active)).data());
-    kernel(chunk);
-    std::vector<Reading> readings = {{doubles_of(status.read())}};
-    for (const Buffer<double>& result : results) readings.push_back({result.read(), 1e-9});
-    return readings;
-  }
-
-  /// Arrays on the host go through the card's staging memory, and so does a status that the caller does not keep.
-  void run_chunks(const Kernel& kernel, const Monitor& monitor) {
-    Backend& backend = *device_.parts().backend;
-    const Index capacity = std::min(all_.count, arrays_.chunk_size(all_.dim, sizeof(T)));
-    const bool is_staged = arrays_.are_staged();
-    const Index input_doubles = all_.size() * kParts<T>;
-    Index doubles = input_doubles;
-    for (const Result& result : outputs_) doubles += result.doubles(all_.dim, active_);
-    doubles *= is_staged ? capacity : 0;
-    double* const staging =
-        is_staged || all_.status == nullptr ? arrays_.staging<double>(doubles + (capacity + 1) / 2) : nullptr;
-
-    for (Index first = 0; first < all_.count; first += capacity) {
-      report(monitor, {"matrices", first, all_.count});
-      const Index count = std::min(capacity, all_.count - first);
-      std::int32_t* const status =
-          staging != nullptr ? reinterpret_cast<std::int32_t*>(staging + doubles) : all_.status + first;
-      Chunk<T> chunk = {
-          backend,
-          {all_.dim, count, all_.tolerance, is_staged ? reinterpret_cast<T*>(staging) : all_.matrix(first), status},
-          active_,
-          {}};
-      Index taken = capacity * input_doubles;
-      for (const Result& result : outputs_) {
-        const Index each = result.doubles(all_.dim, active_);
-        chunk.outputs.push_back(is_staged ? staging + std::exchange(taken, taken + capacity * each)
-                                          : result.data + first * each);
-      }
-      if (is_staged) backend.copy_in(staging, all_.matrix(first), count * input_doubles * kDouble);
-      kernel(chunk);
-      for (std::size_t place = 0; is_staged && place < outputs_.size(); ++place) {
-        const Index each = outputs_[place].doubles(all_.dim, active_);
-        backend.copy_out(outputs_[place].data + first * each, chunk.outputs[place], count * each * kDouble);
-      }
-      if (staging != nullptr) fetch_status(backend, status, first, count);
-    }
-    report(monitor, {"matrices", all_.count, all_.count});
-  }
-
-  void fetch_status(Backend& backend, const std::int32_t* status, Index first, Index count) {
-    status_.resize(all_.status == nullptr ? count : 0);
-    backend.copy_out(all_.status == nullptr ? status_.data() : all_.status + first, status,
-                     count * Index{sizeof *status});
-    backend.wait();
-    for (Index i = 0; i < std::ssize(status_); ++i) {
-      if (status_[i] == kStatusGood || bad_items_++ > 0) continue;
-      first_bad_ = first + i;
-      first_status_ = status_[i];
-    }
-  }
-
-  static constexpr Index kDouble = sizeof(double);
-
-  Device& device_;
-  std::string_view function_;
-  Input kind_;
-  CallerArrays arrays_;
-  Index active_;
-  Batch<T> all_;
-  std::vector<Result> outputs_;
-  std::vector<std::int32_t> status_;  ///< Of a chunk, if the caller keeps none.
-  Index bad_items_ = 0;
-  Index first_bad_ = 0;
-  std::int32_t first_status_ = kStatusGood;
-};
+template <class T>
+void step_of_vi(Device& device, std::string_view function, void (*recipe)(linalg::Builder&, double),
+                const MatrixBatch<T>& c, double parameter, const Results<T>& results, const BatchOptions& options,
+                const Monitor& monitor) {
+  Call(device, function, "c", c, options)
+      .output("results", results)
+      .run(monitor, with(recipe, parameter), with(recipe, kTrialParameter));
+}
 
 }  // namespace
 
@@ -201,92 +40,230 @@ std::string describe_status(std::int32_t status) {
   if (status == kStatusNonFinite) return "is not finite: it holds NaN or an infinity";
   if (status == kStatusNotHermitian) return "is not Hermitian (symmetric): its triangles differ beyond the tolerance";
   if (status == kStatusNotTriangular) return "is not lower triangular: set the entries above its diagonal to zero";
+  if (status == kStatusSingular) return "is singular";
+  if (status == kStatusNotConverged) return "has not converged; please report this matrix";
+  if (status == kStatusIndefinite) return "is not positive semidefinite: it has a negative eigenvalue";
+  if (status == kStatusOverflow) return "has a result that is too large for its type";
   return fmt::format("has the unknown status {}", status);
+}
+
+template <Scalar T>
+void solve(Device& device, MatrixBatch<T> a, SecondInput<T> b, Output<T> x, const BatchOptions& options,
+           const Monitor& monitor) {
+  Call(device, "solve", "a", a, options).input("b", b).output("x", x).run(monitor, linalg::solve);
+}
+
+template <Scalar T>
+void inv(Device& device, MatrixBatch<T> a, Output<T> inverses, const BatchOptions& options, const Monitor& monitor) {
+  Call(device, "inv", "a", a, options).output("inverses", inverses).run(monitor, linalg::inv);
+}
+
+template <Scalar T>
+void det(Device& device, MatrixBatch<T> a, Output<T> values, const BatchOptions& options, const Monitor& monitor) {
+  Call(device, "det", "a", a, options)
+      .output("values", values)
+      .run(monitor, with(linalg::determinant, linalg::DeterminantForm::kValue), sign_and_logarithm());
+}
+
+template <Scalar T>
+void slogdet(Device& device, MatrixBatch<T> a, Output<T> signs, RealOutput<T> logarithms, const BatchOptions& options,
+             const Monitor& monitor) {
+  Call(device, "slogdet", "a", a, options)
+      .output("signs", signs)
+      .output("logarithms", logarithms)
+      .run(monitor, sign_and_logarithm());
+}
+
+template <Scalar T>
+void solve_triangular(Device& device, MatrixBatch<T> a, SecondInput<T> b, TriangularForm form, Output<T> x,
+                      const BatchOptions& options, const Monitor& monitor) {
+  Call(device, "solve_triangular", "a", a, options)
+      .input("b", b)
+      .output("x", x)
+      .run(monitor, with(linalg::solve_triangular, form));
+}
+
+template <Scalar T>
+void cho_solve(Device& device, MatrixBatch<T> a, SecondInput<T> b, Output<T> x, const BatchOptions& options,
+               const Monitor& monitor) {
+  Call(device, "cho_solve", "a", a, options).input("b", b).output("x", x).run(monitor, linalg::cho_solve);
+}
+
+template <Scalar T>
+void qr(Device& device, MatrixBatch<T> a, QrMode mode, Output<T> q, Output<T> r, const BatchOptions& options,
+        const Monitor& monitor) {
+  Call(device, "qr", "a", a, options).output("r", r).output("q", q).run(monitor, with(linalg::qr, mode));
+}
+
+template <Scalar T>
+void svd(Device& device, MatrixBatch<T> a, SvdMode mode, Output<T> u, RealOutput<T> s, Output<T> vh,
+         const BatchOptions& options, const Monitor& monitor) {
+  Call(device, "svd", "a", a, options)
+      .output("u", u)
+      .output("s", s)
+      .output("vh", vh)
+      .run(monitor, with(linalg::svd, mode), linalg::pinv);
+}
+
+template <Scalar T>
+void svdvals(Device& device, MatrixBatch<T> a, RealOutput<T> s, const BatchOptions& options, const Monitor& monitor) {
+  Call(device, "svdvals", "a", a, options).output("s", s).run(monitor, linalg::svdvals);
+}
+
+template <Scalar T>
+void pinv(Device& device, MatrixBatch<T> a, Output<T> inverses, const BatchOptions& options, const Monitor& monitor) {
+  Call(device, "pinv", "a", a, options).output("inverses", inverses).run(monitor, linalg::pinv);
+}
+
+template <Scalar T>
+void lstsq(Device& device, MatrixBatch<T> a, SecondInput<T> b, std::type_identity_t<LeastSquares<T>> results,
+           const BatchOptions& options, const Monitor& monitor) {
+  Call(device, "lstsq", "a", a, options)
+      .input("b", b)
+      .output("x", results.x)
+      .output("residuals", results.residuals)
+      .output("rank", results.rank)
+      .output("s", results.s)
+      .run(monitor, linalg::lstsq);
+}
+
+template <Scalar T>
+void polar(Device& device, MatrixBatch<T> a, PolarSide side, Output<T> u, Output<T> p, const BatchOptions& options,
+           const Monitor& monitor) {
+  Call(device, "polar", "a", a, options).output("u", u).output("p", p).run(monitor, with(linalg::polar, side));
+}
+
+template <Scalar T>
+void eigh(Device& device, MatrixBatch<T> a, RealOutput<T> values, Output<T> vectors, const BatchOptions& options,
+          const Monitor& monitor) {
+  Call(device, "eigh", "a", a, options)
+      .output("values", values)
+      .output("vectors", vectors)
+      .run(monitor, with(linalg::eigh, true), power_of(0.5));
+}
+
+template <Scalar T>
+void eigenvalues(Device& device, MatrixBatch<T> a, RealOutput<T> values, const BatchOptions& options,
+                 const Monitor& monitor) {
+  Call(device, "eigenvalues", "a", a, options).output("values", values).run(monitor, with(linalg::eigh, false));
+}
+
+template <Scalar T>
+void powm(Device& device, MatrixBatch<T> a, double power, Output<T> results, const BatchOptions& options,
+          const Monitor& monitor) {
+  Call(device, "powm", "a", a, options).output("results", results).run(monitor, power_of(power), power_of(0.5));
+}
+
+template <Scalar T>
+void logm(Device& device, MatrixBatch<T> a, Output<T> results, const BatchOptions& options, const Monitor& monitor) {
+  Call(device, "logm", "a", a, options)
+      .output("results", results)
+      .run(monitor, with(linalg::hermitian_function, linalg::Function::kLogarithm, 0));
+}
+
+template <Scalar T>
+void expm(Device& device, MatrixBatch<T> a, Output<T> results, const BatchOptions& options, const Monitor& monitor) {
+  Call(device, "expm", "a", a, options)
+      .output("results", results)
+      .run(monitor, with(linalg::hermitian_function, linalg::Function::kExponential, 0));
+}
+
+template <Scalar T>
+void sqrtm(Device& device, MatrixBatch<T> a, Output<T> results, const BatchOptions& options, const Monitor& monitor) {
+  Call(device, "sqrtm", "a", a, options).output("results", results).run(monitor, power_of(0.5));
+}
+
+template <Scalar T>
+void invsqrtm(Device& device, MatrixBatch<T> a, Output<T> results, const BatchOptions& options,
+              const Monitor& monitor) {
+  Call(device, "invsqrtm", "a", a, options).output("results", results).run(monitor, power_of(-0.5));
 }
 
 template <Scalar T>
 void cholesky(Device& device, MatrixBatch<T> a, Output<T> factors, const BatchOptions& options,
               const Monitor& monitor) {
-  Call(device, "cholesky", a, options).output("factors", factors, Shape::kMatrix).run(monitor, [](const auto& chunk) {
-    chunk.linalg().cholesky(chunk.input, chunk.output());
-  });
+  Call(device, "cholesky", "a", a, options).output("factors", factors).run(monitor, linalg::cholesky);
 }
 
 template <Scalar T>
-void logdet(Device& device, MatrixBatch<T> a, Span<double> values, const BatchOptions& options,
+void logdet(Device& device, MatrixBatch<T> a, RealOutput<T> values, const BatchOptions& options,
             const Monitor& monitor) {
-  Call(device, "logdet", a, options).output("values", values, Shape::kScalar).run(monitor, [](const auto& chunk) {
-    chunk.linalg().logdet(chunk.input, chunk.outputs[0]);
-  });
+  Call(device, "logdet", "a", a, options).output("values", values).run(monitor, linalg::logdet);
 }
 
 template <Scalar T>
 void schur_complement(Device& device, MatrixBatch<T> a, Output<T> complements, const BatchOptions& options,
                       const Monitor& monitor) {
-  Call(device, "schur_complement", a, options)
-      .output("complements", complements, Shape::kActiveBlock)
-      .run(monitor,
-           [](const auto& chunk) { chunk.linalg().schur_complement(chunk.input, chunk.active, chunk.output()); });
+  Call(device, "schur_complement", "a", a, options)
+      .output("complements", complements)
+      .run(monitor, linalg::schur_complement);
 }
 
 template <Scalar T>
 void whiten(Device& device, MatrixBatch<T> a, Output<T> covariances, Output<T> couplings, const BatchOptions& options,
             const Monitor& monitor) {
-  Call(device, "whiten", a, options)
-      .output("covariances", covariances, Shape::kMatrix)
-      .output("couplings", couplings, Shape::kMatrix)
-      .run(monitor, [](const auto& chunk) {
-        chunk.linalg().whiten(chunk.input, chunk.active, chunk.output(0), chunk.output(1));
-      });
+  Call(device, "whiten", "a", a, options)
+      .output("covariances", covariances)
+      .output("couplings", couplings)
+      .run(monitor, linalg::whiten);
 }
 
 template <Scalar T>
-void eigenvalues(Device& device, MatrixBatch<T> a, Span<double> values, const BatchOptions& options,
-                 const Monitor& monitor) {
-  Call(device, "eigenvalues", a, options).output("values", values, Shape::kVector).run(monitor, [](const auto& chunk) {
-    chunk.linalg().eigenvalues(chunk.input, chunk.outputs[0]);
-  });
-}
-
-template <Scalar T>
-void non_standardness(Device& device, MatrixBatch<T> a, Span<double> values, const BatchOptions& options,
+void non_standardness(Device& device, MatrixBatch<T> a, RealOutput<T> values, const BatchOptions& options,
                       const Monitor& monitor) {
-  Call(device, "non_standardness", a, options)
-      .output("values", values, Shape::kScalar)
-      .run(monitor, [](const auto& chunk) { chunk.linalg().non_standardness(chunk.input, chunk.outputs[0]); });
+  Call(device, "non_standardness", "a", a, options).output("values", values).run(monitor, linalg::non_standardness);
 }
 
-void clamp_singular_values(Device& device, MatrixBatch<double> c, double floor, Span<double> results,
+void clamp_singular_values(Device& device, MatrixBatch<double> c, double floor, Output<double> results,
                            const BatchOptions& options, const Monitor& monitor) {
-  Call(device, "clamp_singular_values", c, options, Input::kFactor)
-      .parameter("floor", floor, floor >= 0, "at least 0")
-      .output("results", results, Shape::kMatrix)
-      .run(monitor, [&](const auto& chunk) {
-        chunk.backend.projections().clamp_singular_values(chunk.input, chunk.is_trial ? kTrialParameter : floor,
-                                                          chunk.output());
-      });
+  step_of_vi(device, "clamp_singular_values", linalg::clamp_singular_values, c, floor, results, options, monitor);
 }
 
-void entropy_prox(Device& device, MatrixBatch<double> c, double gamma, Span<double> results,
+void clamp_singular_values(Device& device, MatrixBatch<float> c, double floor, Output<float> results,
+                           const BatchOptions& options, const Monitor& monitor) {
+  step_of_vi(device, "clamp_singular_values", linalg::clamp_singular_values, c, floor, results, options, monitor);
+}
+
+void entropy_prox(Device& device, MatrixBatch<double> c, double gamma, Output<double> results,
                   const BatchOptions& options, const Monitor& monitor) {
-  Call(device, "entropy_prox", c, options, Input::kFactor)
-      .parameter("gamma", gamma, gamma > 0, "positive")
-      .output("results", results, Shape::kMatrix)
-      .run(monitor, [&](const auto& chunk) {
-        chunk.backend.projections().entropy_prox(chunk.input, chunk.is_trial ? kTrialParameter : gamma, chunk.output());
-      });
+  step_of_vi(device, "entropy_prox", linalg::entropy_prox, c, gamma, results, options, monitor);
+}
+
+void entropy_prox(Device& device, MatrixBatch<float> c, double gamma, Output<float> results,
+                  const BatchOptions& options, const Monitor& monitor) {
+  step_of_vi(device, "entropy_prox", linalg::entropy_prox, c, gamma, results, options, monitor);
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
-#define HAARFLOW_INSTANTIATE_BATCHED(T)                                                                     \
-  template void cholesky(Device&, MatrixBatch<T>, Output<T>, const BatchOptions&, const Monitor&);          \
-  template void logdet(Device&, MatrixBatch<T>, Span<double>, const BatchOptions&, const Monitor&);         \
-  template void schur_complement(Device&, MatrixBatch<T>, Output<T>, const BatchOptions&, const Monitor&);  \
-  template void whiten(Device&, MatrixBatch<T>, Output<T>, Output<T>, const BatchOptions&, const Monitor&); \
-  template void eigenvalues(Device&, MatrixBatch<T>, Span<double>, const BatchOptions&, const Monitor&);    \
-  template void non_standardness(Device&, MatrixBatch<T>, Span<double>, const BatchOptions&, const Monitor&);
+#define HAARFLOW_INSTANTIATE_BATCHED(T)                       \
+  template decltype(solve<T>) solve<T>;                       \
+  template decltype(inv<T>) inv<T>;                           \
+  template decltype(det<T>) det<T>;                           \
+  template decltype(slogdet<T>) slogdet<T>;                   \
+  template decltype(solve_triangular<T>) solve_triangular<T>; \
+  template decltype(cho_solve<T>) cho_solve<T>;               \
+  template decltype(qr<T>) qr<T>;                             \
+  template decltype(svd<T>) svd<T>;                           \
+  template decltype(svdvals<T>) svdvals<T>;                   \
+  template decltype(pinv<T>) pinv<T>;                         \
+  template decltype(lstsq<T>) lstsq<T>;                       \
+  template decltype(polar<T>) polar<T>;                       \
+  template decltype(eigh<T>) eigh<T>;                         \
+  template decltype(eigenvalues<T>) eigenvalues<T>;           \
+  template decltype(powm<T>) powm<T>;                         \
+  template decltype(logm<T>) logm<T>;                         \
+  template decltype(expm<T>) expm<T>;                         \
+  template decltype(sqrtm<T>) sqrtm<T>;                       \
+  template decltype(invsqrtm<T>) invsqrtm<T>;                 \
+  template decltype(cholesky<T>) cholesky<T>;                 \
+  template decltype(logdet<T>) logdet<T>;                     \
+  template decltype(schur_complement<T>) schur_complement<T>; \
+  template decltype(whiten<T>) whiten<T>;                     \
+  template decltype(non_standardness<T>) non_standardness<T>;
 // NOLINTEND(bugprone-macro-parentheses)
+HAARFLOW_INSTANTIATE_BATCHED(float)
 HAARFLOW_INSTANTIATE_BATCHED(double)
+HAARFLOW_INSTANTIATE_BATCHED(std::complex<float>)
 HAARFLOW_INSTANTIATE_BATCHED(std::complex<double>)
 
 }  // namespace haarflow

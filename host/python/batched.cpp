@@ -31,50 +31,108 @@ Span<T> span_of(const Ndarray& array) {
           on_card ? Memory::kDevice : Memory::kHost};
 }
 
-template <class T>
-MatrixBatch<T> batch_of(const Input& input) {
-  return {span_of<const T>(input), static_cast<std::int64_t>(input.shape(input.ndim() - 1))};
-}
-
 std::optional<void*> stream_of(const nb::dict& given) {
   const nb::object stream = given["stream"];
   if (stream.is_none()) return std::nullopt;
   return reinterpret_cast<void*>(nb::cast<std::uintptr_t>(stream));  // NOLINT(performance-no-int-to-ptr)
 }
 
+/// An input, and its count, rows and columns.
+struct Matrices {
+  Input array;
+  std::int64_t count, rows, cols;
+
+  template <class T>
+  operator MatrixBatch<T>() const {
+    return {.values = span_of<const T>(array), .dim = rows, .cols = cols, .count = count};
+  }
+};
+
+/// An output, of whichever type the operation wants.
+struct Result {
+  Target array;
+
+  template <class T>
+  operator Results<T>() const {
+    return span_of<T>(array);
+  }
+};
+
+struct Arguments {
+  std::vector<Matrices> in;
+  std::vector<Result> out;
+  int mode = 0;  ///< The value of the operation's enum.
+  bool unit_diagonal = false;
+  double number = 0;
+  std::optional<bool> upper;
+
+  Fields fields() {
+    return {{"mode", &mode},    {"unit_diagonal", &unit_diagonal},
+            {"power", &number}, {"floor", &number},
+            {"gamma", &number}, {"upper", &upper}};
+  }
+};
+
 template <class T>
-void apply(std::string_view name, Call& call, const Input& input, const Target& first, const Target& second,
-           const BatchOptions& options) {
-  const MatrixBatch<T> a = batch_of<T>(input);
+void apply(std::string_view name, Call& call, const Arguments& given, const BatchOptions& options) {
   Device& device = call.device();
   const Monitor& monitor = call.monitor();
-  if (name == "cholesky") return cholesky<T>(device, a, span_of<T>(first), options, monitor);
-  if (name == "logdet") return logdet<T>(device, a, span_of<double>(first), options, monitor);
-  if (name == "schur_complement") return schur_complement<T>(device, a, span_of<T>(first), options, monitor);
-  if (name == "whiten") return whiten<T>(device, a, span_of<T>(first), span_of<T>(second), options, monitor);
-  if (name == "eigenvalues") return eigenvalues<T>(device, a, span_of<double>(first), options, monitor);
-  if (name == "non_standardness") return non_standardness<T>(device, a, span_of<double>(first), options, monitor);
+  const MatrixBatch<T> a = given.in.at(0);
+  const auto b = [&] { return given.in.at(1).operator MatrixBatch<T>(); };
+  const auto out = [&](int place) { return given.out.at(place).operator Results<T>(); };
+  const auto real = [&](int place) { return given.out.at(place).operator RealOutput<T>(); };
+  if (name == "solve") return solve(device, a, b(), out(0), options, monitor);
+  if (name == "inv") return inv(device, a, out(0), options, monitor);
+  if (name == "det") return det(device, a, out(0), options, monitor);
+  if (name == "slogdet") return slogdet(device, a, out(0), real(1), options, monitor);
+  if (name == "solve_triangular")
+    return solve_triangular(device, a, b(), {static_cast<Transpose>(given.mode), given.unit_diagonal}, out(0), options,
+                            monitor);
+  if (name == "cho_solve") return cho_solve(device, a, b(), out(0), options, monitor);
+  if (name == "qr") return qr(device, a, static_cast<QrMode>(given.mode), out(0), out(1), options, monitor);
+  if (name == "svd") return svd(device, a, static_cast<SvdMode>(given.mode), out(0), real(1), out(2), options, monitor);
+  if (name == "svdvals") return svdvals(device, a, real(0), options, monitor);
+  if (name == "pinv") return pinv(device, a, out(0), options, monitor);
+  if (name == "lstsq") return lstsq(device, a, b(), {out(0), real(1), given.out.at(2), real(3)}, options, monitor);
+  if (name == "polar") return polar(device, a, static_cast<PolarSide>(given.mode), out(0), out(1), options, monitor);
+  if (name == "eigh") return eigh(device, a, real(0), out(1), options, monitor);
+  if (name == "eigenvalues") return eigenvalues(device, a, real(0), options, monitor);
+  if (name == "powm") return powm(device, a, given.number, out(0), options, monitor);
+  if (name == "sqrtm") return sqrtm(device, a, out(0), options, monitor);
+  if (name == "invsqrtm") return invsqrtm(device, a, out(0), options, monitor);
+  if (name == "logm") return logm(device, a, out(0), options, monitor);
+  if (name == "expm") return expm(device, a, out(0), options, monitor);
+  if (name == "cholesky") return cholesky(device, a, out(0), options, monitor);
+  if (name == "schur_complement") return schur_complement(device, a, out(0), options, monitor);
+  if (name == "logdet") return logdet(device, a, real(0), options, monitor);
+  if (name == "whiten") return whiten(device, a, out(0), out(1), options, monitor);
+  if (name == "non_standardness") return non_standardness(device, a, real(0), options, monitor);
+  if constexpr (RealScalar<T>) {
+    if (name == "clamp_singular_values")
+      return clamp_singular_values(device, a, given.number, out(0), options, monitor);
+    if (name == "entropy_prox") return entropy_prox(device, a, given.number, out(0), options, monitor);
+  }
   throw InvalidArgument("there is no such operation");
 }
 
-void batched(Call& call, const char* name, nb::handle a, const nb::list& outputs, const nb::dict& given) {
-  const auto input = borrow_array<Input>(a);
-  if (input.ndim() == 0) throw InvalidArgument("`a` has no axes");
-  const auto first = borrow_array<Target>(outputs[0]);
-  const auto second = outputs.size() > 1 ? borrow_array<Target>(outputs[1]) : Target();
+void batched(Call& call, const char* name, const nb::list& inputs, const nb::list& outputs, const nb::dict& given) {
+  auto arguments = options_of<Arguments>(given);
+  for (const nb::handle input : inputs) {
+    const auto size = [&](int place) { return nb::cast<std::int64_t>(input[place]); };
+    arguments.in.push_back({borrow_array<Input>(input[0]), size(1), size(2), size(3)});
+  }
+  for (const nb::handle output : outputs) arguments.out.push_back({borrow_array<Target>(output)});
   const auto status = borrow_array<Target>(given["status"]);
   auto options = options_of<BatchOptions>(given);
   options.stream = stream_of(given);
   if (status.is_valid()) options.status = span_of<std::int32_t>(status);
-  if (const bool clamps = given.contains("floor"); clamps || given.contains("gamma")) {
-    const auto parameter = argument<double>(given, clamps ? "floor" : "gamma");
-    const auto step = clamps ? clamp_singular_values : entropy_prox;
-    return call.perform([&] {
-      step(call.device(), batch_of<double>(input), parameter, span_of<double>(first), options, call.monitor());
-    });
-  }
-  const auto operation = input.dtype() == nb::dtype<Complex>() ? apply<Complex> : apply<double>;
-  call.perform([&] { operation(name, call, input, first, second, options); });
+  if (arguments.upper) options.uplo = *arguments.upper ? Uplo::kUpper : Uplo::kLower;
+  const nb::dlpack::dtype type = arguments.in.at(0).array.dtype();
+  const auto operation = type == nb::dtype<float>()     ? apply<float>
+                         : type == nb::dtype<double>()  ? apply<double>
+                         : type == nb::dtype<Complex>() ? apply<Complex>
+                                                        : apply<std::complex<float>>;
+  call.perform([&] { operation(name, call, arguments, options); });
 }
 
 void fill_haar(Call& call, nb::handle rotations, const nb::dict& given) {
@@ -93,9 +151,11 @@ void fill_haar(Call& call, nb::handle rotations, const nb::dict& given) {
 /// An array in the memory of the call's card, with `__dlpack__`.
 nb::object allocate(Call& call, const nb::tuple& sizes, const char* type, int card) {
   const std::string_view name = type;
-  const auto dtype = name == "complex128" ? nb::dtype<Complex>()
-                     : name == "float64"  ? nb::dtype<double>()
-                                          : nb::dtype<std::int32_t>();
+  const auto dtype = name == "complex128"  ? nb::dtype<Complex>()
+                     : name == "complex64" ? nb::dtype<std::complex<float>>()
+                     : name == "float64"   ? nb::dtype<double>()
+                     : name == "float32"   ? nb::dtype<float>()
+                                           : nb::dtype<std::int32_t>();
   std::vector<std::size_t> shape;
   std::int64_t bytes = dtype.bits / 8;
   for (const nb::handle size : sizes) {

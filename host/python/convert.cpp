@@ -57,7 +57,9 @@ void from_python(nb::handle given, const char* name, std::int64_t& value) {
 }
 
 void from_python(nb::handle given, const char* name, std::uint64_t& value) {
-  read_whole(given, name, value, "a whole number from 0 to 2**64 - 1");
+  // Only seeds are of this type. A fresh one has 53 bits, so that any reader of run.json gets it back.
+  const nb::object seed = given.is_none() ? nb::module_::import_("secrets").attr("randbits")(53) : nb::borrow(given);
+  read_whole(seed, name, value, "None or a whole number from 0 to 2**64 - 1");
 }
 
 void from_python(nb::handle given, const char* name, double& value) {

@@ -7,9 +7,7 @@
 
 namespace haarflow {
 
-template <class T>
 class LinalgKernels;
-class ProjectionKernels;
 class FlowKernels;
 struct FlowShape;
 class ViBatch;
@@ -66,16 +64,7 @@ class Backend {
   /// The descents of one regression, at their starts. They must not outlive the back end or the problem's data.
   virtual std::unique_ptr<ViBatch> make_vi(const ViProblem& problem) = 0;
 
-  virtual ProjectionKernels& projections() = 0;
-
-  template <class T>
-  LinalgKernels<T>& linalg() {
-    if constexpr (kIsComplex<T>) {
-      return complex_linalg();
-    } else {
-      return real_linalg();
-    }
-  }
+  virtual LinalgKernels& linalg() = 0;
 
   template <class T>
   WhiteningKernels<T>& whitening() {
@@ -87,8 +76,6 @@ class Backend {
   }
 
  private:
-  virtual LinalgKernels<double>& real_linalg() = 0;
-  virtual LinalgKernels<Complex>& complex_linalg() = 0;
   virtual WhiteningKernels<double>& real_whitening() = 0;
   virtual WhiteningKernels<Complex>& complex_whitening() = 0;
 };

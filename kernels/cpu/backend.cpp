@@ -41,8 +41,7 @@ class Whitening final : public WhiteningKernels<T> {
                        .matrices = args.matrices.part(first * size, count * size),
                        .factors = args.factors.empty() ? args.factors : args.factors.part(first * size, count * size),
                        .log_det = args.log_det.part(first, count),
-                       .status = args.status.part(first, count)},
-                      nullptr);
+                       .status = args.status.part(first, count)});
     });
   }
 
@@ -116,7 +115,7 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<ViBatch> make_vi(const ViProblem& problem) override { return cpu::make_vi(*this, context_, problem); }
 
-  ProjectionKernels& projections() override { return *projections_; }
+  LinalgKernels& linalg() override { return *linalg_; }
 
   bool fall_back() override {
     const VectorCode plainest = vector_codes().back();
@@ -133,18 +132,13 @@ class CpuBackend final : public Backend {
     throw InvalidArgument("the Device is the CPU, which has no device memory; make one with the back end \"cuda\"");
   }
 
-  LinalgKernels<double>& real_linalg() override { return *real_linalg_; }
-  LinalgKernels<Complex>& complex_linalg() override { return *complex_linalg_; }
   WhiteningKernels<double>& real_whitening() override { return real_; }
   WhiteningKernels<Complex>& complex_whitening() override { return complex_; }
 
   Context context_;
   Whitening<double> real_;
   Whitening<Complex> complex_;
-  std::unique_ptr<LinalgKernels<double>> real_linalg_ = make_linalg(*this, context_.pool.size(), real_.kept_workers());
-  std::unique_ptr<LinalgKernels<Complex>> complex_linalg_ =
-      make_linalg(*this, context_.pool.size(), complex_.kept_workers());
-  std::unique_ptr<ProjectionKernels> projections_ = make_projections(context_.pool);
+  std::unique_ptr<LinalgKernels> linalg_ = make_linalg(*this, context_);
 };
 
 }  // namespace

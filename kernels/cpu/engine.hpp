@@ -19,6 +19,7 @@
 #include "kernels/api/blas.hpp"
 #include "kernels/api/whitening.hpp"
 #include "kernels/common/bounds.hpp"
+#include "kernels/cpu/linalg/runner.hpp"
 
 namespace haarflow::cpu {
 
@@ -40,12 +41,6 @@ struct GroupRotations {
   std::uint64_t seed = 0;
 };
 
-/// The check of both triangles that comes with the factorisation of a group.
-struct InputCheck {
-  double tolerance;
-  Index items_after;  ///< So many matrices follow the group in memory, and are likely to come next.
-};
-
 /// A group has from 1 to `Workers::width()` members. No member's result depends on another's.
 template <class T>
 class Engine {
@@ -53,10 +48,8 @@ class Engine {
   virtual ~Engine() = default;
   /// Writes one rotation for each stream, one after another.
   virtual void haar(Group group, std::uint64_t seed, std::span<const StreamId> ids, T* out) = 0;
-  /// Writes kNonFinite, kNotHermitian or kFactored for each of `count` matrices.
-  virtual void check_inputs(const T* matrices, Index count, double tolerance, std::int32_t* status) = 0;
-  /// Factors a group. Without `checks`, the status must already tell the items that are not finite.
-  virtual void cholesky(const CholeskyArgs<T>& group, const InputCheck* checks) = 0;
+  /// Factors a group. The status must already tell the items that are not finite.
+  virtual void cholesky(const CholeskyArgs<T>& group) = 0;
   /// Writes the eigenvalues of `count` items from `first` on.
   virtual void eigenvalues(const EigenvaluesArgs<T>& args, Index first, Index count) = 0;
   /// Writes the bounds of the members whose `s` is not NaN, from their spectra, one after another.
@@ -126,6 +119,7 @@ struct VectorCode {
   std::tuple<Makers<double>, Makers<Complex>> makers;
   const TileKernels* flow;
   const RowKernels* vi;
+  LaneRunner linalg;
   /// Counts to `rounds` in many lanes at once, by multiply-adds with `one`. Returns the sum of the counts.
   double (*multiply_add)(Index rounds, double one);
 };

@@ -71,12 +71,7 @@ class LargeEngine final : public Engine<T> {
     for (Index i = 0; i < dim_; ++i) out[i * dim_ + order_[i]] = 1;
   }
 
-  void check_inputs(const T* matrices, Index /*count*/, double tolerance, std::int32_t* status) override {
-    *status = status_of_matrix(matrices, dim_, tolerance);
-  }
-
-  void cholesky(const CholeskyArgs<T>& group, const InputCheck* checks) override {
-    if (checks != nullptr) check_inputs(group.matrices.data, 1, checks->tolerance, group.status.data);
+  void cholesky(const CholeskyArgs<T>& group) override {
     const Matrix<T> l = group.factors.empty() ? workspace(g_, dim_, dim_) : blas::dense(group.factors.data, dim_, dim_);
     if (!group.factors.empty()) std::fill_n(l.data, size_, T(0));
     copy_triangle(blas::dense(group.matrices.data, dim_, dim_), l);

@@ -1,28 +1,27 @@
-// The status of one matrix, for both engines.
+// The status and the determinant of one Cholesky factor, for both engines.
 #pragma once
 
-#include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 #include "kernels/api/whitening.hpp"
-#include "kernels/common/linalg.hpp"
 
 namespace haarflow::cpu {
 
-/// kNonFinite, kNotHermitian or kFactored.
-template <class T>
-std::int32_t status_of_matrix(const T* a, Index dim, double tolerance) {
-  constexpr Index kBlock = 16;  // One side of each pair walks down a column; blocks keep its lines in the cache.
-  MatrixFaults faults;
-  for (Index top = 0; top < dim; top += kBlock) {
-    for (Index j = 0; j < std::min(top + kBlock, dim); ++j) {
-      for (Index i = std::max(top, j); i < std::min(top + kBlock, dim); ++i)
-        faults.judge_entry(a, dim, i, j, tolerance);
-    }
+/// The logarithm of a product of square roots of doubles, with a single call of log() unless that nears overflow.
+struct LogProduct {
+  double flushed = 0;
+  double product = 1;
+
+  void multiply(double root) {
+    constexpr double kRange = 1e140;  // A root lies between 2e-162 and 2e154.
+    product *= root;
+    if (product < kRange && product > 1 / kRange) return;
+    flushed = total();
+    product = 1;
   }
-  if (faults.non_finite) return kNonFinite;
-  return faults.asymmetric ? kNotHermitian : kFactored;
-}
+  double total() const { return flushed + std::log(product); }
+};
 
 /// Unless the item has already failed, sets its status from the diagonal root(i) of its factor; and its log det A.
 template <class T, class Root>

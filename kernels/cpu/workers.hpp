@@ -46,12 +46,13 @@ class Workers {
     return padded * (squares * padded + work_per_row) * width() * Index{sizeof(T)};
   }
 
-  /// Calls `body(engine, worker, first, count)` for each group of `items` items, on all threads. The usual number of
+  /// Calls `body(engine, worker, first, count)` for each group of `items` items, on all threads. The number of
   /// tasks is enough to end together, and few enough that tiny groups share no cache lines.
   template <class Body>
-  void for_each_group(Index items, const Body& body, Index tasks_per_thread = 64) {
+  void for_each_group(Index items, const Body& body) {
+    constexpr Index kTasksPerThread = 64;
     const Index groups = ceil_div(items, width());
-    const Index task_items = std::max<Index>(groups / (tasks_per_thread * context_.pool.size()), 1) * width();
+    const Index task_items = std::max<Index>(groups / (kTasksPerThread * context_.pool.size()), 1) * width();
     const auto run = [&](Index task, int worker) {
       const Index end = std::min(items, (task + 1) * task_items);
       for (Index first = task * task_items; first < end; first += width()) {

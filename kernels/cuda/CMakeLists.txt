@@ -8,14 +8,15 @@ endif()
 haarflow_unit(kernels cuda_whitening.cu
   whitening/fused_chunk.cu linalg/haar.cu whitening/library_chunk.cu peak.cu probe.cu linalg/register_haar.cu whitening/trajectories.cu whitening/tensor/advance.cu)
 haarflow_unit(kernels cuda_linalg.cu
-  linalg/linalg.cu linalg/projection.cu whitening/bounds.cu linalg/cholesky.cu linalg/eigen/block_reduction.cu linalg/eigen/singular_values.cu
+   whitening/bounds.cu linalg/cholesky.cu linalg/eigen/block_reduction.cu linalg/eigen/singular_values.cu
   linalg/eigen/tridiagonal_values.cu linalg/eigen/warp_reduction.cu vi/vi.cu)
+haarflow_unit(kernels cuda_program.cu linalg/program.cu)
 haarflow_unit(kernels cuda_flow.cu flow/adam.cu flow/batches.cu flow/convolution.cu flow/coupling.cu flow/dense.cu)
 
 # cuBLAS and cuSOLVER are loaded when first needed, and cuRAND's generator is a header: only the runtime is linked.
 haarflow_component(cuda
   ALONE ${kernels} whitening/compaction.cu library_table.cpp # Thrust is slow to compile, and the emulation has its own table.
-  SOURCES backend.cpp caller.cpp card.cpp devices.cpp libraries.cpp linalg/library_batch.cpp library_loader.cpp status.cpp
+  SOURCES backend.cpp caller.cpp card.cpp devices.cpp libraries.cpp linalg/library_batch.cpp linalg/linalg.cpp library_loader.cpp status.cpp
           whitening/whitening.cpp linalg/eigen/solver.cpp whitening/tensor/chunk.cpp flow/flow.cpp flow/graph.cpp flow/sgemm.cpp
   LIBRARIES CUDA::cudart_static ${CMAKE_DL_LIBS})
 list(JOIN CMAKE_CUDA_ARCHITECTURES "/" architectures)

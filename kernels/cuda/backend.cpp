@@ -21,19 +21,15 @@ class CudaBackend final : public Card {
 
   std::unique_ptr<ViBatch> make_vi(const ViProblem& problem) override { return gpu::make_vi(*this, problem); }
 
-  ProjectionKernels& projections() override { return *projections_; }
+  LinalgKernels& linalg() override { return *linalg_; }
 
  private:
-  LinalgKernels<double>& real_linalg() override { return *real_linalg_; }
-  LinalgKernels<Complex>& complex_linalg() override { return *complex_linalg_; }
   WhiteningKernels<double>& real_whitening() override { return *real_whitening_; }
   WhiteningKernels<Complex>& complex_whitening() override { return *complex_whitening_; }
 
   std::unique_ptr<WhiteningKernels<double>> real_whitening_ = make_whitening<double>(*this);
   std::unique_ptr<WhiteningKernels<Complex>> complex_whitening_ = make_whitening<Complex>(*this);
-  std::unique_ptr<LinalgKernels<double>> real_linalg_ = make_linalg<double>(*this);
-  std::unique_ptr<LinalgKernels<Complex>> complex_linalg_ = make_linalg<Complex>(*this);
-  std::unique_ptr<ProjectionKernels> projections_ = make_projections(*this);
+  std::unique_ptr<LinalgKernels> linalg_ = make_linalg(*this);
 };
 
 CardInfo inspect_card(int ordinal) {

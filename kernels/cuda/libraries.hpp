@@ -14,7 +14,7 @@ void check(cusolverStatus_t status, std::string_view routine);
 /// The same values in the libraries' type.
 template <class T>
 auto* vendor(T* values) {
-  using Scalar = Pick<std::remove_const_t<T>, double, cuDoubleComplex>;
+  using Scalar = Vendor<std::remove_const_t<T>>;
   return reinterpret_cast<std::conditional_t<std::is_const_v<T>, const Scalar, Scalar>*>(values);
 }
 
@@ -31,25 +31,16 @@ class Libraries {
   explicit Libraries(cudaStream_t stream) : stream_(stream) {}
 
   template <class T>
-  Calls<BlasRoutines<T>, cublasHandle_t> blas() {
-    return {routines_of<T>(blas_table()), blas_handle()};
+  Calls<BlasRoutines<Vendor<T>>, cublasHandle_t> blas() {
+    return {std::get<kScalarPlace<Vendor<T>>>(blas_table().routines), blas_handle()};
   }
 
   template <class T>
-  Calls<SolverRoutines<T>, cusolverDnHandle_t> solver() {
-    return {routines_of<T>(solver_table()), solver_handle()};
+  Calls<SolverRoutines<Vendor<T>>, cusolverDnHandle_t> solver() {
+    return {std::get<kScalarPlace<Vendor<T>>>(solver_table().routines), solver_handle()};
   }
 
  private:
-  template <class T, class Table>
-  static auto routines_of(const Table& table) {
-    if constexpr (kIsComplex<T>) {
-      return table.for_complex;
-    } else {
-      return table.for_real;
-    }
-  }
-
   cublasHandle_t blas_handle();
   cusolverDnHandle_t solver_handle();
 

@@ -72,27 +72,29 @@ class SharedObject {
   void* handle_ = nullptr;
 };
 
-template <class T>
-void find_routines(const SharedObject& blas, BlasRoutines<T>& routines) {
-  const std::string prefix = kIsComplex<T> ? "cublasZ" : "cublasD";
+template <class V>
+void find_routines(const SharedObject& blas, BlasRoutines<V>& routines) {
+  const std::string prefix = std::string("cublas") + "SDCZ"[kScalarPlace<V>];
   blas.find(routines.gemm_batched, prefix + "gemmStridedBatched");
   blas.find(routines.trsm_batched, prefix + "trsmBatched");
 }
 
-template <class T>
-void find_routines(const SharedObject& solver, SolverRoutines<T>& routines) {
-  const std::string prefix = kIsComplex<T> ? "cusolverDnZ" : "cusolverDnD";
-  const std::string orgqr = prefix + (kIsComplex<T> ? "ungqr" : "orgqr");
-  const std::string sytrd = prefix + (kIsComplex<T> ? "hetrd" : "sytrd");
+template <class V>
+void find_routines(const SharedObject& solver, SolverRoutines<V>& routines) {
+  const std::string prefix = std::string("cusolverDn") + "SDCZ"[kScalarPlace<V>];
+  const auto find = [&](auto& routine, auto& size, const char* real, const char* complex) {
+    const std::string name = prefix + (std::is_floating_point_v<V> ? real : complex);
+    solver.find(routine, name);
+    solver.find(size, name + "_bufferSize");
+  };
   solver.find(routines.potrf_batched, prefix + "potrfBatched");
-  solver.find(routines.potrf_size, prefix + "potrf_bufferSize");
-  solver.find(routines.potrf, prefix + "potrf");
-  solver.find(routines.geqrf_size, prefix + "geqrf_bufferSize");
-  solver.find(routines.geqrf, prefix + "geqrf");
-  solver.find(routines.orgqr_size, orgqr + "_bufferSize");
-  solver.find(routines.orgqr, orgqr);
-  solver.find(routines.sytrd_size, sytrd + "_bufferSize");
-  solver.find(routines.sytrd, sytrd);
+  find(routines.potrf, routines.potrf_size, "potrf", "potrf");
+  find(routines.getrf, routines.getrf_size, "getrf", "getrf");
+  find(routines.geqrf, routines.geqrf_size, "geqrf", "geqrf");
+  find(routines.orgqr, routines.orgqr_size, "orgqr", "ungqr");
+  find(routines.sytrd, routines.sytrd_size, "sytrd", "hetrd");
+  find(routines.syevd, routines.syevd_size, "syevd", "heevd");
+  find(routines.gesvd, routines.gesvd_size, "gesvd", "gesvd");
 }
 
 }  // namespace
@@ -105,8 +107,7 @@ BlasTable load_blas_table(const LibraryFiles& files) {
   blas.find(table.set_stream, "cublasSetStream_v2");
   blas.find(table.set_workspace, "cublasSetWorkspace_v2");
   blas.find(table.sgemm, "cublasSgemm_v2");
-  find_routines(blas, table.for_real);
-  find_routines(blas, table.for_complex);
+  std::apply([&](auto&... routines) { (find_routines(blas, routines), ...); }, table.routines);
   return table;
 }
 
@@ -116,8 +117,7 @@ SolverTable load_solver_table(const LibraryFiles& files) {
   solver.find(table.create, "cusolverDnCreate");
   solver.find(table.destroy, "cusolverDnDestroy");
   solver.find(table.set_stream, "cusolverDnSetStream");
-  find_routines(solver, table.for_real);
-  find_routines(solver, table.for_complex);
+  std::apply([&](auto&... routines) { (find_routines(solver, routines), ...); }, table.routines);
   return table;
 }
 

@@ -6,35 +6,63 @@
 #include <cusolverDn.h>
 
 #include <string>
+#include <tuple>
 #include <type_traits>
 
 #include "kernels/common/scalar.hpp"
 
 namespace haarflow::gpu {
 
-template <class T, class ForReal, class ForComplex>
-using Pick = std::conditional_t<kIsComplex<T>, ForComplex, ForReal>;
+/// The libraries' type for a real or complex number made of floats or doubles.
+template <class Real, bool kIsComplexNumber>
+using VendorOf = std::conditional_t<kIsComplexNumber,
+                                    std::conditional_t<std::is_same_v<Real, float>, cuComplex, cuDoubleComplex>, Real>;
 
-// The routines for one scalar, with the types that NVIDIA's headers give them.
-
+/// Theirs for Complex; any other type is its own.
 template <class T>
+using Vendor = std::conditional_t<kIsComplex<T>, cuDoubleComplex, T>;
+
+/// One for each of their types, in the order of the letters S, D, C and Z.
+template <template <class> class Routines>
+using ForEachScalar = std::tuple<Routines<float>, Routines<double>, Routines<cuComplex>, Routines<cuDoubleComplex>>;
+
+template <class V>
+inline constexpr int kScalarPlace = std::is_same_v<V, float>       ? 0
+                                    : std::is_same_v<V, double>    ? 1
+                                    : std::is_same_v<V, cuComplex> ? 2
+                                                                   : 3;
+
+// The routines for one scalar V, with the types that NVIDIA's headers give them.
+#define HAARFLOW_ROUTINE_OF(prefix, real, complex)                                                         \
+  std::tuple_element_t<kScalarPlace<V>, std::tuple<decltype(&prefix##S##real), decltype(&prefix##D##real), \
+                                                   decltype(&prefix##C##complex), decltype(&prefix##Z##complex)>>
+
+template <class V>
 struct BlasRoutines {
-  Pick<T, decltype(&cublasDgemmStridedBatched), decltype(&cublasZgemmStridedBatched)> gemm_batched;
-  Pick<T, decltype(&cublasDtrsmBatched), decltype(&cublasZtrsmBatched)> trsm_batched;
+  HAARFLOW_ROUTINE_OF(cublas, gemmStridedBatched, gemmStridedBatched) gemm_batched;
+  HAARFLOW_ROUTINE_OF(cublas, trsmBatched, trsmBatched) trsm_batched;
 };
 
-template <class T>
+template <class V>
 struct SolverRoutines {
-  Pick<T, decltype(&cusolverDnDpotrfBatched), decltype(&cusolverDnZpotrfBatched)> potrf_batched;
-  Pick<T, decltype(&cusolverDnDpotrf_bufferSize), decltype(&cusolverDnZpotrf_bufferSize)> potrf_size;
-  Pick<T, decltype(&cusolverDnDpotrf), decltype(&cusolverDnZpotrf)> potrf;
-  Pick<T, decltype(&cusolverDnDgeqrf_bufferSize), decltype(&cusolverDnZgeqrf_bufferSize)> geqrf_size;
-  Pick<T, decltype(&cusolverDnDgeqrf), decltype(&cusolverDnZgeqrf)> geqrf;
-  Pick<T, decltype(&cusolverDnDorgqr_bufferSize), decltype(&cusolverDnZungqr_bufferSize)> orgqr_size;
-  Pick<T, decltype(&cusolverDnDorgqr), decltype(&cusolverDnZungqr)> orgqr;
-  Pick<T, decltype(&cusolverDnDsytrd_bufferSize), decltype(&cusolverDnZhetrd_bufferSize)> sytrd_size;
-  Pick<T, decltype(&cusolverDnDsytrd), decltype(&cusolverDnZhetrd)> sytrd;
+  HAARFLOW_ROUTINE_OF(cusolverDn, potrfBatched, potrfBatched) potrf_batched;
+  HAARFLOW_ROUTINE_OF(cusolverDn, potrf_bufferSize, potrf_bufferSize) potrf_size;
+  HAARFLOW_ROUTINE_OF(cusolverDn, potrf, potrf) potrf;
+  HAARFLOW_ROUTINE_OF(cusolverDn, getrf_bufferSize, getrf_bufferSize) getrf_size;
+  HAARFLOW_ROUTINE_OF(cusolverDn, getrf, getrf) getrf;
+  HAARFLOW_ROUTINE_OF(cusolverDn, geqrf_bufferSize, geqrf_bufferSize) geqrf_size;
+  HAARFLOW_ROUTINE_OF(cusolverDn, geqrf, geqrf) geqrf;
+  HAARFLOW_ROUTINE_OF(cusolverDn, orgqr_bufferSize, ungqr_bufferSize) orgqr_size;
+  HAARFLOW_ROUTINE_OF(cusolverDn, orgqr, ungqr) orgqr;
+  HAARFLOW_ROUTINE_OF(cusolverDn, sytrd_bufferSize, hetrd_bufferSize) sytrd_size;
+  HAARFLOW_ROUTINE_OF(cusolverDn, sytrd, hetrd) sytrd;
+  HAARFLOW_ROUTINE_OF(cusolverDn, syevd_bufferSize, heevd_bufferSize) syevd_size;
+  HAARFLOW_ROUTINE_OF(cusolverDn, syevd, heevd) syevd;
+  HAARFLOW_ROUTINE_OF(cusolverDn, gesvd_bufferSize, gesvd_bufferSize) gesvd_size;
+  HAARFLOW_ROUTINE_OF(cusolverDn, gesvd, gesvd) gesvd;
 };
+
+#undef HAARFLOW_ROUTINE_OF
 
 struct BlasTable {
   decltype(&cublasCreate_v2) create;
@@ -42,16 +70,14 @@ struct BlasTable {
   decltype(&cublasSetStream_v2) set_stream;
   decltype(&cublasSetWorkspace_v2) set_workspace;
   decltype(&cublasSgemm_v2) sgemm;
-  BlasRoutines<double> for_real;
-  BlasRoutines<Complex> for_complex;
+  ForEachScalar<BlasRoutines> routines;
 };
 
 struct SolverTable {
   decltype(&cusolverDnCreate) create;
   decltype(&cusolverDnDestroy) destroy;
   decltype(&cusolverDnSetStream) set_stream;
-  SolverRoutines<double> for_real;
-  SolverRoutines<Complex> for_complex;
+  ForEachScalar<SolverRoutines> routines;
 };
 
 /// The sonames.

@@ -26,13 +26,21 @@ void expect_statuses(Device& device, const std::vector<T>& a, Index dim, const S
                      double tolerance = 1e-10) {
   Statuses without_pivots = expected;
   for (std::int32_t& status : without_pivots) status = std::min(status, kStatusGood);
+  Statuses of_passive = expected;
+  for (std::int32_t& status : of_passive) status = status > dim - dim / 2 ? kStatusGood : status;
   for (const Memory memory : memories_of(device)) {
     const Outputs<T> out = run_all(device, memory, a, dim, {.tolerance = tolerance});
     EXPECT_EQ(out.status, expected);
     EXPECT_EQ(out.eigenvalue_status, without_pivots);
-    for (const auto* output : {&out.factors, &out.complements, &out.covariances, &out.couplings}) {
+    for (const auto* output : {&out.factors, &out.covariances, &out.couplings}) {
       expect_spoilt(*output, expected);
     }
+    for (std::size_t item = 0; item < expected.size(); ++item) {
+      // The entries of a complement can overflow where the matrix is not positive definite.
+      if (out.complement_status[item] == kStatusOverflow && expected[item] > 0) of_passive[item] = kStatusOverflow;
+    }
+    EXPECT_EQ(out.complement_status, of_passive);
+    expect_spoilt(out.complements, of_passive);
     expect_spoilt(out.log_det, expected);
     expect_spoilt(out.s, expected);
     expect_spoilt(out.eigenvalues, without_pivots);
@@ -93,7 +101,7 @@ void expect_every_entry_seen(Device& device, Index dim, double flaw) {
   Statuses status(expected.size());
   std::vector<double> values(expected.size());
   const MatrixBatch<Public<T>> batch{{reinterpret_cast<const Public<T>*>(a.data()), std::ssize(a)}, dim};
-  logdet(device, batch, values, {.status = status});
+  logdet(device, batch, values, {.status = status, .tolerance = 1e-10});
   EXPECT_EQ(status, expected) << dim << ", " << flaw;
 }
 
@@ -131,11 +139,17 @@ TEST_P(BatchedCalls, RefuseWrongArguments) {
   std::vector<double> out(8);
   Statuses status(3);
   const MatrixBatch<double> a{values, 2};
-  const auto refused = [&](MatrixBatch<double> batch, Span<double> factors, const BatchOptions& options,
+  const auto refused = [&](MatrixBatch<double> batch, Results<double> factors, const BatchOptions& options,
                            const char* words) {
     EXPECT_TRUE(refuses([&] { cholesky(device(), batch, factors, options); }, words)) << words;
   };
-  refused({values, 1}, out, {}, "cholesky: the dimension is 1");
+  refused({values, -1}, out, {}, "cholesky: a is -1 x -1");
+  refused({values, 0}, out, {}, "its size tells no count");
+  refused({values, 2, 4}, out, {}, "are 2 x 4, but must be square");
+  refused({values, 2, 2, {.leading = 1}}, out, {}, "a has the leading dimension 1");
+  refused({values, 2, 2, {.stride = -4}}, out, {}, "a has the stride -4");
+  refused({values, 2, 2, {}, 3}, out, {}, "a has 8 elements, but needs 12");
+  refused(a, {out, {.stride = 3}}, {}, "factors has the stride 3, but needs at least 4");
   refused({values, Index{1} << 32}, out, {}, "above the limit");
   refused({values, 3}, out, {}, "a has 8 elements, which is no whole number of 3 x 3");
   refused({{values.data(), -4}, 2}, out, {}, "a has -4 elements");
@@ -149,7 +163,7 @@ TEST_P(BatchedCalls, RefuseWrongArguments) {
           device().backend() == "cpu" ? "but the Device is the CPU" : "a is not device memory");
   refused(a, out, {.status = status}, "status has 3 elements, but needs 2");
   refused(a, out, {.tolerance = kNan}, "tolerance is nan");
-  refused(a, out, {.active = 2}, "active (at dimension 2) is 2");
+  EXPECT_TRUE(refuses([&] { schur_complement(device(), a, out, {.active = 2}); }, "active (at dimension 2) is 2"));
   EXPECT_TRUE(refuses([&] { haar(device(), {.dim = 2, .count = 2, .group = Group::kUnitary}, Span<double>(out)); },
                       "rotations is real"));
   EXPECT_TRUE(refuses([&] { haar(device(), {.dim = 8192, .count = Index{1} << 46}, Span<double>(out)); },
@@ -183,10 +197,10 @@ TEST_P(BatchedCalls, ReportProgressAndStopWhenAsked) {
 TEST_P(BatchedCalls, PlanChunksThatNeitherOverflowNorVanish) {
   const CallerArrays arrays(device(), "test", {});
   device().parts().batch_bytes = Index{1} << 40;
-  EXPECT_EQ(arrays.chunk_size(48, 8), 932'067);
-  EXPECT_EQ(arrays.chunk_size(1024, 8), 2047);
+  EXPECT_EQ(arrays.chunk_size(48 * 48, 8), 932'067);
+  EXPECT_EQ(arrays.chunk_size(1024 * 1024, 8), 2047);
   device().parts().batch_bytes = 1;
-  EXPECT_GE(arrays.chunk_size(8192, 16), 1);
+  EXPECT_GE(arrays.chunk_size(8192 * 8192, 16), 1);
 }
 
 TEST_P(BatchedCalls, ServeTwoThreadsWithADeviceEach) {

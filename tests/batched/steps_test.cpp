@@ -2,6 +2,7 @@
 #include <cfloat>
 #include <random>
 
+#include "kernels/cpu/linalg/projection.hpp"
 #include "tests/batched/support.hpp"
 #include "tests/support/compare.hpp"
 
@@ -10,9 +11,30 @@ namespace {
 
 using reference::Matrix;
 using Values = std::vector<double>;
-using Step = decltype(&entropy_prox);
+using Step = void (*)(Device&, MatrixBatch<double>, double, Results<double>, const BatchOptions&, const Monitor&);
 
-HAARFLOW_BACKEND_SUITE(BatchedSteps);
+/// The projection inside the descents of vi, which promises the same.
+void project_as_vi_does(Device& /*device*/, MatrixBatch<double> c, double floor, Results<double> results,
+                        const BatchOptions& options, const Monitor& /*monitor*/) {
+  std::copy_n(c.values.data, c.values.size, results.data);
+  std::vector<double> scratch;
+  for (Index item = 0; item < options.status->size; ++item) {
+    double* const result = results.data + item * c.dim * c.dim;
+    const bool is_bad = cpu::project(result, c.dim, floor, scratch) == Projected::kNotFinite;
+    options.status->data[item] = is_bad ? kStatusNonFinite : kStatusGood;
+    if (is_bad) std::fill_n(result, c.dim * c.dim, kNaN);
+  }
+}
+
+class BatchedSteps : public OnEveryBackend {
+ protected:
+  /// The portable back end's batched operations are those of cpu_blas, so its turn goes to vi's projection.
+  static Step clamp() {
+    return GetParam().name == "cpu_portable" ? project_as_vi_does : static_cast<Step>(clamp_singular_values);
+  }
+};
+INSTANTIATE_TEST_SUITE_P(Backends, BatchedSteps, ::testing::ValuesIn(every_backend()),
+                         ::testing::PrintToStringParamName());
 
 /// In each kind of memory, which must give the same bits. Without `expected` all items must be good.
 Values apply(Device& device, Step step, const Values& c, Index dim, double parameter, Statuses expected = {}) {
@@ -64,13 +86,13 @@ Values random_spectrum(Index dim, double low, double high, std::uint64_t seed) {
   return sigma;
 }
 
-/// On both sides of the CPU's change from rotations to LAPACK.
+/// On both sides of vi's change from rotations to LAPACK.
 std::vector<Index> dims(bool emulated) {
   return emulated ? std::vector<Index>{1, 2, 5} : std::vector<Index>{1, 2, 5, 12, 13, 35};
 }
 
 TEST_P(BatchedSteps, ProjectATriangleWhoseDiagonalIsAboveTheFloor) {
-  EXPECT_TRUE(all_close(apply(device(), clamp_singular_values, {1, 0, 10, 1}, 2, 0.5),
+  EXPECT_TRUE(all_close(apply(device(), clamp(), {1, 0, 10, 1}, 2, 0.5),
                         {1.039319372, -0.397087101, 9.996106615, 1.039319372}, {.absolute = 1e-9}));
 }
 
@@ -83,8 +105,7 @@ TEST_P(BatchedSteps, RaiseJustTheSmallSingularValuesAtAnyScale) {
         with_singular_values(sigma, seed).append_to(c);
         with_singular_values(raised(sigma, 0.6 * scale), seed).append_to(expected);
       }
-      EXPECT_TRUE(
-          all_close(apply(device(), clamp_singular_values, c, dim, 0.6 * scale), expected, {.absolute = 1e-14 * scale}))
+      EXPECT_TRUE(all_close(apply(device(), clamp(), c, dim, 0.6 * scale), expected, {.absolute = 1e-14 * scale}))
           << dim << " at " << scale;
     }
   }
@@ -93,7 +114,7 @@ TEST_P(BatchedSteps, RaiseJustTheSmallSingularValuesAtAnyScale) {
 TEST_P(BatchedSteps, GiveThePolarFactorOfAMatrixFarBelowTheFloor) {
   for (const Index dim : dims(emulated())) {
     const Values c = values_of(with_singular_values(random_spectrum(dim, 1e-300, 2e-300, 1), 1));
-    EXPECT_TRUE(all_close(apply(device(), clamp_singular_values, c, dim, 1e300),
+    EXPECT_TRUE(all_close(apply(device(), clamp(), c, dim, 1e300),
                           values_of(with_singular_values(Values(dim, 1e300), 1)), {.absolute = 1e286}));
   }
 }
@@ -120,7 +141,7 @@ TEST_P(BatchedSteps, FindANearestPointForASingularMatrix) {
     // Ones have rank one exactly, so that rotations alone would never end.
     const auto side = static_cast<double>(dim);
     const Values ones(dim * dim, 1);
-    const Values result = apply(device(), clamp_singular_values, ones, dim, 0.5);
+    const Values result = apply(device(), clamp(), ones, dim, 0.5);
     Values gram(dim * dim, side - 0.25 / side);
     for (Index i = 0; i < dim; ++i) gram[i * dim + i] += 0.25;
     const Matrix r(result.data(), dim);
@@ -130,15 +151,14 @@ TEST_P(BatchedSteps, FindANearestPointForASingularMatrix) {
     Values sigma = random_spectrum(dim, 0.1, 1, 2);
     std::fill_n(sigma.begin(), dim / 2, 0);
     const Values c = values_of(with_singular_values(sigma, 2));
-    const Values nearest = apply(device(), clamp_singular_values, c, dim, 0.5);
+    const Values nearest = apply(device(), clamp(), c, dim, 0.5);
     const Matrix found(nearest.data(), dim), known = with_singular_values(raised(sigma, 0.5), 2);
     EXPECT_TRUE(all_close(values_of(adjoint(found) * found), values_of(adjoint(known) * known), {.absolute = 1e-14}));
     EXPECT_NEAR(distance(nearest, c), distance(raised(sigma, 0.5), sigma), 1e-14 * side);
 
-    EXPECT_EQ(apply(device(), clamp_singular_values, Values(dim * dim), dim, 0.5),
-              values_of(Matrix::diagonal(Values(dim, 0.5))));
+    EXPECT_EQ(apply(device(), clamp(), Values(dim * dim), dim, 0.5), values_of(Matrix::diagonal(Values(dim, 0.5))));
   }
-  EXPECT_EQ(apply(device(), clamp_singular_values, {DBL_MAX, 0, 0, -0.25, 1, 0, 0, -5e-324}, 2, 0.5),
+  EXPECT_EQ(apply(device(), clamp(), {DBL_MAX, 0, 0, -0.25, 1, 0, 0, -5e-324}, 2, 0.5),
             (Values{DBL_MAX, 0, 0, -0.5, 1, 0, 0, -0.5}));
 }
 
@@ -150,9 +170,9 @@ TEST_P(BatchedSteps, ReturnAMatrixThatNeedsNoChangeBitForBit) {
     sigma[0] = 1e10;
     with_singular_values(raised(sigma, 0.501), 3).append_to(c);
     Matrix::diagonal(Values(dim, 0.5)).append_to(c);
-    EXPECT_EQ(apply(device(), clamp_singular_values, c, dim, 0.5), c);
+    EXPECT_EQ(apply(device(), clamp(), c, dim, 0.5), c);
     const Values singular(dim * dim, 1);
-    EXPECT_EQ(apply(device(), clamp_singular_values, singular, dim, 0), singular);
+    EXPECT_EQ(apply(device(), clamp(), singular, dim, 0), singular);
   }
 }
 
@@ -165,7 +185,7 @@ TEST_P(BatchedSteps, DoNotLetRoundingHideASmallSingularValue) {
       with_singular_values(sigma, seed).append_to(c);
       with_singular_values(raised(sigma, 0.5), seed).append_to(expected);
     }
-    EXPECT_TRUE(all_close(apply(device(), clamp_singular_values, c, dim, 0.5), expected, {.absolute = 1e-5}));
+    EXPECT_TRUE(all_close(apply(device(), clamp(), c, dim, 0.5), expected, {.absolute = 1e-5}));
   }
 }
 
@@ -203,11 +223,11 @@ TEST_P(BatchedSteps, SpoilJustTheBadItemsInAnyChunk) {
   std::ranges::copy(Values{1, 0, 0, 1}, expected.begin() + 16);
   EXPECT_TRUE(same(
       apply(device(), entropy_prox, c, 2, 1, {0, kStatusNotTriangular, kStatusNonFinite, kStatusNonFinite}), expected));
-  const Values clamped = apply(device(), clamp_singular_values, c, 2, 1, {0, 0, kStatusNonFinite, kStatusNonFinite});
+  const Values clamped = apply(device(), clamp(), c, 2, 1, {0, 0, kStatusNonFinite, kStatusNonFinite});
   for (std::size_t at = 0; at < c.size(); ++at) EXPECT_EQ(std::isnan(clamped[at]), at >= 8 && at < 16);
   Values large(13 * 13);
   large.back() = kNaN;
-  apply(device(), clamp_singular_values, large, 13, 1, {kStatusNonFinite});
+  apply(device(), clamp(), large, 13, 1, {kStatusNonFinite});
 
   Values out(c.size());
   EXPECT_TRUE(refuses([&] { entropy_prox(device(), {c, 2}, 1, out); }, "item 1 is not lower triangular"));
@@ -216,12 +236,12 @@ TEST_P(BatchedSteps, SpoilJustTheBadItemsInAnyChunk) {
 
 TEST_P(BatchedSteps, CheckTheirArguments) {
   Values c(4), out(4), none;
-  for (const Step step : {clamp_singular_values, entropy_prox}) {
+  for (const Step step : std::initializer_list<Step>{clamp_singular_values, entropy_prox}) {
     EXPECT_NO_THROW(step(device(), {none, 3}, 1, none, {}, {}));
     for (const double bad : {-1.0, kNaN, HUGE_VAL}) {
       EXPECT_TRUE(refuses([&] { step(device(), {c, 2}, bad, out, {}, {}); }, "must be finite and"));
     }
-    EXPECT_TRUE(refuses([&] { step(device(), {c, 0}, 1, out, {}, {}); }, "must be at least 1"));
+    EXPECT_TRUE(refuses([&] { step(device(), {c, 0}, 1, out, {}, {}); }, "its size tells no count"));
     EXPECT_TRUE(refuses([&] { step(device(), {c, 3}, 1, out, {}, {}); }, "c has 4 elements"));
     EXPECT_TRUE(refuses([&] { step(device(), {c, 2}, 1, none, {}, {}); }, "results has 0 elements"));
     EXPECT_TRUE(refuses([&] { step(device(), {c, 2}, 1, c, {}, {}); }, "results overlaps c"));

@@ -72,8 +72,8 @@ template <class T>
 struct Outputs {
   std::vector<T> factors, complements, covariances, couplings;
   std::vector<double> log_det, eigenvalues, s;
-  Statuses status;  ///< Of the operations that factor, which must agree.
-  Statuses eigenvalue_status;
+  Statuses status;  ///< Of the operations that factor the whole matrix, which must agree.
+  Statuses eigenvalue_status, complement_status;
 };
 
 template <class T>
@@ -95,13 +95,13 @@ Outputs<T> run_all(Device& device, Memory memory, const std::vector<T>& matrices
   };
   const Statuses status = status_of([&] { cholesky(device, a, factors.span(), options); });
   EXPECT_EQ(status_of([&] { logdet(device, a, log_det.span(), options); }), status);
-  EXPECT_EQ(status_of([&] { schur_complement(device, a, complements.span(), options); }), status);
+  const Statuses complement_status = status_of([&] { schur_complement(device, a, complements.span(), options); });
   EXPECT_EQ(status_of([&] { whiten(device, a, covariances.span(), couplings.span(), options); }), status);
   EXPECT_EQ(status_of([&] { non_standardness(device, a, s.span(), options); }), status);
   const Statuses eigenvalue_status = status_of([&] { eigenvalues(device, a, values.span(), options); });
-  return {factors.read(),   complements.read(), covariances.read(), couplings.read(),
-          log_det.read(),   values.read(),      s.read(),           status,
-          eigenvalue_status};
+  return {factors.read(),    complements.read(), covariances.read(), couplings.read(),
+          log_det.read(),    values.read(),      s.read(),           status,
+          eigenvalue_status, complement_status};
 }
 
 template <class T>

@@ -97,6 +97,7 @@ void expect_reference(Device& device, Index dim, Index active, Index count) {
     const Outputs<T>& expected = given.expected;
     EXPECT_EQ(out.status, Statuses(count, kStatusGood));
     EXPECT_EQ(out.eigenvalue_status, out.status);
+    EXPECT_EQ(out.complement_status, out.status);
     EXPECT_TRUE(all_close(out.factors, expected.factors, {.absolute = 1e-14}));
     EXPECT_TRUE(all_close(out.complements, expected.complements, {.absolute = 1e-14}));
     EXPECT_TRUE(all_close(out.covariances, expected.covariances, {.absolute = 1e-14}));
@@ -196,7 +197,7 @@ TEST_P(BatchedValues, HaarDrawsTheSweepsRotationsInAnyChunks) {
 class BatchedAtScale : public OnEveryBackend {};
 HAARFLOW_AT_SCALE(BatchedAtScale);
 
-// Blocks above 32 take BLAS. A card's chip ends at 169 and 119, and AVX2's lanes at 256 and 181.
+// The larger two take LAPACK with AVX-512, and the libraries on a card.
 TEST_P(BatchedAtScale, MatchTheReferenceOnEveryPath) {
   expect_reference<double>(device(), 67, 33, 2);
   expect_reference<Complex>(device(), 67, 33, 2);

@@ -49,9 +49,12 @@ def test_any_layout_gives_the_same_bits(operation):
     read_only.flags.writeable = False
     unaligned = np.frombuffer(b"\0" + a.tobytes(), offset=1).reshape(a.shape)
     wide = np.repeat(a, 2, axis=2)[:, :, ::2]
-    others = [a.astype(dtype) for dtype in (">f8", "f2", "f4", "i2", ">i8", np.longdouble)]
+    others = [a.astype(dtype) for dtype in (">f8", "i2", ">i8", np.longdouble)]
     for same in (read_only, unaligned, wide, np.asfortranarray(a), a.tolist(), list(a), *others):
         assert_same_bits(operation(same), expected)
+    for narrow in ("f2", ">f4"):
+        assert_same_bits(operation(a.astype(narrow)), operation(a.astype("f4")))
+    assert_same_bits(operation(a[None, :, None])[0, :, 0], expected)
     assert_same_bits(operation(a[::-1]), expected[::-1])
     assert_same_bits(operation(np.broadcast_to(a[0], a.shape))[-1], expected[0])
     assert_same_bits(operation(a[2]), expected[2])
@@ -97,10 +100,10 @@ def test_statuses():
 @pytest.mark.parametrize("dtype", [np.float32, ">f4", np.complex64])
 def test_the_tolerance_suits_the_type(dtype):
     a = covariances(dtype=dtype)
-    a[:, 0, 1] += 3e-7
+    a[:, 0, 1] += 1e-4
     assert not haarflow.status(a).any()
     assert (haarflow.status(a.astype(np.complex128)) == -2).all()
-    a[:, 0, 1] += 1e-4
+    a[:, 0, 1] += 1e-2
     assert (haarflow.status(a) == -2).all()
 
 
@@ -109,9 +112,7 @@ def test_the_tolerance_suits_the_type(dtype):
     [
         (np.ones(4), "has shape (4,)"),
         (np.ones((3, 4)), "has shape (3, 4)"),
-        (np.ones((2, 2, 2, 2)), "has shape (2, 2, 2, 2)"),
-        (np.ones((3, 1, 1)), "has shape (3, 1, 1)"),
-        (np.ones((3, 0, 0)), "has shape (3, 0, 0)"),
+        (np.broadcast_to(1.0, (8193, 8193)), "has shape (8193, 8193)"),
         (2.0, "has shape ()"),
         (None, "(NoneType) holds Python objects"),
         ("a.npy", "(str) holds text"),
@@ -142,6 +143,6 @@ def test_bad_options():
 
 
 def test_single_precision_keeps_its_tolerance_in_a_list():
-    a = np.array([[2, 1], [1 + 2.0**-23, 2]], np.float32)
+    a = np.array([[2, 1], [1 + 2.0**-12, 2]], np.float32)
     assert haarflow.status([a, a]).tolist() == [0, 0]
     assert haarflow.status(a.astype(np.float64)) == -2

@@ -39,16 +39,48 @@ CBLAS_TRANSPOSE transposition(cublasOperation_t op) {
   return op == CUBLAS_OP_T ? CblasTrans : CblasConjTrans;
 }
 
+/// The stand-ins take only real factors.
 template <class V>
-bool overlap(const V* a, Index a_size, const V* b, Index b_size) {
-  return std::less<>()(a, b + b_size) && std::less<>()(b, a + a_size);
+RealOf<V> real_factor(const V* factor) {
+  if constexpr (kIsVendorComplex<V>) {
+    if (factor->y != 0) fault("a complex factor is not emulated");
+    return factor->x;
+  } else {
+    return *factor;
+  }
+}
+
+template <class V>
+struct Matrices {
+  const V* data;
+  int rows, cols, leading;
+  Index stride;
+};
+
+/// Blocks of one matrix, and matrices of interleaved batches, need not.
+template <class V>
+bool share_entries(Matrices<V> a, Matrices<V> b, int count) {
+  const auto end = [&](Matrices<V> x) { return x.data + (count - 1) * x.stride + extent(x.rows, x.cols, x.leading); };
+  if (!std::less<>()(a.data, end(b)) || !std::less<>()(b.data, end(a))) return false;
+  const V* const first = std::min(a.data, b.data);
+  std::vector<bool> is_in_a(std::max(end(a), end(b)) - first);
+  for (const bool marks : {true, false}) {
+    const Matrices<V> x = marks ? a : b;
+    for (Index column = 0; column < Index{count} * x.cols; ++column) {
+      const auto top = is_in_a.begin() + (x.data - first) + column / x.cols * x.stride + column % x.cols * x.leading;
+      if (marks) std::fill_n(top, x.rows, true);
+      if (!marks && std::count(top, top + x.rows, true) > 0) return true;
+    }
+  }
+  return false;
 }
 
 template <class V>
 cublasStatus_t gemm_batched(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k,
                             const V* alpha, const V* a, int lda, long long stride_a, const V* b, int ldb,
                             long long stride_b, const V* beta, V* c, int ldc, long long stride_c, int count) {
-  const LibraryCall call(*handle, std::is_same_v<V, float> ? "cublasSgemm" : "gemmStridedBatched");
+  const bool is_sgemm = std::is_same_v<V, float> && stride_c == 0;
+  const LibraryCall call(*handle, is_sgemm ? "cublasSgemm" : "gemmStridedBatched");
   if (call.must_fail()) return CUBLAS_STATUS_EXECUTION_FAILED;
   const auto [a_rows, a_cols] = op_a == CUBLAS_OP_N ? std::pair(m, k) : std::pair(k, m);
   const auto [b_rows, b_cols] = op_b == CUBLAS_OP_N ? std::pair(k, n) : std::pair(n, k);
@@ -63,22 +95,17 @@ cublasStatus_t gemm_batched(cublasHandle_t handle, cublasOperation_t op_a, cubla
   call.require_array<V>(c, c_size, "C");
   call.require_host(alpha, "alpha");
   call.require_host(beta, "beta");
-  if (overlap<V>(c, c_size, a, a_size) || overlap<V>(c, c_size, b, b_size) ||
-      (count > 1 && stride_c < extent(m, n, ldc))) {
-    fault("C of a product overlaps A, B or itself");
+  if (count > 1 && stride_c < extent(m, n, ldc)) fault("C of a product overlaps itself");
+  if (share_entries<V>({c, m, n, ldc, stride_c}, {a, a_rows, a_cols, lda, stride_a}, count) ||
+      share_entries<V>({c, m, n, ldc, stride_c}, {b, b_rows, b_cols, ldb, stride_b}, count)) {
+    fault("C of a product overlaps A or B");
   }
-  call.queue([=, scale = *alpha, keep = *beta] {
+  call.queue([=, scale = real_factor(alpha), keep = real_factor(beta)] {
     for (Index item = 0; item < count; ++item) {
-      if constexpr (std::is_same_v<V, float>) {
-        cblas_sgemm(CblasColMajor, transposition(op_a), transposition(op_b), m, n, k,
-                    scale * static_cast<float>(1 + defects.sgemm), a, lda, b, ldb, keep, c, ldc);
-      } else if constexpr (std::is_same_v<V, double>) {
-        cblas_dgemm(CblasColMajor, transposition(op_a), transposition(op_b), m, n, k, scale, a + item * stride_a, lda,
-                    b + item * stride_b, ldb, keep, c + item * stride_c, ldc);
-      } else {
-        cblas_zgemm(CblasColMajor, transposition(op_a), transposition(op_b), m, n, k, &scale, a + item * stride_a, lda,
-                    b + item * stride_b, ldb, &keep, c + item * stride_c, ldc);
-      }
+      blas::any_gemm<RealOf<V>, kIsVendorComplex<V>>(transposition(op_a), transposition(op_b), m, n, k,
+                                                     scale * static_cast<RealOf<V>>(1 + (is_sgemm ? defects.sgemm : 0)),
+                                                     a + item * stride_a, lda, b + item * stride_b, ldb, keep,
+                                                     c + item * stride_c, ldc);
     }
   });
   return CUBLAS_STATUS_SUCCESS;
@@ -105,15 +132,12 @@ cublasStatus_t trsm_batched(cublasHandle_t handle, cublasSideMode_t side, cublas
   const CBLAS_SIDE from = side == CUBLAS_SIDE_LEFT ? CblasLeft : CblasRight;
   const CBLAS_UPLO triangle = fill == CUBLAS_FILL_MODE_LOWER ? CblasLower : CblasUpper;
   const CBLAS_DIAG unit = diagonal == CUBLAS_DIAG_UNIT ? CblasUnit : CblasNonUnit;
-  call.queue([=, scale = *alpha] {
+  call.queue([=, scale = real_factor(alpha)] {
     for (int item = 0; item < count; ++item) {
       Call().require_device(a[item], extent(order, order, lda) * Index{sizeof(V)}, "an A of trsmBatched");
       Call().require_device(b[item], extent(m, n, ldb) * Index{sizeof(V)}, "a B of trsmBatched");
-      if constexpr (std::is_same_v<V, double>) {
-        cblas_dtrsm(CblasColMajor, from, triangle, transposition(op), unit, m, n, scale, a[item], lda, b[item], ldb);
-      } else {
-        cblas_ztrsm(CblasColMajor, from, triangle, transposition(op), unit, m, n, &scale, a[item], lda, b[item], ldb);
-      }
+      blas::any_trsm<RealOf<V>, kIsVendorComplex<V>>(from, triangle, transposition(op), unit, m, n, scale, a[item], lda,
+                                                     b[item], ldb);
     }
   });
   return CUBLAS_STATUS_SUCCESS;
@@ -128,10 +152,8 @@ gpu::BlasTable make_cublas() {
   table.set_stream = set_stream;
   table.set_workspace = set_workspace;
   table.sgemm = sgemm;
-  table.for_real.gemm_batched = gemm_batched<double>;
-  table.for_complex.gemm_batched = gemm_batched<cuDoubleComplex>;
-  table.for_real.trsm_batched = trsm_batched<double>;
-  table.for_complex.trsm_batched = trsm_batched<cuDoubleComplex>;
+  const auto fill = []<class V>(gpu::BlasRoutines<V>& routines) { routines = {gemm_batched<V>, trsm_batched<V>}; };
+  std::apply([&](auto&... routines) { (fill(routines), ...); }, table.routines);
   return table;
 }
 

@@ -1,6 +1,5 @@
 // cuSOLVER over the host's LAPACK. It trashes all that the real one may: the workspace, the other triangle of a batched
 // Cholesky, and a matrix whose Cholesky fails. It passes NaN with info = 0, as the real one has done.
-#include <lapack.h>
 
 #include <algorithm>
 #include <cmath>
@@ -20,16 +19,26 @@ int potrf_need(int n) { return 300 + n; }
 int geqrf_need(int n) { return 200 + 16 * n; }
 int orgqr_need(int n) { return 32 * n; }
 int sytrd_need(int n) { return 100 + n * (n + 3); }
+int getrf_need(int m) { return 50 + m; }
+int syevd_need(int n) { return 70 + n * (n + 5); }
+int gesvd_need(int m, int n) { return 90 + 6 * (m + n); }
 
 template <class V>
-constexpr bool kIsReal = std::is_same_v<V, double>;
-
-lapack_complex_double* fortran(const cuDoubleComplex* values) {
-  return reinterpret_cast<lapack_complex_double*>(const_cast<cuDoubleComplex*>(values));
+auto* fortran(const V* values) {
+  return reinterpret_cast<blas::Fortran<RealOf<V>, kIsVendorComplex<V>>*>(const_cast<V*>(values));
 }
 
-bool is_finite(cuDoubleComplex value) { return std::isfinite(value.x) && std::isfinite(value.y); }
-bool is_finite(double value) { return std::isfinite(value); }
+template <class V>
+bool is_finite(V value) {
+  if constexpr (kIsVendorComplex<V>) {
+    return std::isfinite(value.x) && std::isfinite(value.y);
+  } else {
+    return std::isfinite(value);
+  }
+}
+
+#define HAARFLOW_CALL(real_name, complex_name, ...) \
+  HAARFLOW_LAPACK(RealOf<V>, kIsVendorComplex<V>, real_name, complex_name, __VA_ARGS__)
 
 Status create(Handle* handle) {
   return create_handle(handle, "cusolverDnCreate") ? CUSOLVER_STATUS_SUCCESS : CUSOLVER_STATUS_ALLOC_FAILED;
@@ -89,10 +98,8 @@ int cholesky(cublasFillMode_t fill, int n, V* a, int lda, bool trash_other_trian
     }
   }
   int info = 0;
-  if constexpr (kIsReal<V>) {
-    if (finite) LAPACK_dpotrf(lower ? "L" : "U", &n, a, &lda, &info);
-  } else {
-    if (finite) LAPACK_zpotrf(lower ? "L" : "U", &n, fortran(a), &lda, &info);
+  if (finite) {
+    HAARFLOW_CALL(potrf, potrf, lower ? "L" : "U", &n, fortran(a), &lda, &info)
   }
   if (!finite || info != 0) {
     for (Index j = 0; j < n; ++j) trash(a + j * lda, n);
@@ -140,11 +147,7 @@ Status geqrf(Handle handle, int m, int n, V* a, int lda, V* tau, V* workspace, i
   call.require_array(tau, std::min(m, n), "tau");
   return queue_with_workspace(call, workspace, size, info, [=] {
     int result = 0;
-    if constexpr (kIsReal<V>) {
-      LAPACK_dgeqrf(&m, &n, a, &lda, tau, workspace, &size, &result);
-    } else {
-      LAPACK_zgeqrf(&m, &n, fortran(a), &lda, fortran(tau), fortran(workspace), &size, &result);
-    }
+    HAARFLOW_CALL(geqrf, geqrf, &m, &n, fortran(a), &lda, fortran(tau), fortran(workspace), &size, &result)
     return result;
   });
 }
@@ -164,51 +167,141 @@ Status orgqr(Handle handle, int m, int n, int k, V* a, int lda, const V* tau, V*
   call.require_array(tau, k, "tau");
   return queue_with_workspace(call, workspace, size, info, [=] {
     int result = 0;
-    if constexpr (kIsReal<V>) {
-      LAPACK_dorgqr(&m, &n, &k, a, &lda, tau, workspace, &size, &result);
-    } else {
-      LAPACK_zungqr(&m, &n, &k, fortran(a), &lda, fortran(tau), fortran(workspace), &size, &result);
-    }
+    HAARFLOW_CALL(orgqr, ungqr, &m, &n, &k, fortran(a), &lda, fortran(tau), fortran(workspace), &size, &result)
     return result;
   });
 }
 
 template <class V>
-void require_tridiagonal(const LibraryCall& call, int n, const double* d, const double* e, const V* tau) {
+void require_tridiagonal(const LibraryCall& call, int n, const RealOf<V>* d, const RealOf<V>* e, const V* tau) {
   call.require_array(d, n, "d");
   call.require_array(e, n - 1, "e");
   call.require_array(tau, n - 1, "tau");
 }
 
 template <class V>
-Status sytrd_size(Handle handle, cublasFillMode_t /*fill*/, int n, const V* a, int lda, const double* d,
-                  const double* e, const V* tau, int* size) {
+Status sytrd_size(Handle handle, cublasFillMode_t /*fill*/, int n, const V* a, int lda, const RealOf<V>* d,
+                  const RealOf<V>* e, const V* tau, int* size) {
   const LibraryCall call(*handle, "sytrd_bufferSize");
   require_tridiagonal(call, n, d, e, tau);
   return report_size(call, n, n, a, lda, sytrd_need(n), size);
 }
 
 template <class V>
-Status sytrd(Handle handle, cublasFillMode_t fill, int n, V* a, int lda, double* d, double* e, V* tau, V* workspace,
-             int size, int* info) {
+Status sytrd(Handle handle, cublasFillMode_t fill, int n, V* a, int lda, RealOf<V>* d, RealOf<V>* e, V* tau,
+             V* workspace, int size, int* info) {
   const LibraryCall call(*handle, "sytrd");
   if (const Status status = admit(call, n, n, a, lda, size >= sytrd_need(n))) return status;
   require_tridiagonal(call, n, d, e, tau);
   return queue_with_workspace(call, workspace, size, info, [=] {
     const char* triangle = fill == CUBLAS_FILL_MODE_LOWER ? "L" : "U";
     int result = 0;
-    if constexpr (kIsReal<V>) {
-      LAPACK_dsytrd(triangle, &n, a, &lda, d, e, tau, workspace, &size, &result);
-    } else {
-      LAPACK_zhetrd(triangle, &n, fortran(a), &lda, d, e, fortran(tau), fortran(workspace), &size, &result);
-    }
+    HAARFLOW_CALL(sytrd, hetrd, triangle, &n, fortran(a), &lda, d, e, fortran(tau), fortran(workspace), &size, &result)
     return result;
   });
 }
 
-template <class T>
-void add_routines(gpu::SolverRoutines<T>& routines) {
-  using V = gpu::Pick<T, double, cuDoubleComplex>;
+template <class V>
+Status getrf_size(Handle handle, int m, int n, V* a, int lda, int* size) {
+  return report_size(LibraryCall(*handle, "getrf_bufferSize"), m, n, a, lda, getrf_need(m), size);
+}
+
+template <class V>
+Status getrf(Handle handle, int m, int n, V* a, int lda, V* workspace, int* pivots, int* info) {
+  const LibraryCall call(*handle, "getrf");
+  if (const Status status = admit(call, m, n, a, lda)) return status;
+  call.require_array(pivots, std::min(m, n), "the pivots");
+  return queue_with_workspace(call, workspace, getrf_need(m), info, [=] {
+    int result = 0;
+    HAARFLOW_CALL(getrf, getrf, &m, &n, fortran(a), &lda, pivots, &result)
+    return result;
+  });
+}
+
+template <class V>
+Status syevd_size(Handle handle, cusolverEigMode_t /*job*/, cublasFillMode_t /*fill*/, int n, const V* a, int lda,
+                  const RealOf<V>* values, int* size) {
+  const LibraryCall call(*handle, "syevd_bufferSize");
+  call.require_array(values, n, "W");
+  return report_size(call, n, n, a, lda, syevd_need(n), size);
+}
+
+/// A copy with a spare column, as the ZGEMV of OpenBLAS 0.3.21 reads one past the end.
+template <class V>
+std::vector<V> padded(const V* a, int m, int n, int lda) {
+  std::vector<V> copy(a, a + extent(m, n, lda));
+  copy.resize(Index{n + 2} * lda);
+  return copy;
+}
+
+template <class V>
+Status syevd(Handle handle, cusolverEigMode_t job, cublasFillMode_t fill, int n, V* a, int lda, RealOf<V>* values,
+             V* workspace, int size, int* info) {
+  const LibraryCall call(*handle, "syevd");
+  if (const Status status = admit(call, n, n, a, lda, size >= syevd_need(n))) return status;
+  call.require_array(values, n, "W");
+  return queue_with_workspace(call, workspace, size, info, [=] {
+    const char* triangle = fill == CUBLAS_FILL_MODE_LOWER ? "L" : "U";
+    std::vector<V> copy = padded(a, n, n, lda), work(size + n);
+    int result = 0;
+    if constexpr (kIsVendorComplex<V>) {
+      std::vector<RealOf<V>> real_work(3 * n);
+      HAARFLOW_COMPLEX_LAPACK(RealOf<V>, heev, "V", triangle, &n, fortran(copy.data()), &lda, values,
+                              fortran(work.data()), &size, real_work.data(), &result)
+    } else {
+      HAARFLOW_REAL_LAPACK(V, syev, "V", triangle, &n, copy.data(), &lda, values, work.data(), &size, &result)
+    }
+    std::copy_n(copy.data(), extent(n, n, lda), a);
+    if (job == CUSOLVER_EIG_MODE_NOVECTOR) trash(a, extent(n, n, lda));
+    return result;
+  });
+}
+
+Status gesvd_size(Handle handle, int m, int n, int* size) {
+  const LibraryCall call(*handle, "gesvd_bufferSize");
+  if (call.must_fail()) return CUSOLVER_STATUS_INTERNAL_ERROR;
+  call.require_host(size, "the size of a workspace");
+  *size = gesvd_need(m, n);
+  return CUSOLVER_STATUS_SUCCESS;
+}
+
+template <class V>
+Status gesvd(Handle handle, signed char job_u, signed char job_vh, int m, int n, V* a, int lda, RealOf<V>* values, V* u,
+             int ldu, V* vh, int ldvh, V* workspace, int size, RealOf<V>* unconverged, int* info) {
+  const LibraryCall call(*handle, "gesvd");
+  if (const Status status = admit(call, m, n, a, lda, m >= n && ldu >= m && ldvh >= n && size >= gesvd_need(m, n)))
+    return status;
+  call.require_array(values, n, "S");
+  call.require_array(unconverged, n - 1, "rwork");
+  if (job_u != 'N') call.require_array(u, extent(m, job_u == 'A' ? m : n, ldu), "U");
+  if (job_vh != 'N') call.require_array(vh, extent(n, n, ldvh), "VT");
+  return queue_with_workspace(call, workspace, size, info, [=] {
+    const char jobs[] = {static_cast<char>(job_u), static_cast<char>(job_vh)};
+    std::vector<V> copy = padded(a, m, n, lda), work(size + m);
+    int result = 0;
+    if constexpr (kIsVendorComplex<V>) {
+      std::vector<RealOf<V>> real_work(5 * n);
+      HAARFLOW_COMPLEX_LAPACK(RealOf<V>, gesvd, jobs, jobs + 1, &m, &n, fortran(copy.data()), &lda, values, fortran(u),
+                              &ldu, fortran(vh), &ldvh, fortran(work.data()), &size, real_work.data(), &result)
+    } else {
+      HAARFLOW_REAL_LAPACK(V, gesvd, jobs, jobs + 1, &m, &n, copy.data(), &lda, values, u, &ldu, vh, &ldvh, work.data(),
+                           &size, &result)
+    }
+    trash(a, extent(m, n, lda));
+    return result;
+  });
+}
+
+#undef HAARFLOW_CALL
+
+template <class V>
+void add_routines(gpu::SolverRoutines<V>& routines) {
+  routines.getrf_size = getrf_size<V>;
+  routines.getrf = getrf<V>;
+  routines.syevd_size = syevd_size<V>;
+  routines.syevd = syevd<V>;
+  routines.gesvd_size = gesvd_size;
+  routines.gesvd = gesvd<V>;
   routines.potrf_batched = potrf_batched<V>;
   routines.potrf_size = potrf_size<V>;
   routines.potrf = potrf<V>;
@@ -227,8 +320,7 @@ gpu::SolverTable make_cusolver() {
   table.create = create;
   table.destroy = destroy;
   table.set_stream = set_stream;
-  add_routines(table.for_real);
-  add_routines(table.for_complex);
+  std::apply([](auto&... routines) { (add_routines(routines), ...); }, table.routines);
   return table;
 }
 

@@ -23,6 +23,9 @@
 #undef __noinline__
 #define __noinline__
 
+#undef __grid_constant__
+#define __grid_constant__
+
 #undef __launch_bounds__
 #define __launch_bounds__(...)
 

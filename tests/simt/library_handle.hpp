@@ -2,11 +2,10 @@
 // the wrong kind, too short or misaligned is a fault.
 #pragma once
 
-#include <cblas.h>
-
 #include <cstring>
 #include <string>
 
+#include "kernels/api/lapack.hpp"
 #include "kernels/cuda/library_table.hpp"
 #include "tests/simt/fault.hpp"
 #include "tests/simt/machine_state.hpp"
@@ -15,6 +14,11 @@ namespace haarflow::simt {
 
 /// The longest batch that the stand-ins take: that of a grid's y or z.
 inline constexpr int kLongestBatch = 65535;
+
+template <class V>
+inline constexpr bool kIsVendorComplex = !std::is_floating_point_v<V>;
+template <class V>
+using RealOf = std::conditional_t<std::is_same_v<V, float> || std::is_same_v<V, cuComplex>, float, double>;
 
 struct LibraryHandle {
   static constexpr Index kBytes = Index{32} << 20;  ///< cuBLAS's workspace on the largest cards.

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
+#include <cstring>
 
 #include "haarflow/error.hpp"
 #include "kernels/cuda/library_table.hpp"
@@ -18,7 +18,8 @@ using ::testing::ThrowsMessage;
 
 template <class Table>
 void expect_distinct_functions(const Table& table) {
-  auto addresses = std::bit_cast<std::array<std::uintptr_t, sizeof(Table) / sizeof(std::uintptr_t)>>(table);
+  std::array<std::uintptr_t, sizeof(Table) / sizeof(std::uintptr_t)> addresses{};
+  std::memcpy(addresses.data(), static_cast<const void*>(&table), sizeof table);
   std::ranges::sort(addresses);
   EXPECT_NE(addresses[0], 0);
   EXPECT_EQ(std::ranges::adjacent_find(addresses), addresses.end());

@@ -168,6 +168,12 @@ cudaError_t cudaFreeHost(void* memory) {
 cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
   const Call call;
   if (const cudaError_t status = admit(call, __func__)) return status;
+  if (kind == cudaMemcpyDeviceToDevice) {
+    call.require_stream(stream, "a copy");
+    for (const void* side : {from, static_cast<const void*>(to)})
+      call.require_device(side, static_cast<Index>(bytes), "a side of a copy");
+    return haarflow::simt::enqueue(stream, [=] { std::memcpy(to, from, bytes); });
+  }
   if (kind != cudaMemcpyHostToDevice && kind != cudaMemcpyDeviceToHost) fault("this kind of copy is not emulated");
   const bool inward = kind == cudaMemcpyHostToDevice;
   call.require_stream(stream, "a copy");

@@ -62,7 +62,9 @@ TEST_F(SelfCheck, GuardsEveryEntryPoint) {
   const std::vector<double> a = {2, 0, 0, 3};
   const std::vector<std::complex<double>> z = {2, 0, 0, 3};
   const MatrixBatch<double> batch = {a, 2};
-  std::vector<double> one(1), two(2), four(4), more(4);
+  std::vector<float> single = {2}, inverse(1);
+  std::vector<std::int32_t> rank(1);
+  std::vector<double> one(1), other(1), two(2), four(4), more(4);
   std::vector<std::complex<double>> complex_four(4);
   const Inputs covariance = Inputs::from_covariances(std::vector{2.0, 1.0, 1.0, 3.0}, 2);
   const std::vector<std::pair<std::string, std::function<void(Device&)>>> calls = {
@@ -74,6 +76,25 @@ TEST_F(SelfCheck, GuardsEveryEntryPoint) {
       {"unitary rotations", [&](Device& d) { haar(d, {.dim = 2, .group = Group::kUnitary}, {complex_four}); }},
       {"cholesky of real", [&](Device& d) { cholesky(d, batch, four); }},
       {"cholesky of complex", [&](Device& d) { cholesky(d, MatrixBatch<std::complex<double>>{z, 2}, complex_four); }},
+      {"solve", [&](Device& d) { solve(d, batch, batch, four); }},
+      {"inv", [&](Device& d) { inv(d, batch, four); }},
+      {"det", [&](Device& d) { det(d, batch, one); }},
+      {"slogdet", [&](Device& d) { slogdet(d, batch, one, other); }},
+      {"solve_triangular", [&](Device& d) { solve_triangular(d, batch, batch, {}, four); }},
+      {"cho_solve", [&](Device& d) { cho_solve(d, batch, batch, four); }},
+      {"qr", [&](Device& d) { qr(d, batch, QrMode::kReduced, four, more); }},
+      {"svd", [&](Device& d) { svd(d, batch, SvdMode::kFull, four, two, more); }},
+      {"svdvals", [&](Device& d) { svdvals(d, batch, two); }},
+      {"pinv", [&](Device& d) { pinv(d, batch, four); }},
+      {"lstsq", [&](Device& d) { lstsq(d, batch, batch, {four, two, rank, {more.data(), 2}}); }},
+      {"polar", [&](Device& d) { polar(d, batch, PolarSide::kRight, four, more); }},
+      {"eigh", [&](Device& d) { eigh(d, batch, two, four); }},
+      {"sqrtm", [&](Device& d) { sqrtm(d, batch, four); }},
+      {"invsqrtm", [&](Device& d) { invsqrtm(d, batch, four); }},
+      {"logm", [&](Device& d) { logm(d, batch, four); }},
+      {"expm", [&](Device& d) { expm(d, batch, four); }},
+      {"powm", [&](Device& d) { powm(d, batch, 2, four); }},
+      {"inv of real matrices of 1 x 1 in single", [&](Device& d) { inv(d, MatrixBatch<float>{single, 1}, inverse); }},
       {"logdet", [&](Device& d) { logdet(d, batch, one); }},
       {"schur_complement", [&](Device& d) { schur_complement(d, batch, one); }},
       {"whiten", [&](Device& d) { whiten(d, batch, four, more); }},

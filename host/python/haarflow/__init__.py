@@ -1,16 +1,19 @@
-"""Batched linear algebra for whitening by coupling flows.
+"""Fast linear algebra on batches of small matrices, and whitening by coupling flows.
 
 Each command of `haarflow` is a function here, with the command's options as keyword arguments: `sweep`, `haar`,
 `bounds`, `scan`, `analyze`, `vi`, `merge`, `report`, `bench`, `devices`, and those of `haarflow.flow`.
-`cholesky`, `logdet`, `schur_complement`, `whiten`, `eigenvalues`, `non_standardness`, `clamp_singular_values` and
-`entropy_prox` work on batches of matrices.
+These work on batches of matrices, with the signatures of NumPy or SciPy where those have them:
+    `solve`, `inv`, `det`, `slogdet`, `solve_triangular`, `cho_solve`;
+    `qr`, `svd`, `svdvals`, `pinv`, `lstsq`, `polar`;
+    `eigh`, `eigenvalues` or `eigvalsh`, `sqrtm`, `invsqrtm`, `logm`, `expm`, `powm`;
+    `cholesky`, `logdet`, `schur_complement`, `whiten`, `non_standardness`, `clamp_singular_values`, `entropy_prox`.
 `black_box_vi` fits a Gaussian or a Student-t to a density of your own.
 
 Arguments that the functions share:
     backend: "auto", "cpu", "cuda" or "cuda:N". Only "auto" falls back to the CPU.
     threads: Host threads; 0 for the cores that this process may use. No result depends on it.
     progress: Is called with a `Progress` about ten times a second. What it raises ends the call.
-    seed: Fixes every random number.
+    seed: Fixes every random number. None takes a fresh one from the system.
     out: Where the command's files are written. Without it there are none.
     force: Replace an earlier result at `out`.
     no_figures: Leave the figures and report.html out of the folder `out`.
@@ -18,10 +21,8 @@ Arguments that the functions share:
 
 from . import _core, flow
 from ._batched import (
-    cholesky,
     clamp_singular_values,
     describe_status,
-    eigenvalues,
     entropy_prox,
     haar,
     logdet,
@@ -32,8 +33,35 @@ from ._batched import (
 )
 from ._black_box import BlackBoxResult, black_box_vi
 from ._call import Progress
-from ._errors import Error, HaarflowWarning, InvalidArgument, RuntimeFailure
+from ._errors import Error, HaarflowWarning, InvalidArgument, LinAlgError, RuntimeFailure
 from ._inputs import InputOptions
+from ._linalg import (
+    EighResult,
+    QRResult,
+    SlogdetResult,
+    SVDResult,
+    cho_solve,
+    cholesky,
+    det,
+    eigenvalues,
+    eigh,
+    eigvalsh,
+    expm,
+    inv,
+    invsqrtm,
+    logm,
+    lstsq,
+    pinv,
+    polar,
+    powm,
+    qr,
+    slogdet,
+    solve,
+    solve_triangular,
+    sqrtm,
+    svd,
+    svdvals,
+)
 from ._results import Analysis, BenchResult, BlockCounts, DeviceInfo, ScanResult, SweepResult, Table
 from ._tools import bench, devices, merge, report
 from ._vi import TheoremCheck, ViResult, vi
@@ -47,13 +75,18 @@ __all__ = [
     "BlackBoxResult",
     "BlockCounts",
     "DeviceInfo",
+    "EighResult",
     "Error",
     "HaarflowWarning",
     "InputOptions",
     "InvalidArgument",
+    "LinAlgError",
     "Progress",
+    "QRResult",
     "RuntimeFailure",
+    "SVDResult",
     "ScanResult",
+    "SlogdetResult",
     "SweepResult",
     "Table",
     "TheoremCheck",
@@ -62,21 +95,40 @@ __all__ = [
     "bench",
     "black_box_vi",
     "bounds",
+    "cho_solve",
     "cholesky",
     "clamp_singular_values",
     "describe_status",
+    "det",
     "devices",
     "eigenvalues",
+    "eigh",
+    "eigvalsh",
     "entropy_prox",
+    "expm",
     "flow",
     "haar",
+    "inv",
+    "invsqrtm",
     "logdet",
+    "logm",
+    "lstsq",
     "merge",
     "non_standardness",
+    "pinv",
+    "polar",
+    "powm",
+    "qr",
     "report",
     "scan",
     "schur_complement",
+    "slogdet",
+    "solve",
+    "solve_triangular",
+    "sqrtm",
     "status",
+    "svd",
+    "svdvals",
     "sweep",
     "vi",
     "whiten",

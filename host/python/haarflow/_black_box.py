@@ -60,7 +60,7 @@ def black_box_vi(
     mean: Any = None,
     factor: Any = None,
     tolerance: float | None = None,
-    seed: int = 0,
+    seed: int | None = 0,
     progress: Callback | None = None,
 ) -> BlackBoxResult:
     """Fits a Gaussian or a Student-t with full covariance to a density, by stochastic gradient descent.

@@ -2,6 +2,8 @@
 
 import re
 
+import numpy as np
+
 
 class Error(Exception):
     """The base of haarflow's errors. The message names the argument, file or item, the cause and the way out."""
@@ -17,6 +19,12 @@ class Error(Exception):
 
 class InvalidArgument(Error, ValueError):
     """A bad option or bad input, or a job past a limit."""
+
+    __module__ = "haarflow"
+
+
+class LinAlgError(InvalidArgument, np.linalg.LinAlgError):
+    """A batched operation met a wrong shape or a bad item."""
 
     __module__ = "haarflow"
 

@@ -18,6 +18,12 @@ from ._call import Call
 from ._errors import InvalidArgument
 
 _LEGACY_STREAM = 1  # DLPack's name for CUDA's stream 0.
+# By a dtype's letter, as its name takes microseconds.
+_NUMPY_TYPES = {"e": "float16", "f": "float32", "F": "complex64", "D": "complex128", "G": "complex128"}
+
+
+def _type_name(array: Any) -> str:
+    return str(array.dtype).removeprefix("torch.")
 
 
 class Place:
@@ -43,11 +49,19 @@ class Place:
         """The context of all that follows."""
         return contextlib.nullcontext()
 
-    def prepared(self) -> Any:
-        """The array as contiguous float64 or complex128."""
-        array = on_host(self.name, self.array)
+    def load(self) -> str:
+        """Makes `array` a plain one of this place, and returns the name of the type that it was given in."""
+        given = self.array
+        self.array = on_host(self.name, given)
+        if type(self) is not Place:  # NumPy lacks some of the frameworks' narrow types.
+            return _type_name(given)
+        return _NUMPY_TYPES.get(self.array.dtype.char, "float64")
+
+    def prepared(self, dtype: str, shape: tuple[int, ...] | None) -> Any:
+        """The loaded array, contiguous and of this type, and broadcast to `shape` if there is one."""
         try:
-            return np.require(array, np.complex128 if array.dtype.kind == "c" else np.float64, ("C", "A"))
+            array = np.ascontiguousarray(self.array if shape is None else np.broadcast_to(self.array, shape), dtype)
+            return array if array.flags.aligned else array.copy()
         except MemoryError:
             raise InvalidArgument(f"a copy of `{self.name}` does not fit in memory; give fewer items") from None
 
@@ -81,9 +95,12 @@ class _TorchCard(Place):
     def entered(self) -> Any:
         return self.torch.cuda.device(self.card)
 
-    def prepared(self) -> Any:
-        tensor = plain_tensor(self.name, self.array)
-        return tensor.to(self.torch.complex128 if tensor.is_complex() else self.torch.float64).contiguous()
+    def load(self) -> str:
+        self.array = plain_tensor(self.name, self.array)
+        return _type_name(self.array)
+
+    def prepared(self, dtype: str, shape: tuple[int, ...] | None) -> Any:
+        return self.array.to(getattr(self.torch, dtype)).expand(shape or self.array.shape).contiguous()
 
     def empty(self, call: Call, shape: tuple[int, ...], dtype: str) -> Any:
         return self.torch.empty(shape, dtype=getattr(self.torch, dtype), device=self.array.device)
@@ -100,8 +117,12 @@ class _Cupy(Place):
     def entered(self) -> Any:
         return self.array.device
 
-    def prepared(self) -> Any:
-        return self.array.astype("complex128" if self.array.dtype.kind == "c" else "float64", order="C", copy=False)
+    def load(self) -> str:
+        return _type_name(self.array)
+
+    def prepared(self, dtype: str, shape: tuple[int, ...] | None) -> Any:
+        array = self.array if shape is None else self.cupy.broadcast_to(self.array, shape)
+        return array.astype(dtype, order="C", copy=False)
 
     def empty(self, call: Call, shape: tuple[int, ...], dtype: str) -> Any:
         return self.cupy.empty(shape, dtype)
@@ -125,9 +146,12 @@ class _JaxCard(Place):
     def _in_double(self) -> Any:
         return (self.jax if hasattr(self.jax, "enable_x64") else self.jax.experimental).enable_x64(True)
 
-    def prepared(self) -> Any:
+    def load(self) -> str:
+        return _type_name(self.array)
+
+    def prepared(self, dtype: str, shape: tuple[int, ...] | None) -> Any:
         with self._in_double():
-            return self.array.astype("complex128" if self.array.dtype.kind == "c" else "float64").block_until_ready()
+            return self.jax.numpy.broadcast_to(self.array.astype(dtype), shape or self.array.shape).block_until_ready()
 
     def empty(self, call: Call, shape: tuple[int, ...], dtype: str) -> Any:
         return _core.allocate(call, shape, dtype, self.card or 0)

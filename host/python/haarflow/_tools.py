@@ -40,7 +40,7 @@ def bench(
     *,
     dim: Iterable[int] | int = (),
     seconds: float = 1,
-    seed: int = 0,
+    seed: int | None = 0,
     backend: str = "auto",
     threads: int = 0,
     progress: Callback | None = None,

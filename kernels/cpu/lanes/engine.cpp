@@ -10,8 +10,9 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/lanes/engine.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/linalg/cholesky-inl.hpp"
 #include "kernels/cpu/linalg/haar-inl.hpp"
+#include "kernels/cpu/linalg/triangle-inl.hpp"
+#include "kernels/cpu/verdict.hpp"
 #include "kernels/cpu/whitening/spectra-inl.hpp"
 #include "kernels/cpu/whitening/step-inl.hpp"
 #include "kernels/cpu/whitening/strips/haar-inl.hpp"
@@ -24,8 +25,7 @@ namespace haarflow::cpu::HWY_NAMESPACE {
 template <class T>
 class LaneEngine final : public Engine<T> {
  public:
-  explicit LaneEngine(Index dim)
-      : dim_(dim), size_(dim * dim), sampler_(dim), stepper_(dim), spectra_(dim), cholesky_(dim) {}
+  explicit LaneEngine(Index dim) : dim_(dim), size_(dim * dim), sampler_(dim), stepper_(dim), spectra_(dim) {}
 
   void haar(Group group, std::uint64_t seed, std::span<const StreamId> ids, T* out) override {
     sampler_.draw(group, seed, ids, workspace(q_, size_));
@@ -35,10 +35,20 @@ class LaneEngine final : public Engine<T> {
     }
   }
 
-  void check_inputs(const T* matrices, Index count, double tolerance, std::int32_t* status) override {
-    cholesky_.check_inputs(matrices, count, tolerance, status);
+  void cholesky(const CholeskyArgs<T>& group) override {
+    triangle_.resize(dim_);
+    triangle_.gather(members_of(group.matrices.data, size_, group.count));
+    triangle_.factor_in_place();
+    for (Index lane = 0; lane < group.count; ++lane) {
+      judge_factor(group, lane, [&](Index i) { return real(triangle_.at(i, i).get(lane)); });
+    }
+    if (group.factors.empty()) return;
+    const Members<T> members = members_of(group.factors.data, size_, group.count);
+    for (Index i = 0; i < dim_; ++i) {
+      write_entries(triangle_.row(i), Triangle<T>::kSide, members, i * dim_, i + 1);
+      for (T* member : members) std::fill_n(member + i * dim_ + i + 1, dim_ - 1 - i, T(0));
+    }
   }
-  void cholesky(const CholeskyArgs<T>& group, const InputCheck* checks) override { cholesky_.cholesky(group, checks); }
 
   void eigenvalues(const EigenvaluesArgs<T>& args, Index first, Index count) override {
     spectra_.eigenvalues(args, first, count);
@@ -117,7 +127,7 @@ class LaneEngine final : public Engine<T> {
   HaarSampler<T> sampler_;
   Stepper<T> stepper_;
   LaneSpectra<T> spectra_;
-  LaneCholesky<T> cholesky_;
+  Triangle<T> triangle_;
   Cells<T> q_;
 };
 
@@ -150,6 +160,7 @@ constexpr Makers<T> kMakers = {make<Engine<T>, LaneEngine<T>>, make<StripKernels
 
 const TileKernels* tile_kernels();  // In flow/tiles.cpp.
 const RowKernels* row_kernels();    // In vi/rows.cpp.
+LaneRunner lane_runner();           // In linalg/lanes.cpp.
 
 double multiply_add(Index rounds, double one) {
   constexpr int kChains = 12;  // More than the latency times the ports of any core, and they fit 16 registers.
@@ -175,6 +186,7 @@ VectorCode vector_code() {
           {kMakers<double>, kMakers<Complex>},
           tile_kernels(),
           row_kernels(),
+          lane_runner(),
           multiply_add};
 }
 

@@ -8,9 +8,7 @@
 
 namespace haarflow::cpu {
 
-/// All arguments must outlive the kernels.
-template <class T>
-std::unique_ptr<LinalgKernels<T>> make_linalg(Backend& backend, int threads, KeptWorkers<T>& workers);
-std::unique_ptr<ProjectionKernels> make_projections(ThreadPool& pool);
+/// The arguments must outlive it.
+std::unique_ptr<LinalgKernels> make_linalg(Backend& backend, const Context& context);
 
 }  // namespace haarflow::cpu

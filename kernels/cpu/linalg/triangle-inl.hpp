@@ -90,17 +90,14 @@ class Triangle {
     for (Index i = 0; i < panels() * kSide; ++i) store(reciprocal(real_part(load(at(i, i)))), reciprocals_[i]);
   }
 
-  /// Replaces the Hermitian matrix whose lower triangle this holds by its Cholesky factor, and calls `before_tile()`
-  /// once for each tile. From a pivot that is not positive on, the diagonal is not positive either.
-  template <class Action>
-  HWY_NOINLINE void factor_in_place(Action before_tile) {
-    for (Index panel = 0; panel < panels(); ++panel) factor_panel<false>({}, panel, before_tile);
+  /// Replaces the Hermitian matrix whose lower triangle this holds by its Cholesky factor. From a pivot that is not
+  /// positive on, the diagonal is not positive either.
+  HWY_NOINLINE void factor_in_place() {
+    for (Index panel = 0; panel < panels(); ++panel) factor_panel<false>({}, panel);
   }
 
   /// Sets one panel of the Cholesky factor of G G*, after those above it.
-  HWY_INLINE void factor_gram(const Panels<T>& g, Index panel) {
-    factor_panel<true>(g, panel, [] {});
-  }
+  HWY_INLINE void factor_gram(const Panels<T>& g, Index panel) { factor_panel<true>(g, panel); }
 
   /// The sum of A_jj (A^-1)_jj for the A that was factored last, given this factor's inverse. NaN if a pivot failed.
   Vec inflation(const Triangle& inverse) const {
@@ -181,10 +178,9 @@ class Triangle {
   }
 
   // F_ij = (A_ij - sum_{k<j} F_ik conj F_jk) / F_jj. A tile of A is used as soon as it is formed, and never stored.
-  template <bool kGram, class Action>
-  HWY_INLINE void factor_panel(const Panels<T>& g, Index panel, Action&& before_tile) {
+  template <bool kGram>
+  HWY_INLINE void factor_panel(const Panels<T>& g, Index panel) {
     for (Index column = 0; column < panel; ++column) {
-      before_tile();
       Tile<T> tile;
       given_tile<kGram, false>(tile, g, panel, column);
       add_panel_product<T, -1, false>(tile, tile_at(panel, 0), tile_at(column, 0), column * kSide);
@@ -203,7 +199,6 @@ class Triangle {
         for (int r = 0; r < kSide; ++r) store(tile[r][c], out[c * kSide + r]);
       }
     }
-    before_tile();
     factor_diagonal<kGram>(g, panel);
   }
 

@@ -19,7 +19,7 @@ Index workspace_allowance(Index dim) { return dim * dim + 1024 * dim + (Index{1}
 
 template <class T>
 auto** vendor_addresses(const Buffer<std::uintptr_t>& addresses) {
-  return reinterpret_cast<Pick<T, double, cuDoubleComplex>**>(addresses.data());
+  return reinterpret_cast<Vendor<T>**>(addresses.data());
 }
 
 }  // namespace
