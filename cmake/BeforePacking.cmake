@@ -1,6 +1,13 @@
 # CPack runs this on the tree that it is about to pack.
 set(tree ${CPACK_TEMPORARY_INSTALL_DIRECTORY})
 
+if(NOT CPACK_LICENCES)
+  message(FATAL_ERROR "A package needs the licences of what it bundles. scripts/package gathers them, and runs CPack.")
+endif()
+file(GLOB_RECURSE copyright ${tree}/*copyright)
+cmake_path(GET copyright PARENT_PATH doc_folder)
+file(COPY ${CPACK_LICENCES}/ DESTINATION ${doc_folder}/licences)
+
 # Where this machine keeps the dependencies means nothing on another.
 file(GLOB_RECURSE library ${tree}/*libhaarflow.so.${CPACK_PACKAGE_VERSION})
 file(GLOB_RECURSE mpi_module ${tree}/*libhaarflow_mpi.so)

@@ -46,7 +46,8 @@ endif()
 install(FILES README.md DESTINATION ${doc_folder})
 install(FILES LICENSE DESTINATION ${doc_folder} RENAME copyright)
 install(DIRECTORY docs DESTINATION ${doc_folder})
-# Code from these packages' headers is compiled in, and their licences ask for a notice.
-foreach(package libcli11-dev libfast-float-dev libfmt-dev libhwy-dev libtomlplusplus-dev nlohmann-json3-dev)
+# scripts/package insists on these, and adds NVIDIA's.
+file(STRINGS ${CMAKE_CURRENT_LIST_DIR}/compiled-in.txt compiled_in REGEX "^[^#]")
+foreach(package IN LISTS compiled_in)
   install(FILES /usr/share/doc/${package}/copyright DESTINATION ${doc_folder}/licences RENAME ${package} OPTIONAL)
 endforeach()

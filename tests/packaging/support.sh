@@ -27,7 +27,7 @@ expect_self_contained() {
   refuse "CUDA is needed to start" grep -E 'NEEDED.*\[lib(cu|nv)' <<<"$needs"
 }
 
-# packages: the folder of the .deb and the .tar.gz, which are built once.
+# packages: the folder of the .deb, the .tar.gz and the wheel, which are built once.
 packages() {
   [[ -z $given_packages ]] || { echo "$given_packages" && return; }
   [[ -d $scratch/packages ]] || "$root/scripts/package" "$scratch/packages" >&2
