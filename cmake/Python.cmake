@@ -50,4 +50,11 @@ endif()
 if(HAARFLOW_TESTS)
   add_test(NAME python COMMAND ${Python_EXECUTABLE} -m pytest -q WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(python PROPERTIES ENVIRONMENT "PYTHONPATH=${staged}" TIMEOUT 600)
+  if(EXISTS ${PROJECT_BINARY_DIR}/frameworks/packages) # From scripts/test.
+    set(files flow_tensors frameworks jax torch)
+    list(TRANSFORM files REPLACE ".+" "tests/python/test_\\0.py")
+    add_test(NAME python_frameworks COMMAND ${PROJECT_BINARY_DIR}/frameworks/bin/python -m pytest -q ${files}
+      WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(python_frameworks PROPERTIES ENVIRONMENT "PYTHONPATH=${staged};OMP_NUM_THREADS=1" TIMEOUT 900)
+  endif()
 endif()

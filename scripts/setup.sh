@@ -78,6 +78,19 @@ prepare_python() {
   echo "${packages[*]}" >"$venv/packages"
 }
 
+# prepare_frameworks: build/frameworks, with builds of PyTorch and JAX for the CPU; PyPI's PyTorch brings gigabytes of CUDA.
+# It fails without micromamba. Its Python is of the version of build/venv, so one module serves both.
+prepare_frameworks() {
+  local folder=$root/build/frameworks packages=(pytorch-cpu 'jaxlib=*=cpu*' jax pandas pytest)
+  packages+=("python=$("$root/build/venv/bin/python" -c 'import sys; print("%d.%d" % sys.version_info[:2])')")
+  [[ $(cat "$folder/packages" 2>/dev/null) != "${packages[*]}" ]] || return 0
+  command -v micromamba >/dev/null || return 1
+  say "these packages will be installed into build/frameworks from conda-forge: ${packages[*]}"
+  rm -rf "$folder"
+  micromamba create -q -y -p "$folder" --override-channels -c conda-forge "${packages[@]}" </dev/null >&2 || exit
+  echo "${packages[*]}" >"$folder/packages"
+}
+
 # prepare_command: everything that build/haarflow needs.
 prepare_command() {
   install_packages "${build_packages[@]}"

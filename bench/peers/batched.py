@@ -62,13 +62,6 @@ def numpy_prox(c: Any) -> Any:
 
 # A symmetric matrix is its own transpose, which is the order that LAPACK wants: the ".mT" forms save a transposition.
 PEERS: dict[str, dict[str, dict[str, Form]]] = {
-    "cholesky": {
-        "NumPy": {"cholesky": np.linalg.cholesky, "cholesky .mT": lambda a: np.linalg.cholesky(a.swapaxes(1, 2))},
-        "PyTorch": {
-            "cholesky": on_tensor(torch.linalg.cholesky),
-            "cholesky .mT": on_tensor(lambda a: torch.linalg.cholesky(a.mT)),
-        },
-    },
     "logdet": {
         "NumPy": {
             "slogdet": lambda a: np.linalg.slogdet(a)[1],

@@ -67,7 +67,7 @@ def compare(operation: str, dim: int, dtype: str, args: argparse.Namespace) -> R
     tensors = [torch.from_numpy(array).to(args.backend) for array in arrays]
     on_card = args.backend != "cpu"
     given = tensors if on_card else arrays
-    calls = {
+    calls: dict[str, Callable[[], Any]] = {
         "haarflow": partial(getattr(haarflow, operation), *given, backend=args.backend, threads=1),
         "PyTorch": partial(getattr(torch.linalg, operation), *tensors),
         "copy": lambda: [tensor.clone() for tensor in tensors] if on_card else [array.copy() for array in arrays],

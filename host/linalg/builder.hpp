@@ -96,7 +96,7 @@ class Builder {
     return arrays_++;
   }
   void conjugate_if(Block a) {
-    if (type_.is_complex && a.is_conjugated != 0) add(Copy{a, a, 1});
+    if (type_.is_complex && a.is_conjugated != 0) add(Copy{a, a});
   }
 
   std::string_view function_;

@@ -19,14 +19,12 @@ std::vector<Real> trial_input(const Program& program, Shape shape, int parts, In
   std::vector<Real> numbers;
   numbers.reserve(count * shape.size() * parts);
   const bool is_triangle = has_step<Proximal>(program);
-  const bool has_reflectors = has_step<Qr>(program);
+
   const bool has_pivots = has_step<Eliminate>(program);
   for (Index n = 0; n < count * shape.size(); ++n) {
     const Index item = n / shape.size(), i = n / shape.cols % shape.rows, j = n % shape.cols;
     Complex entry = trial_entry(std::max(shape.rows, shape.cols), item, has_pivots ? shape.rows - 1 - i : i, j);
     if (is_triangle && j > i) entry = 0;
-    // With a real determinant, rounding would decide the sign of R's last entry.
-    if (parts == 2 && has_reflectors) entry = entry * Complex(0.8, 0.6);
     if (item > 0 && item + 1 == count) entry = kNaN;
     numbers.push_back(static_cast<Real>(entry.re));
     if (parts == 2) numbers.push_back(static_cast<Real>(entry.im));
@@ -58,6 +56,10 @@ std::vector<Reading> try_program(Backend& backend, ScalarType type, const Builde
   std::vector<Reading> readings = {{doubles_of(status.read())}};
   for (std::size_t place = inputs; place < reals.size(); ++place) {
     readings.push_back({doubles_of(reals[place].read()), kTolerance, kTolerance});
+    // No library promises the signs of Q and R.
+    if (has_step<Qr>(built.program()) && !has_step<Svd>(built.program())) {
+      for (double& x : readings.back().values) x = std::abs(x);
+    }
     readings.push_back({doubles_of(wholes[place].read())});
   }
   return readings;
@@ -190,7 +192,7 @@ Operand Call::checked_operand(int place) {
 
 void Call::run(const Monitor& monitor, const Recipe& recipe, const Recipe& trial) {
   recipe(builder_);
-  Batch all = {.count = count_, .arrays = {}};
+  Batch all = {.count = count_, .total = count_, .arrays = {}};
   for (int place = 0; place < std::ssize(builder_.shapes()); ++place) all.arrays[place] = checked_operand(place);
   if (const auto& status = builder_.options().status) {
     arrays_.add("status", *status, {count_});
@@ -208,10 +210,12 @@ void Call::run(const Monitor& monitor, const Recipe& recipe, const Recipe& trial
 
 void Call::check_card(const Recipe& trial, const Monitor& monitor) const {
   const std::span<const Shape> inputs = builder_.shapes().first(inputs_);
+  // Sizes that share their powers of two share a trial, so that a loop over many takes few.
+  const auto most = [](Index size) { return std::bit_ceil<std::uint64_t>(size); };
   const std::string kernels =
-      fmt::format("{} of {} matrices of {} x {} in {} precision, by {} steps on {} numbers", function_,
-                  type_.is_complex ? "complex" : "real", inputs[0].rows, inputs[0].cols,
-                  type_.is_double ? "double" : "single", builder_.program().size, builder_.program().cells);
+      fmt::format("{} of {} matrices of up to {} x {} in {} precision, by {} steps on up to {} numbers", function_,
+                  type_.is_complex ? "complex" : "real", most(inputs[0].rows), most(inputs[0].cols),
+                  type_.is_double ? "double" : "single", builder_.program().size, most(builder_.program().cells));
   const auto attempt = [&](Backend& backend) {
     Index longest = builder_.program().length;
     const auto cut = [&](Shape shape) { return Shape{std::min(shape.rows, longest), std::min(shape.cols, longest)}; };

@@ -20,7 +20,7 @@ linalg::Recipe with(void (*recipe)(linalg::Builder&, Parameters...), std::type_i
   return [=](linalg::Builder& p) { recipe(p, parameters...); };
 }
 
-linalg::Recipe power_of(double power) { return with(linalg::hermitian_function, linalg::Function::kPower, power); }
+linalg::Recipe power_of(double power) { return with(linalg::hermitian_function, MatrixFunction::kPower, power, false); }
 linalg::Recipe sign_and_logarithm() { return with(linalg::determinant, linalg::DeterminantForm::kSignAndLogarithm); }
 
 template <class T>
@@ -158,14 +158,14 @@ template <Scalar T>
 void logm(Device& device, MatrixBatch<T> a, Output<T> results, const BatchOptions& options, const Monitor& monitor) {
   Call(device, "logm", "a", a, options)
       .output("results", results)
-      .run(monitor, with(linalg::hermitian_function, linalg::Function::kLogarithm, 0));
+      .run(monitor, with(linalg::hermitian_function, MatrixFunction::kLogarithm, 0, false));
 }
 
 template <Scalar T>
 void expm(Device& device, MatrixBatch<T> a, Output<T> results, const BatchOptions& options, const Monitor& monitor) {
   Call(device, "expm", "a", a, options)
       .output("results", results)
-      .run(monitor, with(linalg::hermitian_function, linalg::Function::kExponential, 0));
+      .run(monitor, with(linalg::hermitian_function, MatrixFunction::kExponential, 0, false));
 }
 
 template <Scalar T>
@@ -177,6 +177,22 @@ template <Scalar T>
 void invsqrtm(Device& device, MatrixBatch<T> a, Output<T> results, const BatchOptions& options,
               const Monitor& monitor) {
   Call(device, "invsqrtm", "a", a, options).output("results", results).run(monitor, power_of(-0.5));
+}
+
+template <Scalar T>
+void function_with_eigh(Device& device, MatrixBatch<T> a, MatrixFunction function, double power, Output<T> results,
+                        RealOutput<T> values, Output<T> vectors, const BatchOptions& options, const Monitor& monitor) {
+  const char* name = function == MatrixFunction::kLogarithm     ? "logm"
+                     : function == MatrixFunction::kExponential ? "expm"
+                     : power == 0.5                             ? "sqrtm"
+                     : power == -0.5                            ? "invsqrtm"
+                                                                : "powm";
+  Call(device, name, "a", a, options)
+      .output("results", results)
+      .output("values", values)
+      .output("vectors", vectors)
+      .run(monitor, with(linalg::hermitian_function, function, power, true),
+           with(linalg::hermitian_function, function, 0.5, false));
 }
 
 template <Scalar T>
@@ -235,30 +251,31 @@ void entropy_prox(Device& device, MatrixBatch<float> c, double gamma, Output<flo
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
-#define HAARFLOW_INSTANTIATE_BATCHED(T)                       \
-  template decltype(solve<T>) solve<T>;                       \
-  template decltype(inv<T>) inv<T>;                           \
-  template decltype(det<T>) det<T>;                           \
-  template decltype(slogdet<T>) slogdet<T>;                   \
-  template decltype(solve_triangular<T>) solve_triangular<T>; \
-  template decltype(cho_solve<T>) cho_solve<T>;               \
-  template decltype(qr<T>) qr<T>;                             \
-  template decltype(svd<T>) svd<T>;                           \
-  template decltype(svdvals<T>) svdvals<T>;                   \
-  template decltype(pinv<T>) pinv<T>;                         \
-  template decltype(lstsq<T>) lstsq<T>;                       \
-  template decltype(polar<T>) polar<T>;                       \
-  template decltype(eigh<T>) eigh<T>;                         \
-  template decltype(eigenvalues<T>) eigenvalues<T>;           \
-  template decltype(powm<T>) powm<T>;                         \
-  template decltype(logm<T>) logm<T>;                         \
-  template decltype(expm<T>) expm<T>;                         \
-  template decltype(sqrtm<T>) sqrtm<T>;                       \
-  template decltype(invsqrtm<T>) invsqrtm<T>;                 \
-  template decltype(cholesky<T>) cholesky<T>;                 \
-  template decltype(logdet<T>) logdet<T>;                     \
-  template decltype(schur_complement<T>) schur_complement<T>; \
-  template decltype(whiten<T>) whiten<T>;                     \
+#define HAARFLOW_INSTANTIATE_BATCHED(T)                           \
+  template decltype(solve<T>) solve<T>;                           \
+  template decltype(inv<T>) inv<T>;                               \
+  template decltype(det<T>) det<T>;                               \
+  template decltype(slogdet<T>) slogdet<T>;                       \
+  template decltype(solve_triangular<T>) solve_triangular<T>;     \
+  template decltype(cho_solve<T>) cho_solve<T>;                   \
+  template decltype(qr<T>) qr<T>;                                 \
+  template decltype(svd<T>) svd<T>;                               \
+  template decltype(svdvals<T>) svdvals<T>;                       \
+  template decltype(pinv<T>) pinv<T>;                             \
+  template decltype(lstsq<T>) lstsq<T>;                           \
+  template decltype(polar<T>) polar<T>;                           \
+  template decltype(eigh<T>) eigh<T>;                             \
+  template decltype(eigenvalues<T>) eigenvalues<T>;               \
+  template decltype(powm<T>) powm<T>;                             \
+  template decltype(function_with_eigh<T>) function_with_eigh<T>; \
+  template decltype(logm<T>) logm<T>;                             \
+  template decltype(expm<T>) expm<T>;                             \
+  template decltype(sqrtm<T>) sqrtm<T>;                           \
+  template decltype(invsqrtm<T>) invsqrtm<T>;                     \
+  template decltype(cholesky<T>) cholesky<T>;                     \
+  template decltype(logdet<T>) logdet<T>;                         \
+  template decltype(schur_complement<T>) schur_complement<T>;     \
+  template decltype(whiten<T>) whiten<T>;                         \
   template decltype(non_standardness<T>) non_standardness<T>;
 // NOLINTEND(bugprone-macro-parentheses)
 HAARFLOW_INSTANTIATE_BATCHED(float)

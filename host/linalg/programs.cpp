@@ -27,8 +27,9 @@ Block read_finite(Builder& p, int input, Block to) {
   return to;
 }
 
-/// Leaves the first input in `a`: its lower triangle, or the whole.
-Block read_hermitian(Builder& p, Block a, Part needed = Part::kWhole) {
+/// Leaves the first input in `a`: its lower triangle, or the whole. An operation that errs by ulps of A's norm, or of
+/// `least_norm`, gives that; an asymmetry of that size then passes too.
+Block read_hermitian(Builder& p, Block a, Part needed = Part::kWhole, std::optional<double> least_norm = {}) {
   const BatchOptions& options = p.options();
   const double tolerance = options.tolerance.value_or(p.is_double() ? 1e-5 : 1e-3);
   if (!(tolerance >= 0)) p.refuse("⟨tolerance⟩ is {}, but must be at least 0", tolerance);
@@ -39,16 +40,15 @@ Block read_hermitian(Builder& p, Block a, Part needed = Part::kWhole) {
   } else {
     p.read(0, a);
     // The mean, as one triangle of a computed inverse can be indefinite where the two together are not.
-    p.add(CheckHermitian{tolerance, a, options.tolerance ? 0 : 1});
+    const double harmless = least_norm && !options.tolerance ? 4 * a.rows * p.epsilon() : 0;
+    p.add(CheckHermitian{tolerance, harmless, least_norm.value_or(0), a, options.tolerance ? 0 : 1});
   }
   return a;
 }
 
-Block read_hermitian(Builder& p, Part needed = Part::kWhole) {
-  return read_hermitian(p, p.matrix(square_size(p), p.cols()), needed);
+Block read_hermitian(Builder& p, Part needed = Part::kWhole, std::optional<double> least_norm = {}) {
+  return read_hermitian(p, p.matrix(square_size(p), p.cols()), needed, least_norm);
 }
-
-void copy(Builder& p, Block to, Block from) { p.add(Copy{to, from, 1}); }
 
 Block product(Builder& p, Block a, Block b) {
   const Block c = p.matrix(a.rows, b.cols);
@@ -63,7 +63,7 @@ void subtract_product(Builder& p, Block c, Block a, Block b) {
 /// V diag(values) V*, exactly Hermitian.
 Block congruence(Builder& p, Block v, Reals values) {
   const Block scaled = p.matrix(v.rows, v.cols);
-  copy(p, scaled, v);
+  p.add(Copy{scaled, v});
   p.add(ScaleColumns{scaled, values});
   const Block result = product(p, scaled, v.adjoint());
   p.add(Mirror{result});
@@ -127,7 +127,7 @@ struct Singular {
 Singular decompose(Builder& p, std::optional<SvdMode> mode) {
   const bool is_wide = p.rows() < p.cols();
   const int m = std::max(p.rows(), p.cols()), n = std::min(p.rows(), p.cols());
-  const Block u = p.matrix(m, mode == SvdMode::kFull ? m : n);
+  Block u = p.matrix(m, mode == SvdMode::kFull ? m : n);
   const Block a = u.part(0, 0, m, n);
   if (p.options().uplo) {
     square_size(p);
@@ -141,7 +141,16 @@ Singular decompose(Builder& p, std::optional<SvdMode> mode) {
     p.add(Fill{u, 1});
   } else {
     p.add(Normalize{a, unit});
-    p.add(Svd{a, u, vh, p.matrix(n, 2), s, p.reals(Svd::real_work_size(n)), mode ? 1 : 0});
+    // A tall matrix is first reduced to its R. That spares its rows the rotations, and cuSOLVER a workspace of m².
+    const bool is_tall = mode != SvdMode::kFull && m >= std::max(4 * n, 32);
+    const Block core = is_tall ? p.matrix(n, n) : a, tau = p.matrix(n, is_tall ? 1 : 0);
+    if (is_tall) p.add(Qr{a, tau});
+    if (is_tall) p.add(Copy{core, a.part(0, 0, n, n), 1, Part::kUpper});
+    p.add(Svd{core, is_tall ? core : u, vh, p.matrix(n, 2), s, p.reals(Svd::real_work_size(n)), mode ? 1 : 0});
+    if (is_tall && mode) {
+      p.add(FormQ{a, tau});
+      u = product(p, a, core);
+    }
     p.add(Rescale{s, unit});
   }
   return is_wide ? Singular{vh.adjoint(), u.adjoint(), s} : Singular{u, vh, s};
@@ -149,7 +158,10 @@ Singular decompose(Builder& p, std::optional<SvdMode> mode) {
 
 /// Multiplies V by the pseudoinverse of diag(s). Returns the rank.
 Reals divide_by_values(Builder& p, const Singular& a) {
-  const double rtol = p.options().rtol.value_or(std::max<double>(std::max(p.rows(), p.cols()), 4.5) * p.epsilon());
+  // NumPy's max(m, n) epsilons would drop real columns of a tall matrix in single precision.
+  const double length = std::max(p.rows(), p.cols()), side = a.s.size;
+  const double rtol =
+      p.options().rtol.value_or(std::max({p.is_double() ? length : std::sqrt(length), side, 4.5}) * p.epsilon());
   if (!(rtol >= 0)) p.refuse("⟨rtol⟩ is {}, but must be at least 0", rtol);
   const Reals inverses = p.reals(a.s.size), rank = p.reals(1);
   p.add(InvertValues{rtol, a.s, inverses, rank});
@@ -299,19 +311,27 @@ void polar(Builder& p, PolarSide side) {
 }
 
 void eigh(Builder& p, bool has_vectors) {
-  const Block a = read_hermitian(p);
+  const Block a = read_hermitian(p, Part::kWhole, 0);
   p.write(decompose_hermitian(p, a, has_vectors));
   if (has_vectors) p.write(a);
 }
 
-void hermitian_function(Builder& p, Function function, double power) {
+void hermitian_function(Builder& p, MatrixFunction function, double power, bool with_eigh) {
   if (!is_finite(power)) p.refuse("power is {}, but must be finite", power);
-  const Block a = read_hermitian(p);
+  // exp A is I + A near 0, as at the end of an iteration, where rounding leaves no symmetry and does not matter.
+  const Block a = read_hermitian(p, Part::kWhole, function == MatrixFunction::kExponential ? 1 : 0);
   const Reals values = decompose_hermitian(p, a, true);
-  p.add(ApplyFunction{power, values, function});
-  const Block result = congruence(p, a, values);
+  const Reals mapped = p.reals(values.size);
+  p.add(ApplyFunction{power, values, mapped,
+                      function == MatrixFunction::kPower       ? Function::kPower
+                      : function == MatrixFunction::kLogarithm ? Function::kLogarithm
+                                                               : Function::kExponential});
+  const Block result = congruence(p, a, mapped);
   require_in_range(p, result);
   p.write(result);
+  if (!with_eigh) return;
+  p.write(values);
+  p.write(a);
 }
 
 void cholesky(Builder& p) {
@@ -341,12 +361,12 @@ void whiten(Builder& p) {
   const Blocks a(p, covariance), c(p, coupling);
   const Reals scales = p.reals(p.rows());
   // The coupling's memory keeps A_pp, and then serves to find out whether the complement is positive definite.
-  copy(p, c.passive, a.passive);
+  p.add(Copy{c.passive, a.passive});
   eliminate_passive(p, a);
-  copy(p, c.active, a.active);
+  p.add(Copy{c.active, a.active});
   factor_cholesky(p, c.active, a.passive.rows);
   substitute(p, a.passive.adjoint(), Part::kUpper, a.above);
-  copy(p, a.passive, c.passive);
+  p.add(Copy{a.passive, c.passive});
   // C = diag(scales) [I 0; -A_ap A_pp^-1 I].
   p.add(Fill{coupling, 1});
   p.add(Copy{c.below, a.above.adjoint(), -1});
@@ -360,7 +380,7 @@ void whiten(Builder& p) {
 void non_standardness(Builder& p) {
   const Block a = read_hermitian(p, Part::kLower), variances = p.matrix(a.rows, 1);
   const Reals squares = p.reals(a.rows), s = p.reals(1);
-  copy(p, variances, a.diagonal());
+  p.add(Copy{variances, a.diagonal()});
   factor_cholesky(p, a);
   p.add(ColumnSquares{a.transposed(), Part::kAbove, squares});
   p.add(NonStandardness{variances, a.diagonal(), squares, s});

@@ -19,7 +19,7 @@ void lstsq(Builder& p);
 void polar(Builder& p, PolarSide side);
 
 void eigh(Builder& p, bool has_vectors);
-void hermitian_function(Builder& p, Function function, double power);
+void hermitian_function(Builder& p, MatrixFunction function, double power, bool with_eigh);
 
 void cholesky(Builder& p);
 void logdet(Builder& p);

@@ -32,7 +32,7 @@ Span<T> span_of(const Ndarray& array) {
 }
 
 std::optional<void*> stream_of(const nb::dict& given) {
-  const nb::object stream = given["stream"];
+  const nb::object stream = given.get("stream", nb::none());
   if (stream.is_none()) return std::nullopt;
   return reinterpret_cast<void*>(nb::cast<std::uintptr_t>(stream));  // NOLINT(performance-no-int-to-ptr)
 }
@@ -63,24 +63,32 @@ struct Arguments {
   std::vector<Result> out;
   int mode = 0;  ///< The value of the operation's enum.
   bool unit_diagonal = false;
+  bool with_eigh = false;
   double number = 0;
   std::optional<bool> upper;
 
   Fields fields() {
-    return {{"mode", &mode},    {"unit_diagonal", &unit_diagonal},
-            {"power", &number}, {"floor", &number},
-            {"gamma", &number}, {"upper", &upper}};
+    return {{"mode", &mode},           {"unit_diagonal", &unit_diagonal},
+            {"with_eigh", &with_eigh}, {"power", &number},
+            {"floor", &number},        {"gamma", &number},
+            {"upper", &upper}};
   }
 };
 
 template <class T>
-void apply(std::string_view name, Call& call, const Arguments& given, const BatchOptions& options) {
-  Device& device = call.device();
-  const Monitor& monitor = call.monitor();
+void apply(std::string_view name, Device& device, const Arguments& given, const BatchOptions& options,
+           const Monitor& monitor) {
   const MatrixBatch<T> a = given.in.at(0);
   const auto b = [&] { return given.in.at(1).operator MatrixBatch<T>(); };
   const auto out = [&](int place) { return given.out.at(place).operator Results<T>(); };
   const auto real = [&](int place) { return given.out.at(place).operator RealOutput<T>(); };
+  if (given.with_eigh) {
+    const double power = name == "sqrtm" ? 0.5 : name == "invsqrtm" ? -0.5 : given.number;
+    const MatrixFunction function = name == "logm"   ? MatrixFunction::kLogarithm
+                                    : name == "expm" ? MatrixFunction::kExponential
+                                                     : MatrixFunction::kPower;
+    return function_with_eigh(device, a, function, power, out(0), real(1), out(2), options, monitor);
+  }
   if (name == "solve") return solve(device, a, b(), out(0), options, monitor);
   if (name == "inv") return inv(device, a, out(0), options, monitor);
   if (name == "det") return det(device, a, out(0), options, monitor);
@@ -115,24 +123,37 @@ void apply(std::string_view name, Call& call, const Arguments& given, const Batc
   throw InvalidArgument("there is no such operation");
 }
 
-void batched(Call& call, const char* name, const nb::list& inputs, const nb::list& outputs, const nb::dict& given) {
-  auto arguments = options_of<Arguments>(given);
-  for (const nb::handle input : inputs) {
-    const auto size = [&](int place) { return nb::cast<std::int64_t>(input[place]); };
-    arguments.in.push_back({borrow_array<Input>(input[0]), size(1), size(2), size(3)});
+/// Without a `haarflow._call.Call` it keeps the GIL, which guards the one Device that all such calls share.
+void batched(nb::handle watcher, const char* name, nb::handle inputs, const nb::list& sizes, const nb::list& outputs,
+             const nb::dict& given) {
+  Arguments arguments;
+  BatchOptions options;
+  Target status;
+  if (!given.empty()) {
+    read_fields(given, arguments.fields());
+    read_fields(given, options.fields());
+    status = borrow_array<Target>(given.get("status", nb::none()));
+    if (status.is_valid()) options.status = span_of<std::int32_t>(status);
+    options.stream = stream_of(given);
+  }
+  for (std::size_t place = 0; place < sizes.size(); ++place) {
+    const auto own = nb::cast<nb::tuple>(sizes[place]);
+    const auto size = [&](int axis) { return nb::cast<std::int64_t>(own[axis]); };
+    arguments.in.push_back({borrow_array<Input>(inputs[place]), size(0), size(1), size(2)});
   }
   for (const nb::handle output : outputs) arguments.out.push_back({borrow_array<Target>(output)});
-  const auto status = borrow_array<Target>(given["status"]);
-  auto options = options_of<BatchOptions>(given);
-  options.stream = stream_of(given);
-  if (status.is_valid()) options.status = span_of<std::int32_t>(status);
   if (arguments.upper) options.uplo = *arguments.upper ? Uplo::kUpper : Uplo::kLower;
   const nb::dlpack::dtype type = arguments.in.at(0).array.dtype();
   const auto operation = type == nb::dtype<float>()     ? apply<float>
                          : type == nb::dtype<double>()  ? apply<double>
                          : type == nb::dtype<Complex>() ? apply<Complex>
                                                         : apply<std::complex<float>>;
-  call.perform([&] { operation(name, call, arguments, options); });
+  if (watcher.is_none()) {
+    static Device device({.backend = "cpu", .threads = 1});
+    return operation(name, device, arguments, options, {});
+  }
+  Call call(watcher);
+  call.perform([&] { operation(name, call.device(), arguments, options, call.monitor()); });
 }
 
 void fill_haar(Call& call, nb::handle rotations, const nb::dict& given) {
@@ -174,7 +195,7 @@ nb::object allocate(Call& call, const nb::tuple& sizes, const char* type, int ca
 }  // namespace
 
 void bind_batched(nb::module_& module) {
-  bind_with_call(module, "batched", batched);
+  module.def("batched", batched, nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
   bind_with_call(module, "fill_haar", fill_haar);
   bind_with_call(module, "allocate", allocate);
   module.def("describe_status", [](std::int32_t status) { return to_python(describe_status(status)); });

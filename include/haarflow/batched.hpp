@@ -71,7 +71,8 @@ struct BatchOptions {
   /// A is the Hermitian matrix that has this triangle, and the other is not looked at. To solve_triangular() and
   /// cho_solve(), A is this triangle; by default the lower.
   std::optional<Uplo> uplo = {};
-  /// To pinv() and lstsq(), a singular value up to this times the largest is 0; default max(m, n, 4.5) epsilons.
+  /// To pinv() and lstsq(), a singular value up to this times the largest is 0. By default it is max(m, n, 4.5)
+  /// epsilons; in single precision the longer side counts by its square root.
   std::optional<double> rtol = {};
 
   Fields fields() { return {{"tolerance", &tolerance}, {"active", &active}, {"rtol", &rtol}}; }
@@ -243,6 +244,14 @@ HAARFLOW_API void logm(Device& device, MatrixBatch<T> a, Output<T> results, cons
 template <Scalar T>
 HAARFLOW_API void expm(Device& device, MatrixBatch<T> a, Output<T> results, const BatchOptions& options = {},
                        const Monitor& monitor = {});
+
+enum class MatrixFunction { kPower, kLogarithm, kExponential };
+
+/// powm(), logm() or expm(), with the results of eigh() from the same work. A derivative needs all three.
+template <Scalar T>
+HAARFLOW_API void function_with_eigh(Device& device, MatrixBatch<T> a, MatrixFunction function, double power,
+                                     Output<T> results, RealOutput<T> values, Output<T> vectors,
+                                     const BatchOptions& options = {}, const Monitor& monitor = {});
 
 // Positive definite matrices.
 

@@ -30,8 +30,8 @@ class Dense : public OnEveryBackend {
   }
   static Shapes rectangles() {
     Shapes shapes = squares();
-    shapes.insert(shapes.end(), {{1, 4}, {6, 5}, {2, 5}});
-    if (!emulated()) shapes.insert(shapes.end(), {{4, 1}, {21, 10}, {11, 18}});
+    shapes.insert(shapes.end(), {{1, 4}, {6, 5}, {2, 33}});
+    if (!emulated()) shapes.insert(shapes.end(), {{4, 1}, {2, 5}, {40, 7}, {21, 10}, {11, 18}});
     return shapes;
   }
 
@@ -420,7 +420,8 @@ TEST_P(Dense, AComputedInverseIsHermitianEnough) {
 TEST_P(Dense, ATallMatrixNeedNotFitOnTheChip) {
   Source source(type_ = kTypes[2]);
   const Matrix a = source.gaussian(GetParam().name == "emulated_reverse" || !emulated() ? 5000 : 50, 3);
-  expect_qr({a}, QrMode::kReduced);
+  expect_qr({a, a}, QrMode::kReduced);
+  if (!emulated()) expect_svd({source.gaussian(100'000, 2)}, SvdMode::kReduced);
 }
 
 class DenseAtScale : public Dense {};

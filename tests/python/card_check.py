@@ -10,11 +10,14 @@ import json
 import sys
 from pathlib import Path
 
+import derivative_cases
+import flow_card_check
 import numpy as np
 
 import haarflow
 
 OPERATIONS = ("cholesky", "logdet", "schur_complement", "whiten", "eigenvalues", "non_standardness", "status")
+OPERATIONS += ("inv", "qr", "svdvals", "polar", "invsqrtm")
 
 
 class Numpy:
@@ -70,7 +73,7 @@ def check_operation(framework, name, a):
     placed = framework.put(a)
     results = operation(framework.stall(placed), **options, **({} if framework.on_card else {"backend": "cpu"}))
     litter = placed * np.nan
-    pairs = zip(results, expected, strict=True) if name == "whiten" else [(results, expected)]
+    pairs = zip(results, expected, strict=True) if isinstance(results, tuple) else [(results, expected)]
     for result, wanted in pairs:
         assert type(result) is type(litter) and getattr(result, "device", None) == getattr(litter, "device", None)
         np.testing.assert_allclose(framework.get(result * 1), wanted, rtol=0, atol=1e-11, err_msg=name)
@@ -83,7 +86,7 @@ def check(framework):
     for dim, group in [(7, "orthogonal"), (48, "orthogonal"), (48, "unitary"), (130, "orthogonal")]:
         q = haarflow.haar(dim, 37, group=group, backend="cpu")
         a = q * random.uniform(0.2, 2, (37, 1, dim)) @ q.conj().swapaxes(1, 2)
-        a[5, 1, 1] = -1
+        a[5, 1, 1] = -3
         for name in OPERATIONS:
             check_operation(framework, name, a)
         rotations = haarflow.haar(dim, 37, group=group, like=framework.put(a))
@@ -91,6 +94,35 @@ def check(framework):
     assert tuple(haarflow.logdet(framework.put(a[:0])).shape) == (0,)
     with np.testing.assert_raises_regex(haarflow.InvalidArgument, r"\b5\b.*pivot 2"):
         haarflow.logdet(framework.put(a).swapaxes(1, 2))
+
+
+def check_torch_derivatives(device):
+    """Every rule against differences, and the same under vmap and torch.compile; on the current stream."""
+    import torch
+
+    for place, (function, shapes) in enumerate(derivative_cases.CASES.values()):
+        dtype = np.complex128 if place % 2 else np.float64
+        given = [torch.tensor(x, device=device, requires_grad=True) for x in derivative_cases.arguments(shapes, dtype)]
+
+        def flat(*x, function=function):
+            return derivative_cases.flat(function(*x))
+
+        assert torch.autograd.gradcheck(flat, given, check_forward_ad=True, fast_mode=True)
+        assert torch.autograd.gradgradcheck(flat, given, fast_mode=True)
+    a = (4 * torch.eye(16, device=device)).repeat(5, 1, 1).requires_grad_()
+    compiled = torch.compile(lambda x: haarflow.sqrtm(x).sum(), fullgraph=True, backend="aot_eager")
+    by_vmap = torch.vmap(torch.func.grad(lambda x: haarflow.sqrtm(x).sum()))(a)
+    for found in (torch.autograd.grad(compiled(a), a)[0], by_vmap):
+        torch.testing.assert_close(found, torch.full_like(a, 0.25))
+
+
+def check_jax_derivatives(put):
+    import jax
+    from jax.test_util import check_grads
+
+    for name in ("solve", "svd", "invsqrtm"):
+        function, shapes = derivative_cases.CASES[name]
+        check_grads(jax.jit(function), [put(x) for x in derivative_cases.arguments(shapes, np.float64)], 1)
 
 
 def main(backend, record):
@@ -107,6 +139,13 @@ def main(backend, record):
         for stream in (framework.stream, contextlib.nullcontext):
             with stream():
                 check(framework)
+        flow_card_check.check_arrays(framework.put, framework.get)
+        if name == "torch":
+            flow_card_check.check(backend)
+            with framework.stream():
+                check_torch_derivatives(backend)
+        if name == "jax":
+            check_jax_derivatives(framework.put)
         tried.append(name)
     if on_card and not {"torch", "cupy"} & set(tried):
         sys.exit("python3 has neither PyTorch nor CuPy")

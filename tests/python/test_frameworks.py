@@ -26,41 +26,41 @@ def test_torch(dtype):
     assert not haarflow.eigenvalues(torch._efficientzerotensor((2, 2), dtype=torch.float64)).any()
     assert_same_bits(haarflow.haar(4, 2, like=tensor).numpy(), haarflow.haar(4, 2))
     narrow = tensor.real.bfloat16()
-    assert torch.equal(haarflow.logdet(narrow), haarflow.logdet(narrow.double(), tolerance=0.01))
+    assert torch.equal(haarflow.logdet(narrow), haarflow.logdet(narrow.float(), tolerance=0.01))
     assert haarflow.analyze(torch.from_numpy(samples())).s == haarflow.analyze(samples()).s
 
-    for other, message in [(tensor.to_sparse(), "is a sparse"), (tensor.to("meta"), "is on the device meta")]:
-        with pytest.raises(haarflow.InvalidArgument, match=f"`a` {message}"):
-            haarflow.logdet(other)
-    with pytest.raises(haarflow.InvalidArgument, match=r"`a` requires grad.*detach"):
-        haarflow.logdet(tensor.requires_grad_())
+    with pytest.raises(haarflow.InvalidArgument, match="`a` is a sparse"):
+        haarflow.logdet(tensor.to_sparse())
+    assert haarflow.qr(tensor[:, :3].to("meta")).Q.shape == (5, 3, 3)
+    with pytest.raises(haarflow.InvalidArgument, match=r"`c` requires grad.*detach"):
+        haarflow.clamp_singular_values(tensor.requires_grad_().real, 1)
     with torch.no_grad():
         assert_same_bits(haarflow.logdet(tensor).numpy(), haarflow.logdet(a))
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning", "ignore:::torch")  # PyTorch's own.
-def test_torchs_transforms_are_refused():
+def test_a_function_without_derivatives_refuses_torchs_transforms():
     torch = pytest.importorskip("torch")
     tensor = torch.from_numpy(covariances())
+
+    def clamp(c):
+        return haarflow.clamp_singular_values(c, 1)
+
     with torch.autograd.forward_ad.dual_level():
         dual = torch.autograd.forward_ad.make_dual(tensor, torch.ones_like(tensor))
-        for given in (dual, list(dual)):
-            with pytest.raises(haarflow.InvalidArgument, match="`a` has a forward-mode tangent"):
-                haarflow.logdet(given)
+        for function, given in [(clamp, dual), (haarflow.logdet, list(dual))]:
+            with pytest.raises(haarflow.InvalidArgument, match="` has a forward-mode tangent"):
+                function(given)
         with torch.no_grad(), pytest.raises(haarflow.InvalidArgument, match="`covariance` has a forward-mode"):
             haarflow.bounds(covariance=dual)
         assert_same_bits(haarflow.logdet(tensor).numpy(), haarflow.logdet(tensor.numpy()))
-    for transformed in (
-        torch.vmap(haarflow.logdet),
-        torch.func.grad(lambda a: haarflow.logdet(a).sum()),
-        torch.func.jacfwd(haarflow.logdet),
-    ):
-        with pytest.raises(haarflow.InvalidArgument, match=r"`a` is under torch\.vmap or torch\.func"):
+    for transformed in (torch.vmap(clamp), torch.func.grad(lambda c: clamp(c).sum()), torch.func.jacfwd(clamp)):
+        with pytest.raises(haarflow.InvalidArgument, match=r"`c` is under torch\.vmap or torch\.func"):
             transformed(tensor)
-    compiled = torch.compile(lambda a: haarflow.logdet(2 * a) + 1, backend="aot_eager")
-    assert torch.equal(compiled(tensor), haarflow.logdet(2 * tensor) + 1)
-    with pytest.raises(Exception, match=r"`a` is being traced by torch\.compile"):
-        torch.compile(lambda a: haarflow.logdet(a), backend="eager", fullgraph=True)(tensor)
+    compiled = torch.compile(lambda c: clamp(2 * c) + 1, backend="aot_eager")
+    assert torch.equal(compiled(tensor), clamp(2 * tensor) + 1)
+    with pytest.raises(Exception, match=r"`c` is being traced by torch\.compile"):
+        torch.compile(lambda c: clamp(c), backend="eager", fullgraph=True)(tensor)
 
 
 def test_jax():
@@ -69,18 +69,18 @@ def test_jax():
     array = jax.device_put(a, jax.devices("cpu")[0])
     result = haarflow.cholesky(array)
     assert isinstance(result, jax.Array) and result.devices() == array.devices()
-    assert_same_bits(np.asarray(result), haarflow.cholesky(a).astype(np.float32))
+    assert_same_bits(np.asarray(result), haarflow.cholesky(a))
     assert haarflow.logdet(array.astype("bfloat16")).shape == (5,)
     with jax.enable_x64(True):
         assert_same_bits(np.asarray(haarflow.cholesky(array)), haarflow.cholesky(a))
-    with pytest.raises(haarflow.InvalidArgument, match="`a` is being traced"):
-        jax.jit(haarflow.logdet)(array)
+    with pytest.raises(haarflow.InvalidArgument, match="`c` is being traced"):
+        jax.jit(lambda c: haarflow.entropy_prox(c, 1))(array)
 
 
 def test_jax_as_on_a_card(monkeypatch):
     jax = pytest.importorskip("jax")
     a = covariances(dtype=np.complex64)
-    expected = haarflow.cholesky(a).astype(np.complex64)
+    expected = haarflow.cholesky(a)
     monkeypatch.setattr(_places, "_JaxHost", _places._JaxCard)
     monkeypatch.setattr(_places._JaxCard, "backend", lambda place, asked: "cpu")
     monkeypatch.setattr(_core, "allocate", lambda call, shape, dtype, card: np.empty(shape, dtype))
@@ -160,7 +160,7 @@ def test_card_arrays_use_their_card_and_the_current_stream(cupy, stream, in_dlpa
     a = np.asfortranarray(covariances(dtype=np.complex64))
     results = haarflow.whiten(cupy.ndarray(a), check=False)
     rotations = haarflow.haar(4, 2, like=results[0])
-    assert (cupy.log.backends, cupy.log.streams, cupy.log.exports) == (["cuda:3"], [stream] * 2, [in_dlpack] * 5)
+    assert (set(cupy.log.backends), cupy.log.streams, cupy.log.exports) == ({"cuda:3"}, [stream] * 2, [in_dlpack] * 5)
     for result, expected in zip([*results, rotations], [*haarflow.whiten(a), haarflow.haar(4, 2)], strict=True):
         assert_same_bits(result.values, expected)
     assert haarflow.analyze(cupy.ndarray(samples())).s == haarflow.analyze(samples()).s

@@ -71,10 +71,9 @@ def test_the_stub_declares_what_the_extension_has():
 
 
 def test_the_manuals_examples_run():
-    manual = (Path(__file__).parents[2] / "docs/python.md").read_text()
+    manual = "".join((Path(__file__).parents[2] / "docs" / page).read_text() for page in ("python.md", "linalg.md"))
     examples = re.findall(r"^```python\n(.*?)^```", manual, re.M | re.S)
     assert len(examples) > 4
-    # An example for a card imports its framework; card_check.py does the same on one.
-    python("\n".join(example for example in examples if "import torch" not in example))
+    python("\n".join(examples))
     for name in [*haarflow.__all__, *flow.__all__]:
         assert not name.islower() or re.search(rf"\b{name}\b", manual), name

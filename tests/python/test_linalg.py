@@ -181,6 +181,39 @@ def test_the_logdet_of_numpys_inverse(dim, condition):
 def test_ordinary_input_passes():
     assert haarflow.schur_complement([[1, 1], [1, 1]]).tolist() == [[0]]
     assert haarflow.schur_complement([[1, 2], [2, 1]]).tolist() == [[-3]]
+    assert np.allclose(haarflow.expm([[0, 1e-17], [-1e-17, 0]]), np.eye(2), rtol=0, atol=1e-15)
+    assert haarflow.status([[0, 1e-13], [-1e-13, 0]], of=haarflow.expm) == -2
     assert not np.array_equal(haarflow.haar(3, seed=None), haarflow.haar(3, seed=None))
     first, second = (haarflow.sweep(family="uniform", dim=4, layers=2, seed=None) for _ in range(2))
     assert not np.array_equal(first.trajectories, second.trajectories)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_textbook_singular_matrices(dtype):
+    for a in ([[1, 3], [3, 9]], [[1, 5, 2], [4, 1, 1], [3, 15, 6]], normal(2, 19, 19, dtype=dtype)[:, [*range(18), 3]]):
+        a = np.array(40 * [a], dtype)
+        assert (haarflow.status(a, of=haarflow.inv) == -4).all() and not haarflow.det(a).any()
+
+
+@pytest.mark.parametrize("rows", [100, 10_000, 1_000_000])
+@pytest.mark.parametrize("count", [1, 2])
+def test_tall_single_precision_finds_the_rank(rows, count):
+    x = np.array(count * [np.c_[np.ones(rows), np.linspace(150, 190, rows), np.full(rows, 3)]], np.float32)
+    solution, _, rank, _ = haarflow.lstsq(x, x[0] @ np.float32([50, 1, 0]))
+    assert rank.tolist() == count * [2]
+    dummies = np.array(count * [np.c_[np.full(rows, 0.1), np.arange(rows) % 2, 1 - np.arange(rows) % 2]], np.float32)
+    assert haarflow.lstsq(dummies, x[0])[2].tolist() == count * [2]
+    np.testing.assert_allclose(solution, count * [[5, 1, 15]], rtol=1e-2)
+
+
+def test_rounding_of_the_norm_is_no_asymmetry():
+    x = normal(200, 6, 2)
+    s = x @ adjoint(x)
+    w, v = np.linalg.eigh(s)
+    assert_like(haarflow.eigvalsh(adjoint(v) @ s @ v), w)
+    assert haarflow.status([[1, 0, 0], [0, 0, 1e-12], [0, 0, 0]], of=haarflow.eigh) == -2
+
+
+def test_the_statuses_of_cutoffs_for_each_item():
+    a = np.stack([np.nan * np.eye(2), np.eye(2), np.eye(2)])
+    assert haarflow.status(a, [0.1, 0.2, 0.1], of=haarflow.pinv).tolist() == [-1, 0, 0]

@@ -8,6 +8,7 @@ These work on batches of matrices, with the signatures of NumPy or SciPy where t
     `eigh`, `eigenvalues` or `eigvalsh`, `sqrtm`, `invsqrtm`, `logm`, `expm`, `powm`;
     `cholesky`, `logdet`, `schur_complement`, `whiten`, `non_standardness`, `clamp_singular_values`, `entropy_prox`.
 `black_box_vi` fits a Gaussian or a Student-t to a density of your own.
+`trace_whitening` measures the non-Standardness after each layer of a model of your own.
 
 Arguments that the functions share:
     backend: "auto", "cpu", "cuda" or "cuda:N". Only "auto" falls back to the CPU.
@@ -18,6 +19,10 @@ Arguments that the functions share:
     force: Replace an earlier result at `out`.
     no_figures: Leave the figures and report.html out of the folder `out`.
 """
+
+# NumPy comes first. In a conda environment it loads conda's C++ runtime, which other packages there need, and a process
+# keeps the first that it loads.
+import numpy as _numpy  # noqa: F401
 
 from . import _core, flow
 from ._batched import (
@@ -64,6 +69,7 @@ from ._linalg import (
 )
 from ._results import Analysis, BenchResult, BlockCounts, DeviceInfo, ScanResult, SweepResult, Table
 from ._tools import bench, devices, merge, report
+from ._trace import trace_whitening
 from ._vi import TheoremCheck, ViResult, vi
 from ._whitening import analyze, bounds, scan, sweep
 
@@ -130,6 +136,7 @@ __all__ = [
     "svd",
     "svdvals",
     "sweep",
+    "trace_whitening",
     "vi",
     "whiten",
 ]

@@ -25,36 +25,36 @@ def check_untransformed(name: str, tensor: Any) -> None:
     torch = sys.modules["torch"]
     if torch.__version__ >= "2.3" and torch.compiler.is_compiling():  # It then makes the call outside its graph.
         raise InvalidArgument(
-            f"`{name}` is being traced by torch.compile, but haarflow needs its values; "
+            f"`{name}` is being traced by torch.compile, but this function needs its values; "
             "make the call outside, or leave out fullgraph=True"
         )
     if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
         raise InvalidArgument(
-            f"`{name}` is under torch.vmap or torch.func, but haarflow has no derivatives or batching rules; "
+            f"`{name}` is under torch.vmap or torch.func, but this function has no derivatives or batching rules; "
             "make the call outside, on the whole batch"
         )
     if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
         raise InvalidArgument(
-            f"`{name}` has a forward-mode tangent, but haarflow computes no derivatives; give `{name}.detach()`"
+            f"`{name}` has a forward-mode tangent, but this function has no derivatives; give `{name}.detach()`"
         )
     if tensor.requires_grad and torch.is_grad_enabled():
         raise InvalidArgument(
-            f"`{name}` requires grad, but haarflow computes no gradients; "
+            f"`{name}` requires grad, but this function has no gradients; "
             f"give `{name}.detach()`, or make the call under `torch.no_grad()`"
         )
+
+
+def check_dense(name: str, tensor: Any) -> None:
+    is_strided = tensor.layout == sys.modules["torch"].strided
+    if not is_strided or tensor.is_nested or tensor.is_quantized or type(tensor).__name__ == "MaskedTensor":
+        raise InvalidArgument(f"`{name}` is a sparse, nested, quantized or masked tensor; give a plain dense one")
 
 
 def plain_tensor(name: str, tensor: Any) -> Any:
     """A PyTorch tensor whose memory holds its values."""
     torch = sys.modules["torch"]
     check_untransformed(name, tensor)
-    if (
-        tensor.layout != torch.strided
-        or tensor.is_nested
-        or tensor.is_quantized
-        or type(tensor).__name__ == "MaskedTensor"
-    ):
-        raise InvalidArgument(f"`{name}` is a sparse, nested, quantized or masked tensor; give a plain dense one")
+    check_dense(name, tensor)
     tensor = tensor.detach().resolve_conj().resolve_neg()
     if tensor._is_zerotensor():  # Autograd's zeros have no memory.
         return torch.zeros(tensor.shape, dtype=tensor.dtype, device=tensor.device)
@@ -67,7 +67,7 @@ def check_concrete(name: str, array: object) -> None:
     """Refuses what stands for a JAX array while a function is traced."""
     if is_instance(array, "jax.core", "Tracer"):
         raise InvalidArgument(
-            f"`{name}` is being traced by jax.jit, grad or vmap, but haarflow needs its values; "
+            f"`{name}` is being traced by jax.jit, grad or vmap, but this function needs its values; "
             "make the call outside, or through jax.pure_callback"
         )
 
@@ -112,6 +112,12 @@ def on_host(name: str, value: object) -> NDArray[Any]:
             f"`{name}` ({type(value).__name__}) holds {held}, but must be a dense array of real or complex numbers"
         )
     return array
+
+
+def required(name: str, value: Any) -> Any:
+    if value is None:
+        raise InvalidArgument(f"`{name}` is None, but must be a number")
+    return value
 
 
 def whole_number(name: str, value: Any, lowest: int, highest: int) -> int:

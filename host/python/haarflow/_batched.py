@@ -6,16 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _core
-from ._arrays import mapped, whole_number
+from ._arrays import mapped, required, whole_number
 from ._call import Call, Callback
 from ._errors import InvalidArgument
 from ._inputs import PathLike
-from ._operation import SAME, Array, Output, Statuses, apply, batched, one_matrix, one_real
+from ._operation import Array, Statuses, apply, batched
 from ._places import place_of
-
-
-def _active(active: int | None, dim: int) -> int:
-    return dim // 2 if active is None else whole_number("active", active, 1, dim - 1)
 
 
 @batched
@@ -29,7 +25,7 @@ def logdet(
     progress: Callback | None = None,
 ) -> Array:
     """log det A for each positive definite A."""
-    return apply("logdet", locals(), one_real)[0]
+    return apply("logdet", (a,), (check, tolerance, backend, threads, progress))[0]
 
 
 @batched
@@ -44,7 +40,7 @@ def schur_complement(
     progress: Callback | None = None,
 ) -> Array:
     """A_aa - A_ap A_pp^-1 A_pa for each Hermitian A whose A_pp is positive definite: shape (..., active, active)."""
-    return apply("schur_complement", locals(), lambda n, *_: [((_active(active, n),) * 2, SAME)], active=active)[0]
+    return apply("schur_complement", (a,), (check, tolerance, backend, threads, progress), active=active)[0]
 
 
 @batched
@@ -63,13 +59,7 @@ def whiten(
     C = [R 0; T S_a], with R and S_a diagonal. It leaves the passive block and the Schur complement, each scaled to a
     unit diagonal.
     """
-    given = dict(locals())
-
-    def outputs(dim: int, cols: int, sides: tuple[int, ...]) -> list[Output]:
-        _active(active, dim)
-        return 2 * [((dim, dim), SAME)]
-
-    covariances, couplings = apply("whiten", given, outputs, active=active)
+    covariances, couplings = apply("whiten", (a,), (check, tolerance, backend, threads, progress), active=active)
     return covariances, couplings
 
 
@@ -84,7 +74,7 @@ def non_standardness(
     progress: Callback | None = None,
 ) -> Array:
     """S = (tr A - D - log det A) / 2 for each positive definite A, without cancellation near I."""
-    return apply("non_standardness", locals(), one_real)[0]
+    return apply("non_standardness", (a,), (check, tolerance, backend, threads, progress))[0]
 
 
 def clamp_singular_values(
@@ -105,7 +95,8 @@ def clamp_singular_values(
         floor: At least 0. For projected descent it is 1 / sqrt(M).
         check: Raise LinAlgError for the first item that is not finite. With False its result is NaN.
     """
-    return apply("clamp_singular_values", locals(), one_matrix, floor=floor)[0]
+    shared = (check, None, backend, threads, progress)
+    return apply("clamp_singular_values", (c,), shared, floor=required("floor", floor))[0]
 
 
 def entropy_prox(
@@ -125,7 +116,8 @@ def entropy_prox(
         check: Raise LinAlgError for the first item that is not finite, or holds anything but zeros above its
             diagonal. With False its result is NaN.
     """
-    return apply("entropy_prox", locals(), one_matrix, gamma=gamma)[0]
+    shared = (check, None, backend, threads, progress)
+    return apply("entropy_prox", (c,), shared, gamma=required("gamma", gamma))[0]
 
 
 def status(a: Array, *arguments: Any, of: Callable[..., Any] = logdet, **options: Any) -> Array:

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeAlias, final
 
@@ -37,7 +38,13 @@ def defaults() -> dict[str, _Fields]: ...
 def devices() -> _Fields: ...
 def open_device(given: _Fields, double: bool, /) -> Device: ...
 def batched(
-    call: Call, operation: str, inputs: list[tuple[object, int, int, int]], outputs: list[object], given: _Fields, /
+    call: Call | None,
+    operation: str,
+    inputs: Sequence[object],
+    sizes: list[tuple[int, int, int]],
+    outputs: list[object],
+    given: _Fields,
+    /,
 ) -> None: ...
 def fill_haar(call: Call, rotations: object, given: _Fields, /) -> None: ...
 def allocate(call: Call, shape: tuple[int, ...], dtype: str, card: int, /) -> object: ...

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import on_host
+from ._arrays import on_host, required
 from ._call import Callback
 from ._errors import InvalidArgument
-from ._operation import REAL, SAME, WHOLE, Array, Output, apply, batched, one_matrix, solution
+from ._operation import Array, Statuses, apply, batched
 
 
 class EighResult(NamedTuple):
@@ -43,23 +43,17 @@ class SlogdetResult(NamedTuple):
 
 def _choice(name: str, value: Any, choices: dict[Any, Any]) -> Any:
     for choice, meaning in choices.items():
-        if isinstance(value, str | int | np.integer | None) and value == choice:
+        if (value is None or isinstance(value, (str, int, np.integer))) and value == choice:
             return meaning
     raise InvalidArgument(f"`{name}` is {value!r}, but must be one of {', '.join(map(repr, choices))}")
 
 
 def _is_upper(triangle: str | None) -> bool | None:
+    if triangle is None:
+        return None
     known = {"L": False, "U": True, None: None}
     upper: bool | None = _choice("UPLO", triangle.upper() if isinstance(triangle, str) else triangle, known)
     return upper
-
-
-def _values(rows: int, cols: int, sides: tuple[int, ...]) -> list[Output]:
-    return [((min(rows, cols),), REAL)]
-
-
-def _function(operation: str, given: dict[str, Any], **options: Any) -> Array:
-    return apply(operation, given, one_matrix, upper=_is_upper(given["UPLO"]), **options)[0]
 
 
 @batched
@@ -73,7 +67,7 @@ def solve(
     progress: Callback | None = None,
 ) -> Array:
     """X with A X = B, by LU with partial pivoting."""
-    return apply("solve", locals(), solution)[0]
+    return apply("solve", (a, b), (check, None, backend, threads, progress))[0]
 
 
 @batched
@@ -86,7 +80,7 @@ def inv(
     progress: Callback | None = None,
 ) -> Array:
     """The inverse of each square A."""
-    return apply("inv", locals(), one_matrix)[0]
+    return apply("inv", (a,), (check, None, backend, threads, progress))[0]
 
 
 @batched
@@ -99,7 +93,7 @@ def det(
     progress: Callback | None = None,
 ) -> Array:
     """The determinant of each square A. It may overflow or underflow where `slogdet` does not."""
-    return apply("det", locals(), lambda *_: [((), SAME)])[0]
+    return apply("det", (a,), (check, None, backend, threads, progress))[0]
 
 
 @batched
@@ -112,7 +106,7 @@ def slogdet(
     progress: Callback | None = None,
 ) -> SlogdetResult:
     """The sign or phase of each determinant, and the logarithm of its size: (0, -inf) for a singular A."""
-    return SlogdetResult(*apply("slogdet", locals(), lambda *_: [((), SAME), ((), REAL)]))
+    return SlogdetResult(*apply("slogdet", (a,), (check, None, backend, threads, progress)))
 
 
 @batched
@@ -135,9 +129,9 @@ def solve_triangular(
         lower: Take the lower triangle, and not the upper.
         unit_diagonal: Take ones for the diagonal.
     """
-    given = dict(locals())
     mode = _choice("trans", trans, {0: 0, 1: 1, 2: 2, "N": 0, "T": 1, "C": 2})
-    return apply("solve_triangular", given, solution, mode=mode, upper=not lower, unit_diagonal=bool(unit_diagonal))[0]
+    shared = (check, None, backend, threads, progress)
+    return apply("solve_triangular", (a, b), shared, mode=mode, upper=not lower, unit_diagonal=bool(unit_diagonal))[0]
 
 
 @batched
@@ -155,10 +149,10 @@ def cho_solve(
     Args:
         c_and_lower: (L, True) for A = L L*, or (U, False) for A = U* U.
     """
-    given = dict(locals())
-    if not isinstance(c_and_lower, tuple) or len(c_and_lower) != 2 or not isinstance(c_and_lower[1], int | np.bool_):
+    if not isinstance(c_and_lower, tuple) or len(c_and_lower) != 2 or not isinstance(c_and_lower[1], (int, np.bool_)):
         raise InvalidArgument("`c_and_lower` must be a factor and whether it is lower, such as (cholesky(a), True)")
-    return apply("cho_solve", {**given, "a": c_and_lower[0]}, solution, upper=not c_and_lower[1])[0]
+    factor, lower = c_and_lower
+    return apply("cho_solve", (factor, b), (check, None, backend, threads, progress), upper=not lower)[0]
 
 
 @batched
@@ -178,7 +172,8 @@ def cholesky(
         upper: True reads only the upper triangle, and gives L*. False reads only the lower.
             Without it, both must agree.
     """
-    return apply("cholesky", locals(), one_matrix, upper=upper)[0]
+    upper = bool(upper) if isinstance(upper, int) else upper
+    return apply("cholesky", (a,), (check, tolerance, backend, threads, progress), upper=upper)[0]
 
 
 @batched
@@ -196,13 +191,8 @@ def qr(
     Args:
         mode: "reduced" gives Q (M, K) and R (K, N); "complete", Q (M, M) and R (M, N); "r", the first R alone.
     """
-    given = dict(locals())
-
-    def outputs(rows: int, cols: int, sides: tuple[int, ...]) -> list[Output]:
-        inner = rows if mode == "complete" else min(rows, cols)
-        return [((rows, 0 if mode == "r" else inner), SAME), ((inner, cols), SAME)]
-
-    q, r = apply("qr", given, outputs, square=False, mode=_choice("mode", mode, {"reduced": 0, "complete": 1, "r": 2}))
+    number = _choice("mode", mode, {"reduced": 0, "complete": 1, "r": 2})
+    q, r = apply("qr", (a,), (check, None, backend, threads, progress), mode=number)
     return r if mode == "r" else QRResult(q, r)
 
 
@@ -225,20 +215,10 @@ def svd(
         compute_uv: With False, S alone.
         hermitian: A is the Hermitian matrix that has this lower triangle.
     """
-    given = dict(locals())
-    upper = False if hermitian else None
+    shared, upper = (check, None, backend, threads, progress), False if hermitian else None
     if not compute_uv:
-        return apply("svdvals", given, _values, square=hermitian, upper=upper)[0]
-
-    def outputs(rows: int, cols: int, sides: tuple[int, ...]) -> list[Output]:
-        k = min(rows, cols)
-        return [
-            ((rows, rows if full_matrices else k), SAME),
-            ((k,), REAL),
-            ((cols if full_matrices else k, cols), SAME),
-        ]
-
-    return SVDResult(*apply("svd", given, outputs, square=hermitian, upper=upper, mode=1 if full_matrices else 0))
+        return apply("svdvals", (a,), shared, upper=upper)[0]
+    return SVDResult(*apply("svd", (a,), shared, upper=upper, mode=1 if full_matrices else 0))
 
 
 @batched
@@ -251,7 +231,7 @@ def svdvals(
     progress: Callback | None = None,
 ) -> Array:
     """The falling singular values of each matrix, to a few ulps of the first."""
-    return apply("svdvals", locals(), _values, square=False)[0]
+    return apply("svdvals", (a,), (check, None, backend, threads, progress))[0]
 
 
 @batched
@@ -270,26 +250,31 @@ def pinv(
 
     Args:
         rcond, rtol: Two names for one number, or one for each item: a singular value up to this times the largest
-            counts as 0. By default max(M, N, 4.5) times the type's epsilon.
+            counts as 0. By default max(M, N, 4.5) epsilons; in single precision the longer side counts by its root.
         hermitian: A is the Hermitian matrix that has this lower triangle.
     """
-    given = dict(locals())
     if rcond is not None and rtol is not None:
         raise InvalidArgument("`rcond` and `rtol` are two names for one number; give one")
     cutoffs = rtol if rcond is None else rcond
 
     def invert(matrices: Array, cutoff: float | None) -> Array:
         upper = False if hermitian else None
-        return apply("pinv", {**given, "a": matrices}, one_matrix, square=hermitian, upper=upper, rtol=cutoff)[0]
+        return apply("pinv", (matrices,), (check, None, backend, threads, progress), upper=upper, rtol=cutoff)[0]
 
+    if cutoffs is None or isinstance(cutoffs, (int, float)):
+        return invert(a, cutoffs)
     if np.ndim(cutoffs) == 0:
-        return invert(a, None if cutoffs is None else on_host("rtol", cutoffs).item())
-    inverses = invert(a, None)
-    if not isinstance(inverses, np.ndarray):
+        return invert(a, on_host("rtol", cutoffs).item())
+    matrices = on_host("a", a)
+    if not isinstance(a, (np.ndarray, list, tuple)):
         raise InvalidArgument("`rtol` may be an array only if `a` is NumPy's; give one number")
+    inverses = invert(matrices, 1)  # For the shape and the type, and to name a bad item.
+    codes: Array = getattr(check, "codes", None)
     cutoffs = np.broadcast_to(on_host("rtol", cutoffs), inverses.shape[:-2])
     for cutoff in np.unique(cutoffs):
-        inverses[cutoffs == cutoff] = invert(np.asarray(a)[cutoffs == cutoff], float(cutoff))
+        inverses[cutoffs == cutoff] = invert(matrices[cutoffs == cutoff], float(cutoff))
+        if isinstance(check, Statuses):
+            codes[cutoffs == cutoff], check.codes = check.codes, codes
     return inverses
 
 
@@ -306,18 +291,14 @@ def lstsq(
 ) -> tuple[Array, Array, Array, Array]:
     """The shortest X that minimises |B - A X|, the squared residual of each column, A's rank, and its singular values.
 
-    For one A and one B the residuals are empty unless A is tall and of full rank, as in NumPy. A batch always has them.
+    As in NumPy, the residuals of one NumPy matrix are empty unless it is tall and of full rank. All others have them.
 
     Args:
         rcond: As `rtol` in `pinv`. A negative one means the type's epsilon.
     """
-    given = dict(locals())
-
-    def outputs(rows: int, cols: int, sides: tuple[int, ...]) -> list[Output]:
-        return [((cols, *sides), SAME), (sides or (1,), REAL), ((), WHOLE), ((min(rows, cols),), REAL)]
-
-    x, residuals, rank, s = apply("lstsq", given, outputs, square=False, rtol=rcond)
-    if s.ndim == 1 and not np.shape(a)[0] > np.shape(a)[1] == rank:
+    cutoff = {"rtol_is_epsilon": True} if isinstance(rcond, (int, float, np.number)) and rcond < 0 else {"rtol": rcond}
+    x, residuals, rank, s = apply("lstsq", (a, b), (check, None, backend, threads, progress), **cutoff)
+    if isinstance(s, np.ndarray) and s.ndim == 1 and not np.shape(a)[0] > np.shape(a)[1] == rank:
         residuals = residuals[:0]
     return x, residuals, rank, s
 
@@ -337,11 +318,8 @@ def polar(
     Args:
         side: "right" for A = U P, or "left" for A = P U.
     """
-    given = dict(locals())
     mode = _choice("side", side, {"right": 0, "left": 1})
-    u, p = apply(
-        "polar", given, lambda m, n, _: [((m, n), SAME), ((m, m) if mode else (n, n), SAME)], square=False, mode=mode
-    )
+    u, p = apply("polar", (a,), (check, None, backend, threads, progress), mode=mode)
     return u, p
 
 
@@ -357,7 +335,7 @@ def eigh(
     progress: Callback | None = None,
 ) -> EighResult:
     """The rising eigenvalues of each Hermitian A, and its eigenvectors as columns, of any sign or phase."""
-    return EighResult(*apply("eigh", locals(), lambda n, *_: [((n,), REAL), ((n, n), SAME)], upper=_is_upper(UPLO)))
+    return EighResult(*apply("eigh", (a,), (check, tolerance, backend, threads, progress), upper=_is_upper(UPLO)))
 
 
 @batched
@@ -372,7 +350,7 @@ def eigenvalues(
     progress: Callback | None = None,
 ) -> Array:
     """The rising eigenvalues of each Hermitian A, to a few ulps of its norm. `eigvalsh` is NumPy's name for it."""
-    return apply("eigenvalues", locals(), _values, upper=_is_upper(UPLO))[0]
+    return apply("eigenvalues", (a,), (check, tolerance, backend, threads, progress), upper=_is_upper(UPLO))[0]
 
 
 eigvalsh = eigenvalues
@@ -390,7 +368,7 @@ def sqrtm(
     progress: Callback | None = None,
 ) -> Array:
     """The positive semidefinite root of each positive semidefinite A."""
-    return _function("sqrtm", locals())
+    return apply("sqrtm", (a,), (check, tolerance, backend, threads, progress), upper=_is_upper(UPLO))[0]
 
 
 @batched
@@ -405,7 +383,7 @@ def invsqrtm(
     progress: Callback | None = None,
 ) -> Array:
     """The inverse of `sqrtm`, for each positive definite A."""
-    return _function("invsqrtm", locals())
+    return apply("invsqrtm", (a,), (check, tolerance, backend, threads, progress), upper=_is_upper(UPLO))[0]
 
 
 @batched
@@ -420,7 +398,7 @@ def logm(
     progress: Callback | None = None,
 ) -> Array:
     """The Hermitian logarithm of each positive definite A."""
-    return _function("logm", locals())
+    return apply("logm", (a,), (check, tolerance, backend, threads, progress), upper=_is_upper(UPLO))[0]
 
 
 @batched
@@ -435,7 +413,7 @@ def expm(
     progress: Callback | None = None,
 ) -> Array:
     """The exponential of each Hermitian A."""
-    return _function("expm", locals())
+    return apply("expm", (a,), (check, tolerance, backend, threads, progress), upper=_is_upper(UPLO))[0]
 
 
 @batched
@@ -451,4 +429,10 @@ def powm(
     progress: Callback | None = None,
 ) -> Array:
     """A power of each Hermitian A, which must be semidefinite unless that is whole, and regular if it is negative."""
-    return _function("powm", locals(), power=power)
+    return apply(
+        "powm",
+        (a,),
+        (check, tolerance, backend, threads, progress),
+        upper=_is_upper(UPLO),
+        power=required("power", power),
+    )[0]

@@ -129,8 +129,12 @@ class _Cupy(Place):
 
 
 class _JaxHost(Place):
+    def __init__(self, name: str, array: Any) -> None:
+        super().__init__(name, array)
+        self.device = min(array.devices(), key=lambda device: device.id)
+
     def result(self, array: Any) -> Any:
-        return sys.modules["jax"].device_put(array, min(self.array.devices(), key=lambda device: device.id))
+        return sys.modules["jax"].device_put(array, self.device)
 
 
 class _JaxCard(Place):

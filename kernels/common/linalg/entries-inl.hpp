@@ -28,16 +28,29 @@ HAARFLOW_ROUTINE void execute(Team team, const Check& step) {
   team.sync();
 }
 
+/// Its size, or nearly that. It is finite, unless an entry is NaN.
+template <class Team, class N>
+HAARFLOW_ROUTINE RealOf<N> largest_entry(Team team, Matrix<N> a) {
+  RealOf<N> size(0);
+  for (const Size j : team.columns(0, a.cols)) {
+    for (const Size i : team.rows(0, a.rows)) size = larger(size, size_of(a(i, j)));
+  }
+  return smaller(team.largest(size), RealOf<N>(2 / kLeastNormal<N>));
+}
+
 /// judge_pair() in each lane: 0 if good, 1 if not Hermitian, and 2 if not finite.
 template <class Team>
-HAARFLOW_ROUTINE typename Team::Real judge_lanes(Team team, const CheckHermitian& step, int i, int j) {
+HAARFLOW_ROUTINE typename Team::Real judge_lanes(Team team, const CheckHermitian& step, typename Team::Real largest,
+                                                 int i, int j) {
   using Scalar = typename Team::Scalar;
-  Scalar faults[Team::kLanes];
+  Scalar sizes[Team::kLanes], faults[Team::kLanes];
+  memcpy(sizes, &largest, sizeof sizes);
   for (int lane = 0; lane < Team::kLanes; ++lane) {
     const Item<Scalar> item = team.item(lane);
     const double diagonal =
         std::sqrt(magnitude(*item.cell(step.a, i, i))) * std::sqrt(magnitude(*item.cell(step.a, j, j)));
-    const Status status = judge_pair(item.get(step.a, i, j), conj(item.get(step.a, j, i)), diagonal, step.tolerance);
+    const Status status = judge_pair(item.get(step.a, i, j), conj(item.get(step.a, j, i)), diagonal, step.tolerance,
+                                     step.harmless * std::fmax(static_cast<double>(sizes[lane]), step.least_size));
     faults[lane] = status == kNotFinite ? 2 : status == kNotHermitian ? 1 : 0;
   }
   typename Team::Real lanes;
@@ -58,11 +71,12 @@ HAARFLOW_ROUTINE void execute(Team team, const CheckHermitian& step) {
   const auto a = view(team, step.a);
   const Real zero(0);
   const Real weight(plain_weight(step)), share(step.takes_mean != 0 ? 0.5 : 0);
+  const Real largest = step.harmless > 0 ? largest_entry(team, a) : zero;
   Real worst = zero;
   for (const Size j : team.each(0, a.cols)) {
     const Number gap = a(j, j) - conjugate(a(j, j));
     if (in_any_lane(!(size_of(gap) <= weight * absolute(real_of(a(j, j))))))
-      worst = larger(worst, judge_lanes(team, step, j, j));
+      worst = larger(worst, judge_lanes(team, step, largest, j, j));
     if constexpr (kIsPair<Number>) a(j, j).im = zero;
   }
   team.sync();
@@ -72,7 +86,7 @@ HAARFLOW_ROUTINE void execute(Team team, const CheckHermitian& step) {
       Number entry = a(i, j);
       Number gap = conjugate(a(j, i)) - entry;
       if (in_any_lane(!(size_of(gap) <= weight * smaller(variance, absolute(real_of(a(i, i))))))) {
-        worst = larger(worst, judge_lanes(team, step, i, j));
+        worst = larger(worst, judge_lanes(team, step, largest, i, j));
         gap = choose(size_of(gap * zero) == zero, gap, constant<Number>(0));  // It can overflow and be tolerated.
       }
       a(i, j) = entry = add_product(entry, gap, share);
@@ -115,7 +129,10 @@ HAARFLOW_ROUTINE void execute(Team team, const Copy& step) {
   const auto from = view(team, step.from);
   const typename Team::Real sign(step.sign);
   for (const Size j : team.columns(0, to.cols)) {
-    for (const Size i : team.rows(0, to.rows)) to(i, j) = conjugate(from(i, j), from.sign()) * sign;
+    for (const Size i : team.rows(0, to.rows)) {
+      const bool is_in = i >= first_row(step.part, j) && i < end_row(step.part, j, to.rows);
+      to(i, j) = is_in ? conjugate(from(i, j), from.sign()) * sign : constant<typename Team::Number>(0);
+    }
   }
   team.sync();
 }
@@ -126,11 +143,7 @@ HAARFLOW_ROUTINE void execute(Team team, const Normalize& step) {
   using Number = typename Team::Number;
   const auto a = view(team, step.a);
   const auto is_good = *team.reals(kStatusCell) == Real(0);
-  Real size(0);
-  for (const Size j : team.columns(0, a.cols)) {
-    for (const Size i : team.rows(0, a.rows)) size = larger(size, size_of(a(i, j)));
-  }
-  const Real unit = unit_for(choose(is_good, team.largest(size), Real(1)));
+  const Real unit = unit_for(choose(is_good, largest_entry(team, a), Real(1)));
   const Real scale = Real(1) / unit;
   for (const Size j : team.columns(0, a.cols)) {
     for (const Size i : team.rows(0, a.rows)) a(i, j) = choose(is_good, a(i, j) * scale, constant<Number>(0));

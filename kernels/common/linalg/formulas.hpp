@@ -42,10 +42,10 @@ struct Item {
 HAARFLOW_HD double magnitude(Complex a) { return a.im == 0 ? std::fabs(a.re) : std::hypot(a.re, a.im); }
 
 /// Of A_ij and conj A_ji, where `diagonal` is sqrt|A_ii A_jj|.
-HAARFLOW_HD Status judge_pair(Complex lower, Complex upper, double diagonal, double tolerance) {
+HAARFLOW_HD Status judge_pair(Complex lower, Complex upper, double diagonal, double tolerance, double harmless) {
   if (!is_finite(lower) || !is_finite(upper)) return kNotFinite;
   const double size = std::fmin(std::fmax(diagonal, std::fmax(magnitude(lower), magnitude(upper))), DBL_MAX);
-  return magnitude(lower - upper) > tolerance * size ? kNotHermitian : kGood;
+  return magnitude(lower - upper) > std::fmax(tolerance * size, harmless) ? kNotHermitian : kGood;
 }
 
 /// Moves a power of two from a finite x into `exponent`, if a product of two such numbers could leave the range.
@@ -117,7 +117,7 @@ HAARFLOW_HD void evaluate(Item<Scalar> item, const ApplyFunction& step) {
     } else {
       x = std::pow(x, step.power);
     }
-    item.at(step.values, i) = static_cast<Scalar>(x);
+    item.at(step.results, i) = static_cast<Scalar>(x);
   }
 }
 

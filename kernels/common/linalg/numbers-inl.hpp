@@ -64,6 +64,11 @@ HAARFLOW_INLINE Pair<R> operator*(Pair<R> a, Pair<R> b) {
   return {subtract_product(a.re * b.re, a.im, b.im), add_product(a.re * b.im, a.im, b.re)};
 }
 template <class R>
+HAARFLOW_INLINE Pair<R> rounded_product(Pair<R> a, Pair<R> b) {
+  return {rounded_product(a.re, b.re) - rounded_product(a.im, b.im),
+          rounded_product(a.re, b.im) + rounded_product(a.im, b.re)};
+}
+template <class R>
 HAARFLOW_INLINE Pair<R> choose(MaskOf<R> mask, Pair<R> yes, Pair<R> no) {
   return {choose(mask, yes.re, no.re), choose(mask, yes.im, no.im)};
 }
@@ -137,13 +142,13 @@ class Divisor {
     if constexpr (kIsPair<N>) {
       scale_ = RealOf<N>(1) / unit_for(size_of(by));
       by_ = conjugate(by * scale_);
-      square_ = real_of(conjugate(by_) * by_);
+      square_ = real_of(rounded_product(conjugate(by_), by_));
     }
   }
 
   HAARFLOW_INLINE N operator()(N a) const {
     if constexpr (kIsPair<N>) {
-      a = a * scale_ * by_;
+      a = rounded_product(a * scale_, by_);
       return {a.re / square_, a.im / square_};
     } else {
       return a / by_;

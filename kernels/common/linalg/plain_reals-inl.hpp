@@ -13,6 +13,15 @@ template <std::floating_point R>
 HAARFLOW_INLINE R subtract_product(R sum, R a, R b) {
   return sum - a * b;
 }
+/// a b, which no compiler fuses with a sum.
+template <std::floating_point R>
+HAARFLOW_INLINE R rounded_product(R a, R b) {
+#ifdef __CUDA_ARCH__
+  return sizeof(R) == sizeof(float) ? __fmul_rn(a, b) : __dmul_rn(a, b);
+#else
+  return a * b;
+#endif
+}
 template <std::floating_point R>
 HAARFLOW_INLINE R root(R a) {
   return std::sqrt(a);

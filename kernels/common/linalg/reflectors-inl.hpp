@@ -1,16 +1,30 @@
 // Part of steps-inl.hpp: Householder's reflectors H = I - tau v v*, with v_0 = 1 and LAPACK's signs, and the reductions
 // that are made of them.
 
+/// Calls add(i, sums) for the rows from `first` to before `end`. A long column is summed in runs: one chain of
+/// additions would err enough to hide a rank in single precision.
+template <int kCount, class N, class Add>
+HAARFLOW_INLINE void sum_rows(Size first, Size end, N (&sums)[kCount], const Add& add) {
+  constexpr Size kRun = 128;
+  for (Size i = first; i < lesser(end, kRun); ++i) add(i, sums);
+  for (Size top = kRun; top < end; top += kRun) {
+    N run[kCount];
+    for (int s = 0; s < kCount; ++s) run[s] = constant<N>(0);
+    for (Size i = top; i < lesser(end, top + kRun); ++i) add(i, run);
+    for (int s = 0; s < kCount; ++s) sums[s] = sums[s] + run[s];
+  }
+}
+
 /// sum |x_i|² over i > 0. No barrier.
 template <class N>
 HAARFLOW_INLINE RealOf<N> squares_below(Matrix<N> x) {
-  RealOf<N> sum(0), other(0);  // Two chains of additions.
-  for (Size i = 1; i < x.rows; ++i) {
-    const RealOf<N> next = add_inner(other, x(i), x(i));
-    other = sum;
-    sum = next;
-  }
-  return sum + other;
+  RealOf<N> sums[2] = {RealOf<N>(0), RealOf<N>(0)};  // Two chains of additions.
+  sum_rows(1, x.rows, sums, [&](Size i, RealOf<N>* into) HAARFLOW_LAMBDA {
+    const RealOf<N> next = add_inner(into[1], x(i), x(i));
+    into[1] = into[0];
+    into[0] = next;
+  });
+  return sums[0] + sums[1];
 }
 
 /// As xLARFG: returns the tau for which H* x = (beta, 0, ..., 0) with a real beta, and leaves beta and v in x.
@@ -62,10 +76,10 @@ HAARFLOW_INLINE void reflect_columns(Matrix<N> v, N tau, Matrix<N> c, Size first
     cols[s] = lesser(first + s, c.cols - 1);
     x[s] = w[s] = c(0, cols[s]);
   }
-  for (Size i = 1; i < c.rows; ++i) {
+  sum_rows(1, c.rows, w, [&](Size i, N* into) HAARFLOW_LAMBDA {
     const N entry = conjugate(v(i));
-    for (int s = 0; s < kWidth; ++s) w[s] = add_product(w[s], entry, c(i, cols[s]));
-  }
+    for (int s = 0; s < kWidth; ++s) into[s] = add_product(into[s], entry, c(i, cols[s]));
+  });
   for (int s = 0; s < kWidth; ++s) {
     w[s] = w[s] * tau;
     c(0, cols[s]) = x[s] - w[s];
@@ -81,20 +95,21 @@ HAARFLOW_INLINE void reflect_columns(Matrix<N> v, N tau, Matrix<N> c, Size first
 template <int kWidth, class N>
 HAARFLOW_INLINE void reflect_columns_twice(Matrix<N> v, Matrix<N> tau, Matrix<N> c, Size first, bool is_adjoint) {
   Size cols[kWidth];
-  N w[2][kWidth], x[kWidth];
-  N overlap = conjugate(v(1, 0));  // v_0* v_1.
+  N sums[2 * kWidth + 1], x[kWidth];
+  N* const w[2] = {sums, sums + kWidth};
+  N& overlap = sums[2 * kWidth] = conjugate(v(1, 0));  // v_0* v_1.
   for (int s = 0; s < kWidth; ++s) {
     cols[s] = lesser(first + s, c.cols - 1);
     w[1][s] = c(1, cols[s]);
     w[0][s] = add_product(c(0, cols[s]), overlap, w[1][s]);
   }
-  for (Size i = 2; i < c.rows; ++i) {
+  sum_rows(2, c.rows, sums, [&](Size i, N* into) HAARFLOW_LAMBDA {
     const N entries[2] = {conjugate(v(i, 0)), conjugate(v(i, 1))};
-    overlap = add_product(overlap, entries[0], v(i, 1));
+    into[2 * kWidth] = add_product(into[2 * kWidth], entries[0], v(i, 1));
     for (int s = 0; s < kWidth; ++s) {
-      for (int k = 0; k < 2; ++k) w[k][s] = add_product(w[k][s], entries[k], c(i, cols[s]));
+      for (int k = 0; k < 2; ++k) into[k * kWidth + s] = add_product(into[k * kWidth + s], entries[k], c(i, cols[s]));
     }
-  }
+  });
   for (int s = 0; s < kWidth; ++s) {
     if (is_adjoint) {
       w[0][s] = w[0][s] * conjugate(tau(0));

@@ -8,6 +8,7 @@
 // Highway must parse a function once for each instruction set. So include this after formulas.hpp, inside a namespace
 // that uses haarflow::linalg and defines:
 //   HAARFLOW_INLINE, HAARFLOW_ROUTINE   the marks of small and of large functions
+//   HAARFLOW_LAMBDA                     that of a lambda
 //   Size                                an integer that holds any place in a workspace
 //   what plain_reals-inl.hpp does       for its own real numbers, with their operators
 //

@@ -90,6 +90,8 @@ struct Check {
 /// By the rule of BatchOptions::tolerance. Each pair of entries becomes its mean, or else the lower one.
 struct CheckHermitian {
   double tolerance;
+  double harmless;    ///< A gap also passes up to this times the largest entry,
+  double least_size;  ///< or times this.
   Block a;
   std::int64_t takes_mean;
 };
@@ -102,9 +104,11 @@ struct Fill {
   Block a;
   int diagonal;
 };
+/// With zeros outside the part.
 struct Copy {
   Block to, from;
-  int sign;
+  int sign = 1;
+  Part part = Part::kWhole;
 };
 /// Divides A by `unit`, a power of two near its largest entry. A bad item becomes 0.
 struct Normalize {
@@ -144,10 +148,10 @@ struct NonStandardness {
   Reals squares, result;
 };
 enum class Function { kPower, kLogarithm, kExponential };
-/// Of rising eigenvalues, in place. Those outside its domain make the item bad.
+/// Of rising eigenvalues. Those outside its domain make the item bad.
 struct ApplyFunction {
   double power;
-  Reals values;
+  Reals values, results;
   Function function;
   int unused = 0;  // A kernel's argument has no padding.
 };
@@ -272,7 +276,7 @@ enum class Shortcut : std::int64_t { kNone, kCholesky, kSolve, kLowerSolve, kInv
 
 /// One operation on matrices of given sizes. Every fault is found before the first Write.
 struct Program {
-  static constexpr int kMaxSteps = 24;  ///< A kernel's arguments may take 4096 bytes.
+  static constexpr int kMaxSteps = 28;  ///< A kernel's arguments may take 4096 bytes.
 
   Step steps[kMaxSteps];
   Shortcut shortcut = Shortcut::kNone;
@@ -297,6 +301,7 @@ struct Batch {
   static constexpr int kMaxArrays = 6;
 
   Index count = 0;  ///< At least 1.
+  Index total = 0;  ///< The items of the caller's whole batch, of which this is a chunk.
   Operand arrays[kMaxArrays];
   std::int32_t* status = nullptr;  ///< (count).
 };

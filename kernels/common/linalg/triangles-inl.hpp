@@ -183,7 +183,8 @@ HAARFLOW_ROUTINE void execute(Team team, const Eliminate& step) {
       const Divisor<Number> divide(choose(size_of(a(k, k)) > Real(0), a(k, k), constant<Number>(1)));
       for (const Size i : team.each(k + 1, a.rows)) {
         const Number multiplier = a(i, k) = divide(a(i, k));
-        for (Size j = k + 1; j < width; ++j) a(i, j) = subtract_product(a(i, j), multiplier, a(k, j));
+        // A fused product would keep the multiplier's rounding error, and so miss that [1 3; 3 9] is singular.
+        for (Size j = k + 1; j < width; ++j) a(i, j) = a(i, j) - rounded_product(multiplier, a(k, j));
       }
       team.sync();
     }

@@ -31,6 +31,7 @@ constexpr int kLargestShortcut = 8;
 #endif
 
 #define HAARFLOW_INLINE HWY_INLINE
+#define HAARFLOW_LAMBDA HWY_ATTR __attribute__((always_inline))
 #define HAARFLOW_ROUTINE HWY_NOINLINE
 // clang-format off: each needs those above it.
 #include "kernels/cpu/lanes/pack-inl.hpp"
@@ -40,6 +41,7 @@ constexpr int kLargestShortcut = 8;
 #include "kernels/cpu/linalg/tiny-inl.hpp"
 // clang-format on
 #undef HAARFLOW_INLINE
+#undef HAARFLOW_LAMBDA
 #undef HAARFLOW_ROUTINE
 
 /// The arrays of a task, and the group in hand.

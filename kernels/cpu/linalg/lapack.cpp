@@ -15,6 +15,7 @@ using namespace linalg;
 using Size = Index;
 
 #define HAARFLOW_INLINE inline
+#define HAARFLOW_LAMBDA
 #define HAARFLOW_ROUTINE
 // clang-format off: each needs those above it.
 #include "kernels/common/linalg/plain_reals-inl.hpp"
@@ -22,6 +23,7 @@ using Size = Index;
 #include "kernels/cpu/linalg/team-inl.hpp"
 // clang-format on
 #undef HAARFLOW_INLINE
+#undef HAARFLOW_LAMBDA
 #undef HAARFLOW_ROUTINE
 
 CBLAS_TRANSPOSE transposition(Block a) {

@@ -18,18 +18,22 @@ constexpr Index kLeastTaskWork = Index{1} << 16;
 /// Of the workspace of a group. Around it, full lanes are no longer twice as fast as LAPACK, and few items are slower.
 constexpr Index kMostLaneBytes = Index{3} << 20;
 
+/// A single matrix would pay for all lanes, which from here on costs more than LAPACK.
+constexpr Index kMostLoneCells = 1600;
+
 class Linalg final : public LinalgKernels {
  public:
   Linalg(Backend& backend, const Context& context) : context_(context) {
     for (int worker = 0; worker < context.pool.size(); ++worker) workspaces_.emplace_back(backend);
   }
 
-  // Which runner depends on nothing but the program and the instruction set, so neither do the bits of a result.
+  // Which runner, and so the bits of a result, depends on neither the threads nor the chunks.
   void run(ScalarType type, const linalg::Program& program, const linalg::Batch& batch) override {
     const LaneRunner& runner = context_.code.linalg;
     const Index cells = program.cells + spare_cells(program);
-    const bool in_lanes =
-        !context_.force_blas && runner.vector_bytes > 0 && cells * type.parts() * runner.vector_bytes <= kMostLaneBytes;
+    const bool in_lanes = !context_.force_blas && runner.vector_bytes > 0 &&
+                          (batch.total != 1 || program.cells <= kMostLoneCells) &&
+                          cells * type.parts() * runner.vector_bytes <= kMostLaneBytes;
     const Index lanes = in_lanes ? runner.vector_bytes / type.real_bytes() : 1;
     const Index least = ceil_div(kLeastTaskWork, cells * (program.side + 1));
     const Index share = ceil_div(batch.count, context_.pool.size() == 1 ? 1 : kTasksPerThread * context_.pool.size());

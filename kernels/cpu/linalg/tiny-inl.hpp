@@ -123,8 +123,8 @@ HWY_NOINLINE bool tiny_solve(const LinalgTask& task, Index first) {
     }
     HAARFLOW_UNROLLED(i, k + 1, kDim) {
       const Real multiplier = a(i, k) / a(k, k);
-      HAARFLOW_UNROLLED(j, k + 1, kDim) a(i, j) = subtract_product(a(i, j), multiplier, a(k, j));
-      HAARFLOW_UNROLLED(j, 0, kSides) x(i, j) = subtract_product(x(i, j), multiplier, x(k, j));
+      HAARFLOW_UNROLLED(j, k + 1, kDim) a(i, j) = a(i, j) - rounded_product(multiplier, a(k, j));
+      HAARFLOW_UNROLLED(j, 0, kSides) x(i, j) = x(i, j) - rounded_product(multiplier, x(k, j));
     }
   }
   FiniteWatch<S> watch;

@@ -40,12 +40,16 @@ class LibrarySteps {
     const auto blas = card_.libraries().blas<V>();
     const auto [t, b, part, has_unit_diagonal] = step;
     const V one = number(1);
-    V** const lists = addresses({t, b});
-    check(blas.trsm_batched(blas.handle, CUBLAS_SIDE_LEFT,
-                            (part == linalg::Part::kLower) != t.is_transposed() ? kLower : CUBLAS_FILL_MODE_UPPER,
-                            operation(t), has_unit_diagonal != 0 ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT, b.rows,
-                            b.cols, &one, lists, t.leading(), lists + count_, b.right, count_),
-          "trsmBatched");
+    constexpr int kMostColumns = 1 << 18;  // CUDA 12.0 fails above 524,280.
+    for (int first = 0; first < b.cols; first += kMostColumns) {
+      const Block some = b.part(0, first, b.rows, std::min(kMostColumns, b.cols - first));
+      V** const lists = addresses({t, some});
+      check(blas.trsm_batched(blas.handle, CUBLAS_SIDE_LEFT,
+                              (part == linalg::Part::kLower) != t.is_transposed() ? kLower : CUBLAS_FILL_MODE_UPPER,
+                              operation(t), has_unit_diagonal != 0 ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT, some.rows,
+                              some.cols, &one, lists, t.leading(), lists + count_, b.right, count_),
+            "trsmBatched");
+    }
   }
 
   void run(const linalg::Cholesky& step) const {

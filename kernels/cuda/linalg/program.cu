@@ -12,12 +12,14 @@ using namespace linalg;
 using Size = int;
 
 #define HAARFLOW_INLINE __device__ __forceinline__
+#define HAARFLOW_LAMBDA
 #define HAARFLOW_ROUTINE __device__ __noinline__
 // clang-format off: each needs those above it.
 #include "kernels/common/linalg/plain_reals-inl.hpp"
 #include "kernels/common/linalg/steps-inl.hpp"
 // clang-format on
 #undef HAARFLOW_INLINE
+#undef HAARFLOW_LAMBDA
 #undef HAARFLOW_ROUTINE
 
 /// The team of steps-inl.hpp. Neighbouring threads have neighbouring items, whose cells alternate, so that workers with
