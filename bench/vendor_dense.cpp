@@ -18,17 +18,29 @@ Function find(const std::string& file, const std::string& name) {
   return reinterpret_cast<Function>(found);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
 #define HAARFLOW_FIND(file, name) find<decltype(&(name))>(gpu::LibraryFiles().file, #name)
 #define HAARFLOW_FIND_FOR_T(file, prefix, name) \
-  std::get<sizeof(T) / sizeof(double)>(         \
+  std::get<std::is_same_v<T, float> ? 0 : 1>(   \
       std::pair(HAARFLOW_FIND(file, prefix##S##name), HAARFLOW_FIND(file, prefix##D##name)))
 
+// NOLINTEND(bugprone-macro-parentheses)
+
+/// Where each item of a buffer starts.
 template <class T>
-Buffer<T*> addresses_of(const Buffer<T>& buffer, Index count) {
-  std::vector<T*> addresses(count);
-  for (Index item = 0; item < count; ++item) addresses[item] = buffer.data() + item * (buffer.size() / count);
-  return {backend(), addresses};
-}
+class Addresses {
+ public:
+  Addresses(const Buffer<T>& buffer, Index count) {
+    std::vector<std::uintptr_t> list(count);
+    for (Index item = 0; item < count; ++item)
+      list[item] = reinterpret_cast<std::uintptr_t>(buffer.data() + item * (buffer.size() / count));
+    list_ = {backend(), list};
+  }
+  T** data() const { return reinterpret_cast<T**>(list_.data()); }
+
+ private:
+  Buffer<std::uintptr_t> list_;
+};
 
 template <class T>
 void time_vendor(benchmark::State& state, const std::string& operation, Index dim) {
@@ -39,8 +51,7 @@ void time_vendor(benchmark::State& state, const std::string& operation, Index di
   const int n = static_cast<int>(dim), count = static_cast<int>(batch.count);
   const Buffer<T> third(card, batch.given.size());
   const Buffer<T>& input = operation == "inv" ? batch.second : batch.first;
-  const Buffer<T*> matrices = addresses_of(input, count), results = addresses_of(batch.first, count),
-                   taus = addresses_of(batch.numbers, count);
+  const Addresses<T> matrices(input, count), results(batch.first, count), taus(batch.numbers, count);
   const Buffer<int> info(card, count), pivots(card, batch.count * dim);
   Scratch work(card);
   T* const values = batch.numbers.data();

@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <functional>
 #include <haarflow/haarflow.hpp>
+#include <memory>
 #include <random>
 #include <stdexcept>
 #include <vector>
@@ -138,7 +139,9 @@ class Case {
     static void *pack, *unpack, *potrf, *getrf, *getri, *trsm, *geqrf;
     const auto [layout, format, chunk] = plan;
     const int room = kLongestChunk * (n_ * n_ + 48);
-    T* const a = packed_.data() + -reinterpret_cast<std::uintptr_t>(packed_.data()) % 64 / sizeof(T);
+    void* first_line = packed_.data();
+    std::size_t bytes = packed_.size();
+    T* const a = static_cast<T*>(std::align(64, 1, first_line, bytes));
     T* const b = a + room;
     T* const work = b + room;
     const bool solves = operation_.starts_with("solve");

@@ -12,7 +12,7 @@ HAARFLOW_ROUTINE void execute(Team team, const Check& step) {
   const auto a = view(team, step.a);
   const Part part = step.part;
   const Real zero(0);
-  auto holds = zero == zero;
+  auto holds = zero < Real(1);
   for (const Size j : team.columns(0, a.cols)) {
     const Range rows = team.rows(first_row(part, j), end_row(part, j, a.rows));
     if (step.condition == Condition::kFinite) {

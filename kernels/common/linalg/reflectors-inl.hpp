@@ -18,9 +18,10 @@ HAARFLOW_INLINE void sum_rows(Size first, Size end, N (&sums)[kCount], const Add
 /// sum |x_i|² over i > 0. No barrier.
 template <class N>
 HAARFLOW_INLINE RealOf<N> squares_below(Matrix<N> x) {
-  RealOf<N> sums[2] = {RealOf<N>(0), RealOf<N>(0)};  // Two chains of additions.
-  sum_rows(1, x.rows, sums, [&](Size i, RealOf<N>* into) HAARFLOW_LAMBDA {
-    const RealOf<N> next = add_inner(into[1], x(i), x(i));
+  using Real = RealOf<N>;
+  Real sums[2] = {Real(0), Real(0)};  // Two chains of additions.
+  sum_rows(1, x.rows, sums, [&](Size i, Real* into) HAARFLOW_LAMBDA {
+    const Real next = add_inner(into[1], x(i), x(i));
     into[1] = into[0];
     into[0] = next;
   });
