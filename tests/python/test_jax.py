@@ -57,4 +57,6 @@ def test_single_precision_is_the_default():
     jax.config.update("jax_enable_x64", False)
     found = jax.jit(jax.grad(lambda a: haarflow.solve(a, [1, 1]).sum()))(2 * jax.numpy.eye(2))
     assert found.dtype == np.float32
+    narrow = 4 * jax.numpy.eye(2, dtype="bfloat16")
+    assert jax.jit(lambda x: x * haarflow.sqrtm(narrow))(3.0)[0, 0] == 6
     np.testing.assert_array_equal(found, np.full((2, 2), -0.25))

@@ -161,3 +161,54 @@ def test_a_large_batch_gives_the_gradients_of_its_parts():
     whole, part = (torch.autograd.grad(haarflow.solve(haarflow.sqrtm(x), b).mean(), (x, b)) for x in (a, a[:3]))
     torch.testing.assert_close(whole[0][-3:] * len(a), part[0] * 3)
     torch.testing.assert_close(whole[1], part[1])
+
+
+@pytest.mark.parametrize("diagonal", [[1e4, 1, 1, 0], [1e3, 1e-3, 1e-3, 0], 3 * [1e-16], 3 * [1e13], [1, 1, 1e-39]])
+def test_the_adjugate_at_any_scale(diagonal):
+    expected = torch.tensor([np.prod(np.delete(diagonal, i)) for i in range(len(diagonal))], dtype=torch.float32)
+    found = torch.func.grad(haarflow.det)(torch.tensor(diagonal).diag())
+    torch.testing.assert_close(found, expected.diag(), rtol=1e-5, atol=0)
+
+
+def test_second_derivatives_of_det_and_of_repeated_values():
+    for a in (torch.eye(3).double().requires_grad_(), torch.tensor([1.0, 2, 0]).diag().double().requires_grad_()):
+        assert torch.autograd.gradgradcheck(haarflow.det, a)
+    singular = torch.tensor([[1, 2j], [0, 0]], dtype=torch.complex128, requires_grad=True)
+    assert torch.autograd.gradcheck(haarflow.det, singular)
+    (first,) = torch.autograd.grad(haarflow.det(singular).real, singular, create_graph=True)
+    assert not torch.autograd.grad(first.real.sum(), singular)[0].isfinite().all()
+    for values in (lambda a: haarflow.eigh(a)[0], lambda a: haarflow.svd(a)[1]):
+        a = 2 * torch.eye(3)
+        torch.testing.assert_close(torch.func.grad(lambda x, f=values: f(x).square().sum())(a), 2 * a)
+        assert not torch.func.hessian(lambda x, f=values: f(x).square().sum())(a).isfinite().all()
+
+
+def test_gradients_at_the_ends_of_the_range():
+    def gradient(function, *diagonal):
+        return torch.func.grad(lambda a: function(a).sum())(torch.tensor(diagonal).diag())
+
+    assert gradient(lambda a: haarflow.powm(a, 3), -1e-18, 8e-19)[0, 1].item() == pytest.approx(
+        8.4e-37, rel=1e-5, abs=0
+    )
+    assert gradient(lambda a: haarflow.pinv(a) * 1e-20, 1e-20, 1e-20)[0, 1].item() == pytest.approx(-1e20, rel=1e-5)
+    assert torch.equal(gradient(lambda a: haarflow.eigh(a)[0], 1e-33, 1.000001e-33), torch.eye(2))
+    assert (gradient(lambda a: haarflow.sqrtm(a.half()), 4.0, 4.0) == 0.25).all()
+
+
+def test_an_exported_program_keeps_its_gradient():
+    class Root(torch.nn.Module):
+        def forward(self, a):
+            return haarflow.sqrtm(a) + a
+
+    a = 4 * torch.eye(3)
+    torch.export.export(Root(), (a,)).module()(a.requires_grad_()).sum().backward()
+    torch.testing.assert_close(a.grad, torch.full_like(a, 1.25))
+
+
+def test_traced_numbers_are_options():
+    def function(a, power):
+        return haarflow.schur_complement(haarflow.powm(haarflow.powm(a, power), 1 / len(a)), active=len(a) // 2)
+
+    compiled = torch.compile(function, fullgraph=True, dynamic=True, backend="aot_eager")
+    for dim, power in [(4, 2), (6, 3)]:
+        torch.testing.assert_close(compiled(4 * torch.eye(dim), power), 2 * torch.eye(dim // 2))

@@ -82,7 +82,7 @@ def _convert(name: str, value: Any) -> Any:
     if is_instance(value, "cupy", "ndarray"):
         return value.get()
     if is_instance(value, "jax", "Array") and value.dtype.kind == "V":  # Such as bfloat16.
-        return value.astype("float32")
+        return np.asarray(value).astype(np.float32)
     if is_instance(value, "pandas", "DataFrame") and all(dtype.kind in "biuf" for dtype in value.dtypes):
         return value.to_numpy(
             None if all(isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in value.dtypes) else np.float64

@@ -80,8 +80,8 @@ class Point:
 
     def gradients(self, given: Sequence[Array | None]) -> list[Array]:
         """Of the inputs. `given` has those of the outputs, with None for zeros."""
-        if self.operation not in FUNCTIONS:
-            given = [self.xp.zeros_like(x) if g is None else g for g, x in zip(given, self.outputs, strict=True)]
+        if self.operation not in (*FUNCTIONS, "eigh", "svd"):
+            given = self.or_zeros(given)
         found = _RULES[self.operation](self, *given[: len(given) - ("gives_status" in self.options)])
         results = list(found) if isinstance(found, tuple) else [found]
         if self.operation in _HERMITIAN or ("upper" in self.options and self.operation in _MAY_BE_HERMITIAN):
@@ -93,6 +93,9 @@ class Point:
                 is_bad = is_bad.any(-1)
             results[0] = results[0] * _each(self.xp.where(is_bad, math.nan, 1.0))
         return results
+
+    def or_zeros(self, given: Sequence[Array | None]) -> list[Array]:
+        return [self.xp.zeros_like(x) if g is None else g for g, x in zip(given, self.outputs, strict=False)]
 
     def call(self, operation: str, *inputs: Array, **options: Any) -> list[Array]:
         kept = {name: self.options[name] for name in ("backend", "threads")}
@@ -134,8 +137,14 @@ class Point:
         is_inner = "is_inner" in self.options or self.operation in FUNCTIONS
         return self.xp.where(self.eye(values.shape[-1]), 0, self.reciprocal(gaps, math.nan if is_inner else 0.0))
 
+    def tie_breaker(self, values: Array) -> Array:
+        """1 for each item, with no finite derivative where two sorted values are equal, and else with 0."""
+        gaps = abs(values[..., 1:] - values[..., :-1])
+        steep = self.xp.where(gaps == 0, self.xp.sqrt(self.xp.where(gaps == 0, gaps, 1)), 0)
+        return _each(1 + steep.sum(-1))
+
     def _reads_one_triangle(self) -> bool:
-        return "upper" in self.options or "tolerance" in self.options
+        return "upper" in self.options or ("tolerance" in self.options and "is_rounded" not in self.options)
 
     def _as_read(self, gradient: Array) -> Array:
         if not self._reads_one_triangle():
@@ -161,16 +170,18 @@ def _inv(p: Point, g: Array) -> Array:
 
 
 def _det(p: Point, g: Array) -> Array:
-    """The adjugate. That of a singular matrix is the mean of those of two regular neighbours, which is as accurate."""
-    xp, n = p.xp, p.a.shape[-1]
-    places = xp.zeros_like(p.a.real) + p.framework.arange(n, p.a)
-    size = abs(p.a).sum((-2, -1))
-    step = xp.where(
-        p.outputs[0] == 0, xp.where(size == 0, 1, size) * xp.finfo(size.dtype).eps ** 0.5 / max(n, 1) ** 2, 0
-    )
-    nudge = _each(step) * xp.sin((1 + places) * (1 + places.mT) ** 1.5)
-    sides = xp.stack([p.a + nudge, p.a - nudge])
-    return _each(g) * adjoint(_each(p.call("det", sides)[0]) * p.inverse(sides)).mean(0)
+    """The adjugate: det A times the inverse, or by the SVD where the determinant is 0 or out of range."""
+    xp, n, value = p.xp, p.a.shape[-1], p.outputs[0]
+    is_regular = _each((abs(value) >= xp.finfo(value.dtype).tiny) & xp.isfinite(value))
+    # Each branch gets a harmless matrix where it is not taken, or its derivative there would be NaN.
+    harmless = p.identity(p.a) * (1 + p.framework.arange(n, p.a))
+    by_inverse = adjoint(xp.where(is_regular, _each(value), 0) * p.inverse(xp.where(is_regular, p.a, harmless)))
+    u, s, vh = p.call("svd", xp.where(is_regular, harmless, p.a), mode=0, is_inner=True)
+    others = xp.where(p.eye(n), 1, _columns(xp.where(is_regular[..., 0], 1, s))).prod(-1)
+    by_svd = _each(p.call("det", u @ vh)[0].conj()) * (u * _columns(others) @ vh)
+    if p.is_complex:  # The phase between the vectors of a value of 0 has no derivative.
+        by_svd = by_svd * p.tie_breaker(xp.concatenate([s[..., -1:], xp.zeros_like(s[..., -1:])], -1))
+    return _each(g) * xp.where(is_regular, by_inverse, by_svd)
 
 
 def _slogdet(p: Point, of_sign: Array, of_logarithm: Array) -> Array:
@@ -226,16 +237,21 @@ def _outside(u: Array, vh: Array, of_u: Array, of_vh: Array) -> Array:
     return u @ (of_vh - (of_vh @ adjoint(vh)) @ vh) if vh.shape[-1] > vh.shape[-2] else 0
 
 
-def _svd(p: Point, of_u: Array, of_s: Array, of_vh: Array) -> Array:
-    s = p.outputs[1]
-    u, of_u = _reduce(p.outputs[0], of_u, s.shape[-1])
-    v, of_v = _reduce(adjoint(p.outputs[2]), adjoint(of_vh), s.shape[-1])
+def _svd(p: Point, of_u: Array | None, of_s: Array | None, of_vh: Array | None) -> Array:
+    u, s, vh = p.outputs[:3]
+    k, has_vectors = s.shape[-1], of_u is not None or of_vh is not None
+    of_u, of_s, of_vh = p.or_zeros([of_u, of_s, of_vh])
+    if not has_vectors:
+        return u[..., :k] * _columns(of_s) @ vh[..., :k, :] * p.tie_breaker(s)
+    u, of_u = _reduce(u, of_u, k)
+    v, of_v = _reduce(adjoint(vh), adjoint(of_vh), k)
     left, right = adjoint(u) @ of_u, adjoint(v) @ of_v
     left, right = (left - adjoint(left)) / 2, (right - adjoint(right)) / 2
     inner = (left + right) * p.reciprocal_gaps(s) + (left - right) * p.reciprocal(_rows(s) + _columns(s))
     inner = inner + p.xp.where(p.eye(s.shape[-1]), _rows(of_s), 0)
     inverse = _columns(p.reciprocal(s))
-    return u @ inner @ adjoint(v) + _outside(u, adjoint(v), of_u * inverse, adjoint(of_v * inverse))
+    outside = _outside(u, adjoint(v), of_u * inverse, adjoint(of_v * inverse))
+    return (u @ inner @ adjoint(v) + outside) * p.tie_breaker(s)
 
 
 def _inner_svd(p: Point) -> list[Array]:
@@ -260,11 +276,13 @@ def _of_singular_function(p: Point, svd: Sequence[Array], f: Array, differences:
 
 def _of_pseudoinverse(p: Point, svd: Sequence[Array], is_kept: Array, g: Array) -> Array:
     """It holds for values that are dropped and not zero too."""
-    s = svd[1]
+    largest = svd[1][..., :1].sum(-1)
+    unit = _each(p.xp.where(largest > 0, largest, 1))  # It keeps f_i f_j in range.
+    s = svd[1] / unit[..., 0]
     f = p.reciprocal(p.xp.where(is_kept, s, 0))
     across = (_rows(f) - _columns(f)) * p.reciprocal(_rows(s) - _columns(s))
     differences = p.xp.where(_rows(is_kept) == _columns(is_kept), -_rows(f) * _columns(f), across)
-    return _of_singular_function(p, svd, f, differences, adjoint(g))
+    return _of_singular_function(p, (svd[0], s, svd[2]), f, differences, adjoint(g) / unit) / unit
 
 
 def _pinv(p: Point, g: Array) -> Array:
@@ -299,9 +317,9 @@ def _in_eigenbasis(p: Point, w: Array, v: Array, of_w: Array | None, of_v: Array
     return terms if of_v is None else [*terms, adjoint(v) @ of_v * p.reciprocal_gaps(w)]
 
 
-def _eigh(p: Point, of_w: Array, of_v: Array) -> Array:
+def _eigh(p: Point, of_w: Array | None, of_v: Array | None) -> Array:
     w, v = p.outputs[:2]
-    return v @ sum(_in_eigenbasis(p, w, v, of_w, of_v)) @ adjoint(v)
+    return v @ sum(_in_eigenbasis(p, w, v, of_w, of_v), p.xp.zeros_like(v)) @ adjoint(v) * p.tie_breaker(w)
 
 
 def _eigenvalues(p: Point, g: Array) -> Array:
@@ -334,9 +352,9 @@ def divided_differences(xp: Any, operation: str, power: float, w: Array) -> Arra
         return xp.where(is_equal, 1, logarithm / shortfall) / x
     if power in (0, 1):
         return xp.full_like(x, power)
-    close = x ** (power - 1) * xp.where(is_equal, power, xp.expm1(power * logarithm) / shortfall)
-    far_x, far_y = xp.where(is_apart, x, 2), xp.where(is_apart, y, 1)
-    return xp.where(is_apart, (far_x**power - far_y**power) / (far_x - far_y), close)
+    far = xp.where(is_apart, y, 1) / xp.where(is_apart, x, 2)
+    shares = xp.where(is_apart, (1 - far**power) / (1 - far), xp.expm1(power * logarithm) / shortfall)
+    return x ** (power - 1) * xp.where(is_equal, power, shares)
 
 
 def _function(p: Point, g: Array | None, of_w: Array | None, of_v: Array | None) -> Array:

@@ -104,8 +104,8 @@ def settle_types(kinds: Sequence[str], dim: int, options: Options) -> tuple[str,
     """The type of the matrices and that of real numbers, for such inputs. It sets the options that depend on them."""
     is_single = all(kind in _SINGLE for kind in kinds)
     real = "float32" if is_single else "float64"
-    if kinds[0] in _ROUNDING:
-        options.setdefault("tolerance", _ROUNDING[kinds[0]] + 8 * math.sqrt(int(dim)) * 2.0**-23)
+    if kinds[0] in _ROUNDING and "tolerance" not in options:
+        options.update(tolerance=_ROUNDING[kinds[0]] + 8 * math.sqrt(int(dim)) * 2.0**-23, is_rounded=True)
     if options.pop("rtol_is_epsilon", False):
         options["rtol"] = 2.0**-23 if is_single else 2.0**-52
     if any(kind.startswith("complex") for kind in kinds):
@@ -166,7 +166,7 @@ def run(operation: str, arrays: Sequence[Array], options: Options) -> list[Array
         return [home.result(result) for result in results]
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=256, typed=True)
 def _plan_small(operation: str, dtype: Any, *shapes: Shape, **options: Any) -> tuple[list[Any], list[Any]] | None:
     """The sizes of the inputs, and the shapes and types of the results; None unless the call is small and plain."""
     if dtype not in _NATIVE or operation in STEPS_OF_VI or "rtol_is_epsilon" in options:
@@ -204,7 +204,9 @@ def apply(operation: str, arrays: tuple[Array, ...], shared: tuple[Any, ...], **
             del options[name]
     if tolerance is not None:
         options["tolerance"] = tolerance
-    is_default = check is True and progress is None and threads == 0 and backend in ("auto", "cpu")
+    is_default = (
+        check is True and progress is None and type(threads) is int and not threads and backend in ("auto", "cpu")
+    )
     if is_default and type(arrays[0]) is np.ndarray and (results := _run_small(operation, arrays, options)):
         return results
 

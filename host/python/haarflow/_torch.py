@@ -101,9 +101,24 @@ class _Batched(torch.autograd.Function):  # type: ignore[misc]
         return results, (0,) * len(results)
 
 
+def _setup_operator(ctx: Any, inputs: tuple[Any, ...], output: list[Array]) -> None:
+    _Batched.setup_context(ctx, (inputs[0], inputs[2], *inputs[1]), tuple(output))
+
+
+def _operator_backward(ctx: Any, gradients: list[Array]) -> tuple[Any, ...]:
+    return None, list(_Batched.backward(ctx, *gradients)[2:]), None
+
+
+# An exported program holds the bare operator.
+torch.library.register_autograd("haarflow::batched", _operator_backward, setup_context=_setup_operator, lib=_library)
+
+
 def _plain(value: Any) -> Any:
-    """NumPy's scalars as Python's. The library names what else is wrong."""
-    return value.item() if isinstance(value, np.generic) else repr(value)
+    """NumPy's scalars and traced numbers as Python's. The library names what else is wrong."""
+    for traced, plain in ((torch.SymInt, int), (torch.SymFloat, float), (torch.SymBool, bool)):
+        if isinstance(value, traced):
+            return plain(value)
+    return value.item() if isinstance(value, np.generic | np.ndarray) and value.ndim == 0 else repr(value)
 
 
 class _Torch:
