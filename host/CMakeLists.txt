@@ -10,7 +10,7 @@ haarflow_layer(formats writers output_file.cpp writer.cpp LIBRARIES PNG::PNG)
 haarflow_layer(data inputs covariance.cpp inputs.cpp rotations.cpp sample_covariance.cpp spectra.cpp)
 haarflow_layer(data dataset dataset.cpp dataset_reader.cpp download.cpp)
 haarflow_layer(run run folder.cpp job.cpp record.cpp saved.cpp LIBRARIES FastFloat::fast_float nlohmann_json::nlohmann_json)
-haarflow_layer(linalg linalg arrays.cpp call.cpp haar.cpp operations.cpp programs.cpp)
+haarflow_layer(linalg linalg arrays.cpp call.cpp expect.cpp haar.cpp operations.cpp programs.cpp sampler.cpp)
 haarflow_layer(whitening driver driver.cpp plan.cpp statistics.cpp tally.cpp)
 haarflow_layer(whitening whitening
   analysis.cpp analysis_export.cpp bench.cpp bounds.cpp scan.cpp sweep_checkpoint.cpp sweep_folder.cpp sweep_job.cpp

@@ -5,7 +5,8 @@ get_target_property(library haarflow LINK_LIBRARIES)
 # The suites that run on every back end, the emulated cards included.
 haarflow_cases(kernel -O2
   kernels/blas_test.cpp kernels/cholesky_test.cpp kernels/haar_test.cpp kernels/math_test.cpp kernels/step_test.cpp)
-haarflow_cases(batched -O1 batched/calls_test.cpp batched/dense.cpp batched/dense_test.cpp batched/steps_test.cpp batched/values_test.cpp)
+haarflow_cases(batched -O1 batched/calls_test.cpp batched/dense.cpp batched/dense_test.cpp batched/sampler_test.cpp
+  batched/steps_test.cpp batched/values_test.cpp)
 haarflow_cases(bounds -O1 bounds/chunk_test.cpp bounds/eigenvalues_test.cpp bounds/theorems_test.cpp)
 haarflow_cases(network -O1
   network/architecture_test.cpp network/draw_test.cpp network/forward_test.cpp network/gradients_test.cpp

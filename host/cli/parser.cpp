@@ -54,7 +54,11 @@ void read_word(const std::string& word, const std::string& flag, T& value) {
     value = parse_number<T>(word, flag);
   } else if constexpr (std::is_same_v<T, Group>) {
     const std::optional<Group> group = group_named(word);
-    if (!group) reject("{} is '{}', but must be orthogonal, unitary, special-orthogonal or permutation", flag, word);
+    if (!group)
+      reject(
+          "{} is '{}', but must be orthogonal, unitary, special-orthogonal or permutation; for haar also "
+          "special-unitary or symplectic",
+          flag, word);
     value = *group;
   } else if constexpr (std::is_same_v<T, Shard>) {
     const std::size_t slash = word.find('/');

@@ -5,12 +5,14 @@
 namespace haarflow {
 
 double OutputLayout::bytes() const {
-  double product = is_complex ? sizeof(Complex) : sizeof(double);
+  double product = (is_complex ? 2 : 1) * (is_single ? sizeof(float) : sizeof(double));
   for (const std::int64_t extent : shape) product *= static_cast<double>(extent);
   return product;
 }
 
-std::string OutputLayout::preamble() const { return npy_preamble(is_complex ? "c16" : "f8", shape); }
+std::string OutputLayout::preamble() const {
+  return npy_preamble(is_single ? (is_complex ? "c8" : "f4") : (is_complex ? "c16" : "f8"), shape);
+}
 
 ArrayWriter::ArrayWriter(const OutputLayout& layout, Array& array, const std::string& what) {
   check_fits_in_memory(layout.bytes(), what, "write to a file instead, or ask for less");

@@ -110,6 +110,7 @@ inline std::string npy_preamble(std::string_view type, std::span<const Index> sh
 struct OutputLayout {
   std::vector<std::int64_t> shape;
   bool is_complex = false;
+  bool is_single = false;  ///< Only in a file.
 
   /// As a double, because the product of a job's sizes may overflow.
   double bytes() const;

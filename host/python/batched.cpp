@@ -160,13 +160,27 @@ void fill_haar(Call& call, nb::handle rotations, const nb::dict& given) {
   const auto target = borrow_array<Target>(rotations);
   const auto options = options_of<HaarOptions>(given);
   const std::optional<void*> stream = stream_of(given);
+  const auto fill = [&]<class T>(T /*type*/) {
+    haar(call.device(), options, span_of<T>(target), stream, call.monitor());
+  };
   call.perform([&] {
-    if (options.group == Group::kUnitary) {
-      haar(call.device(), options, span_of<Complex>(target), stream, call.monitor());
-    } else {
-      haar(call.device(), options, span_of<double>(target), stream, call.monitor());
-    }
+    if (is_complex(options.group)) return options.float32 ? fill(std::complex<float>()) : fill(Complex());
+    options.float32 ? fill(0.0F) : fill(0.0);
   });
+}
+
+/// It keeps the GIL, as `samples` is Python's.
+nb::dict run_average(Call& call, nb::handle samples, const nb::dict& given) {
+  const auto values = [&](std::int64_t first, std::int64_t count) {
+    const auto array = nb::cast<nb::ndarray<const double, nb::c_contig, nb::device::cpu>>(samples(first, count));
+    return std::vector(array.data(), array.data() + array.size());
+  };
+  std::optional<Expectation> found;
+  call.perform([&] {
+    const nb::gil_scoped_acquire gil;
+    found = average(values, options_of<ExpectOptions>(given), call.monitor());
+  });
+  return dict_of(found->fields());
 }
 
 /// An array in the memory of the call's card, with `__dlpack__`.
@@ -197,6 +211,8 @@ nb::object allocate(Call& call, const nb::tuple& sizes, const char* type, int ca
 void bind_batched(nb::module_& module) {
   module.def("batched", batched, nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
   bind_with_call(module, "fill_haar", fill_haar);
+  bind_with_call(module, "average", run_average);
+  module.def("settled_seed", [](const nb::dict& given) { return argument<std::uint64_t>(given, "seed"); });
   bind_with_call(module, "allocate", allocate);
   module.def("describe_status", [](std::int32_t status) { return to_python(describe_status(status)); });
 }

@@ -115,7 +115,10 @@ void from_python(nb::handle given, const char* name, Group& value) {
   std::string word;
   from_python(given, name, word);
   const std::optional<Group> group = group_named(word);
-  if (!group) refuse(given, name, "'orthogonal', 'unitary', 'special-orthogonal' or 'permutation'");
+  if (!group)
+    refuse(given, name,
+           "'orthogonal', 'unitary', 'special-orthogonal' or 'permutation'; for haar also 'special-unitary' or "
+           "'symplectic'");
   value = *group;
 }
 

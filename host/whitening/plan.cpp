@@ -70,6 +70,9 @@ SweepPlan::SweepPlan(Inputs sweep_inputs, SweepOptions given, Shard shard, const
   const double stop = options.stop.value_or(defaults.stop);
   check_value(stop >= 0 && is_finite(stop), "⟨stop⟩", stop, "finite and not negative");
   options.stop = std::max(stop, kLowestStop);
+  if (!is_for_sweeps(options.group))
+    reject("⟨group⟩ {} is only for haar; a sweep takes orthogonal, unitary, special-orthogonal or permutation",
+           name_of(options.group));
   if (inputs.is_complex() && options.group != Group::kUnitary) {
     reject("the covariances are complex, which needs ⟨group⟩ unitary");
   }

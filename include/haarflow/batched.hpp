@@ -298,10 +298,15 @@ HAARFLOW_API void entropy_prox(Device& device, MatrixBatch<double> c, double gam
 HAARFLOW_API void entropy_prox(Device& device, MatrixBatch<float> c, double gamma, Output<float> results,
                                const BatchOptions& options = {}, const Monitor& monitor = {});
 
-/// The rotations of haar(device, options), which are complex just for Group::kUnitary. `stream` is as in BatchOptions.
+/// The rotations of haar(device, options), of the type that the group has, in either precision. `stream` is as in
+/// BatchOptions.
 HAARFLOW_API void haar(Device& device, const HaarOptions& options, Span<double> rotations,
                        std::optional<void*> stream = {}, const Monitor& monitor = {});
 HAARFLOW_API void haar(Device& device, const HaarOptions& options, Span<std::complex<double>> rotations,
+                       std::optional<void*> stream = {}, const Monitor& monitor = {});
+HAARFLOW_API void haar(Device& device, const HaarOptions& options, Span<float> rotations,
+                       std::optional<void*> stream = {}, const Monitor& monitor = {});
+HAARFLOW_API void haar(Device& device, const HaarOptions& options, Span<std::complex<float>> rotations,
                        std::optional<void*> stream = {}, const Monitor& monitor = {});
 
 /// Memory of the Device's card, for callers without the CUDA runtime. It may outlive the Device. Throws InvalidArgument

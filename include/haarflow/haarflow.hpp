@@ -10,6 +10,7 @@
 #include "haarflow/dataset.hpp"
 #include "haarflow/device.hpp"
 #include "haarflow/error.hpp"
+#include "haarflow/expect.hpp"
 #include "haarflow/flow.hpp"
 #include "haarflow/group.hpp"
 #include "haarflow/haar.hpp"

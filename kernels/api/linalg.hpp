@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/common/linalg/steps.hpp"
+#include "kernels/common/random.hpp"
 
 namespace haarflow {
 
@@ -32,6 +33,10 @@ class LinalgKernels {
   /// Runs the program for each item, and writes every status. Its scratch memory has a limit that the count of items
   /// does not change.
   virtual void run(ScalarType type, const linalg::Program& program, const linalg::Batch& batch) = 0;
+
+  /// Writes (count, 2 blocks): the normal numbers of the first Philox blocks behind each rotation of the range.
+  virtual void normals(std::uint64_t seed, RotationRange range, Index count, Index blocks, double* out) = 0;
+  virtual void narrow(const double* from, Index size, float* to) = 0;
 };
 
 }  // namespace haarflow

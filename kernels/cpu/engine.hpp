@@ -120,6 +120,8 @@ struct VectorCode {
   const TileKernels* flow;
   const RowKernels* vi;
   LaneRunner linalg;
+  /// As LinalgKernels::normals(), for up to `lanes` streams.
+  void (*normals)(std::uint64_t seed, std::span<const StreamId> ids, Index blocks, double* out);
   /// Counts to `rounds` in many lanes at once, by multiply-adds with `one`. Returns the sum of the counts.
   double (*multiply_add)(Index rounds, double one);
 };

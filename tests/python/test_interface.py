@@ -58,7 +58,7 @@ def test_every_flag_is_an_argument(name):
     arguments = set(parameters)
     if "options" in parameters:
         arguments |= set((flow.DataOptions if "flow" in name else haarflow.InputOptions).__annotations__)
-    flags = {flag.replace("-", "_") for flag in re.findall(r"^ +--([a-z-]+)", command(f"{name} --help"), re.M)}
+    flags = {flag.replace("-", "_") for flag in re.findall(r"^ +--([a-z0-9-]+)", command(f"{name} --help"), re.M)}
     no_use = {"bench": {"out", "force"}, "flow study": {"resume"}, "vi": {"seed"}}.get(name, set())
     assert "seed" in flags
     assert flags - arguments <= {"json", "quiet", "config", "help", "version", "no_transpose", "no_whiten"} | no_use
@@ -71,7 +71,9 @@ def test_the_stub_declares_what_the_extension_has():
 
 
 def test_the_manuals_examples_run():
-    manual = "".join((Path(__file__).parents[2] / "docs" / page).read_text() for page in ("python.md", "linalg.md"))
+    manual = "".join(
+        (Path(__file__).parents[2] / "docs" / page).read_text() for page in ("python.md", "linalg.md", "haar.md")
+    )
     examples = re.findall(r"^```python\n(.*?)^```", manual, re.M | re.S)
     assert len(examples) > 4
     python("\n".join(examples))

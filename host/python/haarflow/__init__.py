@@ -8,6 +8,7 @@ These work on batches of matrices, with the signatures of NumPy or SciPy where t
     `eigh`, `eigenvalues` or `eigvalsh`, `sqrtm`, `invsqrtm`, `logm`, `expm`, `powm`;
     `cholesky`, `logdet`, `schur_complement`, `whiten`, `non_standardness`, `clamp_singular_values`, `entropy_prox`.
 `black_box_vi` fits a Gaussian or a Student-t to a density of your own.
+`expect` averages a function of your own over random rotations.
 `trace_whitening` measures the non-Standardness after each layer of a model of your own.
 
 Arguments that the functions share:
@@ -29,7 +30,6 @@ from ._batched import (
     clamp_singular_values,
     describe_status,
     entropy_prox,
-    haar,
     logdet,
     non_standardness,
     schur_complement,
@@ -39,6 +39,7 @@ from ._batched import (
 from ._black_box import BlackBoxResult, black_box_vi
 from ._call import Progress
 from ._errors import Error, HaarflowWarning, InvalidArgument, LinAlgError, RuntimeFailure
+from ._haar import Expectation, expect, haar
 from ._inputs import InputOptions
 from ._linalg import (
     EighResult,
@@ -83,6 +84,7 @@ __all__ = [
     "DeviceInfo",
     "EighResult",
     "Error",
+    "Expectation",
     "HaarflowWarning",
     "InputOptions",
     "InvalidArgument",
@@ -111,6 +113,7 @@ __all__ = [
     "eigh",
     "eigvalsh",
     "entropy_prox",
+    "expect",
     "expm",
     "flow",
     "haar",

@@ -1,4 +1,4 @@
-"""The batched operations of whitening and of variational inference, each item's status, and random rotations."""
+"""The batched operations of whitening and of variational inference, and each item's status."""
 
 from __future__ import annotations
 
@@ -6,12 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _core
-from ._arrays import mapped, required, whole_number
-from ._call import Call, Callback
-from ._errors import InvalidArgument
-from ._inputs import PathLike
+from ._arrays import required, whole_number
+from ._call import Callback
 from ._operation import Array, Statuses, apply, batched
-from ._places import place_of
 
 
 @batched
@@ -134,42 +131,3 @@ def status(a: Array, *arguments: Any, of: Callable[..., Any] = logdet, **options
 def describe_status(status: int) -> str:
     """One entry of `status` in words, such as "is not positive definite: pivot 2 is not positive"."""
     return _core.describe_status(whole_number("status", status, -7, 8192))
-
-
-def haar(
-    dim: int = 48,
-    count: int = 1,
-    *,
-    layers: int | None = None,
-    group: str = "orthogonal",
-    seed: int | None = 0,
-    like: Any = None,
-    out: PathLike | None = None,
-    force: bool = False,
-    backend: str = "auto",
-    threads: int = 0,
-    progress: Callback | None = None,
-) -> Any:
-    """The rotations that `sweep` draws from this seed: shape (count, dim, dim), or (layers, count, dim, dim).
-
-    Args:
-        group: "orthogonal", "unitary", "special-orthogonal" or "permutation". Only "unitary" is complex.
-        like: A PyTorch, CuPy or JAX array. The result is of its kind and on its device, instead of NumPy's.
-        out: A .npy file. The rotations are streamed into it, and the result is mapped from it.
-    """
-    given = dict(locals())
-    if out is not None:
-        if like is not None:
-            raise InvalidArgument("`like` keeps the rotations on a device and `out` puts them in a file; give one")
-        with Call(given) as call:
-            _core.haar(call, given)
-        return mapped(out)
-
-    shape: tuple[int, ...] = (whole_number("count", count, 0, 2**62), *2 * (whole_number("dim", dim, 2, 8192),))
-    if layers is not None:
-        shape = (whole_number("layers", layers, 1, 100_000), *shape)
-    place = place_of("like", like)
-    with place.entered(), Call({**given, "backend": place.backend(backend)}) as call:
-        rotations = place.empty(call, shape, "complex128" if group == "unitary" else "float64")
-        _core.fill_haar(call, place.export(rotations), {**given, "stream": place.stream})
-        return place.result(rotations)

@@ -142,6 +142,11 @@ HAARFLOW_HD void evaluate(Item<Scalar> item, const Shortfalls& step) {
 }
 
 template <class Scalar>
+HAARFLOW_HD void evaluate(Item<Scalar> item, const Signs& step) {
+  for (int i = 0; i < step.signs.size; ++i) item.at(step.signs, i) = *item.cell(step.diagonal, i) < 0 ? -1 : 1;
+}
+
+template <class Scalar>
 HAARFLOW_HD void evaluate(Item<Scalar> item, const Proximal& step) {
   for (int i = 0; i < step.diagonal.rows; ++i) {
     Scalar& x = *item.cell(step.diagonal, i);

@@ -165,6 +165,11 @@ struct Shortfalls {
   double floor;
   Reals values;
 };
+/// 1 or -1, of the real parts.
+struct Signs {
+  Block diagonal;
+  Reals signs;
+};
 struct Proximal {
   double gamma;
   Block diagonal;
@@ -261,7 +266,7 @@ class OneOf {
 
 using Step = OneOf<Read, Write, WriteReals, Check, CheckHermitian, Cholesky, Eliminate, Substitute, Mirror, Fill, Copy,
                    Normalize, Rescale, ScaleColumns, UnitDiagonal, ColumnSquares, Determinant, NonStandardness,
-                   ApplyFunction, InvertValues, Shortfalls, Proximal, Multiply, Qr, FormQ, Eigh, Svd>;
+                   ApplyFunction, InvertValues, Shortfalls, Signs, Proximal, Multiply, Qr, FormQ, Eigh, Svd>;
 
 template <class Kind>
 concept TransferStep = std::is_same_v<Kind, Read> || std::is_same_v<Kind, Write> || std::is_same_v<Kind, WriteReals>;

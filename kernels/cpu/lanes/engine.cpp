@@ -162,6 +162,17 @@ const TileKernels* tile_kernels();  // In flow/tiles.cpp.
 const RowKernels* row_kernels();    // In vi/rows.cpp.
 LaneRunner lane_runner();           // In linalg/lanes.cpp.
 
+void normals(std::uint64_t seed, std::span<const StreamId> ids, Index blocks, double* out) {
+  constexpr Index kAtOnce = 16 * kBlocks;
+  Cell<Complex> pairs[kAtOnce];
+  const Members<Complex> members = members_of(reinterpret_cast<Complex*>(out), blocks, std::ssize(ids));
+  for (Index first = 0; first < blocks; first += kAtOnce) {
+    const Index count = std::min(kAtOnce, blocks - first);
+    draw_pairs(seed, counters_of(Purpose::kRotation, ids, first), count, pairs);
+    write_entries(pairs, 1, members, first, count);
+  }
+}
+
 double multiply_add(Index rounds, double one) {
   constexpr int kChains = 12;  // More than the latency times the ports of any core, and they fit 16 registers.
   const Vec unit = load(one);
@@ -187,6 +198,7 @@ VectorCode vector_code() {
           tile_kernels(),
           row_kernels(),
           lane_runner(),
+          normals,
           multiply_add};
 }
 

@@ -62,7 +62,26 @@ __global__ void scale_rows_kernel(Index elements, Index dim, const T* matrices, 
   for (Index n = first_element(); n < elements; n += element_step()) out[n] = matrices[n] * phases[n / dim];
 }
 
+// One thread for each Philox block, which is a complex entry of one long row.
+__global__ void normals_kernel(Index elements, std::uint64_t seed, RotationRange range, Index blocks, Complex* out) {
+  for (Index n = first_element(); n < elements; n += element_step())
+    draw_normals(seed, range.id(n / blocks), static_cast<int>(n % blocks), static_cast<int>(blocks),
+                 out + n / blocks * blocks, 0);
+}
+
+__global__ void narrow_kernel(Index elements, const double* from, float* to) {
+  for (Index n = first_element(); n < elements; n += element_step()) to[n] = static_cast<float>(from[n]);
+}
+
 }  // namespace
+
+void queue_normals(Card& card, std::uint64_t seed, RotationRange range, Index count, Index blocks, double* out) {
+  launch_elementwise(card, normals_kernel, count * blocks, seed, range, blocks, reinterpret_cast<Complex*>(out));
+}
+
+void queue_narrowing(Card& card, const double* from, Index size, float* to) {
+  launch_elementwise(card, narrow_kernel, size, from, to);
+}
 
 template <class T>
 bool haar_fits(const Card& card, Group group, Index dim) {

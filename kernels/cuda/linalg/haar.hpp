@@ -17,6 +17,10 @@ struct Draw {
   HAARFLOW_HD StreamId id(Index n) const { return range.id(items != nullptr ? items[n] : first_item + n); }
 };
 
+/// The like-named functions of LinalgKernels.
+void queue_normals(Card& card, std::uint64_t seed, RotationRange range, Index count, Index blocks, double* out);
+void queue_narrowing(Card& card, const double* from, Index size, float* to);
+
 /// Whether haar_on_chip() serves. Permutations need no factorisation, so they always fit.
 template <class T>
 bool haar_fits(const Card& card, Group group, Index dim);

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "kernels/cuda/libraries.hpp"
+#include "kernels/cuda/linalg/haar.hpp"
 #include "kernels/cuda/linalg/library_batch.hpp"
 #include "kernels/cuda/status.hpp"
 
@@ -193,6 +194,11 @@ class Linalg final : public LinalgKernels {
              : run_with_libraries(items, program, batch);
     }
   }
+
+  void normals(std::uint64_t seed, RotationRange range, Index count, Index blocks, double* out) override {
+    queue_normals(card_, seed, range, count, blocks, out);
+  }
+  void narrow(const double* from, Index size, float* to) override { queue_narrowing(card_, from, size, to); }
 
  private:
   static constexpr int kLargestOwn = 128;
