@@ -7,7 +7,8 @@ haarflow_component(cpu
   ALONE cpu/lanes/engine.cpp cpu/linalg/lanes.cpp cpu/flow/coupling.cpp cpu/flow/tiles.cpp cpu/vi/rows.cpp # Highway includes each again.
   SOURCES cpu/backend.cpp cpu/linalg/linalg.cpp cpu/whitening/chunk.cpp cpu/large_engine.cpp cpu/flow/flow.cpp cpu/linalg/projection.cpp
           cpu/flow/team.cpp cpu/vi/vi.cpp
-  LIBRARIES hwy::hwy)
+  LIBRARIES hwy::hwy PkgConfig::OpenBLAS)
+target_include_directories(haarflow_cpu SYSTEM PRIVATE ${HAARFLOW_LAPACK_INCLUDE_DIR})
 # g++ 12 vectorises a sum over the parts of complex numbers wrongly, if the imaginary part comes first. The loops of this
 # file gain nothing from vectors.
 target_sources(haarflow_cpu PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/cpu/linalg/lapack.cpp)

@@ -61,7 +61,7 @@ def haar(
     )
     place = place_of("like", like)
     with place.entered(), Call({**given, "backend": place.backend(backend)}) as call:
-        rotations = place.empty(call, shape, types[float32 is True or float32 is np.True_])
+        rotations = place.empty(call, shape, types[bool(float32)])
         _core.fill_haar(call, place.export(rotations), {**given, "stream": place.stream})
         return place.result(rotations)
 
