@@ -28,7 +28,12 @@ for dim in (8, 200):  # The larger goes to OpenBLAS.
     np.testing.assert_allclose(ours, factor, atol=1e-10)
     digest.update(ours.tobytes() + haarflow.eigenvalues(a, backend="cpu").tobytes())
 
-# A global definition would take the place of another package's own.
+# A global definition would take the place of another package's own. Those of conda's BLAS are global, so ours are
+# known by their addresses.
 for symbol in ("cblas_dgemm", "dpotrf_", "openblas_set_num_threads"):
-    assert not hasattr(ctypes.CDLL(None), symbol), f"{symbol} is global"
+    own, seen = (
+        ctypes.cast(getattr(ctypes.CDLL(library), symbol, None), ctypes.c_void_p).value
+        for library in (haarflow._core.__file__, None)
+    )
+    assert own not in (None, seen), f"our {symbol} is missing or global"
 print(digest.hexdigest())

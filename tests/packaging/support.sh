@@ -6,8 +6,12 @@ fail() {
   exit 1
 }
 
-# refuse MESSAGE COMMAND...: fails if the command, such as a grep, succeeds.
-refuse() { if "${@:2}"; then fail "$1"; fi; }
+# refuse MESSAGE COMMAND...: the command, such as a grep, must end with status 1. A higher one is its own fault.
+refuse() {
+  local status=0
+  "${@:2}" || status=$?
+  ((status == 1)) || fail "$1 (status $status)"
+}
 
 # expect_paper_sweep COMMAND...: run with nothing of this environment, it prints these rows of the README's table. They
 # hold layer, count, mean S and mean ratio.
@@ -23,7 +27,7 @@ expect_paper_sweep() {
 expect_self_contained() {
   local needs
   needs=$(LC_ALL=C readelf -d "$@")
-  refuse "a search path is not relative" grep -E 'R(UN)?PATH.*[[:][^$]' <<<"${needs//path: /}"
+  refuse "a search path is not relative" grep -E 'R(UN)?PATH.*(\[|:)[^$]' <<<"${needs//path: /}"
   refuse "CUDA is needed to start" grep -E 'NEEDED.*\[lib(cu|nv)' <<<"$needs"
 }
 
