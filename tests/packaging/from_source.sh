@@ -62,25 +62,29 @@ pip_build() {
     venv/bin/pip "$@" --no-cache-dir --config-settings build-dir=build
 }
 
+# expect_python_package [FIND-TEST...]: the tests narrow the files that must be self-contained.
 expect_python_package() {
   local files
-  mapfile -t files < <(find venv/lib -path '*/site-packages/haarflow/*' -type f \( -name '*.so*' -o -name haarflow \))
+  mapfile -t files < <(find venv/lib -path '*/site-packages/haarflow/*' -type f "$@" \( -name '*.so*' -o -name haarflow \))
   expect_self_contained "${files[@]}"
   expect_paper_sweep venv/bin/haarflow sweep --no-bounds --no-figures
   expect_paper_sweep venv/bin/python -I "$tests/sweep.py"
 }
+
+# Built from source, the MPI plugin keeps the folder of this machine's MPI, which on a cluster is no standard one.
+expect_built_package() { expect_python_package ! -name libhaarflow_mpi.so; }
 
 check_wheel() {
   git clone -q "$(repository)" source
   pip_build wheel ./source --no-deps --wheel-dir wheels
   rm -rf source
   venv/bin/pip install wheels/*.whl
-  expect_python_package
+  expect_built_package
 }
 
 check_pip_git() {
   local url
   url=git+file://$(repository)
   pip_build install "$url"
-  expect_python_package
+  expect_built_package
 }
