@@ -29,6 +29,9 @@ class Framework(Protocol):
 
 def apply(framework: Framework, operation: str, arrays: Sequence[Array], options: Options) -> list[Array]:
     """Leaves the promotion and the broadcast to the framework, so that a rule meets one type and one batch."""
+    options = dict(options)
+    if operation in FUNCTIONS:
+        options["with_eigh"] = True
     items, shapes = stacks_of(operation, [tuple(array.shape) for array in arrays])
     same, _ = settle_types([framework.type_name(array) for array in arrays], shapes[0][-1], options)
     inputs = [

@@ -107,20 +107,22 @@ def expect(
         raise InvalidArgument("`f` must be a function of a batch of rotations")
     drawn = {name: given[name] for name in ("group", "columns", "float32", "like", "backend", "threads")}
     drawn["seed"] = _core.settled_seed(given)
-    kinds: list[tuple[tuple[int, ...], bool]] = []
+    kind: tuple[tuple[int, ...], type] | None = None  # The shape and the type of a sample's values.
 
     def samples(first: int, size: int) -> Floats:
+        nonlocal kind
         values = on_host("f", f(haar(dim, size, first=first, **drawn)))
         if values.shape[:1] != (size,) or values.size == 0:
             raise InvalidArgument(f"`f` gave shape {values.shape} for {size} rotations, but must give values for each")
-        kinds.append((values.shape[1:], values.dtype.kind == "c"))
-        del kinds[1:-1]
-        if kinds[0] != kinds[-1]:
+        seen = values.shape[1:], complex if values.dtype.kind == "c" else float
+        kind = kind or seen
+        if seen != kind:
             raise InvalidArgument(f"`f` changed the shape or the type of its values at sample {first}")
-        return np.ascontiguousarray(values, complex if kinds[0][1] else float).view(float).ravel()
+        return np.ascontiguousarray(values, kind[1]).view(float).ravel()
 
     with Call({"progress": progress}) as call:
         found = _core.average(call, samples, given)
-    shape, is_complex = kinds[0]
-    mean, se = (found[name].view(complex if is_complex else float).reshape(shape)[()] for name in ("mean", "se"))
+    assert kind is not None
+    shape, dtype = kind
+    mean, se = (found[name].view(dtype).reshape(shape)[()] for name in ("mean", "se"))
     return Expectation(mean, se, found["count"])

@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _derivatives
 from ._arrays import on_host
-from ._operation import FUNCTIONS, Array, Options, Shape, outputs_of, run
+from ._operation import Array, Options, Shape, outputs_of, run
 
 
 def _compute(operation: str, inputs: Sequence[Array], options: Options) -> list[Array]:
@@ -67,6 +67,4 @@ def apply(operation: str, arrays: Sequence[Array], options: Options) -> list[Arr
     given = [
         x if isinstance(x, jax.Array) else jnp.asarray(on_host(name, x)) for name, x in zip("ab", arrays, strict=False)
     ]
-    return _derivatives.apply(
-        _Jax(), operation, given, options | ({"with_eigh": True} if operation in FUNCTIONS else {})
-    )
+    return _derivatives.apply(_Jax(), operation, given, options)

@@ -15,7 +15,7 @@ from . import _derivatives
 from ._arrays import check_dense, on_host
 from ._call import Callback
 from ._errors import InvalidArgument
-from ._operation import FUNCTIONS, Array, Options, Shape, outputs_of, run
+from ._operation import Array, Options, Shape, outputs_of, run
 
 # An operator's arguments are plain data, so the callback goes around it.
 _progress: contextvars.ContextVar[Callback | None] = contextvars.ContextVar("progress", default=None)
@@ -144,13 +144,10 @@ def _point(ctx: Any, saved: Sequence[Array]) -> _derivatives.Point:
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def _apply(operation: str, tensors: list[Array], options: Options) -> list[Array]:
     """torch.compile traces what this does to tensors, and not its Python."""
-    options = dict(options)
     for name, tensor in zip("ab", tensors, strict=False):
         check_dense(name, tensor)
     if tensors[0].device != tensors[-1].device:
         raise InvalidArgument(f"`a` is on {tensors[0].device} and `b` on {tensors[-1].device}; move one to the other")
-    if operation in FUNCTIONS:
-        options["with_eigh"] = True
     return _derivatives.apply(_Torch(), operation, tensors, options)
 
 
