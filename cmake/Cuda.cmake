@@ -76,4 +76,6 @@ set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
 # haarflow_flags asks nvcc for C++20. Left unset, these follow C++'s, and CMake 3.25 stops for want of the flag.
 set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_CUDA_STANDARD_REQUIRED OFF)
+set(HAARFLOW_CUDA_TOOLKIT ${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT} CACHE INTERNAL
+  "For the scripts: nvcc's own path does not tell, as it may be that of a wrapper")
 set(HAARFLOW_HAS_CUDA ON CACHE INTERNAL "Whether the CUDA back end is built")

@@ -46,8 +46,11 @@ install_packages() {
     apt-get install -o DPkg::Lock::Timeout=300 -y -qq --no-install-recommends "${missing[@]}" </dev/null >&2
 }
 
+# cached NAME: the value that CMake has for it in build/.
+cached() { sed -n "s/^$1:[A-Z]*=//p" "$root/build/CMakeCache.txt"; }
+
 # Whether build/ has the CUDA back end.
-has_cuda() { grep -qx 'HAARFLOW_HAS_CUDA:INTERNAL=ON' "$root/build/CMakeCache.txt"; }
+has_cuda() { [[ $(cached HAARFLOW_HAS_CUDA) == ON ]]; }
 
 # build FOLDER TARGET [CMAKE-OPTION...]: configures if that is needed, and builds. Silent if there is nothing to do.
 build() {

@@ -1,4 +1,4 @@
-"""Usage: tidy.py CLANG-TIDY FILE...
+"""Usage: CUDA_HOME=FOLDER tidy.py CLANG-TIDY FILE...
 
 The part of scripts/lint that runs clang-tidy, from the root. It checks each unit of the build that holds one of the
 files. A unit's sources are joined into one text, so that its headers are parsed once, and the checks that look only at
@@ -10,7 +10,6 @@ import json
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -32,7 +31,7 @@ def flags_of(entry: dict[str, str]) -> list[str]:
         return [
             word for word in words[: words.index("-o")] if word not in ("-fcx-limited-range", "-Wno-subobject-linkage")
         ]
-    toolkit = Path(shutil.which("nvcc") or "nvcc").resolve().parent.parent
+    toolkit = os.environ["CUDA_HOME"]
     return [
         *f"-x cuda --cuda-path={toolkit} --cuda-host-only --cuda-gpu-arch=sm_80 -nocudalib -std=c++20".split(),
         *("-Wall", "-Wextra", "-Wno-unknown-cuda-version"),
