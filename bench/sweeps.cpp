@@ -1,4 +1,4 @@
-// sweep(), called as a library: sweep/O48/shared/no_bounds and its kin.
+// sweep(), called as a library: sweep/O48/shared/no_bounds, precision/paper/bounds, and their kin.
 #include <cmath>
 
 #include "bench/bench.hpp"
@@ -73,9 +73,53 @@ void add_sweep(Index dim, const SweepOptions& options) {
       });
 }
 
+/// The time in which grouped trajectories reach a standard error, beside that of another sweep. If that has no target,
+/// its own error is the one to reach.
+void add_precision(const std::string& name, const FamilyOptions& families, const SweepOptions& other) {
+  const auto body = [=](benchmark::State& state) {
+    const Inputs inputs = Inputs::families(families);
+    // A stopping point is a matter of chance, so each run sums over several seeds.
+    constexpr int kSeeds = 4;
+    double seconds[2] = {};
+    double trajectories[2] = {};
+    sweep(device(), inputs, {.target_se = 1});  // The checks at first use.
+    for ([[maybe_unused]] auto iteration : state) {
+      for (SweepOptions options = other; options.seed < kSeeds; ++options.seed) {
+        const SweepResult theirs = sweep(device(), inputs, options);
+        const SweepResult ours = sweep(device(), inputs,
+                                       {.seed = options.seed,
+                                        .no_bounds = other.no_bounds,
+                                        .target_se = other.target_se.value_or(theirs.largest_se)});
+        const double gap = ours.layers[8].ratio.mean - theirs.layers[8].ratio.mean;
+        require(ours.target_met == true && std::abs(gap) < 6 * std::hypot(ours.largest_se, theirs.largest_se),
+                "a mean ratio");
+        for (int side = 0; const SweepResult* result : {&ours, &theirs}) {
+          seconds[side] += result->seconds / kSeeds;
+          trajectories[side++] += static_cast<double>(result->layers[0].count) / kSeeds;
+        }
+      }
+    }
+    state.counters["seconds"] = seconds[0];
+    state.counters["other_seconds"] = seconds[1];
+    state.counters["times_sooner"] = seconds[1] / seconds[0];
+    state.counters["trajectories"] = trajectories[0];
+    state.counters["other_trajectories"] = trajectories[1];
+  };
+  repeat(benchmark::RegisterBenchmark(("precision/" + name).c_str(), body));
+}
+
 }  // namespace
 
 void add_sweeps() {
+  add_precision("paper/bounds", {}, {});
+  add_precision("paper/no_bounds", {}, {.no_bounds = true});
+  for (const Index dim : {6, 16, 48}) {
+    for (const bool no_bounds : {false, true}) {
+      add_precision(fmt::format("O{}/one_input/{}bounds", dim, no_bounds ? "no_" : ""),
+                    {.family = {"log-uniform"}, .dim = dim, .vary = 1},
+                    {.independent = true, .no_bounds = no_bounds, .target_se = dim == 48 ? 4e-4 : 5e-4});
+    }
+  }
   for (const Group group : {Group::kOrthogonal, Group::kUnitary}) {
     for (const bool independent : {false, true}) {
       for (const bool no_bounds : {true, false}) {

@@ -11,10 +11,10 @@ haarflow_layer(data inputs covariance.cpp inputs.cpp rotations.cpp sample_covari
 haarflow_layer(data dataset dataset.cpp dataset_reader.cpp download.cpp)
 haarflow_layer(run run folder.cpp job.cpp record.cpp saved.cpp LIBRARIES FastFloat::fast_float nlohmann_json::nlohmann_json)
 haarflow_layer(linalg linalg arrays.cpp call.cpp expect.cpp haar.cpp operations.cpp programs.cpp sampler.cpp)
-haarflow_layer(whitening driver driver.cpp plan.cpp statistics.cpp tally.cpp)
+haarflow_layer(whitening driver distribution.cpp driver.cpp plan.cpp statistics.cpp tally.cpp target.cpp)
 haarflow_layer(whitening whitening
-  analysis.cpp analysis_export.cpp bench.cpp bounds.cpp scan.cpp sweep_checkpoint.cpp sweep_folder.cpp sweep_job.cpp
-  sweep_ranks.cpp sweep_tables.cpp)
+  analysis.cpp analysis_export.cpp bench.cpp bounds.cpp grid.cpp scan.cpp sweep_arrays.cpp sweep_checkpoint.cpp
+  sweep_folder.cpp sweep_job.cpp sweep_ranks.cpp sweep_tables.cpp)
 haarflow_layer(flow flow
   architecture.cpp checkpoint.cpp comparison.cpp evaluate.cpp linear.cpp model.cpp network.cpp optimizer.cpp plan.cpp
   resident_data.cpp sample.cpp study_job.cpp study_networks.cpp study_plan.cpp study_ranks.cpp table_file.cpp
@@ -23,8 +23,8 @@ haarflow_layer(flow table_model column_map.cpp mixture.cpp mixture_fit.cpp table
 haarflow_layer(vi regression regression.cpp)
 haarflow_layer(vi vi black_box.cpp black_box_mode.cpp black_box_target.cpp descents.cpp model.cpp optimum.cpp predict.cpp)
 haarflow_layer(report report
-  analyze_page.cpp gnuplot.cpp html.cpp layout.cpp plot_script.cpp report.cpp scan_page.cpp study_page.cpp sweep_page.cpp
-  train_page.cpp vi_page.cpp
+  analyze_page.cpp distribution_figures.cpp gnuplot.cpp grid_page.cpp html.cpp layout.cpp plot_script.cpp report.cpp
+  scan_page.cpp study_page.cpp sweep_page.cpp train_page.cpp vi_page.cpp
   LIBRARIES OpenSSL::Crypto)
 target_compile_options(haarflow_report PRIVATE $<$<CONFIG:Release>:-O1>) # Nothing there is hot, and it builds sooner.
 

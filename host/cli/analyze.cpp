@@ -37,7 +37,7 @@ std::string simulated(const Analysis& analysis) {
 std::string guaranteed(const Analysis& analysis) {
   const double exponent = analysis.blocks.guaranteed_log10;
   if (analysis.blocks.median == 0) return "";
-  if (std::isnan(exponent)) return " Theorem 3 gives no guarantee for permutations.";
+  if (std::isnan(exponent)) return " Theorem 3 gives no guarantee for these blocks.";
   return fmt::format(" Theorem 3, which knows only S and the dimension, guarantees it on average after {}.",
                      exponent < 6 ? counted(std::llround(std::pow(10, exponent)), "block")
                                   : "about " + format_power_of_ten(exponent) + " blocks");
@@ -82,10 +82,14 @@ std::string depth_table(const Analysis& analysis) {
 
 std::string meaning(const AnalyzeOptions& options) {
   return fmt::format(
-      "The count is for the mean and the covariance only, and for blocks of a random {} and the best linear "
-      "coupling. One fixed whitening layer would settle the same. It does not tell the non-Gaussian part of a "
-      "flow's loss, which may need many more blocks.",
-      options.group == Group::kPermutation ? "permutation" : "rotation");
+      "The count is for the mean and the covariance only, and for blocks of a random {}{} and {}. One fixed "
+      "whitening layer would settle the same. It does not tell the non-Gaussian part of a flow's loss, which may need "
+      "many more blocks.",
+      is_structured(options.group)  ? fmt::format("{} rotation", name_of(options.group))
+      : is_isotropic(options.group) ? "rotation"
+                                    : "permutation",
+      options.best_of > 1 ? fmt::format(", the best of {},", *options.best_of) : "",
+      options.active == 0 ? "a scale for each coordinate" : "the best linear coupling");
 }
 
 }  // namespace

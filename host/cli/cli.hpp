@@ -143,6 +143,7 @@ struct InputArguments {
   FamilyOptions families;
   FileOptions file;
   std::filesystem::path spectra, covariance, data;
+  std::optional<std::vector<std::int64_t>> dims;  ///< If it is set, --dim is a list, and load() takes its first.
 };
 
 /// Strict JSON even if a path is not UTF-8.

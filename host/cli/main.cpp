@@ -75,7 +75,7 @@ constexpr std::array kCommands = {
             "--data gzip.zip --schedule thirds --steps 1024"},
     Command{"vi", vi_command, "Fit a Bayesian regression by naive, projected and proximal variational inference",
             "--data ionosphere.csv --response 35 --model logistic --positive g"},
-    Command{"merge", merge_command, "Join the shards of a sweep or a study into one run folder",
+    Command{"merge", merge_command, "Join the shards of a sweep, a grid or a study into one run folder",
             "shards/* --out runs/whole"},
     Command{"report", report_command, "Draw the figures and report.html of a run folder again", "runs/paper",
             "Not used: the report goes into DIR"},

@@ -36,7 +36,8 @@ Number parse_number(std::string_view word, std::string_view option) {
 void add_range(std::string_view word, const std::string& flag, std::vector<std::int64_t>& values) {
   constexpr std::int64_t kLongest = 100'000;
   const std::size_t dash = word.find('-', 1);
-  if (dash == std::string_view::npos) return values.push_back(parse_number<std::int64_t>(word, flag));
+  if (dash == std::string_view::npos || parse_whole_word<double>(word))
+    return values.push_back(parse_number<std::int64_t>(word, flag));
   const auto first = parse_whole_word<std::int64_t>(word.substr(0, dash));
   const auto last = parse_whole_word<std::int64_t>(word.substr(dash + 1));
   if (!first || !last || *first < 0 || *first > *last || *last > kLongest) {
@@ -55,10 +56,7 @@ void read_word(const std::string& word, const std::string& flag, T& value) {
   } else if constexpr (std::is_same_v<T, Group>) {
     const std::optional<Group> group = group_named(word);
     if (!group)
-      reject(
-          "{} is '{}', but must be orthogonal, unitary, special-orthogonal or permutation; for haar also "
-          "special-unitary or symplectic",
-          flag, word);
+      reject("{} is '{}', but must be {}; for haar also special-unitary or symplectic", flag, word, kSweepGroups);
     value = *group;
   } else if constexpr (std::is_same_v<T, Shard>) {
     const std::size_t slash = word.find('/');
@@ -68,8 +66,8 @@ void read_word(const std::string& word, const std::string& flag, T& value) {
     value = {*index, *count};
   } else if constexpr (std::is_same_v<T, std::vector<std::int64_t>>) {
     add_range(word, flag, value);
-  } else if constexpr (std::is_same_v<T, std::vector<double>>) {
-    value.push_back(parse_number<double>(word, flag));
+  } else if constexpr (std::is_same_v<T, std::vector<double>> || std::is_same_v<T, std::vector<Group>>) {
+    read_word(word, flag, value.emplace_back());
   } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
     value.push_back(word);
   } else if constexpr (!std::is_same_v<T, Array>) {

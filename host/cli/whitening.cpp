@@ -44,10 +44,16 @@ std::string layer_table(const SweepResult& result) {
 
 std::string sweep_summary(const SweepResult& result, const Inputs& inputs, const SweepOptions& options,
                           const Console& console) {
-  const std::int64_t trajectories = result.layers.front().count;
+  std::string kind = options.replay ? "replayed" : name_of(options.group);
+  if (options.best_of > 1) kind += fmt::format(", best of {}", *options.best_of);
+  if (result.group_size > 1 && result.group_size != inputs.count())
+    kind += fmt::format(", in groups of {}", result.group_size);
   std::string text = fmt::format("inputs: {}, rotations: {} ({}), dimension: {}\n\n{}\n", inputs.count(),
-                                 trajectories / inputs.count(), options.replay ? "replayed" : name_of(options.group),
-                                 inputs.dim(), layer_table(result));
+                                 result.rotations, kind, inputs.dim(), layer_table(result));
+  if (result.target_met) {
+    text += fmt::format("The target is {}: the largest standard error is {:.3g}, of the layers that a tenth took.\n",
+                        *result.target_met ? "met" : "missed", result.largest_se);
+  }
   if (result.steps == 0 && result.failed == 0) {
     text += "Every input is at or below --stop already.\n";
   } else if (!std::isnan(result.limiting_ratio)) {
@@ -55,6 +61,25 @@ std::string sweep_summary(const SweepResult& result, const Inputs& inputs, const
   }
   const std::string rate = format_rate(static_cast<double>(result.steps) / result.seconds) + " steps/s, ";
   return text + fmt::format("{} steps in {}", result.steps, console.took(result.seconds, rate));
+}
+
+/// A row for each combination, at the last layer that it reached.
+std::string grid_summary(const std::vector<GridCell>& cells, const Console& console) {
+  if (cells[0].result.layers[0].count == 0) return "This is an empty shard.\n";
+  constexpr auto kRow = "{:>5} {:>6}  {:<18} {:>7} {:>9} {:>11} {:>7} {:>6} {:>10}\n";
+  std::string text =
+      fmt::format(kRow, "dim", "active", "group", "best of", "rotations", "first ratio", "+/-", "layers", "mean S");
+  double seconds = 0;
+  for (const auto& [dim, active, group, best_of, result] : cells) {
+    std::size_t last = result.layers.size() - 1;
+    while (result.layers[last].count == 0) --last;
+    text += fmt::format(kRow, dim, active, name_of(group), best_of, result.rotations,
+                        format_fixed(result.layers[1].ratio.mean, 4), format_fixed(result.layers[1].ratio_se, 4), last,
+                        fmt::format("{:.3e}", result.layers[last].s.mean));
+    seconds += result.seconds;
+  }
+  return text + fmt::format("\ngrid.csv has every layer.\n{} in {}", counted(std::ssize(cells), "sweep"),
+                            console.took(seconds));
 }
 
 /// Of many inputs it shows some at even distances, from the first to the last.
@@ -100,7 +125,9 @@ std::string scan_table(const std::vector<ScanRow>& rows, std::int64_t scales) {
 
 void InputArguments::add_to(Parser& parser, const std::string& families_heading) {
   const std::string heading = "Input: one file (text, .npy or IDX; gzipped or not; - is standard input)";
-  parser.add(families_heading, families.fields());
+  Fields fields = families.fields();
+  if (dims) *std::ranges::find(fields, "dim", &Field::name) = {"dim", &*dims, "The dimension D, from 2 to 8192 [48]"};
+  parser.add(families_heading, fields);
   parser.add(heading, {{"spectra", &spectra, "One spectrum a row; a single column is one spectrum"},
                        {"covariance", &covariance, "One D x D matrix, or shape (N, D, D)"},
                        {"data", &data, "One sample a row; further axes are flattened"}});
@@ -122,6 +149,7 @@ std::pair<Device&, Inputs> InputArguments::load(const Parser& parser, Console& c
   if (world() != nullptr && (spectra == "-" || covariance == "-" || data == "-")) {
     reject("only rank 0 has standard input, and each rank must read the input; give a file");
   }
+  if (dims && !dims->empty()) families.dim = dims->front();
   Device& device = console.open_device();
   if (!spectra.empty()) return {device, Inputs::read_spectra(spectra, file, console.monitor())};
   if (!covariance.empty()) return {device, Inputs::read_covariances(covariance, file, console.monitor())};
@@ -133,8 +161,11 @@ std::string sweep_command(Parser& parser, Console& console) {
   SweepOptions options;
   JobOptions job = {.ranks = world()};
   std::filesystem::path replay;
+  GridOptions grid;
+  std::vector<std::int64_t>& dims = input.dims.emplace();
   input.add_to(parser);
-  parser.add("Trajectories", options.fields());
+  parser.add("Blocks; a list here or for --dim runs each combination", grid.fields());
+  parser.add("Trajectories", without(options.fields(), {"active", "group", "best_of"}));
   parser.add("Trajectories", {{"rotation_file", &replay, "Replay rotations of shape (layers, rotations, D, D)"}});
   parser.add("Long runs; under mpirun the ranks share the work", job.fields());
   parser.parse();
@@ -146,6 +177,19 @@ std::string sweep_command(Parser& parser, Console& console) {
                                    console.output.out);
   const std::pair<Device&, Inputs> loaded = input.load(parser, console);
   if (!replay.empty()) options.replay = Rotations::read(replay, console.monitor());
+  if (std::max({dims.size(), grid.active.size(), grid.group.size(), grid.best_of.size()}) > 1) {
+    std::vector<Inputs> inputs = {loaded.second};
+    for (std::size_t n = 1; n < dims.size(); ++n) {
+      input.families.dim = dims[n];
+      inputs.push_back(Inputs::families(input.families));
+    }
+    console.begin_work();
+    const GridRun run = write_sweep_grid(loaded.first, inputs, grid, options, console.output, job, console.monitor());
+    return console.answer_of(run, [&] { return grid_summary(run.result, console); });
+  }
+  for (const std::int64_t active : grid.active) options.active = active;
+  for (const Group group : grid.group) options.group = group;
+  for (const std::int64_t best_of : grid.best_of) options.best_of = best_of;
   console.begin_work();
   const SweepRun run = write_sweep(loaded.first, loaded.second, options, console.output, job, console.monitor());
   return console.answer_of(run, [&] {

@@ -13,6 +13,10 @@ RecordValue value_of(const T& value) {
     return value.empty() ? RecordValue() : RecordValue(std::string(value));
   } else if constexpr (std::is_same_v<T, Group>) {
     return name_of(value);
+  } else if constexpr (std::is_same_v<T, std::vector<Group>>) {
+    std::vector<std::string> names(value.size());
+    std::ranges::transform(value, names.begin(), name_of);
+    return names;
   } else if constexpr (std::is_same_v<T, Shard>) {
     return fmt::format("{}/{}", value.index, value.count);
   } else {

@@ -18,7 +18,8 @@ bool agrees(const Reading& found, const Reading& expected) {
 template <class T>
 std::vector<Reading> draw_rotations(Backend& backend, Group group, Index dim) {
   const Buffer<T> rotations(backend, trial_count(dim) * dim * dim);
-  backend.whitening<T>().haar({.group = group, .dim = dim, .count = trial_count(dim), .rotations = rotations.view()});
+  backend.whitening<T>().haar(
+      {.group = group, .dim = dim, .count = trial_count(dim), .rotations = rotations.view(), .reflections = 3});
   return {{doubles_of(rotations.read()), 1e-9}};
 }
 

@@ -19,6 +19,16 @@ void check_value(bool holds, std::string_view option, double value, std::string_
   if (!holds) reject("{} is {}, but must be {}", option, value, wanted);
 }
 
+std::optional<Index> checked_reflections(std::optional<Index> given, Group group, Index dim) {
+  constexpr Index kMost = Index{1} << 14;  // The room in a Philox counter.
+  if (group != Group::kHouseholder) {
+    if (given) reject("⟨reflections⟩ is only for ⟨group⟩ householder");
+    return std::nullopt;
+  }
+  check_range(given.value_or(dim), 1, kMost, "⟨reflections⟩");
+  return given.value_or(dim);
+}
+
 void check_fits_in_memory(double bytes, std::string_view what, std::string_view way_out) {
   constexpr double kAlwaysFits = 1 << 20;
   if (bytes <= kAlwaysFits) return;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 #include <string>
+#include "haarflow/group.hpp"
 #include "kernels/common/scalar.hpp"
 
 namespace haarflow {
@@ -32,12 +33,15 @@ void check_fits_in_memory(double bytes, std::string_view what, std::string_view 
 /// Such as "1.5 GiB".
 std::string format_bytes(double bytes);
 
-/// --active as it takes effect. Throws InvalidArgument unless it leaves both blocks a coordinate.
-inline Index checked_active(std::optional<Index> given, Index dim) {
+/// --active as it takes effect. Throws InvalidArgument unless it is at least `least`, and leaves a passive coordinate.
+inline Index checked_active(std::optional<Index> given, Index dim, Index least = 1) {
   const Index active = given.value_or(dim / 2);
-  check_range(active, 1, dim - 1, fmt::format("⟨active⟩ (at dimension {})", dim));
+  check_range(active, least, dim - 1, fmt::format("⟨active⟩ (at dimension {})", dim));
   return active;
 }
+
+/// --reflections as it takes effect: nothing for the other groups, which refuse it.
+std::optional<Index> checked_reflections(std::optional<Index> given, Group group, Index dim);
 
 /// The most dim x dim matrices in one call to a back end. Vendor libraries index a batch with 32 bits.
 inline Index max_batch(Index dim) { return ((Index{1} << 31) - 1) / (dim * dim); }

@@ -123,6 +123,7 @@ void CsvWriter::row_of(const Fields& fields) {
   const auto add_cell = [&]<class T>(const T* cell) {
     if constexpr (std::is_same_v<T, Index> || std::is_same_v<T, double> || std::is_same_v<T, std::string>)
       start_row(*cell);
+    if constexpr (std::is_same_v<T, Group>) start_row(name_of(*cell));
   };
   for (const Field& field : fields) std::visit(add_cell, field.value);
   end_row();

@@ -115,7 +115,8 @@ Expectation expect(Device& device, const std::function<std::vector<double>(Matri
           .group = options.group,
           .seed = options.seed,
           .first = first,
-          .columns = options.columns},
+          .columns = options.columns,
+          .reflections = options.reflections},
          Span<T>(data, size, options.memory), {},
          {.progress = {}, .warning = monitor.warning, .spelling = monitor.spelling});
     return function({{data, size, options.memory}, options.dim, columns});

@@ -12,7 +12,9 @@ OutputLayout checked_layout(const HaarOptions& options) {
   check_range(options.first, 0, kMaxRotations - options.count, "⟨first⟩");
   if (options.layers) check_range(*options.layers, 1, kMaxLayers, "⟨layers⟩");
   if (options.columns) check_range(*options.columns, 1, options.dim, "⟨columns⟩");
-  if (options.columns && options.group == Group::kPermutation) reject("⟨columns⟩ is not for ⟨group⟩ permutation");
+  if (options.columns && !is_isotropic(options.group))
+    reject("⟨columns⟩ is not for ⟨group⟩ {}", name_of(options.group));
+  checked_reflections(options.reflections, options.group, options.dim);
   if (options.group == Group::kSymplectic && options.dim % 2 != 0)
     reject("⟨dim⟩ is {}, but ⟨group⟩ symplectic needs an even one", options.dim);
   OutputLayout layout{

@@ -78,7 +78,13 @@ void Sampler::draw_with_kernel(RotationRange range, Index count, double* out) {
     backend_.whitening<Complex>().haar(
         {Group::kUnitary, options_.seed, options_.dim, range, count, {reinterpret_cast<Complex*>(out), size}});
   } else {
-    backend_.whitening<double>().haar({options_.group, options_.seed, options_.dim, range, count, {out, size}});
+    backend_.whitening<double>().haar({options_.group,
+                                       options_.seed,
+                                       options_.dim,
+                                       range,
+                                       count,
+                                       {out, size},
+                                       options_.reflections.value_or(options_.dim)});
   }
 }
 

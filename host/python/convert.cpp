@@ -115,11 +115,12 @@ void from_python(nb::handle given, const char* name, Group& value) {
   std::string word;
   from_python(given, name, word);
   const std::optional<Group> group = group_named(word);
-  if (!group)
-    refuse(given, name,
-           "'orthogonal', 'unitary', 'special-orthogonal' or 'permutation'; for haar also 'special-unitary' or "
-           "'symplectic'");
+  if (!group) refuse(given, name, std::string(kSweepGroups) + "; for haar also special-unitary or symplectic");
   value = *group;
+}
+
+void from_python(nb::handle given, const char* name, std::vector<Group>& values) {
+  for (const nb::handle item : items_of(given)) from_python(item, name, values.emplace_back());
 }
 
 template <class T>
@@ -148,9 +149,9 @@ nb::object take_value(T& value) {
     if (value.shape.empty()) return nb::none();
     const auto as_numpy = value.is_complex ? adopt<std::complex<double>, double> : adopt<double, double>;
     return as_numpy(std::move(value.values), {value.shape.begin(), value.shape.end()});
-  } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+  } else if constexpr (std::is_same_v<T, std::vector<std::string>> || std::is_same_v<T, std::vector<Group>>) {
     nb::list list;
-    for (const std::string& text : value) list.append(to_python(text));
+    for (auto& item : value) list.append(take_value(item));
     return list;
   } else {
     const std::size_t size = value.size();

@@ -47,27 +47,62 @@ Inputs read_inputs(Call& call, const char* name, Given given) {
   });
 }
 
-nb::dict run_sweep(Call& call, const Inputs& inputs, Given given) {
-  auto options = options_of<SweepOptions>(given);
+std::pair<SweepOptions, JobOptions> sweep_options(Call& call, Given given, const Fields& apart = {}) {
+  SweepOptions options;
+  Fields fields = options.fields();
+  for (const Field& field : apart) fields = without(fields, {field.name});
+  read_fields(given, fields);
   const auto job = options_of<JobOptions>(given);
   if (given["out"].is_none() && (job.shard || job.resume || job.checkpoint_seconds)) {
     throw InvalidArgument("`shard`, `resume` and `checkpoint_seconds` need `out`, the folder of the run");
   }
   if (const Source replay = source_of(given, "rotation_file"); !replay.path.empty())
     options.replay = call.run([&] { return Rotations::read(replay, call.monitor()); });
-  SweepRun run = run_job(
-      call, given, [&] { return sweep(call.device(), inputs, options, call.monitor()); },
-      [&](const OutputOptions& output) {
-        return write_sweep(call.device(), inputs, options, output, job, call.monitor());
-      });
+  return {options, job};
+}
+
+nb::dict sweep_fields(SweepResult& result, Path folder) {
   nb::list by_layer;
-  for (LayerStatistics& layer : run.result.layers) {
+  for (LayerStatistics& layer : result.layers) {
     if (!layer.inputs.empty()) by_layer.append(table_of(layer.inputs));
   }
-  return result_of(run, {{"layers", table_of(run.result.layers)},
-                         {"bounds", table_of(run.result.bounds)},
-                         {"_by_layer", by_layer},
-                         {"run_json", to_python(run.run_json)}});
+  nb::dict fields = dict_of(result.fields(), {{"folder", &folder}});
+  fields["layers"] = table_of(result.layers);
+  fields["bounds"] = table_of(result.bounds);
+  fields["quantiles"] = table_of(result.quantiles);
+  fields["histograms"] = table_of(result.histograms);
+  fields["_by_layer"] = by_layer;
+  return fields;
+}
+
+nb::dict run_sweep(Call& call, const Inputs& inputs, Given given) {
+  const std::pair<SweepOptions, JobOptions> both = sweep_options(call, given);
+  SweepRun run = run_job(
+      call, given, [&] { return sweep(call.device(), inputs, both.first, call.monitor()); },
+      [&](const OutputOptions& output) {
+        return write_sweep(call.device(), inputs, both.first, output, both.second, call.monitor());
+      });
+  return sweep_fields(run.result, run.folder);
+}
+
+/// For each cell its options, and its result under "result".
+nb::list run_grid(Call& call, const nb::list& listed, Given given) {
+  std::vector<Inputs> inputs;
+  for (const nb::handle some : listed) inputs.push_back(nb::cast<Inputs>(some));
+  auto grid = options_of<GridOptions>(given);
+  const std::pair<SweepOptions, JobOptions> both = sweep_options(call, given, grid.fields());
+  GridRun run = run_job(
+      call, given, [&] { return sweep_grid(call.device(), inputs, grid, both.first, call.monitor()); },
+      [&](const OutputOptions& output) {
+        return write_sweep_grid(call.device(), inputs, grid, both.first, output, both.second, call.monitor());
+      });
+  nb::list cells;
+  for (GridCell& cell : run.result) {
+    const nb::dict fields = dict_of(cell.fields());
+    fields["result"] = sweep_fields(cell.result, run.folder.empty() ? Path() : run.folder / cell.name());
+    cells.append(fields);
+  }
+  return cells;
 }
 
 nb::dict run_bounds(Call& call, const Inputs& inputs, Given given) {
@@ -366,6 +401,7 @@ void bind_jobs(nb::module_& module) {
   bind_with_call(module, "read_dataset", read_dataset);
   bind_with_call(module, "load_flow", load_flow);
   bind_with_call(module, "sweep", run_sweep);
+  bind_with_call(module, "sweep_grid", run_grid);
   bind_with_call(module, "bounds", run_bounds);
   bind_with_call(module, "haar", run_haar);
   bind_with_call(module, "scan", run_scan);

@@ -89,7 +89,7 @@ struct Gallery {
 };
 
 struct Figure {
-  std::string name;  ///< Of its files, without .svg and .png.
+  std::string name;  ///< Of its files, without .svg, .png and .pdf.
   std::string title;
   std::string caption;
   std::vector<Panel> panels = {};

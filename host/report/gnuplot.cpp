@@ -73,8 +73,15 @@ std::vector<char*> environment() {
 
 bool is_whole(std::string_view picture, Format format) {
   const std::string_view end = picture.substr(picture.size() - std::min<std::size_t>(picture.size(), 12));
-  return picture.starts_with(format == Format::kSvg ? "<?xml" : "\x89PNG") &&
-         end.find(format == Format::kSvg ? "</svg>" : "IEND") != std::string_view::npos;
+  return picture.starts_with(marks_of(format).start) && end.find(marks_of(format).end) != std::string_view::npos;
+}
+
+/// So that a figure drawn again has the same bytes. Spaces keep a PDF's offsets right.
+std::string without_date(std::string picture) {
+  const std::size_t start = picture.rfind("/CreationDate (");
+  const std::size_t end = picture.find(')', start);
+  if (end != std::string::npos) picture.replace(start, end + 1 - start, end + 1 - start, ' ');
+  return picture;
 }
 
 /// One gnuplot. It is killed if it is not waited for.
@@ -107,7 +114,7 @@ class Child {
 
   std::string picture() const {
     std::string bytes = out_.read();
-    if (status_ == 0 && is_whole(bytes, job_.format)) return bytes;
+    if (status_ == 0 && is_whole(bytes, job_.format)) return without_date(std::move(bytes));
     fail_with("gnuplot could not draw {} ({}); {}", job_.name, complaint(), kInstall);
   }
 

@@ -20,7 +20,7 @@ struct Page {
   std::vector<std::string> paragraphs = {};  ///< The answer first.
   /// Never from bare braces: if a later member throws, g++ 12 then destroys its texts twice.
   Table table = Table();
-  std::vector<Figure> figures = {};  ///< The same names for every run of a command, so that none goes stale.
+  std::vector<Figure> figures = {};  ///< A run's options alone decide their names, so that none goes stale.
   std::vector<Table> more_tables = {};
   /// HTML: the paper that the page follows.
   std::string_view credit =
@@ -30,12 +30,16 @@ struct Page {
 
 // Each throws InvalidArgument if a file of the run is missing or damaged.
 Page analyze_page(const SavedRun& run);
+Page grid_page(const SavedRun& run);
 Page linear_page(const SavedRun& run);
 Page scan_page(const SavedRun& run);
 Page study_page(const SavedRun& run);
 Page sweep_page(const SavedRun& run);
 Page train_page(const SavedRun& run);
 Page vi_page(const SavedRun& run);
+
+/// Those of a sweep's quantiles and histograms, as far as it has them.
+std::vector<Figure> distribution_figures(const SavedRun& run);
 
 /// report.html: one file, with no script and nothing to fetch. `svgs` holds a picture for each of the page's figures.
 std::string html_page(const SavedRun& run, const Page& page, const std::vector<std::string>& svgs);

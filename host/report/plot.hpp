@@ -31,7 +31,7 @@ struct Ruler {
 };
 
 // Where the parts of a figure stand, in hundredths of an inch from its top left corner. gnuplot can only guess the
-// width of text in an SVG, so nothing is left to its own layout, and both formats show the same picture.
+// width of text in an SVG, so nothing is left to its own layout, and all formats show the same picture.
 
 inline constexpr int kFullWidth = 700;
 inline constexpr double kSwatchWidth = 26;
@@ -66,7 +66,17 @@ struct Layout {
   std::vector<LegendEntry> legend;
 };
 
-enum class Format { kSvg, kPng };
+enum class Format { kSvg, kPng, kPdf };
+
+struct FormatMarks {
+  const char* extension;
+  std::string_view start;  ///< Of a file.
+  std::string_view end;    ///< Among its last bytes.
+};
+
+inline constexpr std::array<FormatMarks, 3> kFormatMarks = {
+    {{".svg", "<?xml", "</svg>"}, {".png", "\x89PNG", "IEND"}, {".pdf", "%PDF", "%%EOF"}}};
+inline const FormatMarks& marks_of(Format format) { return kFormatMarks[static_cast<int>(format)]; }
 
 struct PlotJob {
   std::string name;  ///< Of the picture, for messages.

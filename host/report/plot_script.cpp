@@ -8,12 +8,14 @@ namespace {
 class Canvas {
  public:
   Canvas(int width, int height, Format format) : width_(width), height_(height), format_(format) {
-    constexpr int kPngZoom = 3;
-    const int zoom = format == Format::kPng ? kPngZoom : 1;
-    text_ =
-        fmt::format("set encoding utf8\nset terminal {} size {},{} enhanced font 'Arial,11' background '#ffffff' {}\n",
-                    format == Format::kPng ? "pngcairo" : "svg dynamic", zoom * width, zoom * height,
-                    format == Format::kPng ? "fontscale 2.25 linewidth 3 pointscale 3.7 dashlength 2" : "");
+    const std::array<std::string, 3> terminals = {
+        fmt::format("svg dynamic size {},{}", width, height),
+        fmt::format("pngcairo size {},{} fontscale 2.25 linewidth 3 pointscale 3.7 dashlength 2", 3 * width,
+                    3 * height),
+        fmt::format("pdfcairo size {}in,{}in fontscale 0.54 linewidth 0.72 pointscale 0.62", width / 100.0,
+                    height / 100.0)};
+    text_ = fmt::format("set encoding utf8\nset terminal {} enhanced font 'Arial,11' background '#ffffff'\n",
+                        terminals[static_cast<int>(format)]);
     text_ +=
         "set multiplot\nunset key\nset border 3 back lw 0.8 lc rgb '#444444'\n"
         "set tics out nomirror scale 0.5,0.25 textcolor rgb '#222222'\n";

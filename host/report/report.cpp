@@ -17,12 +17,13 @@ struct Command {
   Page (*page)(const SavedRun& run);
 };
 
-constexpr std::array<Command, 7> kCommands = {{{"analyze", analyze_page},
+constexpr std::array<Command, 8> kCommands = {{{"analyze", analyze_page},
                                                {"flow linear", linear_page},
                                                {"flow study", study_page},
                                                {"flow train", train_page},
                                                {"scan", scan_page},
                                                {"sweep", sweep_page},
+                                               {kGridCommand, grid_page},
                                                {"vi", vi_page}}};
 
 Page page_of(const SavedRun& run) {
@@ -42,8 +43,8 @@ std::vector<std::string> draw(RunFolder& folder, const Monitor& monitor) {
 
   std::vector<PlotJob> jobs;
   for (const Figure& figure : page.figures) {
-    for (const Format format : {Format::kSvg, Format::kPng}) {
-      jobs.push_back({figure.name + (format == Format::kSvg ? ".svg" : ".png"), format, plot_script(figure, format)});
+    for (const Format format : {Format::kSvg, Format::kPng, Format::kPdf}) {
+      jobs.push_back({figure.name + marks_of(format).extension, format, plot_script(figure, format)});
     }
   }
   std::vector<std::string> pictures = run_gnuplot(jobs, monitor);
@@ -75,17 +76,21 @@ MergeRun merge_into_folder(const std::vector<std::filesystem::path>& shards, con
     }
   }
   const Shards all(shards);
-  const bool is_sweep = all.command == "sweep";
-  if (!is_sweep && all.command != "flow study") {
+  const bool is_study = all.command == "flow study";
+  if (!is_study && all.command != "sweep" && all.command != kGridCommand) {
     reject("these shards are from {}, which this version cannot merge", quote(all.command));
   }
   JobFolder place(all.command, output, {}, false, {.remove_parts = [&](const std::filesystem::path& folder) {
-                    if (!is_sweep) remove_networks(folder, {});
+                    is_study ? remove_networks(folder, {}) : remove_cells(folder);
                   }});
   place.begin(monitor);
   RunFolder& folder = place.work();
   RunRecord record = all.record;
-  is_sweep ? merge_sweeps(all, folder, record, monitor) : merge_studies(all, folder, record, output.force, monitor);
+  if (all.command == "sweep") {
+    merge_sweeps(all, folder, record, monitor);
+  } else {
+    (is_study ? merge_studies : merge_grids)(all, folder, record, output.force, monitor);
+  }
   note_mixed_devices(record, monitor);
   return {place.home().path(), place.commit(record)};
 }
@@ -107,6 +112,14 @@ SweepRun write_sweep(Device& device, const Inputs& inputs, const SweepOptions& o
                      const JobOptions& job, const Monitor& monitor) {
   SweepRun run = sweep_into_folder(device, inputs, options, output, job, monitor);
   if (run.folder.empty() || run.result.layers[0].count == 0) return run;
+  return with_figures(std::move(run), output, monitor);
+}
+
+GridRun write_sweep_grid(Device& device, const std::vector<Inputs>& inputs, const GridOptions& grid,
+                         const SweepOptions& options, const OutputOptions& output, const JobOptions& job,
+                         const Monitor& monitor) {
+  GridRun run = grid_into_folder(device, inputs, grid, options, output, job, monitor);
+  if (run.folder.empty() || run.result[0].result.layers[0].count == 0) return run;
   return with_figures(std::move(run), output, monitor);
 }
 

@@ -155,7 +155,9 @@ Figure theorem3_figure(const InputCurves& inputs, bool is_haar) {
   const char* remark = is_haar ? "" : " These rotations were replayed and need not be Haar, so it is only a reference.";
   return {
       "theorem3",
-      is_haar ? "Theorem 3: the guarantee for many layers" : "Many layers, with Theorem 3 as a reference",
+      !bounded  ? "Many layers"
+      : is_haar ? "Theorem 3: the guarantee for many layers"
+                : "Many layers, with Theorem 3 as a reference",
       fmt::format("For rotations from O($D$), the mean of $S$ after $L$ layers is at most $γ$^{{$L$}}$S$_{{0}}, "
                   "where $γ$ depends on the input only through $S$_{{0}}. (a) The measured mean and that bound, for "
                   "up to four inputs from the smallest $S$_{{0}} to the largest, up to the layer at which an "
@@ -282,6 +284,16 @@ Table layer_table(const SavedRun& run, const LayerColumns& layers, Index last) {
   return table;
 }
 
+std::string about_layers(const SavedRun& run) {
+  const Group group = group_named(run.text("options.group")).value_or(Group::kOrthogonal);
+  const double candidates = run.number_or_nan("options.best_of");
+  return fmt::format("A layer rotates the covariance{}{}, and then {}.",
+                     is_isotropic(group) ? "" : fmt::format(" by a random {} matrix", name_of(group)),
+                     candidates > 1 ? fmt::format(", the best of {} tried", count_text(candidates)) : "",
+                     run.number("options.active") == 0 ? "scales each coordinate to unit variance"
+                                                       : "applies the best affine-linear coupling");
+}
+
 std::string sweep_answer(const SavedRun& run, const LayerColumns& layers, const InputCurves& inputs) {
   std::string text = fmt::format("This run followed {} from {} of dimension {}. ",
                                  counted(layers["count"][0], "trajectory", "trajectories"),
@@ -296,6 +308,10 @@ std::string sweep_answer(const SavedRun& run, const LayerColumns& layers, const 
   } else if (failed == 0) {
     text += "Every input was at or below the stop value already.";
   }
+  if (const double target = run.number_or_nan("options.target_se"); !std::isnan(target)) {
+    text += fmt::format(" The target of {} for the standard errors was {}.", number_text(target),
+                        run.is_set("target_met") ? "met" : "missed");
+  }
   if (failed > 0) text += fmt::format(" {} broke down.", counted(failed, "trajectory", "trajectories"));
   return text;
 }
@@ -309,10 +325,11 @@ Page sweep_page(const SavedRun& run) {
       "Whitening by many coupling layers",
       {sweep_answer(run, layers, inputs),
        "$S$ is the Kullback–Leibler divergence, in nats, from a normal distribution with the given covariance to the "
-       "standard normal. Each input is first divided by its mean eigenvalue. A layer rotates the covariance, and "
-       "then applies the best affine-linear coupling."},
+       "standard normal. Each input is first divided by its mean eigenvalue. " +
+           about_layers(run)},
       layer_table(run, layers, inputs.last_layer),
       {figure4(run, layers, inputs), theorem3_figure(inputs, is_haar(run))}};
+  std::ranges::move(distribution_figures(run), std::back_inserter(page.figures));
   if (!run.is_set("s_over_all") && layers["count"].back() < layers["count"].front()) {
     warn(run.monitor(), page.paragraphs.emplace_back(correction_note(run)));
   }

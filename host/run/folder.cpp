@@ -30,8 +30,10 @@ using Fault = FoundRecord::Fault;
 }
 
 bool has_checkpoint(const RunHeader& header) {
-  return !header.complete &&
-         std::ranges::any_of(header.files, [](auto& name) { return name.ends_with(".safetensors"); });
+  // Without files of its own, its parts hold the checkpoints.
+  return !header.complete && (header.files.empty() || std::ranges::any_of(header.files, [](auto& name) {
+                                return name.ends_with(".safetensors");
+                              }));
 }
 
 /// Each run.json goes last.

@@ -64,6 +64,9 @@ std::optional<RecordValue> to_value(const Json& json) {
   if (std::all_of(json.begin(), json.end(), [](const Json& item) { return item.is_number_integer(); })) {
     return json.get<std::vector<std::int64_t>>();
   }
+  if (std::all_of(json.begin(), json.end(), [](const Json& item) { return item.is_number(); })) {
+    return json.get<std::vector<double>>();
+  }
   return std::nullopt;
 }
 

@@ -146,6 +146,27 @@ double SavedCsv::number(std::size_t column) const {
   return value;
 }
 
+void SavedCsv::read(const Fields& fields) const {
+  for (const Field& field : fields) {
+    const auto set = [&]<class T>(T* value) {
+      if constexpr (std::is_same_v<T, double>) {
+        *value = number(field.name);
+      } else if constexpr (std::is_same_v<T, Index>) {
+        const double count = number(field.name);
+        if (!(count >= 0 && count < 0x1p62)) refuse(fmt::format("has no {}", field.name));
+        *value = static_cast<Index>(count);
+      } else if constexpr (std::is_same_v<T, Group>) {
+        const std::optional<Group> group = group_named(text(field.name));
+        if (!group) refuse(fmt::format("has no {}", field.name));
+        *value = *group;
+      } else if constexpr (std::is_same_v<T, std::string>) {
+        *value = words(column(field.name));
+      }
+    };
+    std::visit(set, field.value);
+  }
+}
+
 void SavedCsv::refuse(std::string_view fault) const { run_.refuse(name_, fmt::format("row {} {}", row_, fault)); }
 
 LayerColumns::LayerColumns(const SavedRun& run, const std::string& name, const std::vector<std::string>& columns) {

@@ -65,6 +65,9 @@ class SavedCsv {
   std::string_view text(std::string_view name) const { return text(column(name)); }
   double number(std::string_view name) const { return number(column(name)); }
 
+  /// Sets each field, as CsvWriter::row_of() takes them, from the column of its name.
+  void read(const Fields& fields) const;
+
   /// Throws InvalidArgument, naming the current row.
   [[noreturn]] void refuse(std::string_view fault) const;
 

@@ -65,7 +65,9 @@ SweepOptions sweep_options(const AnalyzeOptions& options, Index dim, double targ
           .stop = target,
           .seed = options.seed,
           .keep_trajectories = true,
-          .no_bounds = true};
+          .no_bounds = true,
+          .reflections = options.reflections,
+          .best_of = options.best_of};
 }
 
 /// The root of the mean variance.
@@ -86,7 +88,7 @@ Analysis describe(Device& device, const AnalysisPlan& plan) {
   analysis.target = plan.target;
   analysis.s_floor = plan.s_floor;
   analysis.actnorm = plan.actnorm;
-  analysis.rotations = plan.sweep.options.rotations;
+  analysis.rotations = plan.sweep.shape.rotations;
   const auto [smallest, largest] = std::ranges::minmax(input_spectra(device.parts(), input, 0));
   analysis.condition = largest / smallest;
   if (input.spectra.empty()) {
@@ -142,11 +144,11 @@ AnalysisOutcome run_analysis(Device& device, const AnalysisPlan& plan, const Mon
   const Depths depths = simulate(device, plan, analysis.failed, monitor);
   if (analysis.failed > 0) {
     warn(monitor, "{} of {} trajectories broke down; those that had not arrived count as never arriving",
-         analysis.failed, options.rotations);
+         analysis.failed, analysis.rotations);
   }
 
   // Theorem 3 is proved for O(D). SO(D) turns a covariance in the same way, and on U(D) its constant is only larger.
-  const bool is_haar = options.group != Group::kPermutation;
+  const bool is_haar = plan.sweep.takes_any_rotation() && options.active > 0;
   const Bounds proven = is_haar ? bounds(device, plan.sweep.inputs, {options.active}, monitor).front() : Bounds();
   analysis.blocks = {.fewest = depths.blocks_for(0),
                      .median = depths.blocks_for(50),
@@ -298,8 +300,8 @@ AnalysisRun analysis_into_folder(Device& given_device, const Inputs& inputs, con
   Device& device = given_device.for_double_precision();
   const AnalysisPlan plan(inputs, options, monitor);
   const SweepOptions& sweep = plan.sweep.options;
-  const AnalyzeOptions used = {plan.target, sweep.rotations, sweep.layers, sweep.active,
-                               sweep.group, !plan.actnorm,   sweep.seed};
+  const AnalyzeOptions used = {plan.target,   sweep.rotations, sweep.layers,      sweep.active, sweep.group,
+                               !plan.actnorm, sweep.seed,      sweep.reflections, sweep.best_of};
   RunRecord record =
       begin_record(device, sources_of({inputs.parts().source}),
                    {inputs.parts().options,

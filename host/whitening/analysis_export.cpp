@@ -4,6 +4,7 @@
 #include "host/data/covariance.hpp"
 #include "host/formats/zip.hpp"
 #include "host/whitening/analysis.hpp"
+#include "kernels/common/non_standardness.hpp"
 
 namespace haarflow {
 namespace {
@@ -41,6 +42,7 @@ void factor_product(blas::Matrix<T> a, const std::vector<T>& l) {
 /// F_ap F_pp^-1.
 template <class T>
 std::vector<T> regression(blas::Matrix<T> f, Index passive) {
+  if (passive == f.rows) return {};
   std::vector<T> inverse(passive * passive, T(0));
   std::vector<T> product((f.rows - passive) * passive);
   for (Index i = 0; i < passive; ++i) std::copy_n(&f(i, 0), i + 1, &inverse[i * passive]);
@@ -75,7 +77,7 @@ template <class T>
 class BlockBuilder {
  public:
   /// The D x D matrices that it holds at once, with the back end's scratch memory for a rotation.
-  static constexpr int kWorkMatrices = 8;
+  static constexpr int kWorkMatrices = 9;
 
   BlockBuilder(Device::Parts& device, const SweepPlan& plan, Index rotation)
       : device_(device),
@@ -86,41 +88,25 @@ class BlockBuilder {
         drawn_(*device.backend, dim_ * dim_),
         factor_(first_factor<T>(plan.inputs.parts())) {}
 
-  /// (dim, dim): the rotation of block `layer`, from 0, as the sweep drew it. The first one includes the basis
-  /// that a spectrum may have been given, so that the blocks take the diagonal matrix.
-  std::vector<T> rotation(Index layer) const {
-    device_.backend->whitening<T>().haar({.group = plan_.shape.group,
-                                          .seed = plan_.options.seed,
-                                          .dim = dim_,
-                                          .range = {.first_layer = layer, .first = rotation_},
-                                          .count = 1,
-                                          .rotations = drawn_.view()});
-    std::vector<T> q = drawn_.read();
-    if (layer > 0 || !plan_.has_haar_basis) return q;
-    const std::vector<double> real = haar_bases(device_.pool, plan_, 0, 1);
-    return product_of(q, std::vector<T>(real.begin(), real.end()), dim_);
+  /// Finds the best candidate for the next block, as the sweep did, and returns its rotation.
+  std::vector<T> choose() {
+    const Index layer = std::ssize(chosen_);
+    Index best = 0;
+    double lowest = kNaN;
+    for (Index candidate = 0; plan_.shape.best_of > 1 && candidate < plan_.shape.best_of; ++candidate) {
+      std::vector<T> factor = factor_;
+      if (const double s = couple(draw(layer, candidate), factor).s; is_better(s, lowest)) lowest = s, best = candidate;
+    }
+    chosen_.push_back(best);
+    return rotation(layer);
   }
+
+  /// (dim, dim): the rotation of block `layer`, from 0, which has been chosen.
+  std::vector<T> rotation(Index layer) const { return draw(layer, chosen_[layer]); }
 
   /// The best coupling after the rotation `q`, which it also applies. Throws RuntimeFailure if it breaks down.
   LinearCoupling<T> step(std::span<const T> q) {
-    std::vector<T> rotated(q.begin(), q.end());
-    const blas::Matrix<T> f = blas::dense(rotated.data(), dim_, dim_);
-    factor_product(f, factor_);
-
-    LinearCoupling<T> coupling = {.diagonal = std::vector<double>(dim_), .shear = regression(f, passive_)};
-    std::ranges::fill(factor_, T(0));
-    for (Index i = 0; i < dim_; ++i) {
-      const Index first = i < passive_ ? 0 : passive_;
-      double variance = 0;
-      for (Index j = first; j <= i; ++j) variance += abs2(f(i, j));
-      const double scale = coupling.diagonal[i] = 1 / std::sqrt(variance);
-      for (Index j = first; j <= i; ++j) factor_[i * dim_ + j] = f(i, j) * scale;
-      for (Index j = 0; j < first; ++j) {
-        T& entry = coupling.shear[(i - passive_) * passive_ + j];
-        entry = entry * -scale;
-      }
-    }
-    coupling.s = correlation_part(blas::read(blas::dense(factor_.data(), dim_, dim_)));
+    LinearCoupling<T> coupling = couple(q, factor_);
     if (!is_finite(coupling.s)) fail_with("a block to export broke down; try another ⟨seed⟩, or add ⟨noise⟩");
     return coupling;
   }
@@ -130,6 +116,7 @@ class BlockBuilder {
     std::vector<T> product(dim_ * dim_);
     for (Index i = 0; i < dim_ * dim_; ++i) product[i] = q[i] * coupling.diagonal[i / dim_];
     const Index active = dim_ - passive_;
+    if (active == 0) return product;
     blas::gemm<T>(1, blas::dense(coupling.shear.data(), active, passive_), blas::Op::kPlain,
                   blas::dense(q.data(), passive_, dim_), blas::Op::kPlain, 1,
                   blas::dense(&product[passive_ * dim_], active, dim_));
@@ -148,13 +135,53 @@ class BlockBuilder {
   }
 
  private:
+  /// A rotation as the sweep drew it. The first one includes the basis that a spectrum may have been given, so that the
+  /// blocks take the diagonal matrix.
+  std::vector<T> draw(Index layer, Index candidate) const {
+    device_.backend->whitening<T>().haar({.group = plan_.shape.group,
+                                          .seed = candidate_seed(plan_.options.seed, candidate),
+                                          .dim = dim_,
+                                          .range = {.first_layer = layer, .first = rotation_},
+                                          .count = 1,
+                                          .rotations = drawn_.view(),
+                                          .reflections = plan_.shape.reflections});
+    std::vector<T> q = drawn_.read();
+    if (layer > 0 || !plan_.has_haar_basis) return q;
+    const std::vector<double> real = haar_bases(device_.pool, plan_, 0, 1);
+    return product_of(q, std::vector<T>(real.begin(), real.end()), dim_);
+  }
+
+  /// The best coupling after the rotation `q`, which it applies to `factor`.
+  LinearCoupling<T> couple(std::span<const T> q, std::vector<T>& factor) const {
+    std::vector<T> rotated(q.begin(), q.end());
+    const blas::Matrix<T> f = blas::dense(rotated.data(), dim_, dim_);
+    factor_product(f, factor);
+
+    LinearCoupling<T> coupling = {.diagonal = std::vector<double>(dim_), .shear = regression(f, passive_)};
+    std::ranges::fill(factor, T(0));
+    for (Index i = 0; i < dim_; ++i) {
+      const Index first = i < passive_ ? 0 : passive_;
+      double variance = 0;
+      for (Index j = first; j <= i; ++j) variance += abs2(f(i, j));
+      const double scale = coupling.diagonal[i] = 1 / std::sqrt(variance);
+      for (Index j = first; j <= i; ++j) factor[i * dim_ + j] = f(i, j) * scale;
+      for (Index j = 0; j < first; ++j) {
+        T& entry = coupling.shear[(i - passive_) * passive_ + j];
+        entry = entry * -scale;
+      }
+    }
+    coupling.s = correlation_part(blas::read(blas::dense(factor.data(), dim_, dim_)));
+    return coupling;
+  }
+
   Device::Parts& device_;
   const SweepPlan& plan_;
   Index rotation_;
   Index dim_;
   Index passive_;
   Buffer<T> drawn_;
-  std::vector<T> factor_;  ///< (dim, dim): L, lower triangular, with Σ = L L*.
+  std::vector<T> factor_;      ///< (dim, dim): L, lower triangular, with Σ = L L*.
+  std::vector<Index> chosen_;  ///< The candidate of each block so far.
 };
 
 template <class T>
@@ -203,7 +230,7 @@ class BlocksFile {
 
   std::vector<T> next_matrix() {
     report(monitor_, {"blocks written", std::ssize(couplings_), blocks_});
-    const std::vector<T> q = builder_.rotation(std::ssize(couplings_));
+    const std::vector<T> q = builder_.choose();
     couplings_.push_back(builder_.step(q));
     return builder_.matrix(couplings_.back(), q);
   }

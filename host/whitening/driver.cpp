@@ -56,15 +56,23 @@ std::vector<Reading> try_kernels(Backend& backend, SweepShape shape) {
 void check_kernels(Device::Parts& device, const SweepShape& shape, const Monitor& monitor) {
   SweepShape trial = shape;
   trial.dim = std::min(shape.dim, kLargestDim);
-  trial.active = std::max<Index>(shape.active * trial.dim / shape.dim, 1);
+  trial.active = std::max(shape.active * trial.dim / shape.dim, std::min<Index>(shape.active, 1));
+  trial.best_of = std::min<Index>(shape.best_of, 2);
+  trial.reflections = std::min<Index>(shape.reflections, 3);
+  if (trial.best_of > 1 && !is_isotropic(trial.group)) {  // Its candidates may tie, and rounding would choose.
+    check_haar_kernels(device, trial.group, trial.dim, monitor);
+    trial.group = Group::kOrthogonal;
+  }
   if (trial.source == RotationSource::kReplayed) trial.source = RotationSource::kShared;
-  if (trial.inputs == 1) trial.source = RotationSource::kIndependent;  // As the kernels see it.
+  if (!uses_table(trial)) trial.source = RotationSource::kIndependent;  // As the kernels see it.
   const auto run = trial.group == Group::kUnitary ? try_kernels<Complex> : try_kernels<double>;
   check_first_use(
       device,
-      fmt::format("sweeps at dimension {} with {} active, {} {} rotations and {}bounds", trial.dim, trial.active,
-                  trial.source == RotationSource::kShared ? "shared" : "independent", name_of(trial.group),
-                  trial.bounds ? "" : "no "),
+      fmt::format("sweeps at dimension {} with {} active, {} {} rotations{} and {}bounds", trial.dim, trial.active,
+                  trial.source == RotationSource::kGrouped ? "grouped"
+                  : uses_table(trial)                      ? "shared"
+                                                           : "independent",
+                  name_of(trial.group), trial.best_of > 1 ? ", candidates" : "", trial.bounds ? "" : "no "),
       [&](Backend& backend) { return run(backend, trial); }, monitor);
 }
 
@@ -301,6 +309,18 @@ class DriverOf final : public Driver {
   std::vector<double> history_;  ///< A chunk's S, layer after layer, from 0.
 };
 
+/// Cuts the second axis of a kept array, where a target was met before the cap.
+void keep_first_rotations(Array& array, Index rotations) {
+  if (array.shape.empty() || array.shape[1] == rotations) return;
+  const Index before = std::ssize(array.values) / array.shape[0];
+  const Index after = before / array.shape[1] * rotations;
+  for (Index input = 1; input < array.shape[0]; ++input)
+    std::copy_n(&array.values[input * before], after, &array.values[input * after]);
+  array.values.resize(array.shape[0] * after);
+  array.values.shrink_to_fit();
+  array.shape[1] = rotations;
+}
+
 }  // namespace
 
 std::unique_ptr<Driver> make_driver(Device& device, const SweepPlan& plan, const SweepWriters& writers,
@@ -311,7 +331,12 @@ std::unique_ptr<Driver> make_driver(Device& device, const SweepPlan& plan, const
 }
 
 TallyPlan plan_tally(const SweepPlan& plan) {
-  return {plan.shape.inputs, plan.options.layers, plan.options.independent, plan.exact_quartiles(), *plan.options.stop};
+  return {.inputs = plan.shape.inputs,
+          .layers = plan.options.layers,
+          .independent = plan.shape.source == RotationSource::kIndependent,
+          .exact = plan.exact_quartiles(),
+          .stop = *plan.options.stop,
+          .group_size = plan.shape.group_size};
 }
 
 TallyPlan plan_tally(Device& device, const SweepPlan& plan, const Monitor& monitor) {
@@ -329,8 +354,29 @@ Progress sweep_progress(const Tally& tally, Index steps, Index trajectories, Ind
   const Index finished = tally.done().size();
   const double each =
       finished > 0 ? static_cast<double>(tally.steps()) / static_cast<double>(finished) : static_cast<double>(layers);
-  const auto later = static_cast<Index>(each * static_cast<double>(trajectories - finished));
+  const auto later = static_cast<Index>(each * static_cast<double>(std::max<Index>(trajectories - finished, 0)));
   return {"steps", steps, std::max(tally.steps() + later, steps + (finished < trajectories ? 1 : 0)), resumed};
+}
+
+void run_to_end(Driver& driver, const SweepPlan& plan, Tally& tally, const Monitor& monitor,
+                const std::function<void()>& after_window) {
+  const Index resumed = tally.steps();
+  Stage stage = next_stage(plan, tally);
+  const auto show = [&] {
+    report(monitor,
+           sweep_progress(tally, tally.steps() + tally.open_steps(), stage.expected, plan.options.layers, resumed));
+  };
+  for (; show(), !tally.done().holds(stage.trajectories); stage = next_stage(plan, tally)) {
+    after_window();
+    const Ranges left = tally.done().missing(stage.trajectories);
+    for (const Range range : left.parts()) {
+      driver.run(range, tally, [&] {
+        if (tally.done().holds(stage.trajectories)) return;
+        show();
+        after_window();
+      });
+    }
+  }
 }
 
 SweepResult sweep(Device& given_device, const Inputs& inputs, const SweepOptions& options, const Monitor& monitor) {
@@ -346,14 +392,11 @@ SweepResult sweep(Device& given_device, const Inputs& inputs, const SweepOptions
   warn_of_unused_counts(options, monitor);
   const TallyPlan tally_plan = plan_tally(device, plan, monitor);
   Tally tally(device.parts().pool, tally_plan);
-  const auto show = [&] {
-    report(monitor,
-           sweep_progress(tally, tally.steps() + tally.open_steps(), plan.trajectories(), plan.options.layers));
-  };
-  const std::unique_ptr<Driver> driver = make_driver(device, plan, writers, monitor);
-  show();
-  driver->run(plan.own_trajectories(), tally, show);
-  SweepResult result = tally.finish(plan.haar_limit(), monitor);
+  run_to_end(*make_driver(device, plan, writers, monitor), plan, tally, monitor);
+  SweepResult result = tally.finish(plan.haar_limit(), monitor, plan.options);
+  judge_target(plan, result, monitor);
+  keep_first_rotations(trajectories, result.rotations);
+  keep_first_rotations(covariances, result.rotations);
   result.seconds = stopwatch.seconds();
   result.trajectories = std::move(trajectories);
   result.covariances = std::move(covariances);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "host/core/device.hpp"
-#include "host/whitening/tally.hpp"
+#include "host/whitening/target.hpp"
 
 namespace haarflow {
 
@@ -26,6 +26,12 @@ class Driver {
 /// Checks the device's kernels, and claims its memory. All but `monitor` must outlive the driver.
 std::unique_ptr<Driver> make_driver(Device& device, const SweepPlan& plan, const SweepWriters& writers,
                                     const Monitor& monitor);
+
+/// Runs what the tally lacks, to the end of the plan or to its target. It reports its progress, and calls
+/// `after_window` while more is left to do.
+void run_to_end(
+    Driver& driver, const SweepPlan& plan, Tally& tally, const Monitor& monitor,
+    const std::function<void()>& after_window = [] {});
 
 /// Without the inputs' bounds.
 TallyPlan plan_tally(const SweepPlan& plan);

@@ -112,6 +112,7 @@ struct RunDefaults {
   double stop = kLowestStop;
   std::optional<bool> keeps_trajectories = {};  ///< By their bytes, if it is not set.
   bool has_haar_basis = true;                   ///< Where one is called for.
+  std::optional<bool> grouped = {};             ///< With a target, if it is not set.
 };
 
 /// A sweep with every default filled in and every limit checked.
@@ -119,6 +120,7 @@ struct SweepPlan {
   /// Throws InvalidArgument for a bad option, or for statistics that cannot fit in memory.
   SweepPlan(Inputs sweep_inputs, SweepOptions given, Shard shard = {}, const RunDefaults& defaults = {});
 
+  /// With a target, these two are the most that it may take.
   Index trajectories() const { return shape.inputs * shape.rotations; }
   Range own_trajectories() const { return {own_rotations.first * shape.inputs, own_rotations.end * shape.inputs}; }
   /// Where a trajectory lies along the first two axes of the kept arrays.
@@ -126,7 +128,9 @@ struct SweepPlan {
     return trajectory % shape.inputs * own_rotations.size() + trajectory / shape.inputs - own_rotations.first;
   }
   bool is_complex() const { return shape.group == Group::kUnitary; }
-  /// The theorems say nothing of permutations, whether drawn or replayed.
+  /// Whether each layer takes one isotropic rotation, or a replayed one that is no permutation.
+  bool takes_any_rotation() const;
+  /// The theorems need those, and a coupling.
   bool has_bounds() const;
   bool exact_quartiles() const;
   /// Under a group that is not Haar, a spectrum's own basis is not typical: a permutation keeps the matrix diagonal,
@@ -134,7 +138,7 @@ struct SweepPlan {
   bool needs_haar_basis() const;
   /// The mean ratio as S -> 0 under Haar rotations: the share of the free entries of Σ - I that a block keeps.
   double limiting_ratio() const;
-  /// The same, but NaN for permutations and replays.
+  /// The same, but NaN for other rotations and for replays.
   double haar_limit() const;
 
   /// Of the shard's own rotations. Nothing for an array that is not kept.
@@ -142,12 +146,20 @@ struct SweepPlan {
   std::optional<OutputLayout> covariances_layout() const;
 
   Inputs inputs;
-  SweepOptions options;  ///< With `active`, `layers`, `rotations` and `stop` as they take effect.
+  SweepOptions options;  ///< As they take effect. `rotations` is empty only for a target without a cap.
   SweepShape shape;
   Range own_rotations;  ///< The shard's.
   bool keeps_trajectories = false;
   bool has_haar_basis = false;  ///< Whether each spectrum starts in a random basis.
 };
+
+/// A standard error is trusted from so many whole clusters on.
+inline constexpr Index kLeastClusters = 32;
+/// The largest group of grouped trajectories.
+inline constexpr Index kLargestGroup = 32;
+
+/// Rising, and each once. Throws InvalidArgument for one that is not from 0 to 1.
+std::vector<double> checked_quantiles(std::vector<double> quantiles);
 
 /// A replay sets both counts, whatever the options say.
 void warn_of_unused_counts(const SweepOptions& given, const Monitor& monitor);

@@ -1,125 +1,6 @@
 #include "host/whitening/tally.hpp"
 
 namespace haarflow {
-
-Distribution::Page& Distribution::new_page(std::uint64_t index) {
-  if (index >= pages_.size()) pages_.resize(index + 1);
-  pages_[index] = std::make_unique<Page>();
-  return *pages_[index];
-}
-
-void Distribution::add(std::span<const double> values) {
-  count_ += std::ssize(values);
-  if (kind_ == Kind::kExact) {
-    values_.insert(values_.end(), values.begin(), values.end());
-    return;
-  }
-  const auto count = [&](auto bin_of) {
-    for (const double value : values) {
-      if (value < low_) [[unlikely]]
-        low_ = value;
-      if (value > high_) [[unlikely]]
-        high_ = value;
-      const std::uint64_t bin = bin_of(value);
-      ++page(bin / kPageSize)[bin % kPageSize];
-    }
-  };
-  if (kind_ == Kind::kLinear) {
-    count([](double value) { return static_cast<int>(std::min(value, 2.0) * kBinsPerUnit); });
-  } else {
-    count([](double value) { return std::bit_cast<std::uint64_t>(value + 0.0) >> kDroppedBits; });
-  }
-}
-
-void Distribution::merge(const Distribution& other) {
-  count_ += other.count_;
-  values_.insert(values_.end(), other.values_.begin(), other.values_.end());
-  low_ = std::min(low_, other.low_);
-  high_ = std::max(high_, other.high_);
-  for (std::uint64_t index = 0; index < other.pages_.size(); ++index) {
-    if (!other.pages_[index]) continue;
-    Page& counts = page(index);
-    for (std::uint64_t bin = 0; bin < kPageSize; ++bin) counts[bin] += (*other.pages_[index])[bin];
-  }
-}
-
-void Distribution::save(Index series, TallySnapshot& snapshot) {
-  snapshot.extremes.insert(snapshot.extremes.end(), {low_, high_});
-  for (Index index = 0; index < std::ssize(pages_); ++index) {
-    if (!pages_[index]) continue;
-    snapshot.pages.insert(snapshot.pages.end(), {series, index});
-    snapshot.pages.insert(snapshot.pages.end(), pages_[index]->begin(), pages_[index]->end());
-  }
-  if (const Index count = std::ssize(values_) - saved_; count > 0) {
-    snapshot.values.insert(snapshot.values.end(), {static_cast<double>(series), static_cast<double>(count)});
-    snapshot.values.insert(snapshot.values.end(), values_.begin() + saved_, values_.end());
-    saved_ += count;
-  }
-}
-
-bool Distribution::load_extremes(double low, double high) {
-  low_ = low;
-  high_ = high;
-  return count_ == 0 || kind_ == Kind::kExact || low <= high;
-}
-
-bool Distribution::load_page(Index index, std::span<const Index> counts) {
-  constexpr Index kPages = 2048;  // One for each exponent of a double.
-  if (kind_ == Kind::kExact || index < 0 || index >= kPages) return false;
-  Page& bins = page(index);
-  for (std::uint64_t bin = 0; bin < kPageSize; ++bin) {
-    if (counts[bin] < 0 || __builtin_add_overflow(count_, counts[bin], &count_)) return false;
-    bins[bin] += counts[bin];
-  }
-  return true;
-}
-
-bool Distribution::load_values(std::span<const double> values) {
-  if (kind_ != Kind::kExact || !std::ranges::all_of(values, [](double value) { return value >= 0; })) return false;
-  add(values);
-  saved_ = count_;
-  return true;
-}
-
-double Distribution::at_rank(Index rank, Index& settled) {
-  if (kind_ == Kind::kExact) {
-    const auto place = values_.begin() + rank;
-    if (rank == settled) std::iter_swap(place, std::min_element(place, values_.end()));
-    if (rank > settled) std::nth_element(values_.begin() + settled, place, values_.end());
-    settled = std::max(settled, rank + 1);
-    return *place;
-  }
-  for (std::uint64_t index = 0; index < pages_.size(); ++index) {
-    for (std::uint64_t offset = 0; pages_[index] && offset < kPageSize; ++offset) {
-      rank -= (*pages_[index])[offset];
-      if (rank >= 0) continue;
-      const std::uint64_t bin = index * kPageSize + offset;
-      if (bin == 0 && low_ == 0) return 0;
-      const double middle = kind_ == Kind::kLinear ? (static_cast<double>(bin) + 0.5) / kBinsPerUnit
-                                                   : std::bit_cast<double>((2 * bin + 1) << (kDroppedBits - 1));
-      return std::clamp(middle, low_, high_);
-    }
-  }
-  return high_;
-}
-
-std::array<double, 3> Distribution::quartiles(Index zeros) {
-  std::array<double, 3> out = {NAN, NAN, NAN};
-  const Index count = zeros + count_;
-  Index settled = 0;
-  const auto at = [&](Index rank) { return rank < zeros ? 0 : at_rank(rank - zeros, settled); };
-  for (Index quarter = 1; quarter <= 3 && count > 0; ++quarter) {
-    // The place (count - 1) quarter / 4, as a whole and a fractional part, with no product that could overflow.
-    const Index rest = (count - 1) % 4 * quarter;
-    const Index rank = (count - 1) / 4 * quarter + rest / 4;
-    const double fraction = static_cast<double>(rest % 4) / 4;
-    const double below = at(rank);
-    const double above = fraction > 0 ? at(rank + 1) : below;
-    out[quarter - 1] = fraction < 0.5 ? below + (above - below) * fraction : above - (above - below) * (1 - fraction);
-  }
-  return out;
-}
-
 namespace {
 
 /// Trajectories at a time. Short loops over such a block keep many misses of the histograms in flight.
@@ -149,10 +30,12 @@ InputStatistics input_statistics(const RunningMean& stepped, Index stopped) {
 }
 
 LayerAccumulator::LayerAccumulator(Index inputs, Index cluster, bool exact, bool has_bounds)
-    : cluster_(cluster),
+    : sharing_(Sharing::of(inputs, cluster)),
       used_ratios_(has_bounds ? kRatios : 1),
       inputs_(inputs),
-      s_(exact ? Distribution::Kind::kExact : Distribution::Kind::kLogarithmic) {
+      s_(exact ? Distribution::Kind::kExact : Distribution::Kind::kLogarithmic),
+      slices_(sharing_.slices() > 1 ? sharing_.slices() : 0),
+      input_clusters_(sharing_.depth > 1 ? inputs : 0) {
   for (Index kind = 0; kind < kRatios; ++kind) {
     ratios_.push_back({Distribution(exact ? Distribution::Kind::kExact : Distribution::Kind::kLinear)});
   }
@@ -160,7 +43,7 @@ LayerAccumulator::LayerAccumulator(Index inputs, Index cluster, bool exact, bool
 
 void LayerAccumulator::add(Index first, std::span<const double> s, std::span<const double> before,
                            std::span<const double> bounds, Range seen) {
-  Cluster open = open_cluster(first / cluster_);
+  Cluster open = open_cluster(cluster_of(first));
   auto input = inputs_.begin() + first % std::ssize(inputs_);
   for (Index start = 0; start < std::ssize(s); start += kBlock) {
     std::array<Index, kBlock> places;
@@ -193,10 +76,11 @@ void LayerAccumulator::add_ratios(Index first, std::span<const Index> places, st
   for (Index begin = 0, end = 0; begin < count; begin = end) {
     if (const Index trajectory = first + places[begin]; trajectory >= span_of(open.number).end) {
       leave(open, seen);
-      open = open_cluster(cluster_ == 1 ? trajectory : trajectory / cluster_);
+      open = open_cluster(cluster_of(trajectory));
     }
     for (const Index past = span_of(open.number).end - first; end < count && places[end] < past;) ++end;
     open.count += end - begin;
+    for (Index i = begin; sharing_.depth > 1 && i < end; ++i) open.s[(first + places[i]) % sharing_.inputs] += s[i];
     for (Index kind = 0; kind < used_ratios_; ++kind) {
       open.sums[kind] = std::accumulate(ratios[kind].data() + begin, ratios[kind].data() + end, open.sums[kind]);
     }
@@ -220,17 +104,25 @@ void LayerAccumulator::leave(const Cluster& cluster, Range seen) {
   seen.holds(span_of(cluster.number)) ? close(cluster) : keep_cut(cluster);
 }
 
-void LayerAccumulator::close(const Cluster& cluster) {
+void LayerAccumulator::close(const Cluster& cluster, bool is_whole) {
   const auto count = static_cast<double>(cluster.count);
   ++clusters_;
   by_square_.add(cluster.sums[0] / count, count * count);
   for (Index kind = 0; kind < used_ratios_; ++kind) ratios_[kind].by_count.add(cluster.sums[kind] / count, count);
+  if (!slices_.empty()) {
+    Slice& slice = slices_[cluster.number % std::ssize(slices_)];
+    slice.by_count.add(cluster.sums[0] / count, count);
+    slice.by_square.add(cluster.sums[0] / count, count * count);
+  }
+  for (std::size_t input = 0; is_whole && input < input_clusters_.size(); ++input)
+    input_clusters_[input].add(cluster.s[input] / static_cast<double>(sharing_.depth));
 }
 
 void LayerAccumulator::keep_cut(const Cluster& piece) {
   Cluster& cluster = cut_.try_emplace(piece.number, Cluster{piece.number}).first->second;
   cluster.count += piece.count;
   for (Index kind = 0; kind < kRatios; ++kind) cluster.sums[kind] += piece.sums[kind];
+  for (std::size_t input = 0; input < input_clusters_.size(); ++input) cluster.s[input] += piece.s[input];
 }
 
 void LayerAccumulator::settle(const Ranges& done) {
@@ -250,21 +142,29 @@ void LayerAccumulator::merge(const LayerAccumulator& other) {
   }
   clusters_ += other.clusters_;
   by_square_.merge(other.by_square_);
+  for (std::size_t i = 0; i < slices_.size(); ++i) {
+    slices_[i].by_count.merge(other.slices_[i].by_count);
+    slices_[i].by_square.merge(other.slices_[i].by_square);
+  }
+  for (std::size_t i = 0; i < input_clusters_.size(); ++i) input_clusters_[i].merge(other.input_clusters_[i]);
   for (const auto& [number, piece] : other.cut_) keep_cut(piece);
 }
 
 void LayerAccumulator::save(Index layer, TallySnapshot& snapshot) {
-  const auto put = [&](const RunningMean& moments) {
-    snapshot.moments.insert(snapshot.moments.end(), {moments.weight, moments.mean, moments.squares});
+  const auto put = [](std::vector<double>& to, const RunningMean& moments) {
+    to.insert(to.end(), {moments.weight, moments.mean, moments.squares});
   };
-  std::ranges::for_each(inputs_, put);
-  put(by_square_);
-  for (const Ratio& ratio : ratios_) put(ratio.by_count);
+  for (const RunningMean& input : inputs_) put(snapshot.moments, input);
+  put(snapshot.moments, by_square_);
+  for (const Ratio& ratio : ratios_) put(snapshot.moments, ratio.by_count);
+  for (const Slice& slice : slices_) put(snapshot.slices, slice.by_count), put(snapshot.slices, slice.by_square);
+  for (const RunningMean& input : input_clusters_) put(snapshot.input_clusters, input);
   snapshot.clusters.push_back(clusters_);
   for (const auto& [number, cluster] : cut_) {
     for (const Index whole : {layer, number, cluster.count})
       snapshot.cut_clusters.push_back(static_cast<double>(whole));
     snapshot.cut_clusters.insert(snapshot.cut_clusters.end(), cluster.sums.begin(), cluster.sums.end());
+    snapshot.cut_s.insert(snapshot.cut_s.end(), cluster.s.begin(), cluster.s.begin() + input_clusters_.size());
   }
   for (Index quantity = 0; quantity < kQuantities; ++quantity) {
     distribution(quantity).save(layer * kQuantities + quantity, snapshot);
@@ -281,14 +181,30 @@ bool LayerAccumulator::load(Index layer, const TallySnapshot& snapshot) {
   take(by_square_);
   for (Ratio& ratio : ratios_) take(ratio.by_count);
   clusters_ = snapshot.clusters[layer];
+  const std::size_t layers = snapshot.clusters.size();
+  const std::size_t summed = input_clusters_.size();
+  if ((!snapshot.slices.empty() && snapshot.slices.size() != layers * slices_.size() * 6) ||
+      snapshot.input_clusters.size() != layers * summed * 3 ||
+      snapshot.cut_s.size() != snapshot.cut_clusters.size() / TallySnapshot::kCutColumns * summed) {
+    return false;
+  }
+  if (!snapshot.slices.empty()) {
+    next = &snapshot.slices[layer * slices_.size() * 6];
+    for (Slice& slice : slices_) take(slice.by_count), take(slice.by_square);
+  }
+  next = snapshot.input_clusters.data() + layer * summed * 3;
+  std::ranges::for_each(input_clusters_, take);
 
   const auto all = static_cast<double>(count());
   double ratios = ratios_[0].by_count.weight;
   for (std::size_t at = 0; at < snapshot.cut_clusters.size(); at += TallySnapshot::kCutColumns) {
     const double* row = &snapshot.cut_clusters[at];
     if (row[0] != static_cast<double>(layer)) continue;
-    if (!(row[1] >= 0 && row[1] * static_cast<double>(cluster_) < 0x1p62 && row[2] > 0 && row[2] <= all)) return false;
-    keep_cut({static_cast<Index>(row[1]), static_cast<Index>(row[2]), {row[3], row[4], row[5], row[6]}});
+    if (!(row[1] >= 0 && row[1] * static_cast<double>(sharing_.size()) < 0x1p62 && row[2] > 0 && row[2] <= all))
+      return false;
+    Cluster piece = {static_cast<Index>(row[1]), static_cast<Index>(row[2]), {row[3], row[4], row[5], row[6]}};
+    std::copy_n(snapshot.cut_s.data() + at / TallySnapshot::kCutColumns * summed, summed, piece.s.begin());
+    keep_cut(piece);
     ratios += row[2];
   }
   double weight = 0;
@@ -304,7 +220,7 @@ bool LayerAccumulator::load(Index layer, const TallySnapshot& snapshot) {
 }
 
 LayerStatistics LayerAccumulator::finish(const std::function<Index(Index)>& unbroken) {
-  for (const auto& [number, cluster] : cut_) close(cluster);
+  for (const auto& [number, cluster] : cut_) close(cluster, false);
   cut_.clear();
   LayerStatistics layer;
   layer.count = count();
@@ -313,9 +229,19 @@ LayerStatistics LayerAccumulator::finish(const std::function<Index(Index)>& unbr
   for (Index input = 0; input < std::ssize(inputs_); ++input) {
     const Index stopped = std::max<Index>(unbroken(input) - count_of(input), 0);
     if (layer.count > 0) layer.inputs.push_back(input_statistics(inputs_[input], stopped));
+    if (!input_clusters_.empty() && layer.count > 0 && clusters_ > 0) {
+      // Copies within a cluster are not independent. One in which all have stopped was never closed.
+      const RunningMean& closed = input_clusters_[input];
+      const Index idle =
+          std::min(unbroken(input) / sharing_.depth - static_cast<Index>(closed.weight), stopped / sharing_.depth);
+      const RunningMean whole = with_zeros(closed, std::max<Index>(idle, 0));
+      const double share = static_cast<double>(sharing_.depth) / static_cast<double>(unbroken(input));
+      layer.inputs.back().s_se = whole.weight > 1 ? std::sqrt(whole.squares / (whole.weight - 1) * share) : kNaN;
+    }
     s.merge(inputs_[input]);
     zeros += stopped;
   }
+  stopped_ = zeros;
   s = with_zeros(s, zeros);
   layer.s = summarize(s, s_, zeros);
   const auto summary = [&](Index kind) { return summarize(ratios_[kind].by_count, ratios_[kind].values); };
@@ -323,13 +249,43 @@ LayerStatistics LayerAccumulator::finish(const std::function<Index(Index)>& unbr
   layer.unitary = summary(1 + kUnitaryBound);
   layer.var_max = summary(1 + kVarMaxBound);
   layer.loss_only = summary(1 + kLossOnlyBound);
-  if (clusters_ > 1) {
-    // se² = R / (R - 1) * sum n² (m - mean)² / (sum n)², over the R clusters. For clusters of one it is the usual one.
-    const auto clusters = static_cast<double>(clusters_);
-    layer.ratio_se =
-        std::sqrt(clusters / (clusters - 1) * by_square_.squares_about(layer.ratio.mean)) / ratios_[0].by_count.weight;
-  }
+  layer.ratio_se = ratio_se(unbroken);
   return layer;
+}
+
+// With z = n (m - mean) for a cluster of n ratios whose mean is m, se² = R / (R - 1) sum z² / (sum n)². Slices differ
+// by their inputs and not by chance, so each one's mean z is taken out, if it has two clusters to tell it by.
+double LayerAccumulator::ratio_se(const std::function<Index(Index)>& copies) const {
+  if (clusters_ < 2) return kNaN;
+  const RunningMean& all = ratios_[0].by_count;
+  double within = 0;
+  double weight = 0;
+  for (Index i = 0; i < std::ssize(slices_); ++i) {
+    const auto alike = static_cast<double>(copies(i * sharing_.width));
+    if (alike < 2) break;
+    const auto& [by_count, by_square] = slices_[i];
+    const double freedom = std::min(alike, static_cast<double>(clusters_));
+    const double squares =
+        by_square.squares_about(all.mean) - abs2(by_count.weight * (by_count.mean - all.mean)) / alike;
+    within += std::max(squares, 0.0) * freedom / (freedom - 1);
+    weight += by_count.weight;
+  }
+  // A checkpoint of release 0.1 has no slices either.
+  if (weight == all.weight) return std::sqrt(within) / weight;
+  const auto clusters = static_cast<double>(clusters_);
+  return std::sqrt(clusters / (clusters - 1) * by_square_.squares_about(all.mean)) / all.weight;
+}
+
+void LayerAccumulator::describe(Index layer, const SweepOptions& options, SweepResult& result) {
+  const std::vector<double> s = s_.quantiles(options.quantiles, stopped_);
+  const std::vector<double> ratios = ratios_[0].values.quantiles(options.quantiles);
+  for (std::size_t n = 0; n < s.size(); ++n) result.quantiles.push_back({layer, options.quantiles[n], s[n], ratios[n]});
+  if (!options.histograms) return;
+  if (stopped_ > 0) result.histograms.push_back({layer, "s", 0, 0, stopped_});
+  for (const auto [low, high, count] : s_.histogram(Distribution::Kind::kLogarithmic))
+    result.histograms.push_back({layer, "s", low, high, count});
+  for (const auto [low, high, count] : ratios_[0].values.histogram(Distribution::Kind::kLinear))
+    result.histograms.push_back({layer, "ratio", low, high, count});
 }
 
 }  // namespace haarflow

@@ -52,7 +52,8 @@ class JoinedArray {
   JoinedArray(RunFolder& folder, const char* name, const figures::SavedRun& first, Index inputs, Index rotations)
       : name_(name), layout_(layout_in(first, name, inputs, rotations)), writer_(layout_, folder.add(name)) {}
 
-  void add(const figures::SavedRun& shard, const SweepState& state, Range rotations) const {
+  /// `state` is the shard's. The sum in `merged` grows.
+  void add(const figures::SavedRun& shard, SweepState& state, Range rotations, SweepState& merged) const {
     if (rotations.size() == 0) return;
     const std::unique_ptr<ArrayReader> reader = open_array(shard.plain_file(name_), shard.monitor());
     std::vector<Index> shape = layout_.shape;
@@ -72,12 +73,11 @@ class JoinedArray {
         if (reader->read(values) < std::ssize(values)) shard.refuse(name_, "is cut short");
         writer_.write<double>(start + done, values);
         sum += array_sum(input * rotations.size() * each + done, values);
+        merged.sum_for(name_) += array_sum(start + done, values);
       }
     }
     reader->finish();
-    if (sum != (std::string_view(name_) == kTrajectoriesName ? state.trajectories_sum : state.covariances_sum)) {
-      shard.refuse(name_, "does not match its checksum");
-    }
+    if (sum != state.sum_for(name_)) shard.refuse(name_, "does not match its checksum");
   }
 
  private:
@@ -111,6 +111,7 @@ void write_sweep_checkpoint(AtomicFile& file, AtomicFile* values, SweepState& st
                                    {"inputs", fmt::to_string(plan.inputs)},
                                    {"layers", fmt::to_string(plan.layers)},
                                    {"independent", fmt::to_string(int{plan.independent})},
+                                   {"group_size", fmt::to_string(plan.group_size)},
                                    {"exact", fmt::to_string(int{plan.exact})},
                                    {"stop", fmt::to_string(plan.stop)},
                                    {"seconds", fmt::to_string(state.seconds)},
@@ -160,6 +161,7 @@ SweepCheckpoint::SweepCheckpoint(const RunFolder& folder) : path(folder.path() /
   constexpr double kHuge = std::numeric_limits<double>::max();
   state.plan = {number("inputs", Index{1}, kMaxInputs), number("layers", Index{1}, kMaxLayers),
                 number("independent", 0, 1) == 1, number("exact", 0, 1) == 1, number("stop", 0.0, kHuge)};
+  if (!file.text("group_size").empty()) state.plan.group_size = number("group_size", Index{1}, kLargestGroup);
   state.seconds = number("seconds", 0.0, kHuge);
   state.values = number("values", Index{0}, Index{1} << 56);
   state.values_crc = number("values_crc32", 0U, ~0U);
@@ -167,7 +169,8 @@ SweepCheckpoint::SweepCheckpoint(const RunFolder& folder) : path(folder.path() /
   state.covariances_sum = number("covariances_sum", std::uint64_t{0}, ~std::uint64_t{0});
 
   TallySnapshot::each(snapshot, [&]<class T>(const char* name, std::vector<T>& array, Index columns) {
-    if (file.has(name) || name != std::string_view("failures")) array = read_rows<T>(file, name, columns);
+    constexpr auto kLater = std::to_array<std::string_view>({"failures", "slices", "input_clusters", "cut_s"});
+    if (file.has(name) || std::ranges::count(kLater, name) == 0) array = read_rows<T>(file, name, columns);
   });
   const std::vector<double> bounds = read_rows<double>(file, "bounds", kBoundsColumns);
   for (std::span<const double> b = bounds; !b.empty(); b = b.subspan(kBoundsColumns)) {
@@ -195,7 +198,7 @@ SweepCheckpoint::SweepCheckpoint(const RunFolder& folder) : path(folder.path() /
 
 Tally SweepCheckpoint::take_tally(ThreadPool& pool, const TallyPlan& plan, Range all) {
   const auto shape = [](const TallyPlan& p) {
-    return std::tuple(p.inputs, p.layers, p.independent, p.exact, p.stop, p.bounds.size());
+    return std::tuple(p.inputs, p.layers, p.independent, p.group_size, p.exact, p.stop, p.bounds.size());
   };
   if (shape(plan) != shape(state.plan)) refuse("its sizes are not those of the sweep");
   std::optional<Tally> tally = Tally::load(pool, plan, std::exchange(snapshot, {}), all);
@@ -226,7 +229,7 @@ void merge_sweeps(const Shards& shards, RunFolder& folder, RunRecord& record, co
     const figures::SavedRun run(shard.path(), shard.record(), overall);
     SweepCheckpoint checkpoint(shard);
     if (index == 0) {
-      state = checkpoint.state;
+      state = {Identity(record).hash(), checkpoint.state.plan, checkpoint.state.labels, record.seconds};
       const double given = run.number("options.rotations");
       if (!(given >= 1 && given * static_cast<double>(state.plan.inputs) < 0x1p62))
         run.refuse(kRecordName, "has no count of rotations");
@@ -248,13 +251,18 @@ void merge_sweeps(const Shards& shards, RunFolder& folder, RunRecord& record, co
     const Tally part = checkpoint.take_tally(pool, state.plan, trajectories);
     if (!part.done().holds(trajectories)) checkpoint.refuse("it is from before the shard's end");
     tally.merge(part);
-    for (const JoinedArray& array : arrays) array.add(run, checkpoint.state, own);
+    for (const JoinedArray& array : arrays) array.add(run, checkpoint.state, own, state);
   }
-  SweepResult result = tally.finish(limit, monitor);
+  AtomicFile* const values = state.plan.exact ? &folder.add(kValuesName) : nullptr;
+  write_sweep_checkpoint(folder.add(kSweepCheckpointName), values, state, tally.save());
+  SweepOptions wanted = {.histograms = field(record.options, "histograms") == RecordValue(true)};
+  const RecordValue shares = field(record.options, "quantiles");
+  if (const auto* given = std::get_if<std::vector<double>>(&shares)) wanted.quantiles = checked_quantiles(*given);
+  SweepResult result = tally.finish(limit, monitor, wanted);
   result.seconds = record.seconds;
   add_sweep_tables(folder, record, result, state.labels, monitor);
   set_field(record.results, "resumed_trajectories", Index{0});
-  set_field(record.results, "sweep_id", Identity(record).hash());
+  set_field(record.results, "sweep_id", state.id);
 }
 
 }  // namespace haarflow

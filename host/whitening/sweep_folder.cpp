@@ -9,6 +9,24 @@ constexpr double kBytesPerSecond = 8e6;
 
 std::string unfinished_name(const std::string& name) { return "checkpoint." + name + ".part"; }
 
+/// A run may have died as it put its results in place.
+std::string stored_name(const RunFolder& folder, const std::string& name) {
+  return !folder.has(unfinished_name(name)) && folder.has(name) ? name : unfinished_name(name);
+}
+
+void check_first_layer(const RunFolder& folder, const SweepPlan& plan, const TallySnapshot& snapshot) {
+  const std::vector<double>& moments = snapshot.moments;  // Weight, mean and squares; layer 0 comes first.
+  for (Index input = 0; input < std::min(plan.shape.inputs, std::ssize(moments) / 3); ++input) {
+    if (moments[3 * input] > 0) check_initial_s(folder, plan, input, moments[3 * input + 1]);
+  }
+}
+
+void check_array(const KeptArray& array, const Ranges& done, std::uint64_t sum, const SweepCheckpoint& checkpoint) {
+  const std::string name = array.file->path().filename();
+  if (!array.is_whole()) checkpoint.refuse(fmt::format("{} beside it is missing or cut short", name));
+  if (array.sum_of(done) != sum) checkpoint.refuse(fmt::format("{} beside it is damaged, or older", name));
+}
+
 }  // namespace
 
 void check_initial_s(const RunFolder& folder, const SweepPlan& plan, Index input, double stored) {
@@ -18,17 +36,22 @@ void check_initial_s(const RunFolder& folder, const SweepPlan& plan, Index input
   }
 }
 
-void remove_spent_checkpoint(RunFolder& folder, bool is_shard) {
+void remove_unfinished_arrays(RunFolder& folder) {
   for (const char* name : {kTrajectoriesName, kCovariancesName}) folder.remove(unfinished_name(name));
-  if (is_shard) return;
-  for (const char* name : {kSweepCheckpointName, kValuesName}) folder.remove(name);
+}
+
+std::string count_among(Index finished, const SweepPlan& plan) {
+  if (!plan.options.rotations) return fmt::format("{} trajectories", finished);
+  return fmt::format("{} of {} trajectories", finished, plan.own_trajectories().size());
 }
 
 SweepFolder::SweepFolder(Device& device, JobFolder& place, const SweepPlan& plan, const JobOptions& job,
-                         RunRecord record, const Monitor& monitor)
+                         RunRecord record, bool extends, const Monitor& monitor)
     : place_(place), folder_(place.work()), plan_(plan), job_(job), record_(std::move(record)) {
   place_.home().lock_across_machines();
   for (const char* name : {kLayersName, kInputsName, kSweepCheckpointName, kValuesName}) folder_.claim(name);
+  if (!plan_.options.quantiles.empty()) folder_.claim(kQuantilesName);
+  if (plan_.options.histograms) folder_.claim(kHistogramsName);
   {
     const AtomicFile can_write(folder_.path() / kLayersName);
   }
@@ -40,10 +63,7 @@ SweepFolder::SweepFolder(Device& device, JobFolder& place, const SweepPlan& plan
     state_.plan = plan_tally(plan_);
     state_.plan.bounds = earlier->state.plan.bounds;
     state_.plan.bounds.resize(plan_.has_bounds() ? plan_.shape.inputs : 0);
-    const std::vector<double>& moments = earlier->snapshot.moments;  // Weight, mean and squares; layer 0 comes first.
-    for (Index input = 0; input < std::min(plan_.shape.inputs, std::ssize(moments) / 3); ++input) {
-      if (moments[3 * input] > 0) check_initial_s(folder_, plan_, input, moments[3 * input + 1]);
-    }
+    check_first_layer(folder_, plan_, earlier->snapshot);
     tally_ = earlier->take_tally(device.parts().pool, state_.plan, plan_.own_trajectories());
     earlier_seconds_ = state_.seconds;
     summed_ = tally_->done();
@@ -54,9 +74,9 @@ SweepFolder::SweepFolder(Device& device, JobFolder& place, const SweepPlan& plan
   }
   const SweepCheckpoint* resumed = earlier ? &*earlier : nullptr;
   if (const auto layout = plan_.trajectories_layout())
-    open_array(writers_.trajectories, kTrajectoriesName, *layout, state_.trajectories_sum, resumed);
+    open_array(writers_.trajectories, kTrajectoriesName, *layout, resumed);
   if (const auto layout = plan_.covariances_layout())
-    open_array(writers_.covariances, kCovariancesName, *layout, state_.covariances_sum, resumed);
+    open_array(writers_.covariances, kCovariancesName, *layout, resumed);
   if (plan_.exact_quartiles()) {
     values_ = &folder_.add_growing(kValuesName, earlier ? AtomicFile::Start::kCommitted : AtomicFile::Start::kEmpty);
     values_->truncate(state_.values * Index{sizeof(double)});
@@ -65,53 +85,62 @@ SweepFolder::SweepFolder(Device& device, JobFolder& place, const SweepPlan& plan
     state_ = {Identity(record_).hash(), plan_tally(device, plan_, monitor), plan_.inputs.parts().labels};
     tally_.emplace(device.parts().pool, state_.plan);
   }
+  if (const std::string why_not = extends ? take_over(device.parts().pool) : ""; !why_not.empty()) {
+    note(monitor, "the trajectories in {} are run again, as {}", printable(place_.home().path().string()), why_not);
+  }
   set_field(record_.results, "sweep_id", state_.id);
-  set_field(record_.results, "resumed_trajectories", saved_);
+  set_field(record_.results, "resumed_trajectories", tally_->done().size());
   since_ = {};
 }
 
 void SweepFolder::open_array(std::optional<ArrayWriter>& writer, const char* name, const OutputLayout& layout,
-                             std::uint64_t& sum, const SweepCheckpoint* earlier) {
+                             const SweepCheckpoint* earlier) {
   folder_.claim(name);
-  std::string stored = unfinished_name(name);
-  if (earlier != nullptr) {
-    // The run may have died as it put its results in place.
-    if (!folder_.has(stored) && folder_.has(name)) stored = name;
-    std::error_code error;
-    const auto size = static_cast<double>(file_size(folder_.path() / stored, error));
-    if (error || size != static_cast<double>(layout.preamble().size()) + layout.bytes()) {
-      earlier->refuse(fmt::format("{} beside it is missing or cut short", stored));
-    }
-  }
+  const std::string stored = earlier != nullptr ? stored_name(folder_, name) : unfinished_name(name);
+  if (earlier != nullptr && !folder_.has(stored))
+    earlier->refuse(fmt::format("{} beside it is missing or cut short", stored));
   AtomicFile& file =
       folder_.add_growing(stored, earlier != nullptr ? AtomicFile::Start::kCommitted : AtomicFile::Start::kEmpty);
-  arrays_.push_back({name, &file, layout, &sum});
-  if (earlier != nullptr && sum_of(arrays_.back(), summed_) != sum) {
-    earlier->refuse(fmt::format("{} beside it is damaged, or older", stored));
-  }
+  arrays_.push_back({name, &file, layout, plan_.own_rotations});
+  if (earlier != nullptr) check_array(arrays_.back(), summed_, state_.sum_for(name), *earlier);
   writer.emplace(layout, file);
 }
 
-std::optional<std::uint64_t> SweepFolder::sum_of(const KeptArray& array, const Ranges& trajectories) const {
-  constexpr Index kValueBytes = sizeof(double);
-  constexpr Index kPiece = 1 << 14;
-  const Index inputs = plan_.shape.inputs;
-  const Index start = std::ssize(array.layout.preamble());
-  std::vector<double> piece(kPiece);
-  std::uint64_t sum = 0;
-  for (const Range range : trajectories.parts()) {
-    const Index each = static_cast<Index>(array.layout.bytes()) / kValueBytes / plan_.own_trajectories().size();
-    // The trajectories of one input lie together.
-    for (Index first = range.first; first < std::min(range.end, range.first + inputs); ++first) {
-      const Index end = (plan_.place_of(first) + ceil_div(range.end - first, inputs)) * each;
-      for (Index word = plan_.place_of(first) * each; word < end; word += kPiece) {
-        const std::span words = std::span(piece).first(std::min(kPiece, end - word));
-        if (!array.file->read_at(start + word * kValueBytes, std::as_writable_bytes(words))) return std::nullopt;
-        sum += array_sum(word, words);
-      }
-    }
+std::string SweepFolder::take_over(ThreadPool& pool) {
+  const RunFolder& home = place_.home();
+  const RunRecord record = parse_record(home.record());
+  const auto lacks = [&](const std::string& name) { return !home.has(stored_name(home, name)); };
+  if (!home.has(kSweepCheckpointName)) return "it has no checkpoint";
+  SweepCheckpoint earlier(home);
+  const TallyPlan& theirs = earlier.state.plan;
+  if (theirs.cluster() != state_.plan.cluster() || theirs.group_size != state_.plan.group_size)
+    return "they were too few to be grouped";
+  if (!theirs.exact && state_.plan.exact) return "their values were not kept for exact quartiles";
+  for (const KeptArray& array : arrays_) {
+    if (lacks(array.name)) return "it has no " + array.name;
   }
-  return sum;
+
+  check_first_layer(home, plan_, earlier.snapshot);
+  TallyPlan as_it_was = state_.plan;
+  as_it_was.exact = theirs.exact;
+  const Tally tally = earlier.take_tally(pool, as_it_was, plan_.own_trajectories());
+  const auto count_at = [&](const RecordFields& fields, const char* key) {
+    return number_from<Index>(text_of(field(fields, key))).value_or(0);
+  };
+  for (const KeptArray& array : arrays_) {
+    const std::string stored = stored_name(home, array.name);
+    AtomicFile file(home.path() / stored, kAnotherOut, AtomicFile::Start::kCommitted);
+    KeptArray source = {array.name, &file, array.layout, {0, count_at(record.options, "rotations")}};
+    source.layout.shape[1] =
+        stored == array.name ? count_at(record.results, "trajectories") / plan_.shape.inputs : source.rotations.size();
+    check_array(source, tally.done(), earlier.state.sum_for(array.name), earlier);
+    source.copy(tally.done(), *(array.name == kTrajectoriesName ? writers_.trajectories : writers_.covariances),
+                array.layout.shape[1]);
+  }
+  tally_->merge(tally);
+  earlier_seconds_ = earlier.state.seconds;
+  add_devices(record_, record);
+  return "";
 }
 
 double SweepFolder::interval() const {
@@ -138,9 +167,9 @@ void SweepFolder::add_checkpoint_files(const TallySnapshot& snapshot, const Rang
     }
   }
   for (const KeptArray& array : arrays_) {
-    const std::optional<std::uint64_t> sum = sum_of(array, fresh);
+    const std::optional<std::uint64_t> sum = array.sum_of(fresh);
     if (!sum) fail_with("cannot read back {}; check the disk", array.file->path().string());
-    *array.sum += *sum;
+    state_.sum_for(array.name) += *sum;
   }
   summed_ = done;
   write_sweep_checkpoint(folder_.add(kSweepCheckpointName), values_, state_, snapshot);
@@ -173,20 +202,27 @@ std::string SweepFolder::describe_checkpoint() {
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the failure that is being reported came first.
   }
   if (saved_ == 0) return "";
-  return fmt::format("{} keeps the checkpoint of {} of {} trajectories", printable(folder_.path().string()), saved_,
-                     plan_.own_trajectories().size());
+  return fmt::format("{} keeps the checkpoint of {}", printable(folder_.path().string()), count_among(saved_, plan_));
 }
 
 SweepRun SweepFolder::commit(const Monitor& monitor) {
   wait();
   const double seconds = state_.seconds = earlier_seconds_ + stopwatch_.seconds();
   // Files take their places in this order, and a checkpoint must not come before those that it needs.
-  for (const KeptArray& array : arrays_) folder_.keep(*array.file, array.name);
-  if (job_.shard) {
-    if (values_ != nullptr) folder_.keep(*values_, kValuesName);
-    add_checkpoint_files(tally_->save(), tally_->done());
+  const Index rotations = tally_->done().size() / plan_.shape.inputs;
+  for (const KeptArray& array : arrays_) {
+    if (rotations == array.layout.shape[1]) {
+      folder_.keep(*array.file, array.name);
+      continue;
+    }
+    OutputLayout shorter = array.layout;  // The target was met before the cap.
+    shorter.shape[1] = rotations;
+    array.copy(tally_->done(), ArrayWriter(shorter, folder_.add(array.name)), rotations);
   }
-  SweepResult result = tally_->finish(plan_.haar_limit(), monitor);
+  if (values_ != nullptr) folder_.keep(*values_, kValuesName);
+  add_checkpoint_files(tally_->save(), tally_->done());
+  SweepResult result = tally_->finish(plan_.haar_limit(), monitor, plan_.options);
+  judge_target(plan_, result, monitor);
   result.seconds = seconds;
   // To stop now would lose the work since the last checkpoint.
   add_sweep_tables(folder_, record_, result, state_.labels, DeferredCancel(monitor).monitor());

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <future>
+#include "haarflow/grid.hpp"
 #include "host/data/inputs.hpp"
 #include "host/run/job.hpp"
+#include "host/run/saved.hpp"
 #include "host/whitening/driver.hpp"
 
 namespace haarflow {
@@ -20,20 +22,51 @@ inline std::uint64_t array_sum(Index first, std::span<const double> words) {
   return sum;
 }
 
-// A sweep's result in its run folder: layers.csv, inputs.csv, and the keys of run.json. docs/sweep.md describes each.
+/// trajectories.npy or covariances.npy, in its file.
+struct KeptArray {
+  /// The words of one trajectory.
+  Index words_each() const;
+  /// Whether the file has the size of the layout.
+  bool is_whole() const;
+  /// The array_sum() of these trajectories; empty if they cannot be read.
+  std::optional<std::uint64_t> sum_of(const Ranges& trajectories) const;
+  /// Into an array of the same first rotation, whose second axis is `room`.
+  void copy(const Ranges& trajectories, const ArrayWriter& to, Index room) const;
+  /// Gives the words of these trajectories piece by piece, with their place among those of their input.
+  bool read(const Ranges& trajectories,
+            const std::function<void(Index input, Index word, std::span<const double>)>& take) const;
+
+  std::string name;
+  AtomicFile* file;
+  OutputLayout layout;
+  Range rotations;  ///< Those of the plan, by which the sum counts places. The layout may end before them.
+};
+
+// A sweep's result in its run folder: its tables, and the keys of run.json. docs/sweep.md describes each.
 
 inline constexpr const char* kLayersName = "layers.csv";
 inline constexpr const char* kInputsName = "inputs.csv";
+inline constexpr const char* kQuantilesName = "quantiles.csv";
+inline constexpr const char* kHistogramsName = "histograms.csv";
 inline constexpr const char* kTrajectoriesName = "trajectories.npy";
 inline constexpr const char* kCovariancesName = "covariances.npy";
 
-/// Adds the two files to the folder, and the keys to the record.
+/// Adds the CSV files to the folder, and the keys to the record.
 void add_sweep_tables(RunFolder& folder, RunRecord& record, const SweepResult& result,
                       const std::vector<std::string>& labels, const Monitor& monitor);
 
 /// The same back from a finished run of that size, without the bounds and what follows from them. S is over all
 /// trajectories, also where the files have it over those that took a step. Throws InvalidArgument for damage.
 SweepResult read_sweep_tables(const RunFolder& folder, Index inputs, Index layers, const Monitor& monitor);
+
+/// What write_table() wrote; no rows if run.json does not list the file.
+template <class Row>
+std::vector<Row> read_table(const figures::SavedRun& run, const char* name) {
+  std::vector<Row> rows;
+  if (run.text("files").find(name) == std::string::npos) return rows;
+  for (figures::SavedCsv csv(run, name); csv.next();) csv.read(rows.emplace_back().fields());
+  return rows;
+}
 
 /// The rows that inputs.csv has for each input, in a sweep of so many layers.
 Index rows_of_each_input(const figures::SavedRun& run, Index layers);
@@ -63,6 +96,10 @@ struct SweepState {
   std::uint32_t values_crc = 0;
   std::uint64_t trajectories_sum = 0;  ///< The array_sum() of the finished trajectories; 0 if the array is not kept.
   std::uint64_t covariances_sum = 0;
+
+  std::uint64_t& sum_for(std::string_view array) {
+    return array == kTrajectoriesName ? trajectories_sum : covariances_sum;
+  }
 };
 
 /// Appends the snapshot's values to `values`, which is null unless quartiles are exact, and counts them in `state`.
@@ -84,23 +121,47 @@ struct SweepCheckpoint {
 /// write_sweep(), but for the figures.
 decltype(write_sweep) sweep_into_folder;
 
+/// checked_job(), which also refuses a shard of a run with a target.
+JobOptions checked_sweep_job(const JobOptions& job, const SweepOptions& options);
+
+/// The latest folder under runs/ that holds this run of that command; empty if there is none.
+std::filesystem::path latest_run(std::string_view command, const std::function<bool(const std::string&)>& is_same);
+
+/// `record` with the values that `other` has for the options in which a run that goes on may grow.
+RunRecord grown_like(RunRecord record, const RunRecord& other);
+
 /// Adds the joined files of the shards to `folder`, and brings the record's results up to date.
 void merge_sweeps(const Shards& shards, RunFolder& folder, RunRecord& record, const Monitor& monitor);
+
+// A grid's run folder has one of a sweep for each cell.
+
+inline constexpr const char* kGridCommand = "sweep grid";
+inline constexpr const char* kGridName = "grid.csv";
+
+/// write_sweep_grid(), but for the figures.
+decltype(write_sweep_grid) grid_into_folder;
+/// As merge_sweeps().
+void merge_grids(const Shards& shards, RunFolder& folder, RunRecord& record, bool force, const Monitor& monitor);
+/// Removes the cells' folders, if this is the folder of a grid.
+void remove_cells(const std::filesystem::path& folder);
 
 /// Throws InvalidArgument unless the run in the folder, by the S that it has stored, began from this input.
 void check_initial_s(const RunFolder& folder, const SweepPlan& plan, Index input, double stored);
 
 /// For a finished sweep, which may have been killed before it had tidied up.
-void remove_spent_checkpoint(RunFolder& folder, bool is_shard);
+void remove_unfinished_arrays(RunFolder& folder);
+
+/// Such as "3 of 8 trajectories"; a target without a cap has no "of".
+std::string count_among(Index finished, const SweepPlan& plan);
 
 /// The run folder of a sweep that is under way, with the tally of its finished trajectories. Another thread writes the
 /// checkpoints, so that a slow disk does not hold up the work.
 class SweepFolder {
  public:
   /// Claims every name and the room for the arrays, and loads the folder's checkpoint if it is resumed. All but
-  /// `record` must outlive it.
+  /// `record` must outlive it. With `extends`, the folder is new, and begins with the work of the run in its home.
   SweepFolder(Device& device, JobFolder& place, const SweepPlan& plan, const JobOptions& job, RunRecord record,
-              const Monitor& monitor);
+              bool extends, const Monitor& monitor);
 
   const SweepWriters& writers() const { return writers_; }
   const TallyPlan& tally_plan() const { return state_.plan; }
@@ -124,17 +185,10 @@ class SweepFolder {
   SweepRun commit(const Monitor& monitor);
 
  private:
-  struct KeptArray {
-    std::string name;
-    AtomicFile* file;
-    OutputLayout layout;
-    std::uint64_t* sum;  ///< In state_.
-  };
-
-  void open_array(std::optional<ArrayWriter>& writer, const char* name, const OutputLayout& layout, std::uint64_t& sum,
+  void open_array(std::optional<ArrayWriter>& writer, const char* name, const OutputLayout& layout,
                   const SweepCheckpoint* earlier);
-  /// The array_sum() of these trajectories, as the file has them; empty if it cannot be read.
-  std::optional<std::uint64_t> sum_of(const KeptArray& array, const Ranges& trajectories) const;
+  /// Takes over the trajectories of the run in the home folder. Returns why it cannot, or nothing.
+  std::string take_over(ThreadPool& pool);
   void add_checkpoint_files(const TallySnapshot& snapshot, const Ranges& done);
 
   JobFolder& place_;

@@ -38,7 +38,8 @@ RunRecord record_of(const SweepPlan& plan, const JobOptions& job, const Device& 
                                    values_of(plan.options),
                                    {{"rotation_file", path_field(replayed)}, {"shard", shard_field(job.shard)}}});
   record.results = {{"dim", plan.shape.dim},
-                    {"trajectories", plan.own_trajectories().size()},
+                    {"trajectories", plan.options.rotations ? plan.own_trajectories().size() : RecordValue()},
+                    {"group_size", plan.shape.sharing().size()},
                     {"limiting_ratio", plan.haar_limit()},
                     {"inputs_id", inputs_id(plan)},
                     {"haar_basis", plan.has_haar_basis},
@@ -61,22 +62,45 @@ std::string difference_from(const RunRecord& ours, const std::string& earlier) {
   return difference(ours, theirs);
 }
 
+/// NaN if it is not set.
+double number_at(const RecordFields& fields, const char* key) {
+  return number_from<double>(text_of(field(fields, key))).value_or(kNaN);
+}
+
 /// Those of the run whose run.json is `earlier`, or today's if that is empty.
-RunDefaults defaults_of(const std::string& earlier, const Inputs& inputs) {
+RunDefaults defaults_of(const std::string& earlier, const Inputs& inputs, const SweepOptions& options) {
   if (earlier.empty()) return {};
   const RunRecord record = parse_record(earlier);
-  const RecordValue stop = field(record.options, "stop");
-  const RecordValue rotations = field(record.options, "rotations");
-  const bool exact =
-      std::holds_alternative<Index>(rotations) && std::get<Index>(rotations) <= kExactTrajectories / inputs.count();
-  return {std::holds_alternative<double>(stop) ? std::get<double>(stop) : kLowestStop,
-          keeps_trajectories(record, exact), field(record.results, "haar_basis") == RecordValue(true)};
+  const double stop = number_at(record.options, "stop");
+  const double rotations = number_at(record.options, "rotations");
+  RunDefaults defaults = {.stop = std::isnan(stop) ? kLowestStop : stop,
+                          .has_haar_basis = field(record.results, "haar_basis") == RecordValue(true),
+                          .grouped = field(record.options, "grouped") == RecordValue(true)};
+  // A run that grows is one of this release.
+  if (options.replay || (!options.target_se && rotations == static_cast<double>(options.rotations.value_or(32)))) {
+    defaults.keeps_trajectories =
+        keeps_trajectories(record, rotations * static_cast<double>(inputs.count()) <= kExactTrajectories);
+  }
+  return defaults;
+}
+
+/// Whether a run with these options, which differ from the earlier one's only as grown_like() allows, holds all of that
+/// one's work and asks for no less.
+bool goes_further(const SweepPlan& plan, const RunRecord& earlier) {
+  const double target = number_at(earlier.options, "target_se");
+  if (plan.options.target_se > target) return false;
+  if (std::isnan(target)) return static_cast<double>(plan.shape.rotations) >= number_at(earlier.options, "rotations");
+  return static_cast<double>(plan.trajectories()) >= number_at(earlier.results, "finished_trajectories");
 }
 
 /// Tells of each way in which the plan is not what the same options give a new run.
 void tell_of_defaults(const SweepPlan& plan, const SweepOptions& given, const Monitor& monitor) {
   if (!given.stop && *plan.options.stop != kLowestStop) {
     note(monitor, "this run keeps the ⟨stop⟩ {:g} that it began with", *plan.options.stop);
+  }
+  if (given.target_se && !given.grouped && !given.independent && plan.options.grouped == false) {
+    note(monitor,
+         "this run keeps the shared rotations that it began with; a new one would be ⟨grouped⟩, and end sooner");
   }
   if (plan.needs_haar_basis() && !plan.has_haar_basis) {
     warn(monitor,
@@ -88,15 +112,6 @@ void tell_of_defaults(const SweepPlan& plan, const SweepOptions& given, const Mo
   }
 }
 
-/// The latest folder under runs/ that holds this sweep; empty if there is none.
-fs::path latest_run(const std::function<bool(const std::string&)>& is_same) {
-  for (const fs::path& folder : sweep_folders()) {
-    const FoundRecord found = find_record(folder / kRecordName);
-    if (found.header.command == kCommand && is_same(found.text)) return folder;
-  }
-  return {};
-}
-
 SweepRun read_finished(Device& device, RunFolder& folder, const SweepPlan& plan, const Monitor& monitor) {
   note(monitor, "the sweep in {} is finished already", printable(folder.path().string()));
   SweepResult result = read_sweep_tables(folder, plan.shape.inputs, plan.options.layers, monitor);
@@ -104,22 +119,9 @@ SweepRun read_finished(Device& device, RunFolder& folder, const SweepPlan& plan,
     check_initial_s(folder, plan, input, result.layers[0].inputs[input].s_mean);
   if (plan.has_bounds()) result.bounds = bounds(device, plan.inputs, {plan.shape.active}, monitor);
   result.theorem3_share = largest_theorem3_share(result);
+  result.group_size = plan.shape.sharing().size();
+  judge_target(plan, result, monitor);
   return {std::move(result), folder.path(), folder.record()};
-}
-
-void run_alone(Device& device, const SweepPlan& plan, SweepFolder& folder, const Monitor& monitor) {
-  const std::unique_ptr<Driver> driver = make_driver(device, plan, folder.writers(), monitor);
-  Tally& tally = folder.tally();
-  const Range all = plan.own_trajectories();
-  const Index resumed = tally.steps();
-  const auto after_window = [&] {
-    report(monitor,
-           sweep_progress(tally, tally.steps() + tally.open_steps(), all.size(), plan.options.layers, resumed));
-    if (tally.done().size() < all.size()) folder.checkpoint_if_due();
-  };
-  after_window();
-  const Ranges left = tally.done().missing(all);
-  for (const Range range : left.parts()) driver->run(range, tally, after_window);
 }
 
 /// Runs `work`. If it is cancelled it takes a checkpoint, and whatever ends it, the user hears what is kept.
@@ -145,13 +147,38 @@ SweepRun run_and_commit(SweepFolder& folder, const std::function<void()>& work, 
 
 }  // namespace
 
+fs::path latest_run(std::string_view command, const std::function<bool(const std::string&)>& is_same) {
+  for (const fs::path& folder : sweep_folders()) {
+    const FoundRecord found = find_record(folder / kRecordName);
+    if (found.header.command == command && is_same(found.text)) return folder;
+  }
+  return {};
+}
+
+JobOptions checked_sweep_job(const JobOptions& job, const SweepOptions& options) {
+  if (job.shard && options.target_se) {
+    reject(
+        "⟨target_se⟩ cannot go with ⟨shard⟩, since no shard sees the whole error; give ⟨rotations⟩ and ⟨grouped⟩, or "
+        "use MPI");
+  }
+  return checked_job(job);
+}
+
+RunRecord grown_like(RunRecord record, const RunRecord& other) {
+  if (field(record.options, "shard") != RecordValue()) return record;  // Its share would move.
+  for (const char* name : {"rotations", "target_se", "quantiles", "histograms"})
+    set_field(record.options, name, field(other.options, name));
+  return record;
+}
+
 SweepRun sweep_into_folder(Device& given_device, const Inputs& inputs, const SweepOptions& options,
                            const OutputOptions& given_output, const JobOptions& given_job, const Monitor& monitor) {
   Device& device = given_device.for_double_precision();
-  const JobOptions job = checked_job(given_job);
+  const JobOptions job = checked_sweep_job(given_job, options);
   // Defaults change between releases, so a run that goes on takes them from its own run.json.
   const auto plan_beside = [&](const std::string& earlier) {
-    return SweepPlan(inputs, options, job.shard.value_or(Shard()), defaults_of(job.resume ? earlier : "", inputs));
+    return SweepPlan(inputs, options, job.shard.value_or(Shard()),
+                     defaults_of(job.resume ? earlier : "", inputs, options));
   };
   const auto record_beside = [&](const std::string& earlier) { return record_of(plan_beside(earlier), job, device); };
   const DeferredCancel deferred(monitor);
@@ -166,36 +193,49 @@ SweepRun sweep_into_folder(Device& given_device, const Inputs& inputs, const Swe
     return difference_from(record_beside(earlier), earlier).empty();
   };
   OutputOptions output = given_output;
-  if (job.resume && output.out.empty()) output.out = latest_run(is_same);
-  JobFolder place(kCommand, output, sources_of({inputs.parts().source, replayed_file(options)}), job.resume, {is_same});
+  if (job.resume && output.out.empty()) output.out = latest_run(kCommand, is_same);
+  JobFolder place(kCommand, output, sources_of({inputs.parts().source, replayed_file(options)}), job.resume,
+                  {is_same, remove_cells});
   const std::string earlier = place.work().record();
   const SweepPlan plan = plan_beside(earlier);
   const RunRecord record = record_of(plan, job, device);
   const std::string name = printable(place.home().path().string());
-  if (earlier.empty()) {
-    place.begin(monitor);
-  } else if (const std::string other = difference_from(record, earlier); !other.empty()) {
-    reject("cannot resume {}: it was run with {}; give the same, or choose another ⟨out⟩", name, other);
+  const std::string other = earlier.empty() ? "" : difference_from(record, earlier);
+  const bool extends = !other.empty();
+  if (extends) {
+    const RunRecord theirs = parse_record(earlier);
+    const std::string fixed = difference_from(grown_like(record, theirs), earlier);
+    if (!fixed.empty() || !goes_further(plan, theirs)) {
+      reject("cannot resume {}: it was run with {}; give the same{}, or choose another ⟨out⟩", name,
+             fixed.empty() ? other : fixed, fixed.empty() ? " or ask for more" : "");
+    }
+    if (!output.force && is_taken(place.home().path() / kReplacementName / kRecordName)) {
+      reject(
+          "cannot extend {}: another run that is to replace it is unfinished; finish that by its own command, or "
+          "add ⟨force⟩ to discard it",
+          name);
+    }
   }
+  if (earlier.empty() || extends) place.begin(monitor);
   tell_of_defaults(plan, options, monitor);
   warn_of_unused_counts(options, monitor);
   if (plan.own_rotations.size() == 0) {
-    warn(monitor, "this shard is empty, since shards divide the rotations and there are only {}",
-         plan.options.rotations);
+    warn(monitor, "this shard is empty, since shards divide the rotations and there are only {}", plan.shape.rotations);
   }
   if (job.ranks != nullptr) greet_ranks(*job.ranks, record, !place.work().was_complete());
   if (place.work().was_complete()) {
-    remove_spent_checkpoint(place.work(), job.shard.has_value());
+    remove_unfinished_arrays(place.work());
     return read_finished(device, place.work(), plan, monitor);
   }
 
-  SweepFolder folder(device, place, plan, job, record, job.ranks != nullptr ? deferred.monitor() : monitor);
+  SweepFolder folder(device, place, plan, job, record, extends, job.ranks != nullptr ? deferred.monitor() : monitor);
   if (const Index finished = folder.tally().done().size(); finished > 0) {
-    note(monitor, "going on in {} from {} of {} trajectories", name, finished, plan.own_trajectories().size());
+    note(monitor, "going on in {} from {}", name, count_among(finished, plan));
   }
   const auto work = [&] {
-    job.ranks != nullptr ? lead_rounds(*job.ranks, device, plan, folder, deferred)
-                         : run_alone(device, plan, folder, monitor);
+    if (job.ranks != nullptr) return lead_rounds(*job.ranks, device, plan, folder, deferred);
+    run_to_end(*make_driver(device, plan, folder.writers(), monitor), plan, folder.tally(), monitor,
+               [&] { folder.checkpoint_if_due(); });
   };
   return run_and_commit(folder, work, monitor);
 }

@@ -94,22 +94,25 @@ void lead_rounds(Ranks& ranks, Device& device, const SweepPlan& plan, SweepFolde
   Pacer pacer(chunks);
   Tally& tally = folder.tally();
   const Range all = plan.own_trajectories();
-  Ranges left = tally.done().missing(all);
+  Stage stage = next_stage(plan, tally);
+  Ranges left = tally.done().missing(stage.trajectories);
   const Index resumed = tally.steps();
   Index steps = resumed;
   Index shown = resumed;
 
   Next next = Next::kWork;
+  bool is_due = false;
   while (next == Next::kWork || next == Next::kMergeAndWork) {
     const double round = std::min(folder.interval(), kLongestRound);
     const std::vector<Index> shares = pacer.shares(left.size(), round / Pacer::kDeadlineShare, most_in_a_share(plan));
     const double deadline = pacer.deadline(shares);
+    const bool has_work = left.size() > 0;
     std::vector<Ranges> dealt(ranks.size());
     for (int rank = 0; rank < ranks.size(); ++rank) {
       dealt[rank].add_each(left.take(shares[rank]));
       if (rank > 0) ranks.send(rank, packed(deadline, dealt[rank].parts()));
     }
-    if (next == Next::kMergeAndWork) folder.checkpoint();
+    if (next == Next::kMergeAndWork && is_due) folder.checkpoint();
 
     // Within a round, the others are taken to keep our pace.
     const double times = static_cast<double>(std::reduce(shares.begin(), shares.end())) /
@@ -118,7 +121,7 @@ void lead_rounds(Ranks& ranks, Device& device, const SweepPlan& plan, SweepFolde
     std::vector<Report> reports = {run_share(*driver, dealt[0], deadline, tally, deferred, [&] {
       const auto here = static_cast<double>(tally.steps() + tally.open_steps() - before);
       shown = std::max(shown, steps + static_cast<Index>(times * here));
-      report(deferred.monitor(), sweep_progress(tally, shown, all.size(), plan.options.layers, resumed));
+      report(deferred.monitor(), sweep_progress(tally, shown, stage.expected, plan.options.layers, resumed));
     })};
     for (int rank = 1; rank < ranks.size(); ++rank) reports.push_back(Unpacker(ranks, rank).take<Report>());
 
@@ -128,12 +131,18 @@ void lead_rounds(Ranks& ranks, Device& device, const SweepPlan& plan, SweepFolde
       dealt[rank].take(reports[rank].trajectories);
       left.add_each(dealt[rank].parts());
     }
-    const bool is_due = folder.seconds_since_checkpoint() + round / 2 >= folder.interval();
-    next = left.size() == 0 ? Next::kMergeAndEnd : (is_due ? Next::kMergeAndWork : Next::kWork);
+    is_due = folder.seconds_since_checkpoint() + round / 2 >= folder.interval();
+    // Only the merged tally tells whether a target is met. If it is, a round without work follows.
+    next = is_due ? Next::kMergeAndWork : Next::kWork;
+    if (left.size() == 0) next = plan.options.target_se && has_work ? Next::kMergeAndWork : Next::kMergeAndEnd;
     if (std::ranges::any_of(reports, &Report::is_cancelled)) next = Next::kMergeAndCancel;
     for (int rank = 1; rank < ranks.size(); ++rank) ranks.send(rank, packed(next));
     for (int rank = 1; rank < ranks.size(); ++rank) write_arrays(Unpacker(ranks, rank), folder.writers());
     if (next != Next::kWork) merge_tallies(ranks, device.parts().pool, folder.tally_plan(), all, tally);
+    if (next == Next::kMergeAndWork) {
+      stage = next_stage(plan, tally);
+      left = tally.done().missing(stage.trajectories);
+    }
   }
   if (next == Next::kMergeAndCancel) throw Cancelled();
 }

@@ -98,9 +98,14 @@ void add_sweep_tables(RunFolder& folder, RunRecord& record, const SweepResult& r
   write_table(folder.add(kLayersName), result.layers, "layer");
   const Index last = last_input_layer(result, std::ssize(labels));
   write_inputs(folder.add(kInputsName), labels, result, last, monitor);
+  if (!result.quantiles.empty()) write_table(folder.add(kQuantilesName), result.quantiles);
+  if (!result.histograms.empty()) write_table(folder.add(kHistogramsName), result.histograms);
   record.seconds = result.seconds;
   for (auto& [key, value] : RecordFields{{"trajectories", result.layers[0].count},
                                          {"finished_trajectories", result.layers[0].count},
+                                         {"rotations", result.rotations},
+                                         {"largest_se", result.largest_se},
+                                         {"target_met", result.target_met ? *result.target_met : RecordValue()},
                                          {"steps", result.steps},
                                          {"steps_per_second", static_cast<double>(result.steps) / result.seconds},
                                          {"failed", result.failed},
@@ -118,9 +123,8 @@ SweepResult read_sweep_tables(const RunFolder& folder, Index inputs, Index layer
   result.layers.resize(layers + 1);
   figures::SavedCsv by_layer(run, kLayersName);
   for (LayerStatistics& layer : result.layers) {
-    layer.count = next_count(by_layer);
-    for (const Field& cell : without(layer.fields(), {"count"}))
-      *std::get<double*>(cell.value) = by_layer.number(cell.name);
+    next_count(by_layer);
+    by_layer.read(layer.fields());
     if (&layer != result.layers.data()) result.steps += layer.count;
   }
   figures::SavedCsv by_input(run, kInputsName);
@@ -133,6 +137,10 @@ SweepResult read_sweep_tables(const RunFolder& folder, Index inputs, Index layer
     }
   }
   if (!run.is_set("s_over_all")) count_stopped_as_zero(run, folder.has(kTrajectoriesName), result);
+  result.quantiles = read_table<LayerQuantile>(run, kQuantilesName);
+  result.histograms = read_table<HistogramBin>(run, kHistogramsName);
+  result.rotations = result.layers[0].count / inputs;
+  result.largest_se = largest_se(result.layers);
   result.exact_quartiles = run.is_set("exact_quartiles");
   result.limiting_ratio = run.number_or_nan("limiting_ratio");
   result.failed = static_cast<Index>(std::clamp(run.number("failed"), 0.0, 0x1p62));

@@ -24,6 +24,15 @@ double largest_theorem3_share(const SweepResult& result) {
   return largest;
 }
 
+double largest_se(std::span<const LayerStatistics> layers) {
+  double largest = 0;
+  for (std::size_t l = 1; l < layers.size() && layers[l].count >= ceil_div(layers[0].count, 10); ++l) {
+    if (std::isnan(layers[l].ratio_se)) return kNaN;
+    largest = std::max(largest, layers[l].ratio_se);
+  }
+  return largest;
+}
+
 void Tally::Failures::merge(const Failures& other) {
   if (other.count > 0) first = count > 0 ? std::min(first, other.first) : other.first;
   count += other.count;
@@ -32,7 +41,7 @@ void Tally::Failures::merge(const Failures& other) {
 
 void Tally::reach(Index layers) {
   while (std::ssize(layers_) < layers) {
-    layers_.emplace_back(plan_->inputs, plan_->independent ? 1 : plan_->inputs, plan_->exact, !plan_->bounds.empty());
+    layers_.emplace_back(plan_->inputs, plan_->cluster(), plan_->exact, !plan_->bounds.empty());
   }
 }
 
@@ -118,33 +127,45 @@ void Tally::merge(const Tally& other) {
   });
 }
 
-SweepResult Tally::finish(double haar_limit, const Monitor& monitor) {
-  // For each input, the layers at which its trajectories broke down, and how many did.
-  std::multimap<Index, std::pair<Index, Index>> broken;
-  Index placed = 0;
+std::function<Index(Index)> Tally::unbroken_at(Index layer) const {
+  std::map<Index, Index> broken;
   for (const auto& [place, count] : failures_.places) {
-    broken.emplace(place.second, std::pair(place.first, count));
-    placed += count;
+    if (place.first <= layer) broken[place.second] += count;
   }
+  return [this, broken = std::move(broken)](Index input) {
+    const auto found = broken.find(input);
+    return layers_[0].count_of(input) - (found == broken.end() ? 0 : found->second);
+  };
+}
+
+double Tally::largest_se() const {
+  std::vector<LayerStatistics> rows(layers_.size());
+  for (Index layer = 0; layer < std::ssize(rows); ++layer) {
+    rows[layer].count = layers_[layer].count();
+    rows[layer].ratio_se = layers_[layer].ratio_se(unbroken_at(layer));
+  }
+  return haarflow::largest_se(rows);
+}
+
+SweepResult Tally::finish(double haar_limit, const Monitor& monitor, const SweepOptions& options) {
+  Index placed = 0;
+  for (const auto& [place, count] : failures_.places) placed += count;
   SweepResult result;
   // Past the last layer that was reached, nothing changes.
   const Index reached = std::ssize(layers_);
   if (reached > 0) reach(std::min(reached, plan_->layers) + 1);
   result.layers.resize(layers_.size());
-  pool_->parallel_for(std::ssize(layers_), [&](Index layer, int) {
-    result.layers[layer] = layers_[layer].finish([&](Index input) {
-      Index unbroken = layers_[0].count_of(input);
-      for (auto [at, end] = broken.equal_range(input); at != end; ++at) {
-        if (at->second.first <= layer) unbroken -= at->second.second;
-      }
-      return unbroken;
-    });
-  });
+  pool_->parallel_for(std::ssize(layers_),
+                      [&](Index layer, int) { result.layers[layer] = layers_[layer].finish(unbroken_at(layer)); });
+  for (Index layer = 0; layer < reached; ++layer) layers_[layer].describe(layer, options, result);
   result.layers.resize(plan_->layers + 1, reached > 0 ? LayerStatistics(result.layers.back()) : LayerStatistics());
   result.bounds = plan_->bounds;
   result.limiting_ratio = haar_limit;
   result.theorem3_share = largest_theorem3_share(result);
   result.exact_quartiles = plan_->exact;
+  result.rotations = done_.size() / plan_->inputs;
+  result.group_size = plan_->cluster();
+  result.largest_se = haarflow::largest_se(result.layers);
   result.steps = steps_;
   result.failed = failures_.count;
   if (result.failed > 0) {

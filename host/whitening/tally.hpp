@@ -1,6 +1,7 @@
 // The statistics of a sweep, which can be saved and merged.
 #pragma once
 
+#include "host/whitening/distribution.hpp"
 #include "host/whitening/plan.hpp"
 
 namespace haarflow {
@@ -29,7 +30,6 @@ struct RunningMean {
 /// The quantities of a layer whose quartiles are taken: S, its ratio, and each bound's. Series 5 l + q is quantity q of
 /// layer l.
 inline constexpr Index kQuantities = 2 + kBoundKinds;
-inline constexpr Index kPageBins = 1024;
 
 /// A Tally as plain arrays, for checkpoints and for messages between ranks. docs/formats.md describes each.
 struct TallySnapshot {
@@ -46,6 +46,9 @@ struct TallySnapshot {
     visit("moments", snapshot.moments, 3);
     visit("clusters", snapshot.clusters, 1);
     visit("cut_clusters", snapshot.cut_clusters, kCutColumns);
+    visit("slices", snapshot.slices, 3);
+    visit("input_clusters", snapshot.input_clusters, 3);
+    visit("cut_s", snapshot.cut_s, 1);
     visit("extremes", snapshot.extremes, 2);
     visit("pages", snapshot.pages, kPageColumns);
   }
@@ -55,67 +58,13 @@ struct TallySnapshot {
   std::vector<Index> failures;  ///< Layer, input, and the trajectories that broke down there.
   std::vector<double> moments;  ///< Weight, mean, squares: for each layer, of each input and then five of clusters.
   std::vector<Index> clusters;  ///< For each layer reached, the clusters in those moments.
-  std::vector<double> cut_clusters;  ///< Layer, cluster, count, and the sums of the four ratios.
-  std::vector<double> extremes;      ///< For each series, the least and the greatest number in its histogram.
-  std::vector<Index> pages;          ///< Series, page, and the counts of its bins.
-  std::vector<double> values;        ///< For exact quartiles, blocks of: series, count, and as many numbers.
-};
-
-/// The quartiles of a stream of finite numbers that are not negative. Neither the order of the numbers nor how they
-/// are split and merged changes the answer.
-class Distribution {
- public:
-  enum class Kind {
-    kExact,        ///< Keeps every number.
-    kLinear,       ///< A histogram for numbers up to 2, with bins 2^-14 wide: within 3.1e-5.
-    kLogarithmic,  ///< A histogram with 1024 bins for each power of two: within 0.049%.
-  };
-
-  explicit Distribution(Kind kind) : kind_(kind) {}
-
-  void add(std::span<const double> values);
-  void add(double value) { add({&value, 1}); }
-
-  /// `other` is of the same kind.
-  void merge(const Distribution& other);
-
-  Index count() const { return count_; }
-  Index pages() const {
-    return std::ranges::count_if(pages_, [](const auto& page) { return page != nullptr; });
-  }
-  Index unsaved() const { return std::ssize(values_) - saved_; }
-
-  /// Appends it to the snapshot; of exact numbers, only those that no earlier call has taken. Not after quartiles().
-  void save(Index series, TallySnapshot& snapshot);
-  /// These put it together again, and return false for what save() cannot have written.
-  bool load_extremes(double low, double high);
-  bool load_page(Index index, std::span<const Index> counts);
-  bool load_values(std::span<const double> values);
-
-  /// The first, second and third quartile by NumPy's default rule, of the numbers and so many `zeros`; NaN of none.
-  std::array<double, 3> quartiles(Index zeros = 0);
-
- private:
-  static constexpr std::uint64_t kPageSize = kPageBins;
-  static constexpr int kDroppedBits = 42;  ///< Of a double's 52 mantissa bits; the rest order it as an integer.
-  static constexpr double kBinsPerUnit = 1 << 14;
-  using Page = std::array<std::int64_t, kPageSize>;
-
-  /// Pages are made on demand, so memory follows the range of the numbers.
-  Page& page(std::uint64_t index) { return index < pages_.size() && pages_[index] ? *pages_[index] : new_page(index); }
-  Page& new_page(std::uint64_t index);
-
-  /// The number at a place in the sorted order, or the middle of its bin. Ranks must be asked for in rising order,
-  /// with `settled` the count of places that earlier calls have put in order.
-  double at_rank(Index rank, Index& settled);
-
-  Kind kind_;
-  Index count_ = 0;
-  std::vector<double> values_;
-  Index saved_ = 0;  ///< Of `values_`.
-  std::vector<std::unique_ptr<Page>> pages_;
-  double low_ = std::numeric_limits<double>::infinity();
-  double high_ = 0;
+  std::vector<double> cut_clusters;    ///< Layer, cluster, count, and the sums of the four ratios.
+  std::vector<double> slices;          ///< For each layer, two moments of each slice, if there are several.
+  std::vector<double> input_clusters;  ///< For each layer, the moments of each input, if a cluster has several copies.
+  std::vector<double> cut_s;           ///< Then also, for each cut cluster, each input's sum of S.
+  std::vector<double> extremes;        ///< For each series, the least and the greatest number in its histogram.
+  std::vector<Index> pages;            ///< Series, page, and the counts of its bins.
+  std::vector<double> values;          ///< For exact quartiles, blocks of: series, count, and as many numbers.
 };
 
 /// Up to this many trajectories, quartiles are exact.
@@ -129,7 +78,7 @@ InputStatistics input_statistics(const RunningMean& stepped, Index stopped);
 /// number. Neighbours in an array share no cache line.
 class alignas(128) LayerAccumulator {
  public:
-  /// Trajectory t starts from input t % inputs. A *cluster* is `cluster` consecutive ones that share their rotations.
+  /// Trajectory t starts from input t % inputs. A cluster (see Sharing) has up to `cluster` of them.
   LayerAccumulator(Index inputs, Index cluster, bool exact, bool has_bounds = false);
 
   /// Takes trajectories from `first` on: their S at this layer, NaN for those that did not take its step, and their S
@@ -156,6 +105,10 @@ class alignas(128) LayerAccumulator {
   /// `unbroken(input)` counts its trajectories that have not broken down. Those that took no step here have stopped,
   /// and their S counts as 0.
   LayerStatistics finish(const std::function<Index(Index)>& unbroken);
+  /// Over the clusters that are closed. `copies(input)` counts its trajectories, stopped ones too.
+  double ratio_se(const std::function<Index(Index)>& copies) const;
+  /// After finish(), appends this layer's quantiles and histograms.
+  void describe(Index layer, const SweepOptions& options, SweepResult& result);
 
  private:
   static constexpr Index kRatios = kQuantities - 1;
@@ -170,27 +123,45 @@ class alignas(128) LayerAccumulator {
     Index number = 0;
     Index count = 0;
     std::array<double, kRatios> sums = {};
+    std::array<double, kLargestGroup / 2> s = {};  ///< The sum for each input, if it has several copies here.
+  };
+
+  /// The moments of the mean ratios of a slice's clusters.
+  struct Slice {
+    RunningMean by_count;
+    RunningMean by_square;
   };
 
   /// Takes the ratios of the trajectories `first + places[i]`, whose S is `s[i]`.
   void add_ratios(Index first, std::span<const Index> places, std::span<const double> s, std::span<const double> before,
                   std::span<const double> bounds, Range seen, Cluster& open);
-  Range span_of(Index number) const { return {number * cluster_, (number + 1) * cluster_}; }
+  // Independent trajectories are spared the divisions.
+  Index cluster_of(Index trajectory) const {
+    return sharing_.size() == 1 ? trajectory : sharing_.cluster_of(trajectory);
+  }
+  Range span_of(Index number) const {
+    return sharing_.size() == 1 ? Range{number, number + 1}
+                                : Range{sharing_.first_of(number), sharing_.first_of(number + 1)};
+  }
   /// With what has arrived of it before.
   Cluster open_cluster(Index number);
   void leave(const Cluster& cluster, Range seen);
-  void close(const Cluster& cluster);
+  void close(const Cluster& cluster, bool is_whole = true);
   void keep_cut(const Cluster& piece);
 
-  Index cluster_;
+  Sharing sharing_;
   Index used_ratios_;
   std::vector<RunningMean> inputs_;  ///< Of S.
   Distribution s_;
   std::vector<Ratio> ratios_;  ///< That of S, then one for each kind of bound.
 
   Index clusters_ = 0;
-  RunningMean by_square_;  ///< As `ratios_[0].by_count`, weighted by n².
+  RunningMean by_square_;      ///< As `ratios_[0].by_count`, weighted by n².
+  std::vector<Slice> slices_;  ///< Empty if there is only one.
+  /// Of each input's mean S in the whole clusters, if those have several copies of it.
+  std::vector<RunningMean> input_clusters_;
   std::map<Index, Cluster> cut_;
+  Index stopped_ = 0;  ///< Set by finish().
 };
 
 /// What the statistics need to know of a sweep.
@@ -201,7 +172,13 @@ struct TallyPlan {
   bool exact = false;
   double stop = 0;
   std::vector<Bounds> bounds = {};  ///< Those of the inputs, if the sweep has any.
+  Index group_size = 1;             ///< Above 1 just if the trajectories are grouped.
+
+  Index cluster() const { return independent ? 1 : group_size > 1 ? group_size : inputs; }
 };
+
+/// The largest `ratio_se` of the layers that a tenth of the trajectories took; NaN if one of those has none.
+double largest_se(std::span<const LayerStatistics> layers);
 
 /// The largest share of Theorem 3's bound that an input's mean S takes. NaN unless the theorem applies.
 double largest_theorem3_share(const SweepResult& result);
@@ -226,14 +203,18 @@ class Tally {
   /// Those of the chunk that has not ended.
   Index open_steps() const { return open_steps_; }
 
-  /// `other` is of other trajectories.
+  /// Of what is finished, as finish() would give it if no cluster is cut.
+  double largest_se() const;
+
+  /// `other` is of other trajectories, under the same plan or one that differs in being exact.
   void merge(const Tally& other);
   /// The tally of done(), unless it is torn. Exact values are in only the first snapshot that can have them, and load()
   /// needs those of all.
   TallySnapshot save();
 
   /// Warns of trajectories that broke down. `haar_limit` is the limiting ratio, or NaN if the rotations are not Haar.
-  SweepResult finish(double haar_limit, const Monitor& monitor);
+  /// Of the options it reads the quantiles and the histograms.
+  SweepResult finish(double haar_limit, const Monitor& monitor, const SweepOptions& options = {});
 
  private:
   struct Failures {
@@ -253,6 +234,8 @@ class Tally {
   };
 
   void reach(Index layers);
+  /// Counts an input's trajectories that have not broken down by this layer.
+  std::function<Index(Index)> unbroken_at(Index layer) const;
   void take(const WindowValues& window);
   Failures take_layer(const WindowValues& window, Index layer, Range seen);
 

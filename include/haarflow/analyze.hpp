@@ -25,13 +25,17 @@ struct AnalyzeOptions {
   Group group = Group::kOrthogonal;            ///< A complex covariance needs kUnitary.
   bool no_actnorm = false;                     ///< Scale all columns by one number, instead of each to unit variance.
   std::uint64_t seed = 0;
+  std::optional<std::int64_t> reflections = {};  ///< As in SweepOptions.
+  std::optional<std::int64_t> best_of = {};      ///< Likewise.
 
   Fields fields() {
     return {{"target", &target, "The S to reach; auto is 0.01, or the S of pure noise if that is larger [auto]"},
             {"rotations", &rotations, "Simulated trajectories [32, or 4 above D = 256]"},
             {"layers", &layers, "Blocks of each trajectory, at most"},
-            {"active", &active, "Coordinates that a coupling changes [D/2]"},
-            {"group", &group, "orthogonal, unitary, special-orthogonal or permutation"},
+            {"active", &active, "Coordinates that a coupling changes; 0 only scales each [D/2]"},
+            {"group", &group, kSweepGroups},
+            {"reflections", &reflections, "Of a householder rotation [D]"},
+            {"best_of", &best_of, "Try so many rotations at each block, and keep the best [1]"},
             {"no_actnorm", &no_actnorm, "Do not scale each column to unit variance first"},
             {"seed", &seed}};
   }
@@ -42,7 +46,7 @@ struct BlockCounts {
   std::optional<std::int64_t> fewest;  ///< By which one trajectory is there.
   std::optional<std::int64_t> median;  ///< By which half of them are.
   std::optional<std::int64_t> q95;     ///< By which 95% are.
-  /// log10 of the count, at least 1, by which Theorem 3 puts the mean of S there. NaN for permutations.
+  /// log10 of the count, at least 1, by which Theorem 3 puts the mean of S there. NaN but for the paper's blocks.
   double guaranteed_log10 = 0;
 
   Fields fields() {
@@ -57,7 +61,7 @@ struct DepthStatistics {
   double s_min = 0;
   double s_max = 0;
   double reached = 0;   ///< The share of all trajectories that are at or below the target by now.
-  double theorem3 = 0;  ///< The bound on `s.mean`. NaN for permutations.
+  double theorem3 = 0;  ///< The bound on `s.mean`. NaN but for the paper's blocks.
 
   Fields fields() {
     return {{"count", &count}, {"s_mean", &s.mean}, {"s_q25", &s.q25},     {"s_median", &s.median}, {"s_q75", &s.q75},

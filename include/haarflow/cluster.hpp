@@ -44,9 +44,9 @@ class HAARFLOW_API Ranks {
 /// How a sweep or a study is carried out. None of it changes a trajectory or a network.
 struct JobOptions {
   std::optional<Shard> shard = {};  ///< Do only this part, for merge().
-  /// Go on from the folder's checkpoint, start if there is none, and do nothing if the run is finished. Other options
-  /// or inputs than the folder's throw InvalidArgument, but a `stop` that is not set is the folder's. A study always
-  /// goes on.
+  /// Go on from the folder's checkpoint, start if there is none, and do nothing if the run is finished. A sweep may ask
+  /// for more rotations, a lower target, or other quantiles and histograms. Other options or inputs than the folder's
+  /// throw InvalidArgument, but a `stop` or `grouped` that is not set is the folder's. A study always goes on.
   bool resume = false;
   /// Between checkpoints, at least. By default 5 for a sweep, or more if its statistics are large, and 30 for a study.
   std::optional<double> checkpoint_seconds = {};
@@ -55,7 +55,7 @@ struct JobOptions {
   Fields fields() {
     return {{"shard", &shard, "Do only part I of N, counted from 0, for `haarflow merge`"},
             {"resume", &resume,
-             "Go on from the checkpoint, or start, or do nothing if it is finished; a study always does"},
+             "Go on from the checkpoint, or start; a finished sweep goes on to more rotations or a lower target"},
             {"checkpoint_seconds", &checkpoint_seconds, "Between checkpoints [5 for a sweep, 30 for a study]"}};
   }
 };
@@ -70,9 +70,9 @@ struct MergeRun {
   std::string run_json;  ///< The text of the folder's run.json.
 };
 
-/// Joins the folders of all the shards of a sweep or a study, given in any order, into the folder that one run would
-/// have written; by default a new one under runs/. They stay as they are. Throws InvalidArgument, naming them, for
-/// shards that are missing, repeated, unfinished, damaged, or from other options or inputs.
+/// Joins the folders of all the shards of a sweep, a grid or a study, given in any order, into the folder that one run
+/// would have written; by default a new one under runs/. They stay as they are. Throws InvalidArgument, naming them,
+/// for shards that are missing, repeated, unfinished, damaged, or from other options or inputs.
 HAARFLOW_API MergeRun merge(const std::vector<std::filesystem::path>& shards, const OutputOptions& output = {},
                             const Monitor& monitor = {});
 

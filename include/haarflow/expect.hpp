@@ -14,15 +14,16 @@ struct ExpectOptions {
   std::int64_t dim = 48;
   Group group = Group::kOrthogonal;
   std::uint64_t seed = 0;
-  std::optional<std::int64_t> columns = {};  ///< As in HaarOptions.
-  std::optional<std::int64_t> count = {};    ///< Samples; with a target, at most so many.
-  std::optional<double> target_se = {};      ///< Stop once every standard error is at most this.
-  std::optional<std::int64_t> batch = {};    ///< Samples in one call of the function. No result depends on it.
-  Memory memory = Memory::kHost;             ///< Where the function gets its rotations.
+  std::optional<std::int64_t> columns = {};      ///< As in HaarOptions.
+  std::optional<std::int64_t> count = {};        ///< Samples; with a target, at most so many.
+  std::optional<double> target_se = {};          ///< Stop once every standard error is at most this.
+  std::optional<std::int64_t> batch = {};        ///< Samples in one call of the function. No result depends on it.
+  Memory memory = Memory::kHost;                 ///< Where the function gets its rotations.
+  std::optional<std::int64_t> reflections = {};  ///< As in HaarOptions.
 
   Fields fields() {
-    return {{"dim", &dim},     {"group", &group},         {"seed", &seed},  {"columns", &columns},
-            {"count", &count}, {"target_se", &target_se}, {"batch", &batch}};
+    return {{"dim", &dim},     {"group", &group},         {"seed", &seed},   {"columns", &columns},
+            {"count", &count}, {"target_se", &target_se}, {"batch", &batch}, {"reflections", &reflections}};
   }
 };
 

@@ -22,7 +22,8 @@ struct Field {
   std::string_view name;
   std::variant<bool*, int*, std::int64_t*, std::uint64_t*, double*, std::string*, std::filesystem::path*, Group*,
                Array*, std::optional<bool>*, std::optional<std::int64_t>*, std::optional<double>*,
-               std::optional<Shard>*, std::vector<std::int64_t>*, std::vector<double>*, std::vector<std::string>*>
+               std::optional<Shard>*, std::vector<std::int64_t>*, std::vector<double>*, std::vector<std::string>*,
+               std::vector<Group>*>
       value;
   /// For --help, which adds the default unless this ends with one in brackets. An option without it has no flag.
   std::string_view help = {};

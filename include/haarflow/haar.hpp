@@ -22,12 +22,14 @@ struct HaarOptions {
   std::int64_t first = 0;  ///< The index of each layer's first rotation. The result is that slice of a longer call's.
   std::optional<std::int64_t> columns = {};  ///< Only so many orthonormal columns, at a cost of dim columns².
   bool float32 = false;  ///< Round them to single precision. An Array cannot hold that, and a Span says it by its type.
+  std::optional<std::int64_t> reflections = {};  ///< For Group::kHouseholder; default dim.
 
   Fields fields() {
     return {{"dim", &dim, "The dimension D, from 2 to 8192"},
             {"count", &count, "Rotations in each layer"},
             {"layers", &layers, "Write shape (layers, count, D, D) instead of (count, D, D)"},
-            {"group", &group, "orthogonal, unitary, special-orthogonal, special-unitary, symplectic or permutation"},
+            {"group", &group, "Any of a sweep's, or special-unitary or symplectic"},
+            {"reflections", &reflections, "Of a householder rotation [D]"},
             {"seed", &seed},
             {"first", &first, "The index of the first rotation"},
             {"columns", &columns, "Only so many orthonormal columns [D]"},

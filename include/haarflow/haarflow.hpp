@@ -12,6 +12,7 @@
 #include "haarflow/error.hpp"
 #include "haarflow/expect.hpp"
 #include "haarflow/flow.hpp"
+#include "haarflow/grid.hpp"
 #include "haarflow/group.hpp"
 #include "haarflow/haar.hpp"
 #include "haarflow/inputs.hpp"

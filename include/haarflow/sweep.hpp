@@ -21,27 +21,41 @@
 namespace haarflow {
 
 struct SweepOptions {
-  std::int64_t layers = 32;                 ///< Rotate-and-whiten steps for each trajectory, at most.
-  std::int64_t rotations = 32;              ///< Trajectories from each input.
-  std::optional<std::int64_t> active = {};  ///< The last coordinates, which a coupling changes; default dim / 2.
-  Group group = Group::kOrthogonal;         ///< Complex inputs need kUnitary; a complex replay implies it.
-  std::optional<double> stop = {};          ///< A trajectory ends at an S this low; by default, and at least, 1e-24.
-  bool independent = false;                 ///< Each trajectory has its own rotations; else all inputs share them.
-  std::optional<Rotations> replay = {};     ///< Rotations to use instead of drawn ones; they set both counts.
-  std::uint64_t seed = 0;                   ///< With the layer and the rotation's index, fixes every rotation.
-  bool keep_trajectories = false;           ///< Keep every S even if that takes more than 66 MiB.
+  std::int64_t layers = 32;                    ///< Rotate-and-whiten steps for each trajectory, at most.
+  std::optional<std::int64_t> rotations = {};  ///< Trajectories from each input; default 32. With a target, a cap.
+  std::optional<std::int64_t> active = {};     ///< The last coordinates, which a coupling changes; default dim / 2.
+  Group group = Group::kOrthogonal;            ///< Complex inputs need kUnitary; a complex replay implies it.
+  std::optional<double> stop = {};             ///< A trajectory ends at an S this low; by default, and at least, 1e-24.
+  bool independent = false;                    ///< Each trajectory has its own rotations; else all inputs share them.
+  std::optional<Rotations> replay = {};        ///< Rotations to use instead of drawn ones; they set both counts.
+  std::uint64_t seed = 0;                      ///< With the layer and the rotation's index, fixes every rotation.
+  bool keep_trajectories = false;              ///< Keep every S even if that takes more than 66 MiB.
   std::vector<std::int64_t> keep_covariances = {};  ///< Layers, from 0, at which to keep Σ.
   std::int64_t chunk = 0;  ///< Trajectories in flight; 0 lets the back end choose. No result changes.
-  bool no_bounds = false;  ///< Leave out the bounds, which cost more than the steps. Permutations never have any.
+  bool no_bounds = false;  ///< Leave out the bounds, which cost more than the steps. Only the paper's blocks have any.
+  /// Run until `ratio_se` is at most this at every layer that a tenth of the trajectories take.
+  std::optional<double> target_se = {};
+  /// A few trajectories share each rotation, and each flips signs of its own first. By default only with a target.
+  std::optional<bool> grouped = {};
+  std::optional<std::int64_t> reflections = {};  ///< For Group::kHouseholder; default dim.
+  std::optional<std::int64_t> best_of = {};      ///< Each step tries so many rotations, and keeps the lowest S.
+  std::vector<double> quantiles = {};            ///< From 0 to 1, for SweepResult::quantiles.
+  bool histograms = false;                       ///< Fill SweepResult::histograms.
 
   Fields fields() {
     return {{"layers", &layers, "Steps of each trajectory, at most"},
-            {"rotations", &rotations, "Trajectories from each input"},
-            {"active", &active, "Coordinates that a coupling changes [D/2]"},
-            {"group", &group, "orthogonal, unitary, special-orthogonal or permutation"},
+            {"rotations", &rotations, "Trajectories from each input; with a target, at most so many [32]"},
+            {"active", &active, "Coordinates that a coupling changes; 0 only scales each [D/2]"},
+            {"group", &group, kSweepGroups},
+            {"reflections", &reflections, "Of a householder rotation [D]"},
+            {"best_of", &best_of, "Try so many rotations at each layer, and keep the best [1]"},
+            {"target_se", &target_se, "Run until the standard error of each layer's mean ratio is at most this"},
             {"stop", &stop, "End a trajectory at this S, and count it as 0; the paper has 1e-9 [1e-24]"},
             {"independent", &independent, "Give every trajectory its own rotations"},
+            {"grouped", &grouped, "Share each rotation among a few, each with its own signs [with a target]"},
             {"seed", &seed},
+            {"quantiles", &quantiles, "Write these quantiles of S and of the ratio, such as 0.01,0.5,0.99"},
+            {"histograms", &histograms, "Write histograms of S and of the ratio at each layer"},
             {"no_bounds", &no_bounds, "Leave the columns of the bounds empty, which is faster"},
             {"keep_trajectories", &keep_trajectories, "Write trajectories.npy even if it takes more than 66 MiB"},
             {"keep_covariances", &keep_covariances, "Write covariances.npy at these layers"},
@@ -107,6 +121,29 @@ struct LayerStatistics {
   }
 };
 
+/// One quantile at one layer, over the same trajectories as in LayerStatistics.
+struct LayerQuantile {
+  std::int64_t layer = 0;
+  double quantile = 0;
+  double s = 0;
+  double ratio = 0;  ///< NaN at layer 0.
+
+  Fields fields() { return {{"layer", &layer}, {"quantile", &quantile}, {"s", &s}, {"ratio", &ratio}}; }
+};
+
+/// How many values lie in [low, high). Trajectories that have stopped are in a bin of S from 0 to 0.
+struct HistogramBin {
+  std::int64_t layer = 0;
+  std::string quantity;  ///< "s" or "ratio".
+  double low = 0;
+  double high = 0;
+  std::int64_t count = 0;
+
+  Fields fields() {
+    return {{"layer", &layer}, {"quantity", &quantity}, {"low", &low}, {"high", &high}, {"count", &count}};
+  }
+};
+
 struct SweepResult {
   std::vector<LayerStatistics> layers;  ///< From layer 0 to the last.
   std::vector<Bounds> bounds;           ///< Those of each input; empty without bounds.
@@ -115,7 +152,7 @@ struct SweepResult {
   double theorem3_share = std::numeric_limits<double>::quiet_NaN();
   /// True up to 2^18 trajectories. Beyond, quartiles are within 1e-4 for ratios and 0.1% for S.
   bool exact_quartiles = true;
-  double limiting_ratio = 0;  ///< What the mean ratio tends to as S -> 0; NaN for permutations and replays.
+  double limiting_ratio = 0;  ///< What the mean ratio tends to as S -> 0; NaN unless the rotations are Haar.
   std::int64_t steps = 0;     ///< Taken by all trajectories together.
   std::int64_t failed = 0;    ///< Trajectories that broke down; each is NaN from there on.
   double seconds = 0;
@@ -123,9 +160,20 @@ struct SweepResult {
   Array trajectories;
   /// Σ, (inputs, rotations, K, dim, dim) at the K layers of `keep_covariances` in their order, NaN after a stop.
   Array covariances;
+  std::vector<LayerQuantile> quantiles;  ///< Those asked for, at each layer that was reached.
+  std::vector<HistogramBin> histograms;  ///< Likewise; empty bins are left out.
+  std::int64_t rotations = 0;            ///< The trajectories from each input.
+  std::int64_t group_size = 0;           ///< The most trajectories that shared a rotation.
+  /// The largest `ratio_se` of the layers that a tenth of the trajectories took.
+  double largest_se = std::numeric_limits<double>::quiet_NaN();
+  std::optional<bool> target_met;  ///< Empty without a target.
 
   Fields fields() {
-    return {{"theorem3_share", &theorem3_share},
+    return {{"rotations", &rotations},
+            {"group_size", &group_size},
+            {"largest_se", &largest_se},
+            {"target_met", &target_met},
+            {"theorem3_share", &theorem3_share},
             {"exact_quartiles", &exact_quartiles},
             {"limiting_ratio", &limiting_ratio},
             {"steps", &steps},

@@ -11,7 +11,7 @@
 #include "haarflow/group.hpp"
 #include "kernels/api/bounds.hpp"
 #include "kernels/api/view.hpp"
-#include "kernels/common/random.hpp"
+#include "kernels/common/sharing.hpp"
 
 namespace haarflow {
 
@@ -19,7 +19,7 @@ namespace haarflow {
 ///
 /// The rows of a Gaussian matrix Z (see blocks_per_row) are orthonormalised in order: the transpose of Q is the QR
 /// factor of the transpose of Z whose R has a positive diagonal. For SO(D), row 0 is then negated if det Q = -1.
-/// T is Complex for the unitary group and only for it.
+/// kernels/common/structured.hpp defines the structured ones. T is Complex for the unitary group and only for it.
 template <class T>
 struct HaarArgs {
   Group group = Group::kOrthogonal;
@@ -28,6 +28,7 @@ struct HaarArgs {
   RotationRange range = {};
   Index count = 0;         ///< May be 0.
   View<T> rotations = {};  ///< (count, dim, dim).
+  Index reflections = 0;   ///< For Group::kHouseholder.
 };
 
 /// `CholeskyArgs::status` is this, kNonFinite, or the first pivot that is not positive, counted from 1.
@@ -49,26 +50,42 @@ enum class RotationSource {
   kShared,       ///< Step l of (input i, copy r) takes the rotation of stream {l - 1, r, 0}.
   kIndependent,  ///< ... of stream {l - 1, r, i}.
   kReplayed,     ///< ... `replay[l - 1][r]`.
+  /// ... Q E, where Q is that of its cluster, and E has the RandomSigns of stream {l - 1, r, i}. The first step takes
+  /// Q E P, where P e_j = e_order[j] for that stream's draw_permutation().
+  kGrouped,
 };
 
 /// What the cost of a sweep depends on. Trajectory t is copy t / inputs of input t % inputs.
 struct SweepShape {
   Index dim = 0;
-  Index active = 0;  ///< From 1 to dim - 1; the first dim - active coordinates are passive.
+  Index active = 0;  ///< From 0 to dim - 1; the first dim - active coordinates are passive.
   Index inputs = 0;
   Index rotations = 0;
   RotationSource source = RotationSource::kShared;
   Group group = Group::kOrthogonal;
-  bool bounds = false;  ///< Whether advance() is asked for bounds.
+  bool bounds = false;    ///< Whether advance() is asked for bounds. Not with `best_of`, nor without an active block.
+  Index group_size = 1;   ///< For kGrouped: the most trajectories in a cluster.
+  Index best_of = 1;      ///< A step tries so many candidate_seed()s in turn, and keeps a result that is_better().
+  Index reflections = 0;  ///< For Group::kHouseholder.
+
+  Sharing sharing() const {
+    if (source == RotationSource::kGrouped) return Sharing::of(inputs, group_size);
+    return Sharing::of(inputs, source == RotationSource::kIndependent ? 1 : inputs);
+  }
 };
 
-/// Rotations that serve several inputs are drawn once, into a table; others are drawn where they are used. A lone input
-/// shares with nobody, and the stream of a shared rotation is that of input 0.
-inline bool uses_table(const SweepShape& shape) { return shape.source == RotationSource::kShared && shape.inputs > 1; }
+/// Rotations that serve several trajectories are drawn once, into a table; others are drawn where they are used.
+inline bool uses_table(const SweepShape& shape) {
+  return shape.source != RotationSource::kReplayed && shape.sharing().size() > 1;
+}
 
 /// The most rotations of one layer in the table of so many consecutive trajectories; 0 if there is no table.
 inline Index shared_rotations(const SweepShape& shape, Index trajectories) {
-  return uses_table(shape) ? std::min(shape.rotations, ceil_div(trajectories - 1, shape.inputs) + 1) : 0;
+  if (!uses_table(shape)) return 0;
+  const Sharing sharing = shape.sharing();
+  const Index slices = sharing.slices();
+  const Index met = ceil_div((trajectories - 1) * slices, sharing.inputs * sharing.depth) + (slices > 1 ? 2 : 1);
+  return std::min(met, ceil_div(shape.rotations, sharing.depth) * slices);
 }
 
 /// A step's flop in the two-sided form, or else in the factor form. docs/method.md has both.

@@ -13,6 +13,11 @@ namespace haarflow {
 /// square root as many. Small pivots would be cheaper to look for, but a nearly singular matrix need not have any.
 inline constexpr double kMaxInflation = 1e6;
 
+/// Whether a candidate's S displaces the best so far. The margin gives a tie to the first on every back end.
+HAARFLOW_HD bool is_better(double s, double best) {
+  return s < best * (1 - 1e-7) || (is_finite(s) && !is_finite(best));
+}
+
 /// A running product of (1 + x_i) is moved into the logarithm above this, so that the next factor cannot overflow it.
 inline constexpr double kFlushAbove = 1e100;
 

@@ -29,7 +29,9 @@ enum class Purpose : std::uint32_t {
   kBlackBoxNormal = 11,
   kBlackBoxRadius = 12,
   kMixtureSplit = 13,
-  kMixtureRows = 14
+  kMixtureRows = 14,
+  kSigns = 15,
+  kAngles = 16
 };
 
 /// Names one random matrix or vector. A shared rotation is that of input 0.
@@ -90,6 +92,34 @@ HAARFLOW_HD void draw_permutation(std::uint64_t seed, StreamId id, Index dim, In
     if (j != i) order[i] = order[j];
     order[j] = static_cast<Integer>(i);
   }
+}
+
+/// A stream's random signs. Sign i is -1 if bit i of its Philox blocks is set, counting from the lowest bit of x.
+class RandomSigns {
+ public:
+  HAARFLOW_HD RandomSigns(std::uint64_t seed, StreamId id) : seed_(seed), id_(id) {}
+
+  HAARFLOW_HD double operator()(int i) {
+    if (i >> 7 != block_) {
+      block_ = i >> 7;
+      const Words words = philox(counter_of(Purpose::kSigns, id_, block_), seed_);
+      low_ = std::uint64_t{words.y} << 32 | words.x;
+      high_ = std::uint64_t{words.w} << 32 | words.z;
+    }
+    return 1 - 2 * static_cast<int>(((i & 64) != 0 ? high_ : low_) >> (i & 63) & 1);
+  }
+
+ private:
+  std::uint64_t seed_;
+  StreamId id_;
+  int block_ = -1;
+  std::uint64_t low_ = 0;
+  std::uint64_t high_ = 0;
+};
+
+/// The seed from which a layer's candidate is drawn, where the best of several is kept. That of the first is the run's.
+HAARFLOW_HD std::uint64_t candidate_seed(std::uint64_t seed, Index candidate) {
+  return seed + static_cast<std::uint64_t>(candidate) * 0x9E3779B97F4A7C15;
 }
 
 /// Numbers a batch of rotations: layer-major, then rotation, then input.

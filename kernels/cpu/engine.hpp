@@ -26,7 +26,7 @@ namespace haarflow::cpu {
 /// The most matrices in a group.
 inline constexpr int kMaxWidth = 8;
 
-/// The factors L and Z of a group, in its engine's layout.
+/// The factors L and Z of a group, in its engine's layout. Double n of the memory belongs to member n % width.
 struct Factors {
   std::byte* memory;  ///< Aligned to 64 bytes.
   Index split;        ///< L is two triangles, the first of this size. It is dim for a dense start.
@@ -46,7 +46,7 @@ template <class T>
 class Engine {
  public:
   virtual ~Engine() = default;
-  /// Writes one rotation for each stream, one after another.
+  /// Writes one rotation for each stream, one after another. The group is not a structured one.
   virtual void haar(Group group, std::uint64_t seed, std::span<const StreamId> ids, T* out) = 0;
   /// Factors a group. The status must already tell the items that are not finite.
   virtual void cholesky(const CholeskyArgs<T>& group) = 0;
@@ -58,6 +58,8 @@ class Engine {
   virtual void bounds(const BoundsPlan& plan, Factors factors, std::span<const double> s, BlockBounds* out) = 0;
   /// Builds the factors of these inputs; `factors.split` is dim unless the inputs are spectra.
   virtual void start(const SweepProblem<T>& problem, std::span<const Index> inputs, Factors factors) = 0;
+  /// Σ = E Σ E. The sign of coordinate i is `signs[i * width + member]`, for every lane; it is aligned to 64 bytes.
+  virtual void flip(Factors factors, const double* signs) = 0;
   /// Takes one step, which leaves the factors split at `passive`. `s` has room for kMaxWidth.
   virtual void step(Factors factors, const GroupRotations<T>& rotations, Index passive, double* s) = 0;
   /// Writes L L* of the first `count` members, one after another.

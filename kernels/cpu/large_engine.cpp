@@ -105,7 +105,7 @@ class LargeEngine final : public Engine<T> {
     const KeptFactors<T> kept(factors, dim_);
     if (problem.spectra.empty()) {
       copy_triangle(blas::dense(problem.factors.data + inputs.front() * size_, dim_, dim_), kept.l[0]);
-      flip(kept.l[0], kept.z[1]);
+      flip_triangle(kept.l[0], kept.z[1]);
       return;
     }
     const double* eigenvalue = problem.spectra.data + inputs.front() * dim_;
@@ -121,12 +121,22 @@ class LargeEngine final : public Engine<T> {
     }
   }
 
+  void flip(Factors factors, const double* signs) override {
+    const KeptFactors<T> kept(factors, dim_);
+    for (const int block : {0, 1}) {
+      for (Index i = 0, rows = kept.l[block].rows; i < rows; ++i, ++signs) {
+        scale_row(kept.l[block], i, *signs);
+        scale_row(kept.z[1 - block], rows - 1 - i, *signs);
+      }
+    }
+  }
+
   void step(Factors factors, const GroupRotations<T>& rotations, Index passive, double* s) override {
     if (rotations.given.empty()) haar(rotations.group, rotations.seed, rotations.ids, workspace(q_, dim_, dim_).data);
     const T* q = rotations.given.empty() ? q_.data() : rotations.given.front();
     const KeptFactors<T> before(factors, dim_);
     kernels_->multiply(kPassive, q, passive, before.l);
-    kernels_->multiply(kActive, q, dim_ - passive, before.z);
+    if (passive < dim_) kernels_->multiply(kActive, q, dim_ - passive, before.z);
 
     const KeptFactors<T> after({factors.memory, passive}, dim_);
     const bool regular = factor(kPassive, after.l[0], after.z[1]) && factor(kActive, after.z[0], after.l[1]);
@@ -173,16 +183,16 @@ class LargeEngine final : public Engine<T> {
 
   /// Sets F, with F F* = G G*, and its flip. Returns false if G is singular.
   bool factor(Side side, Matrix<T> f, Matrix<T> flipped) {
-    if (kernels_->factor(side, f, flipped) <= kMaxInflation) return true;
+    if (f.rows == 0 || kernels_->factor(side, f, flipped) <= kMaxInflation) return true;
     const Matrix<T> g = workspace(g_, f.rows, dim_);
     kernels_->copy_product(side, g);
     blas::lq<T>(g, tau_, work_);
     copy_triangle(read(g), f);
-    return flip(f, flipped);
+    return flip_triangle(f, flipped);
   }
 
   /// to = J from^-* J. Returns false if `from` is singular.
-  bool flip(Matrix<T> from, Matrix<T> to) {
+  bool flip_triangle(Matrix<T> from, Matrix<T> to) {
     const Index last = from.rows - 1;
     copy_triangle(read(from), to);
     const bool regular = blas::invert_triangle(to);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/api/thread_pool.hpp"
+#include "kernels/common/structured.hpp"
 #include "kernels/cpu/engine.hpp"
 
 namespace haarflow::cpu {
@@ -16,6 +17,29 @@ struct Context {
   VectorCode code;
   bool force_blas;
 };
+
+/// The Team of a StructuredRotation on one thread.
+struct LoneThread {
+  static constexpr int kStrip = 64;
+  static constexpr int rank = 0;
+  static constexpr int size = 1;
+  static void sync() {}
+};
+
+/// Writes one structured rotation for each stream, one after another. They are real, so T is double.
+template <class T>
+void draw_structured(Group group, Index reflections, std::uint64_t seed, std::span<const StreamId> ids, Index dim,
+                     T* out) {
+  if constexpr (!kIsComplex<T>) {
+    std::vector<double> scratch(structured_scratch(dim));
+    std::vector<int> order(dim);
+    for (const StreamId id : ids) {
+      StructuredRotation(LoneThread(), seed, id, static_cast<int>(dim), out, scratch.data(), order.data())
+          .draw(group, reflections);
+      out += dim * dim;
+    }
+  }
+}
 
 /// An engine for each thread, for matrices of one size. Which engine depends on nothing but that size and the
 /// instruction set, so neither do the bits of a result.
@@ -66,7 +90,9 @@ class Workers {
     for_each_group(args.count, [&](Engine<T>& engine, int /*worker*/, Index first, Index count) {
       std::array<StreamId, kMaxWidth> ids{};
       for (Index i = 0; i < count; ++i) ids[i] = args.range.id(first + i);
-      engine.haar(args.group, args.seed, std::span(ids).first(count), args.rotations.data + first * dim_ * dim_);
+      T* const out = args.rotations.data + first * dim_ * dim_;
+      if (!is_structured(args.group)) return engine.haar(args.group, args.seed, std::span(ids).first(count), out);
+      draw_structured(args.group, args.reflections, args.seed, std::span(ids).first(count), dim_, out);
     });
   }
 

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "haarflow/error.hpp"
-#include "haarflow/sweep.hpp"
+#include "haarflow/grid.hpp"
 #include "host/cli/launcher.hpp"
 #include "host/run/ranks.hpp"
 #include "tests/cluster/same_run.hpp"
@@ -57,7 +57,7 @@ TEST_P(Resume, DoesEachChunkOnceAndGivesTheSameBits) {
   }
   EXPECT_EQ(calls, 6);
   expect_same_sweep(broken.out, whole.out, 0);
-  EXPECT_EQ(std::distance(fs::directory_iterator(broken.out), {}), 5);
+  EXPECT_EQ(std::distance(fs::directory_iterator(broken.out), {}), 7);
 }
 
 class Jobs : public ::testing::Test {
@@ -112,6 +112,52 @@ TEST_F(Jobs, RanksThatAreCancelledAtRandomAndChangeInNumberGiveTheSameRun) {
     EXPECT_GT(calls, 1);
     expect_same_sweep(out(name).out, out("whole" + name).out, 1e-12);
   }
+}
+
+// At D = 5 four trajectories share a rotation, so the ranks' shares cut clusters.
+TEST_F(Jobs, ATargetIsMetAtOnePointWhateverTheRanksAndInterruptions) {
+  SweepOptions options = awkward();
+  options.layers = 4;
+  options.rotations = 500;
+  options.target_se = 0.012;
+  const SweepResult whole = write_sweep(device, seven_inputs(), options, out("whole")).result;
+  ASSERT_TRUE(whole.target_met == true && whole.rotations > 30 && whole.rotations < 400) << whole.rotations;
+  for (const std::vector<int>& reports : {std::vector{40}, {40, 30, 50}}) {
+    const std::string name = std::to_string(reports.size());
+    int calls = 1;
+    while (run_ranks(options, name, reports, 0) > 0 && calls < 200) ++calls;
+    EXPECT_GT(calls, 1);
+    expect_same_sweep(out(name).out, out("whole").out, reports.size() == 1 ? 0 : 1e-12);
+  }
+}
+
+TEST_F(Jobs, AnInterruptedExtensionLeavesTheFinishedRunAndGoesOn) {
+  SweepOptions options = awkward();
+  write_sweep(device, seven_inputs(), options, out("short"));
+  write_sweep(device, seven_inputs(), options, out("grown"));
+  options.rotations = 20;
+  write_sweep(device, seven_inputs(), options, out("whole"));
+  EXPECT_EQ(run_ranks(options, "grown", {9}, 0), 1);
+  expect_same_sweep(out("grown").out, out("short").out, 0);
+
+  SweepOptions other = options;
+  other.rotations = 30;
+  EXPECT_THAT([&] { write_sweep(device, seven_inputs(), other, out("grown"), {.resume = true}); },
+              ThrowsMessage<InvalidArgument>(HasSubstr("is unfinished; finish that by its own command")));
+  EXPECT_EQ(run_ranks(options, "grown", {1000, 1000}, 0), 0);
+  expect_same_sweep(out("grown").out, out("whole").out, 1e-12);
+}
+
+TEST_F(Jobs, RanksShareEachSweepOfAGrid) {
+  const GridOptions grid = {.active = {0, 2}};
+  const GridRun whole = write_sweep_grid(device, {seven_inputs()}, grid, awkward(), out("whole"));
+  ThreadRanks::run(2, [&](Ranks& ranks) {
+    Device own({.backend = "cpu", .threads = 1});
+    write_sweep_grid(own, {seven_inputs()}, grid, awkward(), out("ranks"), {.ranks = &ranks});
+  });
+  ASSERT_EQ(whole.result.size(), 2);
+  for (const GridCell& cell : whole.result)
+    expect_same_sweep(out("ranks").out / cell.name(), whole.folder / cell.name(), 1e-12);
 }
 
 TEST_F(Jobs, WhatARankThatSlowsDownHandsBackIsDoneOnce) {

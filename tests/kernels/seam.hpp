@@ -50,13 +50,29 @@ struct Job {
     return reference::Matrix::diagonal(std::span(spectra).subspan(input * shape.dim, shape.dim));
   }
 
-  reference::Matrix rotation(Index layer, Index trajectory) const {
+  reference::Matrix rotation(Index layer, Index trajectory, Index candidate = 0) const {
     const Index r = trajectory / shape.inputs;
     if (shape.source == RotationSource::kReplayed) {
       return {&replay[(layer * shape.rotations + r) * shape.dim * shape.dim], shape.dim};
     }
-    const Index input = shape.source == RotationSource::kIndependent ? trajectory % shape.inputs : 0;
-    return reference::haar(shape.group, seed, {layer, r, input}, shape.dim);
+    const std::uint64_t key = candidate_seed(seed, candidate);
+    const Index input = trajectory % shape.inputs;
+    if (shape.source == RotationSource::kGrouped) {
+      const StreamId id = {layer, r / std::max<Index>(shape.group_size / shape.inputs, 1), input / shape.group_size};
+      return reference::haar(shape.group, key, id, shape.dim) *
+             reference::own_variation(key, {layer, r, input}, shape.dim);
+    }
+    const StreamId id = {layer, r, shape.source == RotationSource::kIndependent ? input : 0};
+    return reference::haar(shape.group, key, id, shape.dim, shape.reflections);
+  }
+
+  reference::Matrix step(const reference::Matrix& before, Index layer, Index trajectory) const {
+    reference::Matrix best = reference::step(before, rotation(layer, trajectory), shape.active);
+    for (Index candidate = 1; candidate < shape.best_of; ++candidate) {
+      const reference::Matrix next = reference::step(before, rotation(layer, trajectory, candidate), shape.active);
+      if (reference::non_standardness(next) < (1 - 1e-7) * reference::non_standardness(best)) best = next;
+    }
+    return best;
   }
 };
 
@@ -75,7 +91,7 @@ Outcome<T> expected_outcome(const Job<T>& job) {
     covariance.append_to(out.before);
     double s = reference::non_standardness(covariance);
     for (Index layer = 0; layer < job.layers; ++layer) {
-      if (s > job.stop) covariance = reference::step(covariance, job.rotation(layer, t), job.shape.active);
+      if (s > job.stop) covariance = job.step(covariance, layer, t);
       s = s > job.stop ? reference::non_standardness(covariance) : kNan;
       out.s.push_back(s);
     }

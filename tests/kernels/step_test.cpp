@@ -53,7 +53,7 @@ void expect_textbook(Backend& backend, const Job<T>& job) {
 
 TEST_P(Step, MatchesTheTextbookFormulaAtEverySplit) {
   for (const Index dim : {2, 3, 7, 10}) {
-    for (Index active = 1; active < dim; ++active) {
+    for (Index active = 0; active < dim; ++active) {
       const SweepShape shape{.dim = dim, .active = active, .inputs = emulated() ? 1 : 9, .rotations = 2};
       expect_textbook(backend(), make_job<double>(shape, 3, active % 2 == 0));
       expect_textbook(backend(), make_job<Complex>(shape, 3, active % 2 == 1));
@@ -71,7 +71,8 @@ TEST_P(Step, MatchesTheTextbookFormulaAtThePapersSize) {
 
 // Blocks that fill their last tile of 8 rows, that leave it nearly empty, and that differ by whole tiles.
 TEST_P(Step, MatchesTheTextbookFormulaAtTheEdgesOfTiles) {
-  for (const auto& [dim, active] : {std::pair{16, 8}, {17, 8}, {32, 16}, {33, 17}, {37, 5}, {50, 25}, {64, 32}}) {
+  for (const auto& [dim, active] :
+       {std::pair{16, 8}, {17, 8}, {32, 16}, {33, 17}, {19, 0}, {37, 5}, {50, 25}, {64, 32}}) {
     const Job<double> job =
         make_job<double>({.dim = dim, .active = active, .inputs = 1, .rotations = 1}, 3, dim % 2 == 1);
     expect_textbook(backend(), job);
@@ -90,6 +91,48 @@ TEST_P(Step, TakesItsRotationsFromEverySourceAndGroup) {
       }
     }
   }
+}
+
+TEST_P(Step, TakesStructuredRotations) {
+  for (const Group group : {Group::kHadamard, Group::kButterfly, Group::kHouseholder}) {
+    for (const auto& [dim, inputs] : {std::pair{8, 2}, {7, 1}}) {
+      const SweepShape shape{
+          .dim = dim, .active = 3, .inputs = inputs, .rotations = 2, .group = group, .reflections = 3};
+      expect_textbook(backend(), make_job<double>(shape, 2, true));
+    }
+  }
+}
+
+// Clusters of several copies, and slices of which the last is narrower.
+TEST_P(Step, VariesItsClustersRotationForEachGroupedTrajectory) {
+  for (const auto& [dim, inputs, copies] : {std::tuple{5, 2, 3}, {5, 5, 2}, {19, 1, 3}}) {
+    const SweepShape shape{.dim = dim,
+                           .active = dim / 2,
+                           .inputs = inputs,
+                           .rotations = copies,
+                           .source = RotationSource::kGrouped,
+                           .group_size = 4};
+    const Job<double> job = make_job<double>(shape, 3, inputs == 2);
+    expect_textbook(backend(), job);
+    EXPECT_TRUE(same(run(backend(), job, {3, 2}).s, run(backend(), job).s, GetParam().exact));
+    if (inputs == 2) expect_textbook(backend(), make_job<Complex>(shape, 2, false));
+  }
+}
+
+TEST_P(Step, KeepsTheBestOfSeveralCandidates) {
+  SweepShape shape{.dim = 5, .active = 2, .inputs = 2, .rotations = 2, .group_size = 4, .best_of = 3};
+  for (const auto source : {RotationSource::kShared, RotationSource::kIndependent, RotationSource::kGrouped}) {
+    shape.source = source;
+    expect_textbook(backend(), make_job<double>(shape, 2, source == RotationSource::kShared));
+  }
+  expect_textbook(backend(), make_job<Complex>(shape, 2, false));
+
+  // Permutations tie, and some trajectories stop.
+  shape.source = RotationSource::kShared;
+  shape.group = Group::kPermutation;
+  Job<double> job = make_job<double>(shape, 4, true);
+  job.stop = expected_outcome(job).s[1] * 1.01;
+  EXPECT_TRUE(all_close(run(backend(), job, {3, 3}).s, expected_outcome(job).s, kS));
 }
 
 TEST_P(Step, StopsEachTrajectoryOnItsOwn) {
@@ -210,6 +253,17 @@ TEST_P(StepAtScale, MatchesTheTextbookFormulaAtSizesThatLeaveTheChip) {
   expect_textbook(backend(), make_job<double>({.dim = 81, .active = 50, .inputs = 2, .rotations = 1}, 2, false));
   expect_textbook(backend(), make_job<double>({.dim = 261, .active = 130, .inputs = 1, .rotations = 1}, 2, false));
   expect_textbook(backend(), make_job<Complex>({.dim = 131, .active = 60, .inputs = 1, .rotations = 1}, 2, true));
+}
+
+// Signs come 128 to a block.
+TEST_P(StepAtScale, TakesTheOtherBlocksAtSizesThatLeaveTheChip) {
+  const auto expect = [&](SweepShape shape) { expect_textbook(backend(), make_job<double>(shape, 2, false)); };
+  expect({.dim = 131, .active = 0, .inputs = 2, .rotations = 1, .source = RotationSource::kGrouped, .group_size = 2});
+  Job<double> job = make_job<double>({.dim = 70, .active = 30, .inputs = 1, .rotations = 1, .reflections = 2}, 1, true);
+  for (const Group group : {Group::kHadamard, Group::kButterfly, Group::kHouseholder}) {
+    job.shape.group = group;
+    expect_textbook(backend(), job);
+  }
 }
 
 // The conditions lie on either side of the switch from Cholesky to LQ.

@@ -10,7 +10,7 @@ import pytest
 import haarflow
 
 PROGRAM = Path(haarflow.__file__).parent / "haarflow"
-TEXT_COLUMNS = ("label", "shape", "coupling", "method", "verdict", "name", "reference")
+TEXT_COLUMNS = ("label", "shape", "coupling", "method", "verdict", "name", "reference", "quantity", "group")
 
 
 @pytest.fixture(autouse=True)

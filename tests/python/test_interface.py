@@ -59,7 +59,9 @@ def test_every_flag_is_an_argument(name):
     if "options" in parameters:
         arguments |= set((flow.DataOptions if "flow" in name else haarflow.InputOptions).__annotations__)
     flags = {flag.replace("-", "_") for flag in re.findall(r"^ +--([a-z0-9-]+)", command(f"{name} --help"), re.M)}
-    no_use = {"bench": {"out", "force"}, "flow study": {"resume"}, "vi": {"seed"}}.get(name, set())
+    no_use = {"sweep": {"no_grouped"}, "bench": {"out", "force"}, "flow study": {"resume"}, "vi": {"seed"}}.get(
+        name, set()
+    )
     assert "seed" in flags
     assert flags - arguments <= {"json", "quiet", "config", "help", "version", "no_transpose", "no_whiten"} | no_use
 

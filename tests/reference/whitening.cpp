@@ -1,5 +1,6 @@
 #include "tests/reference/whitening.hpp"
 
+#include <bit>
 #include <numbers>
 #include <random>
 
@@ -75,7 +76,65 @@ void orthonormalize_rows(Matrix& q) {
   }
 }
 
+Matrix identity(Index dim) { return Matrix::diagonal(std::vector<double>(dim, 1)); }
+
+long double sign_of(std::uint64_t seed, StreamId id, Index i) {
+  const Words w = philox(counter_of(Purpose::kSigns, id, i / 128), seed);
+  return (std::array{w.x, w.y, w.z, w.w}[i % 128 / 32] >> i % 32) % 2 == 1 ? -1 : 1;
+}
+
+Matrix hadamard(std::uint64_t seed, StreamId id, Index dim) {
+  const auto n = static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(dim)));
+  Matrix q = identity(dim);
+  for (Index pass = 0; pass < (n == dim ? 1 : 2); ++pass) {
+    Matrix h = identity(dim);
+    for (Index at = 0; at < n * n; ++at) {
+      const long double entry = std::popcount(static_cast<std::uint64_t>(at / n & at % n)) % 2 == 1 ? -1 : 1;
+      h(pass * (dim - n) + at / n, pass * (dim - n) + at % n) =
+          entry * sign_of(seed, id, pass * n + at % n) / std::sqrt(1.0L * n);
+    }
+    q = h * q;
+  }
+  return adjoint(haar(Group::kPermutation, seed, id, dim)) * q;
+}
+
+Matrix butterfly(std::uint64_t seed, StreamId id, Index dim) {
+  Matrix q = identity(dim);
+  for (Index stage = 0; Index{1} << stage < dim; ++stage) {
+    Matrix turns = identity(dim);
+    for (Index i = 0; i < dim; ++i) {
+      const Index j = i ^ Index { 1 } << stage;
+      if (j < i || j >= dim) continue;
+      const Words words = philox(counter_of(Purpose::kAngles, id, stage * dim + i), seed);
+      const long double angle = 2 * std::numbers::pi_v<long double> * uniform(words.x, words.y);
+      turns(i, i) = turns(j, j) = std::cos(angle);
+      turns(i, j) = -(turns(j, i) = std::sin(angle));
+    }
+    q = turns * q;
+  }
+  return q;
+}
+
+Matrix householder(std::uint64_t seed, StreamId id, Index dim, Index reflections) {
+  const Matrix z = gaussian(false, seed, id, dim);
+  const Matrix squares = z * adjoint(z);
+  Matrix q = identity(dim);
+  for (Index k = 0; k < reflections; ++k) {
+    Matrix h = identity(dim);
+    for (Index at = 0; at < dim * dim; ++at)
+      h(at / dim, at % dim) -= 2.0L * z(k, at / dim) * z(k, at % dim) / squares(k, k);
+    q = h * q;
+  }
+  return q;
+}
+
 }  // namespace
+
+Matrix own_variation(std::uint64_t seed, StreamId id, Index dim) {
+  Matrix signs(dim);
+  for (Index i = 0; i < dim; ++i) signs(i, i) = sign_of(seed, id, i);
+  return id.layer > 0 ? signs : signs * adjoint(haar(Group::kPermutation, seed, id, dim));
+}
 
 Number determinant(Matrix a) {
   Number product = 1;
@@ -101,7 +160,10 @@ Matrix cholesky(const Matrix& a) {
   return l;
 }
 
-Matrix haar(Group group, std::uint64_t seed, StreamId id, Index dim) {
+Matrix haar(Group group, std::uint64_t seed, StreamId id, Index dim, Index reflections) {
+  if (group == Group::kHadamard) return hadamard(seed, id, dim);
+  if (group == Group::kButterfly) return butterfly(seed, id, dim);
+  if (group == Group::kHouseholder) return householder(seed, id, dim, reflections);
   if (group == Group::kPermutation) {
     std::vector<Index> order(dim);
     draw_permutation(seed, id, dim, order.data());

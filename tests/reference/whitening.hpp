@@ -54,7 +54,11 @@ Number determinant(Matrix a);
 Matrix cholesky(const Matrix& a);
 
 /// The rotation of one stream, by Gram-Schmidt on the rows of its Gaussian matrix.
-Matrix haar(Group group, std::uint64_t seed, StreamId id, Index dim);
+/// A structured one is the product of its dense factors, with up to `dim` reflections.
+Matrix haar(Group group, std::uint64_t seed, StreamId id, Index dim, Index reflections = 0);
+
+/// What a grouped trajectory puts between its covariance and its cluster's rotation.
+Matrix own_variation(std::uint64_t seed, StreamId id, Index dim);
 
 /// Divided by its mean eigenvalue.
 Matrix unit_trace(Matrix covariance);

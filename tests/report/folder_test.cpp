@@ -37,8 +37,8 @@ TEST_F(Report, ComesWithARunAndGoesWithARerunWithoutFigures) {
   const std::string record = small_analysis(false);
   EXPECT_EQ(warnings, "");
   const auto first = contents();
-  EXPECT_THAT(first, ElementsAre(Key("depth.csv"), Key("depth.png"), Key("depth.svg"), Key("notes.txt"),
-                                 Key("report.html"), Key("run.json")));
+  EXPECT_THAT(first, ElementsAre(Key("depth.csv"), Key("depth.pdf"), Key("depth.png"), Key("depth.svg"),
+                                 Key("notes.txt"), Key("report.html"), Key("run.json")));
   EXPECT_EQ(record, read("run.json"));
   EXPECT_THAT(record, AllOf(HasSubstr("\"depth.png\""), HasSubstr("\"report.html\""),
                             HasSubstr("\"blocks\": {\n    \"median\": 2,")));
@@ -56,7 +56,7 @@ TEST_F(Report, ComesWithARunAndGoesWithARerunWithoutFigures) {
   const Variable home("HOME", aside.path());
   const Variable terminal("GNUTERM", "no-such-terminal");
   const Variable locale("LC_ALL", "de_DE.UTF-8");
-  EXPECT_THAT(report(path()).files, ElementsAre("depth.svg", "depth.png", "report.html"));
+  EXPECT_THAT(report(path()).files, ElementsAre("depth.svg", "depth.png", "depth.pdf", "report.html"));
   EXPECT_TRUE(contents() == first);
 
   EXPECT_THAT(small_analysis(true), Not(HasSubstr("depth.png")));

@@ -7,6 +7,7 @@ These work on batches of matrices, with the signatures of NumPy or SciPy where t
     `qr`, `svd`, `svdvals`, `pinv`, `lstsq`, `polar`;
     `eigh`, `eigenvalues` or `eigvalsh`, `sqrtm`, `invsqrtm`, `logm`, `expm`, `powm`;
     `cholesky`, `logdet`, `schur_complement`, `whiten`, `non_standardness`, `clamp_singular_values`, `entropy_prox`.
+`sweep_grid` runs a sweep for each combination of some options.
 `black_box_vi` fits a Gaussian or a Student-t to a density of your own.
 `expect` averages a function of your own over random rotations.
 `trace_whitening` measures the non-Standardness after each layer of a model of your own.
@@ -68,11 +69,11 @@ from ._linalg import (
     svd,
     svdvals,
 )
-from ._results import Analysis, BenchResult, BlockCounts, DeviceInfo, ScanResult, SweepResult, Table
+from ._results import Analysis, BenchResult, BlockCounts, DeviceInfo, GridResult, ScanResult, SweepResult, Table
 from ._tools import bench, devices, merge, report
 from ._trace import trace_whitening
 from ._vi import TheoremCheck, ViResult, vi
-from ._whitening import analyze, bounds, scan, sweep
+from ._whitening import analyze, bounds, scan, sweep, sweep_grid
 
 __version__ = _core.version()
 
@@ -85,6 +86,7 @@ __all__ = [
     "EighResult",
     "Error",
     "Expectation",
+    "GridResult",
     "HaarflowWarning",
     "InputOptions",
     "InvalidArgument",
@@ -139,6 +141,7 @@ __all__ = [
     "svd",
     "svdvals",
     "sweep",
+    "sweep_grid",
     "trace_whitening",
     "vi",
     "whiten",

@@ -21,6 +21,7 @@ def haar(
     *,
     layers: int | None = None,
     group: str = "orthogonal",
+    reflections: int | None = None,
     seed: int | None = 0,
     first: int = 0,
     columns: int | None = None,
@@ -35,8 +36,8 @@ def haar(
     """The rotations that `sweep` draws from this seed: shape (count, dim, dim), or (layers, count, dim, dim).
 
     Args:
-        group: "orthogonal", "special-orthogonal" or "permutation", which are real; or "unitary", "special-unitary" or
-            "symplectic", which are complex.
+        group: Any of `sweep`'s, or "special-unitary" or "symplectic". Those two and "unitary" are complex.
+        reflections: Of a "householder" rotation; by default dim.
         first: The index of the first item. The result is that slice of a longer call's.
         columns: Only so many orthonormal columns, at a cost of dim * columns**2.
         float32: Round them to float32 or complex64.
@@ -82,6 +83,7 @@ def expect(
     dim: int = 48,
     *,
     group: str = "orthogonal",
+    reflections: int | None = None,
     count: int | None = None,
     target_se: float | None = None,
     seed: int | None = 0,
@@ -100,12 +102,12 @@ def expect(
         count: The samples; with a target, at most so many.
         target_se: Stop once every standard error is at most this.
         batch: The samples in one call of `f`; by default about 2**21 entries. No result depends on it.
-        columns, float32, like: As in `haar`. With `like` on a card, the rotations are drawn there.
+        reflections, columns, float32, like: As in `haar`. With `like` on a card, the rotations are drawn there.
     """
     given = dict(locals())
     if not callable(f):
         raise InvalidArgument("`f` must be a function of a batch of rotations")
-    drawn = {name: given[name] for name in ("group", "columns", "float32", "like", "backend", "threads")}
+    drawn = {name: given[name] for name in ("group", "reflections", "columns", "float32", "like", "backend", "threads")}
     drawn["seed"] = _core.settled_seed(given)
     kind: tuple[tuple[int, ...], type] | None = None  # The shape and the type of a sample's values.
 

@@ -41,6 +41,8 @@ def _brief(value: object) -> str:
         return f"<array {value.shape}>"
     if isinstance(value, Table):
         return f"<Table of {value._rows()} rows>"
+    if isinstance(value, list) and value and isinstance(value[0], Result):
+        return f"<{len(value)} results>"
     if isinstance(value, Path):
         return repr(str(value))
     return f"{value:.4g}" if isinstance(value, float) else repr(value)
@@ -68,7 +70,18 @@ class SweepResult(Result):
     covariances: NDArray[Any] | None
     """Shape (N, R, K, D, D) at the K layers of `keep_covariances`, NaN after a stop."""
     bounds: Table | None
-    """A row for each input, as from `bounds`. None under `no_bounds`, and for permutations."""
+    """A row for each input, as from `bounds`. None under `no_bounds`, and for other blocks than the paper's."""
+    quantiles: Table | None
+    """As quantiles.csv, if any were asked for."""
+    histograms: Table | None
+    """As histograms.csv, if they were asked for."""
+    rotations: int
+    """R, the trajectories from each input."""
+    group_size: int
+    """The most trajectories that shared a rotation."""
+    largest_se: float
+    """The largest `ratio_se` of the layers that a tenth of the trajectories took."""
+    target_met: bool | None
     limiting_ratio: float
     """What the mean ratio tends to as S -> 0."""
     theorem3_share: float
@@ -100,6 +113,19 @@ class SweepResult(Result):
             s, log_gap = self.bounds["s"][:, None], self.bounds["log_gap"][:, None]
             columns["theorem3"] = np.where(s == 0, 0, s * np.exp(layer * np.log1p(-np.exp(log_gap))))
         return Table((name, values.ravel()) for name, values in columns.items())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GridResult(Result):
+    """The result of `sweep_grid`."""
+
+    grid: Table
+    """A row for each combination and layer, as grid.csv."""
+    cells: Table
+    """A row for each combination: dim, active, group and best_of."""
+    sweeps: list[SweepResult]
+    """In the order of `cells`."""
+    folder: Path | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -26,7 +26,7 @@ def merge(
     no_figures: bool = False,
     progress: Callback | None = None,
 ) -> Path:
-    """Joins the folders of all the shards of a sweep or a study, and returns the new folder; by default under runs/.
+    """Joins the folders of all the shards of a sweep, a grid or a study. Returns the new one; by default under runs/.
 
     The shards' own call, with that folder as `out` and without `shard`, reads the result; a sweep needs `resume=True`.
     """

@@ -79,6 +79,15 @@ class LaneEngine final : public Engine<T> {
     }
   }
 
+  void flip(Factors factors, const double* signs) override {
+    const KeptFactors<T> kept(factors, dim_);
+    const auto* cells = reinterpret_cast<const Cell<double>*>(signs);
+    kept.l[0].scale_rows(cells, 1);
+    kept.l[1].scale_rows(cells + factors.split, 1);
+    kept.z[0].scale_rows(cells + dim_ - 1, -1);
+    kept.z[1].scale_rows(cells + factors.split - 1, -1);
+  }
+
   void step(Factors factors, const GroupRotations<T>& rotations, Index passive, double* s) override {
     const std::span<const T* const> given = rotations.given;
     if (!given.empty() && std::ranges::count(given, given.front()) == std::ssize(given)) {
@@ -88,11 +97,9 @@ class LaneEngine final : public Engine<T> {
     if (given.empty()) {
       sampler_.draw(rotations.group, rotations.seed, rotations.ids, q);
     } else {
-      const T* members[kLanes];
+      Members<const T> members;
       for (Index lane = 0; lane < kLanes; ++lane) members[lane] = given[std::min(lane, std::ssize(given) - 1)];
-      for (Index i = 0; i < size_; ++i) {
-        for (int lane = 0; lane < kLanes; ++lane) q[i].set(lane, members[lane][i]);
-      }
+      read_entries<T>(members, 0, size_, [q](Index i, Number<T> entry) HWY_ATTR { store(entry, q[i]); });
     }
     stepper_.step(factors, q, passive, s);
   }

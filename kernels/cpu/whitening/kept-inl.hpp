@@ -59,6 +59,18 @@ struct KeptTriangle {
     }
   }
 
+  /// Multiplies row i by scales[i * direction].
+  HWY_INLINE void scale_rows(const Cell<double>* scales, Index direction) const {
+    Cell<T>* HWY_RESTRICT row = cells;
+    const Index size = n;
+    for (Index first = 0; first < size; first += kSide) {
+      for (Index i = first; i < size; ++i, row += kSide) {
+        const Vec scale = load(scales[i * direction]);
+        for (int c = 0; c < kSide; ++c) store(scaled(load(row[c]), scale), row[c]);
+      }
+    }
+  }
+
   /// Writes one panel of (rows of Q) times this triangle, with up to kTile - 1 spare columns. Entry k of a row of Q is
   /// rows[r][kDirection * k]; it is a T if all lanes share it, and otherwise a Cell.
   template <int kDirection, class Entry>

@@ -30,7 +30,7 @@ class Stepper {
       factor_half<1>(q, before.l, passive, passive_);
       factor_half<-1>(last, before.z, active, active_);
       normalize(Plain<T>{passive_.factor}, Flipped<T>{passive_.inverse}, after.l[0], after.z[1], &terms_[0]);
-      normalize(Flipped<T>{active_.inverse}, Plain<T>{active_.factor}, after.l[1], after.z[0], &terms_[passive]);
+      normalize(Flipped<T>{active_.inverse}, Plain<T>{active_.factor}, after.l[1], after.z[0], terms_.data() + passive);
     } else if constexpr (!kIsComplex<T>) {
       constexpr Index kPanels = (kMaxSmallRows + kSide - 1) / kSide;
       const Panels<T> upper = room_for_g(2 * kPanels);
@@ -38,7 +38,8 @@ class Stepper {
       for (Index panel = 0; panel * kSide < passive; ++panel) multiply<1>(q, before.l, passive, upper, panel);
       for (Index panel = 0; panel * kSide < active; ++panel) multiply<-1>(last, before.z, active, lower, panel);
       finish_small_half(passive, upper, passive_.factor, {false, after.l[0].cells, after.z[1].cells, &terms_[0]});
-      finish_small_half(active, lower, active_.factor, {true, after.l[1].cells, after.z[0].cells, &terms_[passive]});
+      if (active > 0)
+        finish_small_half(active, lower, active_.factor, {true, after.l[1].cells, after.z[0].cells, &terms_[passive]});
     }
     LaneLog1pSum sum;
     sum.add(terms_.data(), dim_);

@@ -1,3 +1,4 @@
+#include "kernels/common/structured.hpp"
 #include "kernels/cuda/linalg/haar.cuh"
 #include "kernels/cuda/linalg/haar.hpp"
 
@@ -27,6 +28,28 @@ __global__ void permutation_kernel(Draw draw, T* rotations) {
   const auto dim = static_cast<int>(draw.dim);
   draw_permutation_matrix(draw.seed, draw.id(blockIdx.x), dim, SharedArrays().take<int>(dim),
                           rotations + blockIdx.x * draw.dim * draw.dim, dim);
+}
+
+/// The Team of a StructuredRotation.
+struct WholeBlock {
+  static constexpr int kStrip = 1;
+  int rank;
+  int size;
+
+  HAARFLOW_HD static void sync() {
+#if defined(__CUDA_ARCH__) || !defined(__CUDACC__)
+    __syncthreads();
+#endif
+  }
+};
+
+// One block for each matrix, of any size, and one thread for each column.
+__global__ void structured_kernel(Draw draw, double* rotations) {
+  const WholeBlock team{own_row(), static_cast<int>(blockDim.x)};
+  StructuredRotation<WholeBlock>(team, draw.seed, draw.id(blockIdx.x), static_cast<int>(draw.dim),
+                                 rotations + blockIdx.x * draw.dim * draw.dim, static_cast<double*>(shared_memory()),
+                                 static_cast<int*>(shared_memory()))
+      .draw(draw.group, draw.reflections);
 }
 
 // One thread for each Philox block.
@@ -85,7 +108,7 @@ void queue_narrowing(Card& card, const double* from, Index size, float* to) {
 
 template <class T>
 bool haar_fits(const Card& card, Group group, Index dim) {
-  return group == Group::kPermutation || tile_fits(card, dim, shared_bytes<T>(dim));
+  return !is_isotropic(group) || tile_fits(card, dim, shared_bytes<T>(dim));
 }
 
 template <class T>
@@ -93,6 +116,10 @@ void haar_on_chip(Card& card, const Draw& draw, T* rotations) {
   if (draw.group == Group::kPermutation) {
     const Grid grid{draw.count, threads_for_lines(draw.dim), draw.dim * Index{sizeof(int)}};
     launch(card, permutation_kernel<T>, grid, draw, rotations);
+  } else if (is_structured(draw.group)) {
+    const Grid grid{draw.count, static_cast<int>(std::min<Index>(round_up(draw.dim, kWarp), kMaxThreads)),
+                    structured_scratch(draw.dim) * Index{sizeof(double)}};
+    if constexpr (!kIsComplex<T>) launch(card, structured_kernel, grid, draw, rotations);
   } else if (!haar_in_registers(card, draw, rotations)) {
     const Grid grid{draw.count, static_cast<int>(round_up(draw.dim, kWarp)), shared_bytes<T>(draw.dim)};
     launch(card, haar_kernel<T>, grid, draw, rotations);

@@ -13,6 +13,7 @@ struct Draw {
   Index first_item = 0;
   const int* items = nullptr;  ///< On the card: the items of the range to draw. Null for a run from `first_item`.
   Index count = 0;
+  Index reflections = 0;
 
   HAARFLOW_HD StreamId id(Index n) const { return range.id(items != nullptr ? items[n] : first_item + n); }
 };
@@ -21,7 +22,7 @@ struct Draw {
 void queue_normals(Card& card, std::uint64_t seed, RotationRange range, Index count, Index blocks, double* out);
 void queue_narrowing(Card& card, const double* from, Index size, float* to);
 
-/// Whether haar_on_chip() serves. Permutations need no factorisation, so they always fit.
+/// Whether haar_on_chip() serves. Permutations and structured rotations need no factorisation, so they always fit.
 template <class T>
 bool haar_fits(const Card& card, Group group, Index dim);
 
@@ -30,9 +31,7 @@ template <class T>
 void haar_on_chip(Card& card, const Draw& draw, T* rotations);
 
 /// Where haar_on_chip() first tries haar_in_registers(), which is faster than a tile and rounds differently.
-inline bool haar_suits_registers(Group group, Index dim) {
-  return group != Group::kPermutation && dim > 8 && dim <= 64;
-}
+inline bool haar_suits_registers(Group group, Index dim) { return is_isotropic(group) && dim > 8 && dim <= 64; }
 
 /// Returns whether it has drawn them.
 template <class T>

@@ -7,6 +7,22 @@
 
 namespace haarflow::gpu {
 
+/// A chunk that takes one candidate at each layer. If the shape has `best_of`, a trajectory is no more than its dense
+/// factor and its last S between calls.
+template <class T>
+class Stepper : public TrajectoryChunk<T> {
+ public:
+  virtual Trajectories<T>& trajectories() = 0;
+};
+
+/// Takes each layer with `stepper` once for each candidate, and keeps the best.
+template <class T>
+std::unique_ptr<TrajectoryChunk<T>> make_best_of(Card& card, std::unique_ptr<Stepper<T>> stepper, Index capacity);
+template <class T>
+Index best_of_bytes(const SweepShape& shape, Index capacity) {
+  return 2 * footprint<T>(capacity * shape.dim * shape.dim) + 2 * footprint<double>(capacity);
+}
+
 /// Whether no rotation serves two trajectories, so that each draws its own.
 inline bool has_own_rotations(const SweepShape& shape) {
   return shape.source != RotationSource::kReplayed && !uses_table(shape);
@@ -18,7 +34,7 @@ bool step_fits(const Card& card, Index dim);
 
 /// One launch for each call; a trajectory stays in shared memory from its first layer to its last.
 template <class T>
-std::unique_ptr<TrajectoryChunk<T>> make_fused_chunk(Card& card, const SweepProblem<T>& problem, ChunkShape capacity);
+std::unique_ptr<Stepper<T>> make_fused_chunk(Card& card, const SweepProblem<T>& problem, ChunkShape capacity);
 template <class T>
 Index fused_chunk_bytes(const Card& card, const SweepShape& shape, ChunkShape capacity);
 
@@ -33,13 +49,13 @@ void covariances_on_chip(Card& card, const LiveSet<T>& set, T* out);
 bool tensor_step_serves(const Card& card, const SweepShape& shape);
 
 /// One warp for each trajectory, on the FP64 tensor cores.
-std::unique_ptr<TrajectoryChunk<double>> make_tensor_chunk(Card& card, const SweepProblem<double>& problem,
-                                                           ChunkShape capacity);
+std::unique_ptr<Stepper<double>> make_tensor_chunk(Card& card, const SweepProblem<double>& problem,
+                                                   ChunkShape capacity);
 Index tensor_chunk_bytes(const Card& card, const SweepShape& shape, ChunkShape capacity);
 
 /// cuBLAS and cuSOLVER, a layer at a time, for any size.
 template <class T>
-std::unique_ptr<TrajectoryChunk<T>> make_library_chunk(Card& card, const SweepProblem<T>& problem, ChunkShape capacity);
+std::unique_ptr<Stepper<T>> make_library_chunk(Card& card, const SweepProblem<T>& problem, ChunkShape capacity);
 template <class T>
 Index library_chunk_bytes(const Card& card, const SweepShape& shape, ChunkShape capacity);
 

@@ -35,7 +35,7 @@ template <class T>
 struct FusedArgs {
   LiveSet<T> set;
   RotationTable<T> table;
-  Draw own;  ///< Without a table: the rotations of the call's first layer.
+  Draw own;  ///< The trajectories' streams at the call's first layer.
   AdvanceArgs advance;
   bool starts_split;
 };
@@ -44,13 +44,16 @@ struct FusedArgs {
 template <class T>
 __device__ void fetch_rotation(const FusedArgs<T>& args, Index layer, const StepMemory<T>& memory) {
   const Tile<T> q = memory.product;
-  if (args.table.inputs == 0) {
+  StreamId id = args.own.id(blockIdx.x);
+  id.layer += layer;
+  if (args.table.use == TableUse::kOwn) {
     load(q, args.table.data + blockIdx.x * args.set.dim * q.dim);
   } else if (args.table.data != nullptr) {
-    load(q, args.table.find(layer, args.set.first + args.set.slot(blockIdx.x), q.dim));
+    const T* found = args.table.find(layer, args.set.first + args.set.slot(blockIdx.x), q.dim);
+    if (args.table.use == TableUse::kAsItIs) load(q, found);
+    if (args.table.use == TableUse::kVaried)
+      vary_rotation(found, args.own.seed, id, q.dim, memory.order, q.data, q.stride);
   } else {
-    StreamId id = args.own.id(blockIdx.x);
-    id.layer += layer;
     if (args.own.group != Group::kPermutation)
       return draw_haar(args.own.group, args.own.seed, id, q, memory.reflectors);
     draw_permutation_matrix(args.own.seed, id, q.dim, memory.order, q.data, q.stride);
@@ -137,7 +140,7 @@ __global__ void covariance_kernel(LiveSet<T> set, T* covariances) {
 /// Whether the trajectories' own rotations are drawn before each layer, rather than inside the step. Either way they
 /// have the bits of WhiteningKernels::haar().
 bool stores_own_rotations(const SweepShape& shape) {
-  return has_own_rotations(shape) && haar_suits_registers(shape.group, shape.dim);
+  return has_own_rotations(shape) && (is_structured(shape.group) || haar_suits_registers(shape.group, shape.dim));
 }
 
 Index table_size(const SweepShape& shape, ChunkShape capacity) {
@@ -146,13 +149,14 @@ Index table_size(const SweepShape& shape, ChunkShape capacity) {
 }
 
 template <class T>
-class FusedChunk final : public TrajectoryChunk<T> {
+class FusedChunk final : public Stepper<T> {
  public:
   FusedChunk(Card& card, const SweepProblem<T>& problem, ChunkShape capacity)
       : card_(card),
         trajectories_(card, problem, capacity.trajectories),
         table_(card, table_size(problem.shape, capacity)) {}
 
+  Trajectories<T>& trajectories() override { return trajectories_; }
   void start(Index first, Index count) override { trajectories_.start(first, count); }
 
   void advance(const AdvanceArgs& args) override {
@@ -177,9 +181,7 @@ class FusedChunk final : public TrajectoryChunk<T> {
       const Draw own = trajectories_.own_rotations(set, run.first_layer);
       trajectories_.bound(set, args, done);
       haar_on_chip(card_, own, table_.data());
-      RotationTable<T> table;  // nvcc 12.0 mistranslates designators that skip a member.
-      table.data = table_.data();
-      table.inputs = 0;
+      const auto table = RotationTable<T>::of_own(table_.data(), set.count);
       advance_on_chip(card_, set, table, own, run, trajectories_.is_split(run.first_layer));
     }
   }
@@ -209,7 +211,7 @@ bool step_fits(const Card& card, Index dim) {
 }
 
 template <class T>
-std::unique_ptr<TrajectoryChunk<T>> make_fused_chunk(Card& card, const SweepProblem<T>& problem, ChunkShape capacity) {
+std::unique_ptr<Stepper<T>> make_fused_chunk(Card& card, const SweepProblem<T>& problem, ChunkShape capacity) {
   return std::make_unique<FusedChunk<T>>(card, problem, capacity);
 }
 
@@ -223,8 +225,8 @@ template void advance_on_chip(Card&, const LiveSet<double>&, const RotationTable
 template void covariances_on_chip(Card&, const LiveSet<double>&, double*);
 template bool step_fits<double>(const Card&, Index);
 template bool step_fits<Complex>(const Card&, Index);
-template std::unique_ptr<TrajectoryChunk<double>> make_fused_chunk(Card&, const SweepProblem<double>&, ChunkShape);
-template std::unique_ptr<TrajectoryChunk<Complex>> make_fused_chunk(Card&, const SweepProblem<Complex>&, ChunkShape);
+template std::unique_ptr<Stepper<double>> make_fused_chunk(Card&, const SweepProblem<double>&, ChunkShape);
+template std::unique_ptr<Stepper<Complex>> make_fused_chunk(Card&, const SweepProblem<Complex>&, ChunkShape);
 template Index fused_chunk_bytes<double>(const Card&, const SweepShape&, ChunkShape);
 template Index fused_chunk_bytes<Complex>(const Card&, const SweepShape&, ChunkShape);
 

@@ -31,6 +31,14 @@ __global__ void gather_rotations_kernel(Index elements, LiveSet<T> set, Rotation
   }
 }
 
+// The same for a table that is varied, with one block for each live trajectory.
+template <class T>
+__global__ void vary_rotations_kernel(LiveSet<T> set, RotationTable<T> table, Draw own, T* packed) {
+  const auto dim = static_cast<int>(set.dim);
+  vary_rotation(table.find(0, set.first + set.slot(blockIdx.x), dim), own.seed, own.id(blockIdx.x), dim,
+                SharedArrays().take<int>(dim), packed + blockIdx.x * set.dim * dim, dim);
+}
+
 // One thread for each entry: B = sqrt(Diag A). The squared entries of F^-1 B add up to the inflation of A. A's
 // diagonal is made real on the way: fused products leave rounding in its imaginary part.
 template <class T>
@@ -117,7 +125,7 @@ __global__ void mirror_kernel(Index elements, Index dim, const T* matrices, T* o
 }
 
 template <class T>
-class LibraryChunk final : public TrajectoryChunk<T> {
+class LibraryChunk final : public Stepper<T> {
  public:
   LibraryChunk(Card& card, const SweepProblem<T>& problem, Index capacity)
       : card_(card),
@@ -131,6 +139,7 @@ class LibraryChunk final : public TrajectoryChunk<T> {
         ratios_(card, capacity * dim_),
         scales_(card, capacity * dim_) {}
 
+  Trajectories<T>& trajectories() override { return trajectories_; }
   void start(Index first, Index count) override { trajectories_.start(first, count); }
 
   void advance(const AdvanceArgs& args) override {
@@ -160,7 +169,12 @@ class LibraryChunk final : public TrajectoryChunk<T> {
     };
     // Shared rotations wait where G will go. They are never more than the chunk's trajectories.
     const RotationTable<T> table = trajectories_.rotations(layer, 1, products_.data(), draw);
-    if (table.data == nullptr) return draw(trajectories_.own_rotations(set, layer), rotations_.data());
+    const Draw own = trajectories_.own_rotations(set, layer);
+    if (table.data == nullptr) return draw(own, rotations_.data());
+    if (table.use == TableUse::kVaried) {
+      const Grid grid{set.count, threads_for_lines(dim_), dim_ * Index{sizeof(int)}};
+      return launch(card_, vary_rotations_kernel<T>, grid, set, table, own, rotations_.data());
+    }
     launch_elementwise(card_, gather_rotations_kernel<T>, set.count * dim_ * dim_, set, table, rotations_.data());
   }
 
@@ -169,7 +183,7 @@ class LibraryChunk final : public TrajectoryChunk<T> {
     launch_elementwise(card_, gather_factors_kernel<T>, set.count * dim_ * dim_, set, batch_.matrices());
     const Index edge = split ? set.passive : dim_;
     batch_.multiply_block(batch_.matrices(), rotations_.data(), products_.data(), 0, edge, set.count);
-    if (split)
+    if (edge < dim_)
       batch_.multiply_block(batch_.matrices(), rotations_.data(), products_.data(), edge, dim_ - edge, set.count);
   }
 
@@ -214,8 +228,7 @@ class LibraryChunk final : public TrajectoryChunk<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<TrajectoryChunk<T>> make_library_chunk(Card& card, const SweepProblem<T>& problem,
-                                                       ChunkShape capacity) {
+std::unique_ptr<Stepper<T>> make_library_chunk(Card& card, const SweepProblem<T>& problem, ChunkShape capacity) {
   return std::make_unique<LibraryChunk<T>>(card, problem, capacity.trajectories);
 }
 
@@ -227,8 +240,8 @@ Index library_chunk_bytes(const Card& card, const SweepShape& shape, ChunkShape 
          2 * footprint<double>(rows) + footprint<void*>(capacity.trajectories);
 }
 
-template std::unique_ptr<TrajectoryChunk<double>> make_library_chunk(Card&, const SweepProblem<double>&, ChunkShape);
-template std::unique_ptr<TrajectoryChunk<Complex>> make_library_chunk(Card&, const SweepProblem<Complex>&, ChunkShape);
+template std::unique_ptr<Stepper<double>> make_library_chunk(Card&, const SweepProblem<double>&, ChunkShape);
+template std::unique_ptr<Stepper<Complex>> make_library_chunk(Card&, const SweepProblem<Complex>&, ChunkShape);
 template Index library_chunk_bytes<double>(const Card&, const SweepShape&, ChunkShape);
 template Index library_chunk_bytes<Complex>(const Card&, const SweepShape&, ChunkShape);
 

@@ -1,10 +1,26 @@
-// The end of a step, the same on chip and after the libraries: from F to S and the new factor.
+// The parts of a step that are the same on chip and around the libraries.
 #pragma once
 
 #include "kernels/common/non_standardness.hpp"
-#include "kernels/cuda/launch.cuh"
+#include "kernels/common/random.hpp"
+#include "kernels/cuda/tile.cuh"
 
 namespace haarflow::gpu {
+
+/// The block writes a grouped trajectory's version of its cluster's rotation `q`, with rows `stride` apart. `order` is
+/// shared scratch of `dim` entries. No barrier follows the writes.
+template <class T>
+__device__ void vary_rotation(const T* q, std::uint64_t seed, StreamId id, int dim, int* order, T* out, Index stride) {
+  if (id.layer == 0) {
+    if (threadIdx.x == 0) draw_permutation(seed, id, dim, order);
+    __syncthreads();
+  }
+  RandomSigns signs(seed, id);
+  for_each_entry(dim, [&](int i, int j, int /*at*/) {
+    const int k = id.layer == 0 ? order[j] : j;
+    out[i * stride + j] = q[i * dim + k] * signs(k);
+  });
+}
 
 /// The first column of row i that a step keeps: F_ap is dropped.
 template <class Integer>

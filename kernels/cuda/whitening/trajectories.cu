@@ -92,7 +92,8 @@ Draw Trajectories<T>::make_draw(RotationRange range, const int* items, Index cou
           .range = range,
           .first_item = 0,
           .items = items,
-          .count = count};
+          .count = count,
+          .reflections = problem_.shape.reflections};
 }
 
 template class Trajectories<double>;

@@ -26,17 +26,26 @@ struct LiveSet {
   HAARFLOW_HD T* factor(Index n) const { return factors + slot(n) * dim * dim; }
 };
 
-/// Rotations that lie in memory, for the layers of one call and a run of copies.
+/// How a trajectory finds its rotation in a RotationTable.
+enum class TableUse {
+  kAsItIs,  ///< That of its cluster.
+  kVaried,  ///< The same, as RotationSource::kGrouped varies it.
+  kOwn,     ///< The table holds one layer, with a rotation for each of a LiveSet in turn; find() is not for that.
+};
+
+/// Rotations that lie in memory, for the layers of one call and a run of clusters.
 template <class T>
 struct RotationTable {
   const T* data = nullptr;  ///< (layers, copies, dim, dim), or null if each trajectory draws its own.
   Index first_copy = 0;
   Index copies = 0;
-  /// 0 if it holds one layer, with a rotation for each of a LiveSet in turn; find() is not for that.
-  Index inputs = 1;
+  Sharing sharing = {};
+  TableUse use = TableUse::kAsItIs;
+
+  static RotationTable of_own(const T* data, Index count) { return {data, 0, count, Sharing(), TableUse::kOwn}; }
 
   HAARFLOW_HD const T* find(Index layer, Index trajectory, Index dim) const {
-    return data + (layer * copies + trajectory / inputs - first_copy) * dim * dim;
+    return data + (layer * copies + sharing.cluster_of(trajectory) - first_copy) * dim * dim;
   }
 };
 
@@ -48,6 +57,7 @@ class Trajectories {
   Trajectories(Card& card, const SweepProblem<T>& problem, Index capacity);
 
   const SweepProblem<T>& problem() const { return problem_; }
+  void set_seed(std::uint64_t seed) { problem_.seed = seed; }
 
   /// Builds the starting factors, as TrajectoryChunk::start().
   void start(Index first, Index count) {
@@ -107,16 +117,16 @@ class Trajectories {
     const SweepShape& shape = problem_.shape;
     if (shape.source == RotationSource::kReplayed) {
       const T* from = problem_.replay.data + first_layer * shape.rotations * shape.dim * shape.dim;
-      return {.data = from, .first_copy = 0, .copies = shape.rotations, .inputs = shape.inputs};
+      return {from, 0, shape.rotations, shape.sharing(), TableUse::kAsItIs};
     }
     if (!uses_table(shape)) return {};
-    const Index first_copy = first_ / shape.inputs;
-    const Index copies = (first_ + count_ - 1) / shape.inputs - first_copy + 1;
-    draw(make_draw({first_layer, first_copy, copies, 1}, nullptr, layers * copies), workspace);
-    return {.data = workspace, .first_copy = first_copy, .copies = copies, .inputs = shape.inputs};
+    const RotationRange range = shape.sharing().streams(first_layer, first_, count_);
+    draw(make_draw(range, nullptr, layers * range.per_layer), workspace);
+    return {workspace, range.first, range.per_layer, shape.sharing(),
+            shape.source == RotationSource::kGrouped ? TableUse::kVaried : TableUse::kAsItIs};
   }
 
-  /// The rotations that the set's trajectories draw for themselves at this layer.
+  /// The streams of the set's own rotations, or of their signs, at this layer.
   Draw own_rotations(const LiveSet<T>& set, Index layer) const {
     return make_draw({layer, first_, count_, problem_.shape.inputs}, set.slots, set.count);
   }

@@ -49,7 +49,8 @@ class CudaWhitening final : public WhiteningKernels<T> {
                       .range = args.range,
                       .first_item = first,
                       .items = nullptr,
-                      .count = std::min(slice, args.count - first)};
+                      .count = std::min(slice, args.count - first),
+                      .reflections = args.reflections};
       T* rotations = args.rotations.data + first * args.dim * args.dim;
       if (on_chip) {
         haar_on_chip(card_, draw, rotations);
@@ -86,22 +87,34 @@ class CudaWhitening final : public WhiteningKernels<T> {
   ChunkShape preferred_chunk(const SweepShape& shape) const override {
     if (!step_fits<T>(card_, shape.dim)) {
       const Index trajectories = library_capacity(shape.dim);
-      const Index work = trajectories * shape.dim * shape.dim * shape.dim * kParts<T> * kParts<T>;
+      const Index work = trajectories * shape.best_of * shape.dim * shape.dim * shape.dim * kParts<T> * kParts<T>;
       return {trajectories, std::clamp<Index>(kLibraryWorkPerCall / work, 1, kPreferredLayers)};
     }
     ChunkShape chunk{kTrajectoriesPerMultiprocessor * card_.properties().multiprocessors, kPreferredLayers};
+    chunk.layers = ceil_div(chunk.layers, shape.best_of);
     const Index most = takes_tensor_cores(shape) ? kTensorChunkBytes : kFusedChunkBytes;
     while (chunk.trajectories > 1 && chunk_bytes(shape, chunk) > most) chunk.trajectories /= 2;
     return chunk;
   }
 
   Index chunk_bytes(const SweepShape& shape, ChunkShape capacity) const override {
+    if (shape.best_of == 1) return stepper_bytes(shape, capacity);
+    return stepper_bytes(shape, {capacity.trajectories, 1}) + best_of_bytes<T>(shape, capacity.trajectories);
+  }
+
+  std::unique_ptr<TrajectoryChunk<T>> make_chunk(const SweepProblem<T>& problem, ChunkShape capacity) override {
+    if (problem.shape.best_of == 1) return make_stepper(problem, capacity);
+    return make_best_of(card_, make_stepper(problem, {capacity.trajectories, 1}), capacity.trajectories);
+  }
+
+ private:
+  Index stepper_bytes(const SweepShape& shape, ChunkShape capacity) const {
     if (takes_tensor_cores(shape)) return tensor_chunk_bytes(card_, shape, capacity);
     return step_fits<T>(card_, shape.dim) ? fused_chunk_bytes<T>(card_, shape, capacity)
                                           : library_chunk_bytes<T>(card_, shape, capacity);
   }
 
-  std::unique_ptr<TrajectoryChunk<T>> make_chunk(const SweepProblem<T>& problem, ChunkShape capacity) override {
+  std::unique_ptr<Stepper<T>> make_stepper(const SweepProblem<T>& problem, ChunkShape capacity) {
     if constexpr (!kIsComplex<T>) {
       if (takes_tensor_cores(problem.shape)) return make_tensor_chunk(card_, problem, capacity);
     }
@@ -109,7 +122,6 @@ class CudaWhitening final : public WhiteningKernels<T> {
                                                   : make_library_chunk(card_, problem, capacity);
   }
 
- private:
   bool takes_tensor_cores(const SweepShape& shape) const { return !kIsComplex<T> && tensor_step_serves(card_, shape); }
 
   Index library_capacity(Index dim) const {

@@ -95,6 +95,32 @@ __device__ __noinline__ void build_factors(Factors<kTiles> factors, Sides sides,
   invert_transposed(l.upper, dual.lower);
 }
 
+template <int kTiles, Shape kShape>
+__device__ void flip_row(Triangle<kTiles, kShape> triangle, int row, double sign) {
+#pragma unroll
+  for (int column = 0; column < kTiles * kSide; column += kSide) {
+    if (!triangle.has(row / kSide, column / kSide)) continue;
+    triangle(row, column + tile_column(0)) *= sign;
+    triangle(row, column + tile_column(1)) *= sign;
+  }
+}
+
+/// Σ = E Σ E. A side's coordinates are the rows of its own half's lower triangle, and of the other half's upper one.
+template <int kTiles>
+__device__ __noinline__ void flip_signs(Factors<kTiles> factors, Sides sides, std::uint64_t seed, StreamId id) {
+  RandomSigns signs(seed, id);
+#pragma unroll 1
+  for (int n = 0; n < 2 * kTiles; ++n) {
+    const int side = n % 2;
+    const int row = n / 2 * kSide + tile_row();
+    const int coordinate = sides.coordinate(side, row);
+    const double sign = signs(coordinate < 0 ? 0 : coordinate);  // Padding may have either.
+    flip_row(factors.half(side).lower, row, sign);
+    flip_row(factors.half(1 - side).upper, row, sign);
+  }
+  __syncwarp();
+}
+
 /// Returns S to every lane. `workspace` is global memory for the careful path.
 template <int kTiles>
 __device__ __forceinline__ double take_step(const double* rotation, Factors<kTiles>& factors, double* workspace) {
@@ -142,9 +168,15 @@ __global__ void __launch_bounds__(kWarps* kWarp, kResidentBlocks<kTiles>) advanc
   __syncwarp();
 
   const RotationTable<double>& table = args.rotations;
-  const Index own_copy = table.inputs > 0 ? (set.first + slot) / table.inputs - table.first_copy : member;
+  const Index own_copy =
+      table.use == TableUse::kOwn ? member : table.sharing.cluster_of(set.first + slot) - table.first_copy;
   const double* rotation = table.data + own_copy * kPackedSize;
   for (int layer = 0; layer < args.layers && s > set.stop; ++layer, rotation += table.copies * kPackedSize) {
+    if (table.use == TableUse::kVaried) {
+      flip_signs(factors, sides_of(set), args.problem.seed,
+                 {args.first_layer + layer, (set.first + slot) / table.sharing.inputs,
+                  (set.first + slot) % table.sharing.inputs});
+    }
     s = take_step(rotation, factors, state);
     if (own_lane() == 0) args.s[layer * set.chunk_size + slot] = s;
   }

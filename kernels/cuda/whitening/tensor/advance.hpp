@@ -34,6 +34,7 @@ struct Launch {
   Origin origin;
   double* states;                   ///< (chunk_size, state_size).
   RotationTable<double> rotations;  ///< Packed.
+  Index first_layer;                ///< Not 0 if the rotations are varied.
   Index layers;
   bool last;            ///< Otherwise the states and the set's last S are written,
   bool writes_factors;  ///< ... and its dense factors if this is set.

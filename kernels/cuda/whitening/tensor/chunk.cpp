@@ -12,15 +12,15 @@ int tiles_for(const SweepShape& shape) { return tiles_of(shape.dim, shape.dim - 
 /// The most rotations of one launch.
 Index rotation_count(SweepShape shape, ChunkShape capacity) {
   if (has_own_rotations(shape)) return capacity.trajectories;
-  shape.source = RotationSource::kShared;
-  return capacity.layers * (shape.inputs > 1 ? shared_rotations(shape, capacity.trajectories) : capacity.trajectories);
+  if (shape.source == RotationSource::kReplayed) shape.source = RotationSource::kShared;
+  return capacity.layers * (uses_table(shape) ? shared_rotations(shape, capacity.trajectories) : capacity.trajectories);
 }
 
 Index drawn_size(const SweepShape& shape, ChunkShape capacity) {
   return shape.source == RotationSource::kReplayed ? 0 : rotation_count(shape, capacity) * shape.dim * shape.dim;
 }
 
-class Chunk final : public TrajectoryChunk<double> {
+class Chunk final : public Stepper<double> {
  public:
   Chunk(Card& card, const SweepProblem<double>& problem, ChunkShape capacity)
       : card_(card),
@@ -29,17 +29,20 @@ class Chunk final : public TrajectoryChunk<double> {
         drawn_(card, drawn_size(problem.shape, capacity)),
         packed_(card, rotation_count(problem.shape, capacity) * packed_size(tiles_for(problem.shape))) {}
 
+  Trajectories<double>& trajectories() override { return trajectories_; }
+
   void start(Index first, Index count) override {
     trajectories_.place(first, count);
     is_built_ = false;
-    origin_ = trajectories_.is_split(0) ? Origin::kSpectra : Origin::kFactors;
+    origin_ = serves(0) && keeps_states() ? Origin::kSpectra : Origin::kFactors;
+    if (!keeps_states()) build();
   }
 
   void advance(const AdvanceArgs& args) override {
     trajectories_.advance(args, [&](LiveSet<double> set, const AdvanceArgs& run) {
       for (Index done = 0; done < run.layers && set.count > 0;) {
         const Index layer = run.first_layer + done;
-        const bool alone = !trajectories_.is_split(layer) || has_own_rotations(trajectories_.problem().shape);
+        const bool alone = !serves(layer) || has_own_rotations(trajectories_.problem().shape);
         const Index layers = alone ? 1 : run.layers - done;
         launch(set, trajectories_.part_of(run, done, layers), done + layers == run.layers);
         done += layers;
@@ -54,6 +57,12 @@ class Chunk final : public TrajectoryChunk<double> {
   }
 
  private:
+  /// The first step from a dense covariance, or with a permutation of each trajectory's own, is the plain kernel's.
+  bool serves(Index layer) const {
+    return layer > 0 || (trajectories_.is_split(0) && trajectories_.problem().shape.source != RotationSource::kGrouped);
+  }
+  bool keeps_states() const { return trajectories_.problem().shape.best_of == 1; }
+
   /// The dense factors, which a sweep from spectra in a single launch never needs.
   void build() {
     if (!is_built_) trajectories_.build();
@@ -67,16 +76,15 @@ class Chunk final : public TrajectoryChunk<double> {
     const Draw own = trajectories_.own_rotations(set, args.first_layer);
     if (table.data == nullptr) {
       draw(own, drawn_.data());
-      table = {.data = drawn_.data(), .first_copy = 0, .copies = set.count, .inputs = 0};
+      table = RotationTable<double>::of_own(drawn_.data(), set.count);
     }
-    if (!trajectories_.is_split(args.first_layer)) {  // The first step from a dense covariance.
-      return advance_on_chip(card_, set, table, own, args, false);
-    }
+    if (!serves(args.first_layer)) return advance_on_chip(card_, set, table, own, args, trajectories_.is_split(0));
     tensor::advance(card_, {.problem = trajectories_.problem(),
                             .set = set,
-                            .origin = std::exchange(origin_, Origin::kState),
+                            .origin = keeps_states() ? std::exchange(origin_, Origin::kState) : origin_,
                             .states = states_.data(),
                             .rotations = pack(set, table, args.layers),
+                            .first_layer = args.first_layer,
                             .layers = args.layers,
                             .last = args.last,
                             .writes_factors = writes_factors,
@@ -87,9 +95,10 @@ class Chunk final : public TrajectoryChunk<double> {
   RotationTable<double> pack(const LiveSet<double>& set, const RotationTable<double>& table, Index layers) {
     RotationTable<double> packed = table;
     packed.data = packed_.data();
-    if (table.inputs > 0) {
-      packed.first_copy = set.first / table.inputs;
-      packed.copies = (set.first + set.chunk_size - 1) / table.inputs - packed.first_copy + 1;
+    if (table.use != TableUse::kOwn) {
+      const RotationRange used = table.sharing.streams(0, set.first, set.chunk_size);
+      packed.first_copy = used.first;
+      packed.copies = used.per_layer;
     }
     pack_rotations(card_, set, table, packed, layers, packed_.data());
     return packed;
@@ -111,8 +120,8 @@ bool tensor_step_serves(const Card& card, const SweepShape& shape) {
   return !card.is_plain() && tensor::runs_on(card, tensor::tiles_for(shape)) && step_fits<double>(card, shape.dim);
 }
 
-std::unique_ptr<TrajectoryChunk<double>> make_tensor_chunk(Card& card, const SweepProblem<double>& problem,
-                                                           ChunkShape capacity) {
+std::unique_ptr<Stepper<double>> make_tensor_chunk(Card& card, const SweepProblem<double>& problem,
+                                                   ChunkShape capacity) {
   return std::make_unique<tensor::Chunk>(card, problem, capacity);
 }
 
