@@ -12,7 +12,7 @@ class Canvas {
         fmt::format("svg dynamic size {},{}", width, height),
         fmt::format("pngcairo size {},{} fontscale 2.25 linewidth 3 pointscale 3.7 dashlength 2", 3 * width,
                     3 * height),
-        fmt::format("pdfcairo size {}in,{}in fontscale 0.54 linewidth 0.72 pointscale 0.62", width / 100.0,
+        fmt::format("pdfcairo size {}in,{}in fontscale 0.54 linewidth 1.4 pointscale 0.62", width / 100.0,
                     height / 100.0)};
     text_ = fmt::format("set encoding utf8\nset terminal {} enhanced font 'Arial,11' background '#ffffff'\n",
                         terminals[static_cast<int>(format)]);

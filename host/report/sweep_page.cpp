@@ -290,8 +290,8 @@ std::string about_layers(const SavedRun& run) {
   return fmt::format("A layer rotates the covariance{}{}, and then {}.",
                      is_isotropic(group) ? "" : fmt::format(" by a random {} matrix", name_of(group)),
                      candidates > 1 ? fmt::format(", the best of {} tried", count_text(candidates)) : "",
-                     run.number("options.active") == 0 ? "scales each coordinate to unit variance"
-                                                       : "applies the best affine-linear coupling");
+                     run.number_or_nan("options.active") == 0 ? "scales each coordinate to unit variance"
+                                                              : "applies the best affine-linear coupling");
 }
 
 std::string sweep_answer(const SavedRun& run, const LayerColumns& layers, const InputCurves& inputs) {

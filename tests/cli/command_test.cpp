@@ -26,7 +26,7 @@ TEST_F(Command, RefusesAnUnknownWordOrABadConfigFile) {
 TEST_F(Command, RefusesARepeatedOptionThatTakesOneValue) {
   write("c.toml", "dim = 4\n");
   write("twice.toml", "no_bounds = true\nno-bounds = false\n");
-  expect_refusals({{"sweep --dim 8 --dim 16", "--dim takes one value, but is given 2 times: '8', '16'"},
+  expect_refusals({{"sweep --vary 8 --vary 16", "--vary takes one value, but is given 2 times: '8', '16'"},
                    {"haar --out a.npy --out=b.npy", "--out takes one value"},
                    {"flow train --data a.csv --data b.csv", "--data takes one value"},
                    {"sweep --config c.toml --config c.toml", "--config"},
@@ -72,8 +72,8 @@ TEST_F(Command, OverwritesOnlyItsOwnFilesAndOnlyWithForce) {
   write("r/notes.txt", "mine");
   expect_failure("haarflow " + kSmall + "--out r", 2, "--force");
   succeed(kSmall + "--out r --force");
-  EXPECT_THAT(files(),
-              ElementsAre("r", "r/inputs.csv", "r/layers.csv", "r/notes.txt", "r/run.json", "r/trajectories.npy"));
+  EXPECT_THAT(files(), ElementsAre("r", "r/checkpoint.safetensors", "r/checkpoint.values", "r/inputs.csv",
+                                   "r/layers.csv", "r/notes.txt", "r/run.json", "r/trajectories.npy"));
 
   write("r/covariances.npy", "mine");
   expect_failure("haarflow " + kSmall + "--out r --force --keep-covariances 1", 2, "not from a haarflow run");

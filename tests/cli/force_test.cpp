@@ -18,7 +18,8 @@ class Force : public Processes {
     for (const auto& entry : fs::recursive_directory_iterator(path(folder))) {
       const std::string name = entry.path().lexically_relative(path(folder));
       if (entry.is_regular_file() && !name.starts_with("replacement.part") && !name.ends_with(".haarflow-lock")) {
-        found[name] = name.ends_with("run.json") && ignores_records ? "" : read_file(entry.path());
+        const bool has_seconds = name.ends_with("run.json") || name.ends_with("checkpoint.safetensors");
+        found[name] = has_seconds && ignores_records ? "" : read_file(entry.path());
       }
     }
     return found;

@@ -149,7 +149,7 @@ TEST_F(SweepCommand, RefusesBadUsageAndInputWithStatusTwo) {
                    {"sweep --rotations 0", "--rotations"},
                    {"sweep --rotations 99999999999999999999", "--rotations"},
                    {"sweep --seed -1", "--seed"},
-                   {"sweep --active 48", "from 1 to 47"},
+                   {"sweep --active 48", "from 0 to 47"},
                    {"sweep --stop nan", "--stop"},
                    {"sweep --group special", "special-orthogonal"},
                    {"sweep --backend cuda:x", "--backend"},

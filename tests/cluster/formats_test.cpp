@@ -100,9 +100,18 @@ class Format1Stopped : public Format1 {
   const std::string sweep = "sweep --spectra spectra.csv --backend cpu --no-figures --layers 12 ";
 };
 
+TEST_F(Format1Stopped, ARunIsExtendedWhetherItIsFinishedOrNot) {
+  succeed(sweep + "--rotations 9 --stop 1e-9 --out longer");
+  for (const auto& [folder, resumed] : {std::pair<std::string, int>{"unfinished", 5}, {"finished", 0}}) {
+    succeed(sweep + "--rotations 9 --resume --out " + folder);
+    EXPECT_EQ(record(folder).at("resumed_trajectories"), resumed);
+    expect_like(folder, "longer");
+  }
+}
+
 TEST_F(Format1Stopped, ARunGoesOnWithItsOwnStopAndEndsWithSOverAll) {
   expect_refusals({{sweep + "--rotations 6 --out unfinished --resume --stop 0", "--stop 1e-09, not 1e-24"},
-                   {sweep + "--rotations 7 --out unfinished --resume", "--rotations 6, not 7"}});
+                   {sweep + "--rotations 5 --out unfinished --resume", "--rotations 6, not 5"}});
   EXPECT_THAT(succeed(sweep + "--rotations 6 --out unfinished --resume").err, HasSubstr("keeps the --stop 1e-09"));
   EXPECT_EQ(record("unfinished").at("resumed_trajectories"), 5);
   expect_like("unfinished", "now");

@@ -74,7 +74,8 @@ def test_the_stub_declares_what_the_extension_has():
 
 def test_the_manuals_examples_run():
     manual = "".join(
-        (Path(__file__).parents[2] / "docs" / page).read_text() for page in ("python.md", "linalg.md", "haar.md")
+        (Path(__file__).parents[2] / "docs" / page).read_text()
+        for page in ("python.md", "linalg.md", "haar.md", "blocks.md")
     )
     examples = re.findall(r"^```python\n(.*?)^```", manual, re.M | re.S)
     assert len(examples) > 4

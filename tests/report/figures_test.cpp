@@ -73,7 +73,7 @@ TEST_F(Figures, OfAScanShowItsNumbersAndItsSpectra) {
       write_scan(device, {.shape = {"x", "pole"}, .dim = 5, .scales = 6, .rotations = 4}, output(false), monitor)
           .result;
   EXPECT_EQ(warnings, "");
-  EXPECT_EQ(contents().size(), 10U);
+  EXPECT_EQ(contents().size(), 13U);
   const std::vector<Figure> figures = page(scan_page).figures;
   for (Index k = 0; k < 6; ++k) {
     const ScanRow& row = result.rows[6 + k];
