@@ -81,6 +81,21 @@ prepare_python() {
   echo "${packages[*]}" >"$venv/packages"
 }
 
+# prepare_disassemblers: build/venv, and cuobjdump and nvdisasm on the PATH: the toolkit's, or else NVIDIA's from PyPI.
+prepare_disassemblers() {
+  local folder packages=('nvidia-cuda-cuobjdump==13.4.*' 'nvidia-cuda-nvdisasm==13.4.*')
+  prepare_python
+  folder=$(cached HAARFLOW_CUDA_TOOLKIT)/bin
+  if [[ ! -x $folder/cuobjdump || ! -x $folder/nvdisasm ]]; then
+    folder=$("$root/build/venv/bin/python" -c 'import sysconfig; print(sysconfig.get_path("platlib"))')/nvidia/cu13/bin
+  fi
+  if [[ ! -x $folder/cuobjdump || ! -x $folder/nvdisasm ]]; then
+    say "these packages will be installed into build/venv with pip: ${packages[*]}"
+    "$root/build/venv/bin/python" -m pip install -q --disable-pip-version-check "${packages[@]}" </dev/null >&2
+  fi
+  PATH=$folder:$PATH
+}
+
 # prepare_frameworks: build/frameworks, with builds of PyTorch and JAX for the CPU; PyPI's PyTorch brings gigabytes of CUDA.
 # It fails without micromamba. Its Python is of the version of build/venv, so one module serves both.
 prepare_frameworks() {

@@ -28,12 +28,13 @@ if LD_LIBRARY_PATH=$top/build:$top/lib ldd "$top"/build/{haarflow,*/*_tests,*/*_
   exit 1
 fi
 
-"$top/scripts/gpu-check" --rehearse --out rehearsal command
+"$top/scripts/gpu-check" --rehearse --out rehearsal command paths
 "$top/scripts/gpu-check" --rehearse --out rehearsal tests
 PATH=$root/build/venv/bin:$PATH "$top/scripts/gpu-check" --rehearse --out rehearsal python
 expect rehearsal '^numpy$' stages python details passed 0
 expect rehearsal '^passed$' stages command result
 expect rehearsal '^20480$' stages command details trajectories
+expect rehearsal '^passed$' stages paths result
 expect rehearsal '^passed$' stages tests result
 expect rehearsal "^$(<"$top/COMMIT")\$" commit
 
@@ -41,6 +42,8 @@ if CUDA_VISIBLE_DEVICES='' "$top/scripts/gpu-check" --out no-card >no-card.log; 
   echo "gpu-check passed without a card"
   exit 1
 fi
-for stage in command tests sanitizer bench peers python large; do expect no-card '^failed$' stages "$stage" result; done
+for stage in command paths rates reducer tests block-sanitizer sanitizer cards bench peers python large; do
+  expect no-card '^failed$' stages "$stage" result
+done
 expect no-card skipped stages tests last_line
 echo "the bundle works as far as it can be tried here"
