@@ -123,7 +123,7 @@ void add_sweeps() {
   for (const Group group : {Group::kOrthogonal, Group::kUnitary}) {
     for (const bool independent : {false, true}) {
       for (const bool no_bounds : {true, false}) {
-        for (const Index dim : {8, 16, 32, 48, 64, 128, 784}) {
+        for (const Index dim : {4, 8, 16, 32, 48, 64, 128, 784}) {
           add_sweep(dim, {.group = group, .independent = independent, .no_bounds = no_bounds});
         }
       }

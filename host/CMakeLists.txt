@@ -11,10 +11,11 @@ haarflow_layer(data inputs covariance.cpp inputs.cpp rotations.cpp sample_covari
 haarflow_layer(data dataset dataset.cpp dataset_reader.cpp download.cpp)
 haarflow_layer(run run folder.cpp job.cpp record.cpp saved.cpp LIBRARIES FastFloat::fast_float nlohmann_json::nlohmann_json)
 haarflow_layer(linalg linalg arrays.cpp call.cpp expect.cpp haar.cpp operations.cpp programs.cpp sampler.cpp)
-haarflow_layer(whitening driver distribution.cpp driver.cpp plan.cpp statistics.cpp tally.cpp target.cpp)
+haarflow_layer(whitening driver
+  cards.cpp distribution.cpp driver.cpp first_sweep.cpp plan.cpp statistics.cpp tally.cpp target.cpp)
 haarflow_layer(whitening whitening
   analysis.cpp analysis_export.cpp bench.cpp bounds.cpp grid.cpp scan.cpp sweep_arrays.cpp sweep_checkpoint.cpp
-  sweep_folder.cpp sweep_job.cpp sweep_ranks.cpp sweep_tables.cpp)
+  sweep_folder.cpp sweep_job.cpp sweep_ranks.cpp sweep_request.cpp sweep_tables.cpp)
 haarflow_layer(flow flow
   architecture.cpp checkpoint.cpp comparison.cpp evaluate.cpp linear.cpp model.cpp network.cpp optimizer.cpp plan.cpp
   resident_data.cpp sample.cpp study_job.cpp study_networks.cpp study_plan.cpp study_ranks.cpp table_file.cpp

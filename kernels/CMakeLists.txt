@@ -4,7 +4,8 @@ haarflow_component(api
 target_include_directories(haarflow_api SYSTEM PUBLIC ${HAARFLOW_LAPACK_INCLUDE_DIR})
 
 haarflow_component(cpu
-  ALONE cpu/lanes/engine.cpp cpu/linalg/lanes.cpp cpu/flow/coupling.cpp cpu/flow/tiles.cpp cpu/vi/rows.cpp # Highway includes each again.
+  ALONE cpu/lanes/engine.cpp cpu/linalg/lanes.cpp cpu/flow/coupling.cpp cpu/flow/tiles.cpp cpu/vi/rows.cpp
+        cpu/whitening/reducer.cpp # Highway includes each again.
   SOURCES cpu/backend.cpp cpu/linalg/linalg.cpp cpu/whitening/chunk.cpp cpu/large_engine.cpp cpu/flow/flow.cpp cpu/linalg/projection.cpp
           cpu/flow/team.cpp cpu/vi/vi.cpp
   LIBRARIES hwy::hwy PkgConfig::OpenBLAS)

@@ -12,7 +12,7 @@ haarflow_cases(network -O1
   network/architecture_test.cpp network/draw_test.cpp network/forward_test.cpp network/gradients_test.cpp
   network/optimizer_test.cpp couplings/elements.cpp couplings/flows_test.cpp couplings/formulas_test.cpp)
 haarflow_cases(descent -O1 vi/descents_test.cpp vi/kernels_test.cpp vi/theorems_test.cpp)
-haarflow_cases(sweep -O1 whitening/sweep_test.cpp)
+haarflow_cases(sweep -O1 whitening/reducer_test.cpp whitening/sweep_test.cpp)
 haarflow_cases(training -O1 flow/backends_test.cpp)
 set(seam kernel batched bounds network descent)
 

@@ -46,6 +46,22 @@ std::string open_a_card(Device::Parts& parts, const DeviceOptions& options, doub
   return reason;
 }
 
+/// Each gets its share of the threads.
+void open_other_cards(Device::Parts& parts) {
+  std::vector<CardInfo> cards = list_cuda_devices();
+  std::erase_if(cards, [&](const CardInfo& card) { return !card.usable || card.backend == parts.backend->id(); });
+  for (const CardInfo& card : cards) {
+    auto other = std::make_unique<Device::Parts>(std::max(parts.pool.size() / static_cast<int>(cards.size() + 1), 1));
+    try {
+      other->backend = make_cuda_backend({.ordinal = cuda_ordinal(card.backend).value()});
+      parts.other_cards.emplace_back(std::move(other));
+    } catch (const RuntimeFailure& error) {
+      const std::string warning = fmt::format("a GPU is passed over: {}", error.marked());
+      if (std::ranges::count(parts.warnings, warning) == 0) parts.warnings.push_back(warning);
+    }
+  }
+}
+
 std::unique_ptr<Device::Parts> make_parts(const DeviceOptions& options, double least_flops = 0) {
   check_range(options.threads, 0, kMaxThreads, "⟨threads⟩");
   check_range(options.card, 0, std::numeric_limits<int>::max(), "card");
@@ -53,13 +69,14 @@ std::unique_ptr<Device::Parts> make_parts(const DeviceOptions& options, double l
   try {
     if (const std::optional<int> ordinal = cuda_ordinal(options.backend)) {
       parts->backend = make_cuda_backend({.ordinal = *ordinal});
-    } else if (options.backend == "cuda") {
+    } else if (options.backend == "cuda" || options.backend == "cuda:all") {
       if (const std::string reason = open_a_card(*parts, options, 0); !parts->backend) throw RuntimeFailure(reason);
+      if (options.backend == "cuda:all") open_other_cards(*parts);
     } else if (options.backend == "auto") {
       parts->fallback_reason = open_a_card(*parts, options, least_flops);
       if (parts->backend && least_flops == 0) parts->undecided = options;
     } else if (options.backend != "cpu") {
-      reject("⟨backend⟩ is '{}', but must be auto, cpu, cuda or cuda:N", options.backend);
+      reject("⟨backend⟩ is '{}', but must be auto, cpu, cuda, cuda:N or cuda:all", options.backend);
     }
   } catch (const RuntimeFailure& error) {
     fail_with("⟨backend⟩ {} is unusable: {}", options.backend, error.marked());
@@ -95,7 +112,10 @@ Device& Device::operator=(Device&&) noexcept = default;
 Device::~Device() = default;
 
 std::string Device::backend() const { return parts_->backend->id(); }
-std::string Device::name() const { return parts_->backend->name(); }
+std::string Device::name() const {
+  const std::size_t others = parts_->other_cards.size();
+  return parts_->backend->name() + (others > 0 ? fmt::format(" and {} more", others) : "");
+}
 int Device::threads() const { return parts_->pool.size(); }
 std::string Device::fallback_reason(Spelling spelling) const { return spell(parts_->fallback_reason, spelling); }
 

@@ -21,6 +21,7 @@ struct Device::Parts {
   std::optional<DeviceOptions> undecided;  ///< Those of an "auto" that took a card, until work in double comes.
   double card_flops = 0;                   ///< That card's, in double precision.
   std::optional<Device> for_doubles;       ///< If the card is too slow for such work.
+  std::vector<Device> other_cards;         ///< Under "cuda:all": those that share a sweep with `backend`.
 };
 
 /// The flop a second of Backend::multiply_add(): the best of some tries that each take about `seconds`.

@@ -135,20 +135,16 @@ class BlockBuilder {
   }
 
  private:
-  /// A rotation as the sweep drew it. The first one includes the basis that a spectrum may have been given, so that the
-  /// blocks take the diagonal matrix.
+  /// A rotation as the sweep drew it.
   std::vector<T> draw(Index layer, Index candidate) const {
-    device_.backend->whitening<T>().haar({.group = plan_.shape.group,
+    device_.backend->whitening<T>().haar({.group = plan_.shape.group_at(layer),
                                           .seed = candidate_seed(plan_.options.seed, candidate),
                                           .dim = dim_,
                                           .range = {.first_layer = layer, .first = rotation_},
                                           .count = 1,
                                           .rotations = drawn_.view(),
                                           .reflections = plan_.shape.reflections});
-    std::vector<T> q = drawn_.read();
-    if (layer > 0 || !plan_.has_haar_basis) return q;
-    const std::vector<double> real = haar_bases(device_.pool, plan_, 0, 1);
-    return product_of(q, std::vector<T>(real.begin(), real.end()), dim_);
+    return drawn_.read();
   }
 
   /// The best coupling after the rotation `q`, which it applies to `factor`.

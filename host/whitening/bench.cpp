@@ -14,7 +14,10 @@ double step_flop(Device& device, Index dim, Group group) {
 
 double peak_rate(Device& device) {
   constexpr double kSeconds = 0.04;
-  return peak_rate(*device.for_double_precision().parts().backend, kSeconds);
+  const Device::Parts& parts = device.for_double_precision().parts();
+  double rate = peak_rate(*parts.backend, kSeconds);
+  for (const Device& other : parts.other_cards) rate += peak_rate(*other.parts().backend, kSeconds);
+  return rate;
 }
 
 SweepSize size_to_last(double seconds, const std::function<double(const SweepSize&)>& run) {

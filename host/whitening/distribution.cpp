@@ -25,9 +25,22 @@ void Distribution::add(std::span<const double> values) {
     }
   };
   if (kind_ == Kind::kLinear) {
-    count([](double value) { return static_cast<int>(std::min(value, 2.0) * kBinsPerUnit); });
+    count([](double value) { return linear_bin(value); });
   } else {
-    count([](double value) { return std::bit_cast<std::uint64_t>(value + 0.0) >> kDroppedBits; });
+    count([](double value) { return log_bin(value); });
+  }
+}
+
+void Distribution::add(const DrainedLayer::Series& series) {
+  if (series.counts.empty()) return;
+  low_ = std::min(low_, series.low);
+  high_ = std::max(high_, series.high);
+  const Index first = kind_ == Kind::kLinear ? linear_bin(series.low) : slot_of(0, series.low) + kLowestLogBin - 1;
+  for (Index at = 0; at < std::ssize(series.counts); ++at) {
+    if (series.counts[at] == 0) continue;
+    const std::uint64_t bin = at == 0 && series.low == 0 ? 0 : first + at;
+    page(bin / kPageSize)[bin % kPageSize] += series.counts[at];
+    count_ += series.counts[at];
   }
 }
 

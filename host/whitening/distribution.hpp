@@ -1,6 +1,7 @@
 #pragma once
 
 #include "host/core/common.hpp"
+#include "kernels/api/reducer.hpp"
 
 namespace haarflow {
 
@@ -22,6 +23,9 @@ class Distribution {
 
   void add(std::span<const double> values);
   void add(double value) { add({&value, 1}); }
+
+  /// Into a histogram.
+  void add(const DrainedLayer::Series& series);
 
   /// `other` is of the same kind, or exact.
   void merge(const Distribution& other);
@@ -54,8 +58,6 @@ class Distribution {
 
  private:
   static constexpr std::uint64_t kPageSize = kPageBins;
-  static constexpr int kDroppedBits = 42;  ///< Of a double's 52 mantissa bits; the rest order it as an integer.
-  static constexpr double kBinsPerUnit = 1 << 14;
   using Page = std::array<std::int64_t, kPageSize>;
 
   /// Where a bin of a histogram begins.

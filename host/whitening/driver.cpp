@@ -1,128 +1,21 @@
 #include "host/whitening/driver.hpp"
-#include "host/core/first_use.hpp"
 #include "host/data/inputs.hpp"
-#include "kernels/api/blas.hpp"
 
 namespace haarflow {
 namespace {
 
-/// From here on, every back end takes the kernels that it takes at any larger size.
-constexpr Index kLargestDim = 384;
-constexpr double kTolerance = 1e-8;
-
-/// Near the identity, far from it, and past what Cholesky and an eigensolver are trusted with.
-constexpr std::array kLogConditions = {0.01, 8.0, 40.0};
-
-/// S after each layer and the bounds of the last, as shares of the input's S. The last layer has a call of its own, so
-/// that it starts from stored factors.
-template <class T>
-std::vector<Reading> try_kernels(Backend& backend, SweepShape shape) {
-  const bool is_cheap = shape.dim <= 128;
-  const Index layers = is_cheap ? 3 : 2;
-  shape.inputs = std::ssize(kLogConditions) * (is_cheap ? 3 : 1);  // Nine fill the widest SIMD group.
-  shape.rotations = 1;
-  std::vector<double> spectra;
-  std::vector<double> initial_s;
-  for (Index input = 0; input < shape.inputs; ++input) {
-    const double log_condition =
-        kLogConditions[input % kLogConditions.size()] * (1 - 0.01 * static_cast<double>(input));
-    initial_s.push_back(add_trial_spectrum(shape.dim, log_condition, spectra));
-  }
-  const Buffer<double> resident_spectra(backend, spectra);
-  const Buffer<double> resident_s(backend, initial_s);
-  const Buffer<double> s(backend, layers * shape.inputs);
-  const Buffer<double> bounds(backend, shape.bounds ? kBoundKinds * s.size() : 0);
-  const auto chunk = backend.whitening<T>().make_chunk(
-      {.shape = shape, .stop = -1, .initial_s = resident_s.view(), .spectra = resident_spectra.view()},
-      {shape.inputs, layers});
-  chunk->start(0, shape.inputs);
-  for (const auto& [first, end] : {std::pair{Index{0}, layers - 1}, {layers - 1, layers}}) {
-    const auto part = [&, from = first, to = end](const Buffer<double>& all) {
-      return View<double>{all.data() + all.size() / layers * from, all.size() / layers * (to - from)};
-    };
-    chunk->advance({first, end - first, end == layers, part(s), part(bounds)});
-  }
-  std::vector<double> values = s.read();
-  const std::vector<double> more = bounds.read();
-  values.insert(values.end(), more.end() - std::ssize(more) / layers, more.end());
-  std::vector<Reading> readings(values.size());
-  for (Index i = 0; i < std::ssize(values); ++i)
-    readings[i] = {{values[i] / initial_s[i % shape.inputs]}, 0, kTolerance};
-  return readings;
-}
-
-/// The check_first_use() of a sweep, on a CPU too: a few trajectories of its shape. Large matrices are stood in for by
-/// smaller ones.
-void check_kernels(Device::Parts& device, const SweepShape& shape, const Monitor& monitor) {
-  SweepShape trial = shape;
-  trial.dim = std::min(shape.dim, kLargestDim);
-  trial.active = std::max(shape.active * trial.dim / shape.dim, std::min<Index>(shape.active, 1));
-  trial.best_of = std::min<Index>(shape.best_of, 2);
-  trial.reflections = std::min<Index>(shape.reflections, 3);
-  if (trial.best_of > 1 && !is_isotropic(trial.group)) {  // Its candidates may tie, and rounding would choose.
-    check_haar_kernels(device, trial.group, trial.dim, monitor);
-    trial.group = Group::kOrthogonal;
-  }
-  if (trial.source == RotationSource::kReplayed) trial.source = RotationSource::kShared;
-  if (!uses_table(trial)) trial.source = RotationSource::kIndependent;  // As the kernels see it.
-  const auto run = trial.group == Group::kUnitary ? try_kernels<Complex> : try_kernels<double>;
-  check_first_use(
-      device,
-      fmt::format("sweeps at dimension {} with {} active, {} {} rotations{} and {}bounds", trial.dim, trial.active,
-                  trial.source == RotationSource::kGrouped ? "grouped"
-                  : uses_table(trial)                      ? "shared"
-                                                           : "independent",
-                  name_of(trial.group), trial.best_of > 1 ? ", candidates" : "", trial.bounds ? "" : "no "),
-      [&](Backend& backend) { return run(backend, trial); }, monitor);
-}
-
 // Trajectories are numbered rotation-major, t = rotation * inputs + input, so that the sums of one rotation close
 // before the next begins. A chunk of them advances a window of layers at a time, until none is live.
-
-/// (inputs, dim, dim): the lower triangular L of each input, with L Lᵀ = B diag(spectrum) Bᵀ.
-std::vector<double> factors_in_haar_bases(ThreadPool& pool, const SweepPlan& plan, const Monitor& monitor) {
-  constexpr Index kBatchBytes = Index{16} << 20;
-  const Index dim = plan.shape.dim;
-  const Index inputs = plan.shape.inputs;
-  check_fits_in_memory(2 * OutputLayout{{inputs, dim, dim}}.bytes(), "the spectra in their random bases",
-                       "use fewer inputs");
-  std::vector<double> factors(inputs * dim * dim);
-  const Index batch = std::max<Index>(batch_of<double>(dim, kBatchBytes), pool.size());
-  for (Index first = 0; first < inputs; first += batch) {
-    report(monitor, {"bases", first, inputs});
-    const Index count = std::min(batch, inputs - first);
-    std::vector<double> bases = haar_bases(pool, plan, first, count);
-    // B sqrt(spectrum) = L U with U orthogonal, so no covariance is formed.
-    pool.parallel_for(count, [&](Index item, int /*worker*/) {
-      const auto root = blas::dense(&bases[item * dim * dim], dim, dim);
-      const auto factor = blas::dense(&factors[(first + item) * dim * dim], dim, dim);
-      const double* spectrum = &plan.inputs.parts().spectra[(first + item) * dim];
-      for (Index i = 0; i < dim * dim; ++i) root.data[i] *= std::sqrt(spectrum[i % dim]);
-      std::vector<double> tau(dim);
-      std::vector<double> work;
-      blas::lq<double>(root, tau, work);
-      for (Index i = 0; i < dim; ++i) {
-        for (Index j = 0; j <= i; ++j) factor(i, j) = root(j, j) < 0 ? -root(i, j) : root(i, j);
-      }
-    });
-  }
-  return factors;
-}
 
 /// A plan's inputs and replayed rotations, copied into a back end's memory. Real matrices become complex if T is.
 template <class T>
 class ResidentProblem {
  public:
-  ResidentProblem(Device::Parts& device, const SweepPlan& plan, const Monitor& monitor) {
-    Backend& backend = *device.backend;
+  ResidentProblem(Backend& backend, const SweepPlan& plan) {
     const Inputs::Parts& inputs = plan.inputs.parts();
     initial_s_ = upload(backend, inputs.s);
-    if (plan.has_haar_basis) {
-      factors_ = upload_matrices(backend, factors_in_haar_bases(device.pool, plan, monitor));
-    } else {
-      spectra_ = upload(backend, inputs.spectra);
-      factors_ = upload_matrices(backend, inputs.factors);
-    }
+    spectra_ = upload(backend, inputs.spectra);
+    factors_ = upload_matrices(backend, inputs.factors);
     if (plan.options.replay) replay_ = upload_matrices(backend, plan.options.replay->parts().values);
     problem_ = {plan.shape,      plan.options.seed, *plan.options.stop, initial_s_.view(),
                 spectra_.view(), factors_.view(),   replay_.view()};
@@ -184,21 +77,24 @@ template <class T>
 class DriverOf final : public Driver {
  public:
   DriverOf(Device::Parts& device, const SweepPlan& plan, const SweepWriters& writers, const Monitor& monitor)
-      : plan_(plan),
+      : backend_(*device.backend),
+        plan_(plan),
         options_(plan.options),
         writers_(writers),
         size_(plan.shape.dim * plan.shape.dim),
         bound_kinds_(plan.shape.bounds ? kBoundKinds : 0),
-        resident_(device, plan, monitor),
+        resident_(backend_, plan),
         capacity_(choose_chunk<T>(device, plan)),
         s_(*device.backend, capacity_.trajectories * capacity_.layers),
         bounds_(*device.backend, bound_kinds_ * capacity_.trajectories * capacity_.layers),
         covariances_(*device.backend, writers.covariances ? capacity_.trajectories * size_ : 0),
-        chunk_(device.backend->whitening<T>().make_chunk(resident_.problem(), capacity_)) {}
+        chunk_(device.backend->whitening<T>().make_chunk(resident_.problem(), capacity_)),
+        reduces_(suits_reducer() && check_reducer(device, plan.has_bounds(), monitor)) {}
 
   Index chunk() const override { return capacity_.trajectories; }
 
   void run(Range trajectories, Tally& tally, const std::function<void()>& after_window) override {
+    if (reduces_) return run_reduced(trajectories, tally, after_window);
     std::vector<double> before;
     for (Window next = start_chunk(trajectories); next.count > 0;) {
       if (next.done == 0) before = initial_s(next);
@@ -223,9 +119,65 @@ class DriverOf final : public Driver {
   }
 
  private:
+  /// The back end takes the statistics where that spares the host work: for histograms, of chunks that one call takes
+  /// through all layers, with clusters and inputs that are neither very few nor very many.
+  bool suits_reducer() const {
+    constexpr Index kNarrowest = 16;
+    constexpr Index kMostInputs = 1 << 16;
+    const Sharing sharing = plan_.shape.sharing();
+    const ReducerShape largest = {sharing, options_.layers, capacity_.trajectories, 0, {}, {nullptr, 1}};
+    return !plan_.exact_quartiles() && capacity_.layers == options_.layers && options_.keep_covariances.empty() &&
+           !plan_.shape.starts_with_haar && sharing.width >= kNarrowest && sharing.depth == 1 &&
+           sharing.inputs <= kMostInputs && largest.bytes() < backend_.free_memory() / 2;
+  }
+
+  void make_reducer(const std::vector<Bounds>& bounds) {
+    std::vector<double> by_kind;
+    for (const auto kind : {&Bounds::unitary, &Bounds::var_max, &Bounds::loss_only}) {
+      for (const Bounds& input : bounds) by_kind.push_back(input.*kind);
+    }
+    first_bounds_ = Buffer<double>(backend_, by_kind);
+    reducer_ =
+        backend_.whitening<T>().make_reducer({plan_.shape.sharing(), options_.layers, capacity_.trajectories,
+                                              *options_.stop, resident_.problem().initial_s, first_bounds_.view()});
+  }
+
+  void run_reduced(Range trajectories, Tally& tally, const std::function<void()>& after_window) {
+    constexpr double kSecondsBetweenDrains = 0.25;
+    if (!reducer_) make_reducer(tally.plan().bounds);
+    tally.lend_moments(*reducer_);
+    std::optional<Stopwatch> since_drain;
+    for (Window next = start_chunk(trajectories); next.count > 0;) {
+      const Index values = next.end * next.count;
+      const std::vector<double> before = initial_s(next);
+      const std::span<const ClusterSums> sums =
+          reducer_->add({next.first, next.count, s_.view().first(values), bounds_.view().first(bound_kinds_ * values),
+                         tally.carried(next.first)});
+      const bool needs_s = writers_.trajectories || tally.has_failures(before, sums);
+      const WindowValues window{next, before, s_.fetch(needs_s ? values : 0), {}};
+      next = start_chunk({window.first + window.count, trajectories.end});
+      tally.add(window, sums);
+      if (next.count == 0 || !since_drain || since_drain->seconds() > kSecondsBetweenDrains) {
+        tally.drain(*reducer_);
+        since_drain.emplace();
+      }
+      if (writers_.trajectories) keep_trajectories(window, true);
+      try {
+        after_window();
+      } catch (const Cancelled&) {
+        tally.drain(*reducer_);
+        throw;
+      }
+    }
+  }
+
   std::vector<double> initial_s(const Window& window) const {
+    const std::vector<double>& inputs = plan_.inputs.parts().s;
     std::vector<double> s(window.count);
-    for (Index i = 0; i < window.count; ++i) s[i] = plan_.inputs.parts().s[(window.first + i) % plan_.shape.inputs];
+    for (Index input = window.first % std::ssize(inputs); double& value : s) {
+      value = inputs[input++];
+      if (input == std::ssize(inputs)) input = 0;
+    }
     return s;
   }
 
@@ -242,7 +194,8 @@ class DriverOf final : public Driver {
 
   /// Sets the window's end, which is no later than the next layer whose covariances are kept.
   Window queue(Window window) {
-    window.end = std::min(window.done + capacity_.layers, options_.layers);
+    const bool is_apart = window.done == 0 && plan_.shape.starts_with_haar;
+    window.end = is_apart ? 1 : std::min(window.done + capacity_.layers, options_.layers);
     for (const Index layer : options_.keep_covariances) {
       if (layer > window.done) window.end = std::min(window.end, layer);
     }
@@ -294,6 +247,7 @@ class DriverOf final : public Driver {
     }
   }
 
+  Backend& backend_;
   const SweepPlan& plan_;
   const SweepOptions& options_;
   const SweepWriters& writers_;
@@ -306,6 +260,9 @@ class DriverOf final : public Driver {
   MirroredBuffer<double> bounds_;
   MirroredBuffer<T> covariances_;
   std::unique_ptr<TrajectoryChunk<T>> chunk_;
+  bool reduces_;
+  Buffer<double> first_bounds_;
+  std::unique_ptr<Reducer> reducer_;
   std::vector<double> history_;  ///< A chunk's S, layer after layer, from 0.
 };
 
@@ -323,11 +280,11 @@ void keep_first_rotations(Array& array, Index rotations) {
 
 }  // namespace
 
-std::unique_ptr<Driver> make_driver(Device& device, const SweepPlan& plan, const SweepWriters& writers,
-                                    const Monitor& monitor) {
-  check_kernels(device.parts(), plan.shape, monitor);
-  if (plan.is_complex()) return std::make_unique<DriverOf<Complex>>(device.parts(), plan, writers, monitor);
-  return std::make_unique<DriverOf<double>>(device.parts(), plan, writers, monitor);
+std::unique_ptr<Driver> make_lone_driver(Device::Parts& device, const SweepPlan& plan, const SweepWriters& writers,
+                                         const Monitor& monitor) {
+  check_kernels(device, plan.shape, monitor);
+  if (plan.is_complex()) return std::make_unique<DriverOf<Complex>>(device, plan, writers, monitor);
+  return std::make_unique<DriverOf<double>>(device, plan, writers, monitor);
 }
 
 TallyPlan plan_tally(const SweepPlan& plan) {

@@ -23,7 +23,18 @@ class Driver {
   virtual void run(Range trajectories, Tally& tally, const std::function<void()>& after_window) = 0;
 };
 
-/// Checks the device's kernels, and claims its memory. All but `monitor` must outlive the driver.
+/// The check_first_use() of a sweep, on a CPU too: a few trajectories of its shape. Large matrices are stood in for by
+/// smaller ones.
+void check_kernels(Device::Parts& device, const SweepShape& shape, const Monitor& monitor);
+/// Whether the device's reducer gives the bits of the host's statistics. If not, it warns.
+bool check_reducer(Device::Parts& device, bool has_bounds, const Monitor& monitor);
+
+/// On the one back end of `device`.
+std::unique_ptr<Driver> make_lone_driver(Device::Parts& device, const SweepPlan& plan, const SweepWriters& writers,
+                                         const Monitor& monitor);
+
+/// Checks the kernels of each of the device's cards, and claims their memory. All but `monitor` must outlive the
+/// driver.
 std::unique_ptr<Driver> make_driver(Device& device, const SweepPlan& plan, const SweepWriters& writers,
                                     const Monitor& monitor);
 

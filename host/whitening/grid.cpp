@@ -156,6 +156,14 @@ GridRun grid_into_folder(Device& device, const std::vector<Inputs>& inputs, cons
   } else if (const std::string other = difference_from(place.work().record()); !other.empty()) {
     reject("cannot resume {}: it was run with {}; give the same, or choose another ⟨out⟩",
            printable(place.home().path().string()), other);
+  } else {
+    bool grows = false;
+    for (const CellPlan& plan : plans) {
+      const std::filesystem::path cell = place.work().path() / plan.cell.name();
+      const SweepRequest request = {device.for_double_precision(), *plan.inputs, plan.options, job};
+      grows |= request.extends(cell, find_record(cell / kRecordName).text, output.force);
+    }
+    if (grows) place.work().checkpoint(record);  // grid.csv would no longer be that of the cells.
   }
   place.home().lock_across_machines();
   if (job.ranks != nullptr) greet_ranks(*job.ranks, record, true);

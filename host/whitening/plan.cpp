@@ -1,7 +1,5 @@
 #include "host/data/inputs.hpp"
 #include "host/whitening/tally.hpp"
-#include "kernels/api/buffer.hpp"
-#include "kernels/api/factories.hpp"
 
 namespace haarflow {
 namespace {
@@ -92,7 +90,7 @@ std::vector<double> checked_quantiles(std::vector<double> quantiles) {
 }
 
 SweepPlan::SweepPlan(Inputs sweep_inputs, SweepOptions given, Shard shard, const RunDefaults& defaults)
-    : inputs(std::move(sweep_inputs)), options(std::move(given)) {
+    : inputs(std::move(sweep_inputs)), options(std::move(given)), may_be_exact(defaults.may_be_exact) {
   check_units(inputs);
   const Index dim = inputs.dim();
   constexpr Index kMostCandidates = 1024;
@@ -103,7 +101,8 @@ SweepPlan::SweepPlan(Inputs sweep_inputs, SweepOptions given, Shard shard, const
   if (!options.grouped)
     options.grouped = !options.independent && defaults.grouped.value_or(options.target_se.has_value());
   check_target(options);
-  options.quantiles = checked_quantiles(options.quantiles);
+  options.quantiles = checked_quantiles(options.quantiles.empty() ? defaults.quantiles : options.quantiles);
+  options.histograms |= defaults.histograms;
   check_range(options.layers, 1, kMaxLayers, "⟨layers⟩");
   const Index countable = std::numeric_limits<Index>::max() / 2 / inputs.count() / (options.layers + 1);
   const Index most = std::min(kMaxRotations, countable);
@@ -134,7 +133,7 @@ SweepPlan::SweepPlan(Inputs sweep_inputs, SweepOptions given, Shard shard, const
   own_rotations = share_of(rotations, shard);
   const double bytes = OutputLayout{{trajectories(), options.layers + 1}}.bytes();
   keeps_trajectories = options.keep_trajectories || defaults.keeps_trajectories.value_or(bytes <= kKeptBytes);
-  has_haar_basis = defaults.has_haar_basis && needs_haar_basis();
+  shape.starts_with_haar = defaults.has_haar_basis && needs_haar_basis();
   check_statistics_fit(*this);
 }
 
@@ -153,7 +152,7 @@ bool SweepPlan::takes_any_rotation() const {
 
 bool SweepPlan::has_bounds() const { return !options.no_bounds && takes_any_rotation() && shape.active > 0; }
 
-bool SweepPlan::exact_quartiles() const { return trajectories() <= kExactTrajectories; }
+bool SweepPlan::exact_quartiles() const { return may_be_exact && trajectories() <= kExactTrajectories; }
 
 bool SweepPlan::needs_haar_basis() const {
   return !is_isotropic(options.group) && !options.replay && !inputs.parts().spectra.empty();
@@ -192,16 +191,6 @@ ChunkShape fit_chunk(ChunkShape wanted, Index dim, const std::function<Index(Chu
     larger = ceil_div(larger, 2);
   }
   return chunk;
-}
-
-std::vector<double> haar_bases(ThreadPool& pool, const SweepPlan& plan, Index first, Index count) {
-  const Index dim = plan.shape.dim;
-  const std::unique_ptr<Backend> cpu = make_cpu_backend(pool);
-  const Buffer<double> bases(*cpu, count * dim * dim);
-  // The streams of rotation 0 at a layer that no step can have.
-  const RotationRange streams = {kMaxLayers, first, count, plan.shape.inputs};
-  cpu->whitening<double>().haar({Group::kOrthogonal, plan.options.seed, dim, streams, count, bases.view()});
-  return bases.read();
 }
 
 }  // namespace haarflow

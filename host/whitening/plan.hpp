@@ -113,6 +113,9 @@ struct RunDefaults {
   std::optional<bool> keeps_trajectories = {};  ///< By their bytes, if it is not set.
   bool has_haar_basis = true;                   ///< Where one is called for.
   std::optional<bool> grouped = {};             ///< With a target, if it is not set.
+  bool may_be_exact = true;                     ///< Not once the values have gone into histograms.
+  std::vector<double> quantiles = {};
+  bool histograms = false;
 };
 
 /// A sweep with every default filled in and every limit checked.
@@ -133,8 +136,9 @@ struct SweepPlan {
   /// The theorems need those, and a coupling.
   bool has_bounds() const;
   bool exact_quartiles() const;
-  /// Under a group that is not Haar, a spectrum's own basis is not typical: a permutation keeps the matrix diagonal,
-  /// and one block then whitens it. A replay starts from the diagonal matrix, as its author expects.
+  /// Under a group that is not isotropic, a spectrum's own basis is not typical: a permutation keeps the matrix
+  /// diagonal, and one block then whitens it. A random basis and the first rotation together are one Haar rotation. A
+  /// replay starts from the diagonal matrix, as its author expects.
   bool needs_haar_basis() const;
   /// The mean ratio as S -> 0 under Haar rotations: the share of the free entries of Σ - I that a block keeps.
   double limiting_ratio() const;
@@ -150,7 +154,7 @@ struct SweepPlan {
   SweepShape shape;
   Range own_rotations;  ///< The shard's.
   bool keeps_trajectories = false;
-  bool has_haar_basis = false;  ///< Whether each spectrum starts in a random basis.
+  bool may_be_exact;
 };
 
 /// A standard error is trusted from so many whole clusters on.
@@ -175,9 +179,5 @@ inline Range share_of(Index rotations, Shard shard) {
 /// The largest chunk, down from `wanted`, that keeps 32-bit batch sizes and for which `bytes` is within `budget`.
 /// Throws InvalidArgument if a single trajectory does not fit.
 ChunkShape fit_chunk(ChunkShape wanted, Index dim, const std::function<Index(ChunkShape)>& bytes, Index budget);
-
-/// (count, dim, dim): the basis B in which each spectrum from `first` on starts, where SweepPlan::has_haar_basis. They
-/// are Haar on O(D), and drawn on the CPU, so that every back end starts from the same bits.
-std::vector<double> haar_bases(ThreadPool& pool, const SweepPlan& plan, Index first, Index count);
 
 }  // namespace haarflow

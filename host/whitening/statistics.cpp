@@ -73,7 +73,22 @@ void LayerAccumulator::add_ratios(Index first, std::span<const Index> places, st
       ratios[kind][i] = bounds[(kind - 1) * std::ssize(before) + places[i]] / before[places[i]];
     }
   }
-  for (Index begin = 0, end = 0; begin < count; begin = end) {
+  const bool is_lone = sharing_.size() == 1;
+  if (is_lone) {  // What close() does to clusters of one, whose two weights are alike.
+    clusters_ += count;
+    for (Index kind = 0; kind < used_ratios_; ++kind) {
+      RunningMean moments = ratios_[kind].by_count;
+      for (Index i = 0; i < count; ++i) moments.add(ratios[kind][i]);
+      ratios_[kind].by_count = moments;
+    }
+    by_square_ = ratios_[0].by_count;
+    for (Index i = 0; !slices_.empty() && i < count; ++i) {
+      Slice& slice = slices_[(first + places[i]) % std::ssize(slices_)];
+      slice.by_count.add(ratios[0][i]);
+      slice.by_square = slice.by_count;
+    }
+  }
+  for (Index begin = 0, end = 0; !is_lone && begin < count; begin = end) {
     if (const Index trajectory = first + places[begin]; trajectory >= span_of(open.number).end) {
       leave(open, seen);
       open = open_cluster(cluster_of(trajectory));
@@ -91,6 +106,35 @@ void LayerAccumulator::add_ratios(Index first, std::span<const Index> places, st
     for (double& value : values) value = value > 0 ? value : 0;
     ratios_[kind].values.add(values);
   }
+}
+
+void LayerAccumulator::put_moments(std::span<double> moments) const {
+  for (std::size_t i = 0, count = inputs_.size(); i < count; ++i)
+    std::tie(moments[i], moments[count + i], moments[2 * count + i]) =
+        std::tie(inputs_[i].weight, inputs_[i].mean, inputs_[i].squares);
+}
+
+ClusterSums LayerAccumulator::carried(Index trajectory) const {
+  ClusterSums sums;
+  if (const auto cut = cut_.find(cluster_of(trajectory)); cut != cut_.end())
+    std::ranges::copy(cut->second.sums, sums.sums);
+  return sums;
+}
+
+void LayerAccumulator::add(Index first, std::span<const ClusterSums> clusters, Range seen) {
+  for (Index number = cluster_of(first); const ClusterSums& part : clusters) {
+    Cluster cluster = open_cluster(number++);
+    if (&part == clusters.data()) cluster.sums = {};  // They were carried.
+    cluster.count += part.count;
+    for (Index kind = 0; kind < used_ratios_; ++kind) cluster.sums[kind] += part.sums[kind];
+    leave(cluster, seen);
+  }
+}
+
+void LayerAccumulator::add(const DrainedLayer& drained) {
+  for (std::size_t i = 0, count = inputs_.size(); i < count; ++i)
+    inputs_[i] = {drained.moments[i], drained.moments[count + i], drained.moments[2 * count + i]};
+  for (Index quantity = 0; quantity < kQuantities; ++quantity) distribution(quantity).add(drained.series[quantity]);
 }
 
 LayerAccumulator::Cluster LayerAccumulator::open_cluster(Index number) {
@@ -274,6 +318,12 @@ double LayerAccumulator::ratio_se(const std::function<Index(Index)>& copies) con
   if (weight == all.weight) return std::sqrt(within) / weight;
   const auto clusters = static_cast<double>(clusters_);
   return std::sqrt(clusters / (clusters - 1) * by_square_.squares_about(all.mean)) / all.weight;
+}
+
+bool LayerAccumulator::has_slices() const {
+  double weight = 0;
+  for (const Slice& slice : slices_) weight += slice.by_count.weight;
+  return slices_.empty() || weight == ratios_[0].by_count.weight;
 }
 
 void LayerAccumulator::describe(Index layer, const SweepOptions& options, SweepResult& result) {

@@ -69,6 +69,7 @@ SweepFolder::SweepFolder(Device& device, JobFolder& place, const SweepPlan& plan
     summed_ = tally_->done();
     saved_ = summed_.size();
     add_devices(record_, parse_record(folder_.record()));
+    set_field(record_.results, "extended", field(parse_record(folder_.record()).results, "extended"));
   } else if (!folder_.record().empty()) {
     warn(monitor, "{} has no checkpoint, so the sweep starts anew", printable(folder_.path().string()));
   }
@@ -88,6 +89,7 @@ SweepFolder::SweepFolder(Device& device, JobFolder& place, const SweepPlan& plan
   if (const std::string why_not = extends ? take_over(device.parts().pool) : ""; !why_not.empty()) {
     note(monitor, "the trajectories in {} are run again, as {}", printable(place_.home().path().string()), why_not);
   }
+  if (extends) set_field(record_.results, "extended", true);
   set_field(record_.results, "sweep_id", state_.id);
   set_field(record_.results, "resumed_trajectories", tally_->done().size());
   since_ = {};
@@ -115,15 +117,15 @@ std::string SweepFolder::take_over(ThreadPool& pool) {
   const TallyPlan& theirs = earlier.state.plan;
   if (theirs.cluster() != state_.plan.cluster() || theirs.group_size != state_.plan.group_size)
     return "they were too few to be grouped";
-  if (!theirs.exact && state_.plan.exact) return "their values were not kept for exact quartiles";
   for (const KeptArray& array : arrays_) {
     if (lacks(array.name)) return "it has no " + array.name;
   }
 
   check_first_layer(home, plan_, earlier.snapshot);
   TallyPlan as_it_was = state_.plan;
-  as_it_was.exact = theirs.exact;
+  as_it_was.exact |= theirs.exact;
   const Tally tally = earlier.take_tally(pool, as_it_was, plan_.own_trajectories());
+  if (!tally.has_slices()) return "an earlier release did not store what their standard errors need";
   const auto count_at = [&](const RecordFields& fields, const char* key) {
     return number_from<Index>(text_of(field(fields, key))).value_or(0);
   };
@@ -218,6 +220,16 @@ SweepRun SweepFolder::commit(const Monitor& monitor) {
     OutputLayout shorter = array.layout;  // The target was met before the cap.
     shorter.shape[1] = rotations;
     array.copy(tally_->done(), ArrayWriter(shorter, folder_.add(array.name)), rotations);
+  }
+  if (place_.is_replacing() && field(record_.results, "extended") == RecordValue(true) && !plan_.keeps_trajectories) {
+    for (const char* name : {kTrajectoriesName, kFirstTrajectoriesName}) {
+      if (!is_regular_file(place_.home().path() / name)) continue;
+      folder_.add(kFirstTrajectoriesName)
+          .append(first_bytes(place_.home().path() / name, file_size(place_.home().path() / name)));
+      note(monitor, "this run is too long for {}, so the earlier one's is kept as {}", kTrajectoriesName,
+           kFirstTrajectoriesName);
+      break;
+    }
   }
   if (values_ != nullptr) folder_.keep(*values_, kValuesName);
   add_checkpoint_files(tally_->save(), tally_->done());

@@ -49,6 +49,8 @@ inline constexpr const char* kInputsName = "inputs.csv";
 inline constexpr const char* kQuantilesName = "quantiles.csv";
 inline constexpr const char* kHistogramsName = "histograms.csv";
 inline constexpr const char* kTrajectoriesName = "trajectories.npy";
+/// Those of a run that was extended past the size up to which they are kept.
+inline constexpr const char* kFirstTrajectoriesName = "first_trajectories.npy";
 inline constexpr const char* kCovariancesName = "covariances.npy";
 
 /// Adds the CSV files to the folder, and the keys to the record.
@@ -116,6 +118,28 @@ struct SweepCheckpoint {
   std::filesystem::path path;
   SweepState state;
   TallySnapshot snapshot;
+};
+
+/// A call's arguments. Each `earlier` is the text of a sweep's run.json.
+struct SweepRequest {
+  std::vector<SourceFile> sources() const;
+  /// For these two it may be empty.
+  SweepPlan plan_beside(const std::string& earlier) const;
+  RunRecord record_beside(const std::string& earlier) const;
+
+  bool is_same(const std::string& earlier) const;
+  /// Why this cannot take over that run's work, and the way out; empty if it can.
+  std::string obstacle(const std::string& earlier) const;
+  /// Whether it is the same, or unfinished and with files that would be no different.
+  bool goes_on_in_place(const std::string& earlier) const;
+  /// Whether this is to replace the run in the folder, beginning with its work. Throws InvalidArgument if it can do
+  /// neither that nor go on in place.
+  bool extends(const std::filesystem::path& folder, const std::string& earlier, bool force) const;
+
+  Device& device;
+  const Inputs& inputs;
+  const SweepOptions& options;
+  const JobOptions& job;
 };
 
 /// write_sweep(), but for the figures.

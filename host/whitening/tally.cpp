@@ -104,7 +104,12 @@ Tally::Failures Tally::take_layer(const WindowValues& window, Index layer, Range
   }
   const std::span<const double> before = window.row(layer - 1);
   layers_[layer].add(window.first, s, before, bounds, seen);
+  return failures_at(window, layer);
+}
 
+Tally::Failures Tally::failures_at(const WindowValues& window, Index layer) const {
+  const std::span<const double> s = window.row(layer);
+  const std::span<const double> before = window.row(layer - 1);
   const Index failed =
       std::ranges::count_if(before, [&](double value) { return value > plan_->stop; }) - count_steps(s);
   Failures failures;
@@ -114,6 +119,55 @@ Tally::Failures Tally::take_layer(const WindowValues& window, Index layer, Range
     failures.merge({1, {trajectory, layer}, {{{layer, trajectory % plan_->inputs}, 1}}});
   }
   return failures;
+}
+
+void Tally::lend_moments(Reducer& reducer) const {
+  const Index each = 3 * plan_->inputs;
+  std::vector<double> moments(plan_->layers * each);
+  for (Index layer = 1; layer < std::ssize(layers_); ++layer)
+    layers_[layer].put_moments(std::span(moments).subspan((layer - 1) * each, each));
+  reducer.set_moments(moments);
+}
+
+std::vector<ClusterSums> Tally::carried(Index trajectory) const {
+  std::vector<ClusterSums> sums(plan_->layers);
+  for (Index layer = 1; layer < std::ssize(layers_); ++layer) sums[layer - 1] = layers_[layer].carried(trajectory);
+  return sums;
+}
+
+// Each step that a live trajectory begins is taken, unless it breaks down.
+bool Tally::has_failures(std::span<const double> before, std::span<const ClusterSums> sums) const {
+  Index missing = std::ranges::count_if(before, [&](double s) { return s > plan_->stop; });
+  for (const ClusterSums& part : sums) missing -= part.count;
+  for (const ClusterSums& part : sums.first(sums.size() - sums.size() / plan_->layers)) missing += part.live;
+  return missing > 0;
+}
+
+void Tally::add(const WindowValues& window, std::span<const ClusterSums> sums) {
+  is_torn_ = true;
+  const Index clusters = std::ssize(sums) / plan_->layers;
+  const auto at = [&](Index layer) { return sums.subspan((layer - 1) * clusters, clusters); };
+  Index last = std::ranges::any_of(window.before, [&](double s) { return s > plan_->stop; }) ? 1 : 0;
+  while (last > 0 && last < plan_->layers && std::ranges::any_of(at(last), &ClusterSums::live)) ++last;
+  for (const ClusterSums& part : sums) steps_ += part.count;
+  if (has_failures(window.before, sums)) {
+    for (Index layer = 1; layer <= last; ++layer) failures_.merge(failures_at(window, layer));
+  }
+  reach(last + 1);
+  const Range seen = done_.joined({window.first, window.first + window.count});
+  pool_->parallel_for(last + 1, [&](Index layer, int) {
+    layer == 0 ? layers_[0].add(window.first, window.before, {}, {}, seen)
+               : layers_[layer].add(window.first, at(layer), seen);
+  });
+  done_.add({window.first, window.first + window.count});
+  for (LayerAccumulator& layer : layers_) layer.settle(done_);
+}
+
+void Tally::drain(Reducer& reducer) {
+  reducer.drain([&](Index layer, const DrainedLayer& drained) {
+    if (layer + 1 < std::ssize(layers_)) layers_[layer + 1].add(drained);
+  });
+  is_torn_ = false;
 }
 
 void Tally::merge(const Tally& other) {

@@ -29,7 +29,7 @@ struct RunningMean {
 
 /// The quantities of a layer whose quartiles are taken: S, its ratio, and each bound's. Series 5 l + q is quantity q of
 /// layer l.
-inline constexpr Index kQuantities = 2 + kBoundKinds;
+inline constexpr Index kQuantities = kSeries;
 
 /// A Tally as plain arrays, for checkpoints and for messages between ranks. docs/formats.md describes each.
 struct TallySnapshot {
@@ -86,6 +86,15 @@ class alignas(128) LayerAccumulator {
   /// them, all of the range `seen` has arrived; a cluster that reaches out of it is *cut*, and waits for settle().
   void add(Index first, std::span<const double> s, std::span<const double> before, std::span<const double> bounds,
            Range seen);
+
+  // The same through a Reducer.
+  void put_moments(std::span<double> moments) const;
+  /// The sums so far of the cluster of this trajectory.
+  ClusterSums carried(Index trajectory) const;
+  /// Those of the clusters of the trajectories from `first` on.
+  void add(Index first, std::span<const ClusterSums> clusters, Range seen);
+  void add(const DrainedLayer& drained);
+
   /// Closes the cut clusters that lie within `done`.
   void settle(const Ranges& done);
 
@@ -107,6 +116,8 @@ class alignas(128) LayerAccumulator {
   LayerStatistics finish(const std::function<Index(Index)>& unbroken);
   /// Over the clusters that are closed. `copies(input)` counts its trajectories, stopped ones too.
   double ratio_se(const std::function<Index(Index)>& copies) const;
+  /// False if trajectories came from a checkpoint of release 0.1, and there are several slices.
+  bool has_slices() const;
   /// After finish(), appends this layer's quantiles and histograms.
   void describe(Index layer, const SweepOptions& options, SweepResult& result);
 
@@ -197,6 +208,17 @@ class Tally {
   void add(const WindowValues& window, bool is_last);
   bool is_torn() const { return is_torn_; }
 
+  // Or a Reducer takes whole chunks, and the tally is torn until that is drained.
+  void lend_moments(Reducer& reducer) const;
+  /// ReduceArgs::carried, for a chunk that begins with this trajectory.
+  std::vector<ClusterSums> carried(Index trajectory) const;
+  /// Whether a trajectory of a chunk with this S at layer 0 broke down.
+  bool has_failures(std::span<const double> before, std::span<const ClusterSums> sums) const;
+  /// Only then does the window need its `s`.
+  void add(const WindowValues& window, std::span<const ClusterSums> sums);
+  void drain(Reducer& reducer);
+
+  const TallyPlan& plan() const { return *plan_; }
   const Ranges& done() const { return done_; }
   /// Those of done().
   Index steps() const { return steps_; }
@@ -205,6 +227,7 @@ class Tally {
 
   /// Of what is finished, as finish() would give it if no cluster is cut.
   double largest_se() const;
+  bool has_slices() const { return std::ranges::all_of(layers_, &LayerAccumulator::has_slices); }
 
   /// `other` is of other trajectories, under the same plan or one that differs in being exact.
   void merge(const Tally& other);
@@ -238,6 +261,7 @@ class Tally {
   std::function<Index(Index)> unbroken_at(Index layer) const;
   void take(const WindowValues& window);
   Failures take_layer(const WindowValues& window, Index layer, Range seen);
+  Failures failures_at(const WindowValues& window, Index layer) const;
 
   ThreadPool* pool_;
   const TallyPlan* plan_;

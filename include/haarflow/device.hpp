@@ -11,14 +11,16 @@
 namespace haarflow {
 
 struct DeviceOptions {
-  std::string backend = "auto";  ///< "auto", "cpu", "cuda" or "cuda:N". Only "auto" falls back to the CPU.
-  int threads = 0;               ///< 0: the cores that this process may use.
+  /// "auto", "cpu", "cuda" or "cuda:N". Only "auto" falls back to the CPU. Under "cuda:all" every usable card shares a
+  /// sweep, and the first does other work.
+  std::string backend = "auto";
+  int threads = 0;  ///< 0: the cores that this process may use.
   /// Which of the usable cards "auto" and "cuda" take, counted round from 0. Processes that share a machine give their
   /// place on it.
   int card = 0;
 
   Fields fields() {
-    return {{"backend", &backend, "auto, cpu, cuda or cuda:N; only auto falls back"},
+    return {{"backend", &backend, "auto, cpu, cuda, cuda:N or cuda:all; only auto falls back"},
             {"threads", &threads, "0 is every core that this process may use"}};
   }
 };

@@ -185,8 +185,8 @@ struct SweepResult {
 };
 
 /// Algorithm 1 of Draxler, Schnörr and Köthe (2022): `options.rotations` trajectories from each input, each step a
-/// random rotation and then the best linear coupling. Under drawn permutations a spectrum first gets a Haar basis from
-/// the seed. Throws InvalidArgument for a bad option or a job that cannot fit in memory. On one back end and machine,
+/// random rotation and then the best linear coupling. A spectrum has no basis, so its first rotation is Haar whatever
+/// the group. Throws InvalidArgument for a bad option or a job that cannot fit in memory. On one back end and machine,
 /// the result depends on neither the threads nor the chunk.
 HAARFLOW_API SweepResult sweep(Device& device, const Inputs& inputs, const SweepOptions& options = {},
                                const Monitor& monitor = {});

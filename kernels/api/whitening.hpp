@@ -10,6 +10,7 @@
 #include "haarflow/error.hpp"
 #include "haarflow/group.hpp"
 #include "kernels/api/bounds.hpp"
+#include "kernels/api/reducer.hpp"
 #include "kernels/api/view.hpp"
 #include "kernels/common/sharing.hpp"
 
@@ -68,6 +69,10 @@ struct SweepShape {
   Index best_of = 1;      ///< A step tries so many candidate_seed()s in turn, and keeps a result that is_better().
   Index reflections = 0;  ///< For Group::kHouseholder.
 
+  /// The first layer's rotations are from O(D), whatever the group. That layer then has a call of its own.
+  bool starts_with_haar = false;
+
+  Group group_at(Index layer) const { return layer == 0 && starts_with_haar ? Group::kOrthogonal : group; }
   Sharing sharing() const {
     if (source == RotationSource::kGrouped) return Sharing::of(inputs, group_size);
     return Sharing::of(inputs, source == RotationSource::kIndependent ? 1 : inputs);
@@ -146,6 +151,7 @@ class WhiteningKernels {
   virtual void cholesky(const CholeskyArgs<T>& args) = 0;
   virtual void eigenvalues(const EigenvaluesArgs<T>& args) = 0;
   virtual void bounds(const BoundsArgs& args) = 0;
+  virtual std::unique_ptr<Reducer> make_reducer(const ReducerShape& shape) = 0;
 
   /// The flop that a step of this shape executes, to leading order and for even halves. Padding is not counted.
   virtual double step_flop(const SweepShape& shape) const = 0;

@@ -6,6 +6,13 @@
 
 #include "kernels/common/bounds_plan.hpp"
 
+// On a card, an array stays in registers only if the loops over it are unrolled.
+#ifdef __CUDA_ARCH__
+#define HAARFLOW_UNROLL_ON_CARD _Pragma("unroll")
+#else
+#define HAARFLOW_UNROLL_ON_CARD
+#endif
+
 namespace haarflow {
 
 /// The team of one thread. A larger team has the same members: its sync() is a barrier that orders memory, and its
@@ -46,22 +53,29 @@ HAARFLOW_HD SeriesResult unitary_series(const BoundsPlan& plan, double s, Spectr
     for (int j = 2; j <= kSeriesDegree; ++j) powers[j] += power *= x;
   }
   double e[kSeriesDegree + 1] = {1};
+  HAARFLOW_UNROLL_ON_CARD
   for (int j = 2; j <= kSeriesDegree; ++j) {
     powers[j] = team.sum(powers[j]);
+    HAARFLOW_UNROLL_ON_CARD
     for (int i = j; i >= 2; --i) e[j] -= powers[i] * e[j - i];
     e[j] *= 1.0 / j;
   }
   double higher = 0;
+  HAARFLOW_UNROLL_ON_CARD
   for (int j = kSeriesDegree; j >= 3; --j) higher += e[j];
   e[2] = std::expm1(-2 * s) - higher;
 
   double g[kSeriesOrder - 1] = {1};
+  HAARFLOW_UNROLL_ON_CARD
   for (int m = 2; m < kSeriesOrder - 1; ++m) {
+    HAARFLOW_UNROLL_ON_CARD
     for (int j = m < kSeriesDegree ? m : kSeriesDegree; j >= 2; --j) g[m] -= e[j] * g[m - j];
   }
   double excess = 0;
+  HAARFLOW_UNROLL_ON_CARD
   for (int j = kSeriesDegree; j >= 2; --j) {
     double weight = 0;
+    HAARFLOW_UNROLL_ON_CARD
     for (int m = kSeriesOrder - j; m >= 0; --m) weight += plan.weights[j - 2][m] * g[m];
     excess += e[j] * weight;
   }
@@ -80,7 +94,18 @@ HAARFLOW_HD Scratch symmetric_ratios(Index dim, Spectrum spectrum, Scratch scrat
       to[0] = n == 0 ? x : from[0] + x;
       if (n > 0) to[n] = from[n - 1] * x / (from[n - 1] + x);
     }
-    for (Index k = 1 + team.rank(); k < n; k += team.size()) to[k] = from[k - 1] * (from[k] + x) / (from[k - 1] + x);
+    // A few at a time: the compiler cannot tell the two halves apart, and would wait for each division in turn.
+    constexpr int kAhead = 4;
+    for (Index first = 1 + team.rank(); first < n; first += kAhead * team.size()) {
+      double ratios[kAhead];
+      for (int ahead = 0; ahead < kAhead; ++ahead) {
+        const Index k = first + ahead * team.size() < n ? first + ahead * team.size() : first;
+        ratios[ahead] = from[k - 1] * (from[k] + x) / (from[k - 1] + x);
+      }
+      for (int ahead = 0; ahead < kAhead; ++ahead) {
+        if (first + ahead * team.size() < n) to[first + ahead * team.size()] = ratios[ahead];
+      }
+    }
     team.sync();
     const Scratch written = to;
     to = from;

@@ -10,6 +10,7 @@
 #include "kernels/cpu/memory.hpp"
 #include "kernels/cpu/vi/vi.hpp"
 #include "kernels/cpu/whitening/chunk.hpp"
+#include "kernels/cpu/whitening/reducer.hpp"
 
 namespace haarflow::cpu {
 namespace {
@@ -58,6 +59,10 @@ class Whitening final : public WhiteningKernels<T> {
       engine.bounds(plan, args.spectra.data + first * args.dim, std::span(args.s.data + first, count), group.members);
       group.write(count, args.bounds.data + first, args.count);
     });
+  }
+
+  std::unique_ptr<Reducer> make_reducer(const ReducerShape& shape) override {
+    return cpu::make_reducer(context_, shape);
   }
 
   double step_flop(const SweepShape& shape) const override { return flop_of_step<T>(shape.dim, true); }

@@ -32,7 +32,7 @@ struct Factors {
   Index split;        ///< L is two triangles, the first of this size. It is dim for a dense start.
 };
 
-/// Where a group's rotations come from: `given` if that is not empty, else the streams `ids`.
+/// Where a group's rotations come from: `given` if that is not empty, else the streams `ids`. One may be given for all.
 template <class T>
 struct GroupRotations {
   std::span<const T* const> given = {};
@@ -110,6 +110,7 @@ struct Makers {
   std::unique_ptr<StripKernels<T>> (*strip_kernels)(Index dim);
 };
 
+struct LayerSums;
 class RowKernels;
 class TileKernels;
 
@@ -126,6 +127,8 @@ struct VectorCode {
   void (*normals)(std::uint64_t seed, std::span<const StreamId> ids, Index blocks, double* out);
   /// Counts to `rounds` in many lanes at once, by multiply-adds with `one`. Returns the sum of the counts.
   double (*multiply_add)(Index rounds, double one);
+  /// One layer of Reducer::add().
+  void (*reduce_layer)(const ReducerShape& shape, const ReduceArgs& args, Index layer, const LayerSums& out);
 };
 
 /// The instruction sets that this processor runs, best first.

@@ -7,7 +7,8 @@ endif()
 # The kernels, in units of about equal cost. The emulation compiles the same units.
 haarflow_unit(kernels cuda_whitening.cu
   whitening/best_of.cu whitening/fused_chunk.cu linalg/haar.cu whitening/library_chunk.cu peak.cu probe.cu
-  linalg/register_haar.cu whitening/trajectories.cu whitening/tensor/advance.cu)
+  linalg/register_haar.cu whitening/trajectories.cu whitening/tensor/advance.cu
+  whitening/tensor/block_step.cu whitening/reducer.cu)
 haarflow_unit(kernels cuda_linalg.cu
    whitening/bounds.cu linalg/cholesky.cu linalg/eigen/block_reduction.cu linalg/eigen/singular_values.cu
   linalg/eigen/tridiagonal_values.cu linalg/eigen/warp_reduction.cu vi/vi.cu)

@@ -14,7 +14,8 @@ namespace haarflow::gpu {
 inline constexpr int kWarp = 32;
 inline constexpr unsigned kAllLanes = ~0U;
 
-/// The largest block of any kernel. At 255 registers a thread it still fits a multiprocessor, so every kernel starts.
+/// The largest block of a kernel without launch bounds. At 255 registers a thread it still fits a multiprocessor, so
+/// every kernel starts.
 inline constexpr int kMaxThreads = 256;
 
 struct Grid {

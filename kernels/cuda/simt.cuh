@@ -69,6 +69,9 @@ __device__ __forceinline__ void mma_m16n8k8(double (&upper)[2], double (&lower)[
 #endif
 }
 
+/// a b, which nvcc does not fuse with a later addition.
+__device__ __forceinline__ double unfused_product(double a, double b) { return __dmul_rn(a, b); }
+
 /// 1 / a, to 20 bits.
 __device__ __forceinline__ double estimate_reciprocal(double a) {
   asm("rcp.approx.ftz.f64 %0, %0;" : "+d"(a));

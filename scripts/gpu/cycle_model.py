@@ -104,8 +104,9 @@ def block_step(kernel: Kernel, tiles: int, is_complex: bool) -> Cost:
     """Its loops have their lengths at run time. So the passes follow the source, and the instructions of a pass were
     read from nvcc 13.0's listing: they do not follow a change of the kernel by themselves."""
     t, parts = tiles, 1 + is_complex
-    warps, rows = min(t + 1, 8), 2 // parts
-    strips, stack, turns = ceil(t / rows), t * (t + 1), ceil((t + 1) / warps)
+    shared_bytes = parts * (state_bytes(t) + (2 * t * t + 1) * 512) + 7 * t * 64
+    warps, rows = t + 1 if 2 * shared_bytes <= 227 << 10 else min(2 * t, 16), 2 // parts
+    strips, stack, column_turns = ceil(t / rows), t * (t + 1), ceil(2 * t / warps)
     grams = sum(min(rows * (strip + 1), t) for strip in range(strips))
     strip_turns, gram_turns = ceil(2 * strips / warps), ceil(grams / warps)
     updates = sum((t - j) * j + j * (j + 1) // 2 for j in range(t))
@@ -113,17 +114,17 @@ def block_step(kernel: Kernel, tiles: int, is_complex: bool) -> Cost:
     # Of a half step: passes of all warps, and of the busiest. Of a pass: instructions if real and if complex, FP64
     # instructions for each part, products, tiles moved, and cycles of waiting.
     stages = [
-        (2 * t * t, t * ceil(2 * t / warps), (80, 85), 0, 0, 2, LATENCY["global"]),  # load_rows
+        (2 * t, column_turns, (63, 63), 0, 0, 0, 0),  # load_rows: its columns,
+        (2 * t * t, t * column_turns, (44, 60), 2, 0, 2, LATENCY["global"] // min(t, 4)),  # and their tiles
         (strips * stack, strip_turns * stack // 2, (18, 35), 0, 1, rows + 1, product),  # multiply
         (grams * 2 * t, gram_turns * 2 * t, (19, 33), 0, 1, rows + 1, product),  # gram
         (2 * strips * t + grams, strip_turns * t + gram_turns, (50, 70), 0, 0, rows, 0),  # storing their strips
-        (updates, turns * t * (t - 1) // 2, (26, 51), 2, 1, 2, product),  # factor: the sums,
-        (warps * t, t, (215, 345), 50, 0, 14, 7 * 90),  # a diagonal tile in every warp, its shuffles as tiles,
-        (stack, turns * t, (134, 189), 2, 1, 4, 2 * product),  # and the panel
+        (updates, t * (t - 1) // 2, (26, 52), 0, 1, 2, product),  # factor: the sums,
+        (t, t, (173, 272), 50, 0, 14, 7 * 90),  # a diagonal tile, with its shuffles as tiles,
+        (stack, t, (104, 166), 2, 1, 3, 2 * product),  # and the panel
         (stack, ceil(t / warps) * (t + 1), (64, 75), 7, 0, 3, 2 * LATENCY["shared"]),  # measure and normalize: tiles,
         (t, ceil(t / warps), (135, 143), 20, 0, 3, 400),  # and rows
     ]
-    shared_bytes = parts * (state_bytes(t) + 2 * t * t * 512) + 7 * t * 64
     cost = Cost(shared_bytes, resident_blocks(kernel, warps, shared_bytes))
     for passes, busiest, instructions, fp64, products, moved, waiting in stages:
         cost.instructions += 2 * passes * instructions[is_complex]

@@ -86,7 +86,7 @@ TEST_F(SweepCommand, GivesTheSameFilesForAnyThreadsChunkOrReplay) {
     succeed("sweep --no-figures --dim 4 --vary 2 --rotation-file q.npy --out c --backend cpu --force --seed 4");
     for (const std::string name : {"/layers.csv", "/inputs.csv", "/trajectories.npy"}) {
       EXPECT_EQ(read("a" + name), read("b" + name)) << group;
-      // Drawn permutations give a spectrum a Haar basis, and a replay starts from the diagonal matrix.
+      // Under drawn permutations a spectrum's first rotation is Haar, and a replay starts from the diagonal matrix.
       EXPECT_EQ(read("a" + name) == read("c" + name), group != "permutation") << group;
     }
   }

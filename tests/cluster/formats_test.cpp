@@ -111,7 +111,7 @@ TEST_F(Format1Stopped, ARunIsExtendedWhetherItIsFinishedOrNot) {
 
 TEST_F(Format1Stopped, ARunGoesOnWithItsOwnStopAndEndsWithSOverAll) {
   expect_refusals({{sweep + "--rotations 6 --out unfinished --resume --stop 0", "--stop 1e-09, not 1e-24"},
-                   {sweep + "--rotations 5 --out unfinished --resume", "--rotations 6, not 5"}});
+                   {sweep + "--rotations 2 --out unfinished --resume", "has 3 trajectories from each input"}});
   EXPECT_THAT(succeed(sweep + "--rotations 6 --out unfinished --resume").err, HasSubstr("keeps the --stop 1e-09"));
   EXPECT_EQ(record("unfinished").at("resumed_trajectories"), 5);
   expect_like("unfinished", "now");

@@ -34,6 +34,7 @@ def spectra(count, dim):
         (6, 1, {"target_se": 0.012}, 4),
         (6, 2, {"rotations": 101, "grouped": True, "stop": 0.1}, 4),
         (6, 40, {"rotations": 4, "independent": True}, 1),
+        (8, 1, {"rotations": 64, "group": "butterfly"}, 1),
         (12, 70, {"rotations": 5, "grouped": True}, 8),
         (48, 1, {"rotations": 512, "grouped": True}, 16),
     ],
@@ -105,16 +106,42 @@ def test_an_extended_run_has_the_bits_of_one_longer_run(common, first, then, is_
     haarflow.sweep(**SMALL, **common, **then, out="whole")
     assert results_in("grown") == results_in("whole")
     assert record_of("grown")["resumed_trajectories"] == 2 * short.rotations * is_reused
-    assert sorted(path.name for path in Path("grown").iterdir()) == sorted([*record_of("whole")["files"], "run.json"])
+    assert {path.name for path in Path("grown").iterdir()} == {*record_of("whole")["files"], "run.json"}
 
 
 def test_asking_for_less_or_for_something_else_is_refused_and_changes_nothing():
     haarflow.sweep(**SMALL, target_se=0.02, out="run")
     before = results_in("run")
-    for options in ({"target_se": 0.03}, {"rotations": 3}, {"target_se": 0.01, "seed": 1}):
-        with pytest.raises(haarflow.InvalidArgument, match="cannot resume run: it was run with"):
+    for options, words in (({"rotations": 3}, "it has .* already"), ({"target_se": 0.01, "seed": 1}, "it was run")):
+        with pytest.raises(haarflow.InvalidArgument, match=f"cannot resume run: {words}"):
             haarflow.sweep(**SMALL, **options, out="run", resume=True)
     assert results_in("run") == before
+
+
+def test_an_extension_loses_no_file_and_no_work():
+    haarflow.sweep(**SMALL, rotations=100, quantiles=[0.9], histograms=True, out="run")
+    first = results_in("run")["trajectories.npy"]
+    finished = 100
+    for options in ({"target_se": 0.01}, {"rotations": 2000}):
+        result = haarflow.sweep(**SMALL, **options, out="run", resume=True)
+        assert result.quantiles["quantile"][0] == 0.9 and result.histograms["count"].any()
+        assert Path("run/first_trajectories.npy").read_bytes() == first
+        assert record_of("run")["resumed_trajectories"] == 2 * finished
+        finished = result.rotations
+
+
+@pytest.mark.parametrize("is_extension", [False, True])
+def test_a_target_that_proves_too_ambitious_can_be_raised(is_extension):
+    def interrupt(progress):
+        if progress.unit == "steps" and progress.done > 100_000:
+            raise KeyboardInterrupt
+
+    if is_extension:
+        haarflow.sweep(**SMALL, target_se=0.05, out="run")
+    with pytest.raises(KeyboardInterrupt):
+        haarflow.sweep(**SMALL, target_se=1e-7, out="run", resume=True, progress=interrupt)
+    result = haarflow.sweep(**SMALL, target_se=0.01, out="run", resume=True)
+    assert result.target_met and record_of("run")["resumed_trajectories"] > 20_000
 
 
 def test_a_run_without_its_checkpoint_is_run_again_and_a_damaged_array_is_refused():

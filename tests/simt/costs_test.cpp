@@ -68,7 +68,8 @@ TEST(CudaCosts, ThePreferredChunkFitsALargeCardAtEverySize) {
       EXPECT_GE(std::min(chunk.trajectories, chunk.layers), 1);
       EXPECT_LT(chunk.trajectories * dim * dim, Index{1} << 31);
       const Index largest_gib = bounds ? 11 : 6;  // Bounds add a copy of the block, and cuSOLVER's workspace.
-      EXPECT_LT(kernels.chunk_bytes(shape, chunk), (dim > 1024 ? largest_gib : 2) << 30);
+      // The tensor cores take a larger chunk, since they are done with it sooner.
+      EXPECT_LT(kernels.chunk_bytes(shape, chunk), (dim > 1024 ? largest_gib : dim > 48 ? 2 : 3) << 30);
     }
   }
 }

@@ -8,6 +8,7 @@ struct Defects {
   double sgemm = 0;      ///< The relative error of cuBLAS in single precision.
   double sine = 0;       ///< Added by sincospi(), which all kernels that draw rotations use.
   bool results = false;  ///< All that is copied back to the host is wrong, as if every kernel were.
+  double product = 0;    ///< Added by unfused_product().
 };
 
 inline Defects defects;

@@ -8,6 +8,8 @@
 
 #include <cuda_runtime.h>
 
+#include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <memory>
 #include <numbers>
@@ -58,7 +60,18 @@ inline void sincospi(double half_turns, double* sine, double* cosine) {
   *cosine = static_cast<double>(std::cos(angle));
 }
 
+inline void atomicAdd(unsigned* to, unsigned value) {
+  std::atomic_ref(*to).fetch_add(value, std::memory_order_relaxed);
+}
+
+inline void atomicMax(unsigned long long* to, unsigned long long value) {
+  const std::atomic_ref there(*to);  // No other thread of the card runs in between.
+  there.store(std::max(there.load(std::memory_order_relaxed), value), std::memory_order_relaxed);
+}
+
 namespace haarflow::gpu {
+
+inline double unfused_product(double a, double b) { return a * b + simt::defects.product; }
 
 inline constexpr int kArchitectures[] = {800, 900};
 

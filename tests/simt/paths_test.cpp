@@ -1,12 +1,13 @@
 // Which path the back end takes on which card.
 #include <gtest/gtest.h>
 
-#include "host/core/device.hpp"
+#include "host/whitening/driver.hpp"
 #include "kernels/api/factories.hpp"
 #include "kernels/cuda/linalg/cholesky.hpp"
 #include "kernels/cuda/linalg/haar.hpp"
 #include "kernels/cuda/whitening/chunks.hpp"
 #include "tests/kernels/cholesky.hpp"
+#include "tests/simt/defects.hpp"
 #include "tests/simt/jobs.hpp"
 #include "tests/simt/machine.hpp"
 #include "tests/support/compare.hpp"
@@ -108,11 +109,103 @@ TEST(CudaPaths, ACardWithLittleSharedMemoryTurnsToTheLibraries) {
 // The largest blocks, with several bands of rows to a line and shared memory past the limit that needs no opt-in.
 TEST(CudaPaths, OwnKernelsAreRightAtTheirLargest) {
   const TemporaryMachine machine({.cards = {{.order = Order::kShuffled}}});
-  const auto backend = make_cuda_backend();
+  const auto backend = make_cuda_backend({.plain = true});
   expect_right_sweep(*backend, ramp_job<double>({.dim = 119, .active = 50, .inputs = 1, .rotations = 1}, 2));
   expect_right_rotations<Complex>(*backend, Group::kUnitary, 119, 1);
   expect_right_factors<double>(*backend, 169, 1);
   EXPECT_EQ(machine.usage().library_calls, 0);
+}
+
+template <class T>
+Index largest_on_tensor_cores(Index shared_kib) {
+  const TemporaryMachine machine({.cards = {{.max_shared_bytes = shared_kib << 10}}});
+  const auto backend = make_cuda_backend();
+  return largest([&](Index dim) {
+    return gpu::tensor_step_serves<T>(static_cast<const gpu::Card&>(*backend),
+                                      {.dim = dim, .active = dim / 2, .inputs = 1});
+  });
+}
+
+TEST(CudaPaths, TheTensorCoresReachAsFarAsTheManualSays) {
+  for (const auto& [kib, real, complex] : {std::tuple{99, 96, 64}, {163, 128, 96}, {227, 160, 112}}) {
+    EXPECT_EQ(largest_on_tensor_cores<double>(kib), real);
+    EXPECT_EQ(largest_on_tensor_cores<Complex>(kib), complex);
+  }
+}
+
+// An odd count of tiles, a dense start, varied rotations, and a launch from saved states.
+TEST(CudaPaths, TheBlocksKernelIsRightForLargeRealMatrices) {
+  const TemporaryMachine machine({.cards = {{.order = Order::kShuffled}}});
+  const auto backend = make_cuda_backend();
+  auto job = ramp_job<double>({.dim = 128, .active = 64, .inputs = 1, .rotations = 1}, 2);
+  expect_right_sweep(*backend, job);
+  job = {
+      .shape =
+          {.dim = 42, .active = 35, .inputs = 1, .rotations = 2, .source = RotationSource::kGrouped, .group_size = 2},
+      .layers = 3,
+      .stop = -1,
+      .covariances = {reference::random_covariance(42, false, 1)}};
+  expect_right_sweep(*backend, job);
+  EXPECT_TRUE(testing::same(run(*backend, job, {1, 2}).s, run(*backend, job).s));
+  EXPECT_EQ(machine.usage().library_calls, 0);
+}
+
+TEST(CudaPaths, TheBlocksKernelKeepsItsDigitsWhereCholeskyDoesNot) {
+  const auto backend = make_cuda_backend({.ordinal = kReverseCard});
+  auto job =
+      ramp_job<double>({.dim = 36, .active = 3, .inputs = 1, .rotations = 1, .source = RotationSource::kReplayed}, 2);
+  for (Index i = 0; i < 36; ++i) job.spectra[i] = std::pow(1e-14, static_cast<double>(i) / 35);
+  const double mean = std::reduce(job.spectra.begin(), job.spectra.end()) / 36;
+  for (double& value : job.spectra) value /= mean;
+  for (const Index layer : {0, 1}) reference::haar(Group::kOrthogonal, 1, {layer, 0, 0}, 36).append_to(job.replay);
+  const std::vector<double> exact = reference::exact_trajectory(job.spectra, job.replay, 3);
+  EXPECT_TRUE(all_close(run(*backend, job).s, {exact[1], exact[2]}, {.relative = 1e-9}));
+}
+
+// More layers than one launch takes, with a trajectory that stops between two.
+TEST(CudaPaths, OwnRotationsThatAreDrawnPackedHaveTheBitsOfHaar) {
+  const auto backend = make_cuda_backend({.ordinal = kShuffledCard});
+  auto job = ramp_job<double>({.dim = 11, .active = 4, .inputs = 1, .rotations = 3}, 6);
+  const std::vector<double> all = run(*backend, job).s;
+  job.stop = std::min({all[3], all[9], all[15]});
+  const std::vector<double> drawn = run(*backend, job).s;
+  job.replay = testing::draw<double>(*backend, {Group::kOrthogonal, job.seed, 11, {.per_layer = 3}, 18});
+  job.shape.source = RotationSource::kReplayed;
+  EXPECT_EQ(std::isnan(drawn[4]) + std::isnan(drawn[10]) + std::isnan(drawn[16]), 1);
+  EXPECT_TRUE(testing::same(run(*backend, job).s, drawn));
+}
+
+TEST(CudaPaths, AllCardsShareASweep) {
+  const TemporaryMachine machine({.cards = {{.name = "First"}, {.has_code = false}, {}, {.order = Order::kReverse}}});
+  Device all({.backend = "cuda:all", .threads = 3});
+  Device one({.backend = "cuda"});
+  EXPECT_EQ(all.name(), "First and 2 more");
+  const Inputs inputs = Inputs::families({.family = {"uniform"}, .dim = 4, .vary = 5});
+  const SweepOptions options = {.layers = 2, .rotations = 7, .keep_covariances = {1}, .chunk = 3};
+  const SweepResult shared = sweep(all, inputs, options);
+  const SweepResult alone = sweep(one, inputs, options);
+  EXPECT_TRUE(testing::same(shared.trajectories.values, alone.trajectories.values));
+  EXPECT_TRUE(testing::same(shared.covariances.values, alone.covariances.values));
+  const auto numbers = [](const LayerStatistics& l) {
+    return std::vector{l.s.mean, l.ratio.median, l.ratio_se, l.unitary.mean};
+  };
+  EXPECT_TRUE(all_close(numbers(shared.layers[2]), numbers(alone.layers[2]), {.relative = 1e-12}));
+  for (const Device& card : all.parts().other_cards) EXPECT_FALSE(card.parts().checked_kernels.empty());
+
+  int reports = 0;
+  EXPECT_THROW(
+      sweep(all, inputs, options, {[&](const Progress& at) { return at.unit != "steps" || ++reports < 2; }, {}}),
+      Cancelled);
+}
+
+TEST(CudaPaths, TheHostTakesOverStatisticsThatDiffer) {
+  Device device({.backend = "cuda"});
+  std::string warning;
+  defects.product = 1e-15;
+  const bool is_trusted = check_reducer(device.parts(), false, {{}, [&](const std::string& text) { warning = text; }});
+  defects = {};
+  EXPECT_FALSE(is_trusted);
+  EXPECT_NE(warning.find("the host takes them"), std::string::npos);
 }
 
 TEST(CudaPaths, RotationsAreRightInEveryLayoutOfRegisters) {

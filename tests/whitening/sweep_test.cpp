@@ -172,27 +172,29 @@ TEST_P(Sweep, ReplaysTheRotationsOfHaar) {
   EXPECT_TRUE(haar(device(), {.dim = 6, .count = 0}).values.empty());
 }
 
-TEST_P(Sweep, GivesSpectraAHaarBasisUnderPermutationsButNotInAReplay) {
+TEST_P(Sweep, TurnsASpectrumByAHaarRotationFirstButNotInAReplay) {
   constexpr Index kDim = 6;
   const std::vector<double> spectrum = {0.1, 0.2, 0.7, 1, 1.5, 2.5};
   std::vector<double> twice = spectrum;
   twice.insert(twice.end(), spectrum.begin(), spectrum.end());
   const Inputs inputs = Inputs::from_spectra(twice, kDim);
-  const SweepResult result =
-      sweep(device(), inputs,
-            {.layers = 1, .rotations = 1, .group = Group::kPermutation, .seed = 4, .keep_covariances = {0}});
-  std::vector<double> starts;
-  std::vector<double> s;
-  for (const Index input : {0, 1}) {
-    const reference::Matrix basis = reference::haar(Group::kOrthogonal, 4, {100'000, 0, input}, kDim);
-    const reference::Matrix start = basis * reference::Matrix::diagonal(spectrum) * adjoint(basis);
-    start.append_to(starts);
-    const reference::Matrix after = reference::step(start, reference::haar(Group::kPermutation, 4, {0, 0, 0}, kDim), 3);
-    s.insert(s.end(), {reference::non_standardness(start), reference::non_standardness(after)});
+  for (const Group group : {Group::kPermutation, Group::kButterfly}) {
+    for (const bool independent : {false, true}) {
+      std::vector<double> s;
+      for (const Index input : {0, 1}) {
+        reference::Matrix covariance = reference::Matrix::diagonal(spectrum);
+        s.push_back(reference::non_standardness(covariance));
+        for (const Index layer : {0, 1}) {
+          const StreamId id = {layer, 0, independent ? input : 0};
+          covariance =
+              reference::step(covariance, reference::haar(layer == 0 ? Group::kOrthogonal : group, 4, id, kDim), 3);
+          s.push_back(reference::non_standardness(covariance));
+        }
+      }
+      const SweepOptions options = {.layers = 2, .rotations = 1, .group = group, .independent = independent, .seed = 4};
+      EXPECT_TRUE(all_close(sweep(device(), inputs, options).trajectories.values, s, {.relative = 1e-11}));
+    }
   }
-  EXPECT_TRUE(all_close(result.covariances.values, starts, {.absolute = 1e-13}));
-  EXPECT_TRUE(all_close(result.trajectories.values, s, {.relative = 1e-11}));
-  EXPECT_GT(result.layers[1].ratio.mean, 0.05);
 
   const Array q = haar(device(), {.dim = kDim, .layers = 1, .group = Group::kPermutation});
   const SweepOptions replay = {.group = Group::kPermutation, .replay = Rotations::from_values(q.values, 1, 1, kDim)};

@@ -13,7 +13,7 @@ These work on batches of matrices, with the signatures of NumPy or SciPy where t
 `trace_whitening` measures the non-Standardness after each layer of a model of your own.
 
 Arguments that the functions share:
-    backend: "auto", "cpu", "cuda" or "cuda:N". Only "auto" falls back to the CPU.
+    backend: "auto", "cpu", "cuda", "cuda:N", or for sweeps on every card "cuda:all". Only "auto" falls back to the CPU.
     threads: Host threads; 0 for the cores that this process may use. No result depends on it.
     progress: Is called with a `Progress` about ten times a second. What it raises ends the call.
     seed: Fixes every random number. None takes a fresh one from the system.

@@ -67,7 +67,7 @@ def sweep(
         target_se: Run until `ratio_se` is at most this at every layer that a tenth of the trajectories take.
         active: The last coordinates, which a coupling changes; by default D // 2. With 0, each is only scaled.
         group: "orthogonal", "unitary" or "special-orthogonal"; or "permutation", "hadamard", "butterfly" or
-            "householder", under which a spectrum starts in a random basis.
+            "householder", under which a spectrum's first rotation is still Haar.
         reflections: Of a "householder" rotation; by default D.
         best_of: Try so many rotations at each layer, and keep the one that leaves the lowest S.
         stop: A trajectory ends once S is at or below this, and counts as 0 from then on. By default 1e-24, the floor of

@@ -165,9 +165,10 @@ std::unique_ptr<Interface> make(Index dim) {
 template <class T>
 constexpr Makers<T> kMakers = {make<Engine<T>, LaneEngine<T>>, make<StripKernels<T>, VectorStripKernels<T>>};
 
-const TileKernels* tile_kernels();  // In flow/tiles.cpp.
-const RowKernels* row_kernels();    // In vi/rows.cpp.
-LaneRunner lane_runner();           // In linalg/lanes.cpp.
+const TileKernels* tile_kernels();                                                   // In flow/tiles.cpp.
+const RowKernels* row_kernels();                                                     // In vi/rows.cpp.
+LaneRunner lane_runner();                                                            // In linalg/lanes.cpp.
+void reduce_layer(const ReducerShape&, const ReduceArgs&, Index, const LayerSums&);  // In whitening/reducer.cpp.
 
 void normals(std::uint64_t seed, std::span<const StreamId> ids, Index blocks, double* out) {
   constexpr Index kAtOnce = 16 * kBlocks;
@@ -206,7 +207,8 @@ VectorCode vector_code() {
           row_kernels(),
           lane_runner(),
           normals,
-          multiply_add};
+          multiply_add,
+          reduce_layer};
 }
 
 }  // namespace haarflow::cpu::HWY_NAMESPACE

@@ -100,8 +100,8 @@ class Chunk final : public TrajectoryChunk<T> {
     const RotationRange range = sharing_.streams(args.first_layer, first_, count_);
     const Index count = args.layers * range.per_layer;
     for (Index candidate = 0; candidate < shape_.best_of; ++candidate) {
-      workers_.haar({shape_.group, candidate_seed(problem_.seed, candidate), shape_.dim, range, count,
-                     View<T>{table_.get() + candidate * count * size_, count * size_}, shape_.reflections});
+      workers_.haar({shape_.group_at(args.first_layer), candidate_seed(problem_.seed, candidate), shape_.dim, range,
+                     count, View<T>{table_.get() + candidate * count * size_, count * size_}, shape_.reflections});
     }
     return {table_.get(), range.first, range.per_layer, count};
   }
@@ -131,12 +131,13 @@ class Chunk final : public TrajectoryChunk<T> {
                      Index candidate, double* s) const {
     const std::uint64_t seed = candidate_seed(problem_.seed, candidate);
     const std::span ids = std::span(members.ids).first(members.count);
+    const Group group = shape_.group_at(ids[0].layer);
     std::array<const T*, kMaxWidth> given{};
     for (Index i = 0; table.matrices && i < members.count; ++i)
       given[i] = table.matrices + (candidate * table.per_candidate + members.places[i]) * size_;
     if (shape_.source == RotationSource::kGrouped && ids[0].layer > 0) {
       flip(engine, scratch, factors, members, seed);
-    } else if (forms_rotations(shape_)) {
+    } else if (forms_rotations(shape_) && group == shape_.group) {
       if (!scratch.rotations) scratch.rotations = aligned_array<T>(workers_.width() * size_);
       T* const formed = scratch.rotations.get();
       if (!table.matrices) draw_structured(shape_.group, shape_.reflections, seed, ids, shape_.dim, formed);
@@ -145,7 +146,7 @@ class Chunk final : public TrajectoryChunk<T> {
         given[i] = formed + i * size_;
       }
     }
-    engine.step(factors, {std::span(given).first(given[0] ? members.count : 0), ids, shape_.group, seed}, passive_, s);
+    engine.step(factors, {std::span(given).first(given[0] ? members.count : 0), ids, group, seed}, passive_, s);
   }
 
   /// Leaves each member the factors and the S of its best candidate.
@@ -192,6 +193,9 @@ class Chunk final : public TrajectoryChunk<T> {
       if (table.matrices) members.places[i] = sharing_.cluster_of(trajectory) - table.first_cluster;
     }
 
+    const bool is_plain = table.matrices && members.places[0] == members.places[count - 1] && shape_.best_of == 1 &&
+                          shape_.source != RotationSource::kGrouped;
+
     Index layer = 0;
     for (Factors factors{}; layer < args.layers && std::ranges::any_of(last_s, is_live); ++layer) {
       if (layer == 0) factors = current_factors(engine, slot, first, count);
@@ -202,13 +206,17 @@ class Chunk final : public TrajectoryChunk<T> {
         engine.bounds(plan_, factors, std::span(s).first(count), group.members);
         group.write(count, args.bounds.data + layer * kBoundKinds * count_ + first, count_);
       }
-      step(engine, scratch, factors, members, table, s.data());
+      if (is_plain) {  // At a small size the rest would be a tenth of the time.
+        const T* const q = table.matrices + (members.places[0] + layer * table.per_layer) * size_;
+        engine.step(factors, {{&q, 1}}, passive_, s.data());
+      } else {
+        step(engine, scratch, factors, members, table, s.data());
+        for (Index i = 0; i < count; ++i) ++members.ids[i].layer, members.places[i] += table.per_layer;
+      }
       factors.split = passive_;
       for (Index i = 0; i < count; ++i) {
         last_s[i] = is_live(last_s[i]) && is_finite(s[i]) ? s[i] : kNaN;
         args.s.data[layer * count_ + first + i] = last_s[i];
-        ++members.ids[i].layer;
-        members.places[i] += table.per_layer;
       }
     }
     for (; layer < args.layers; ++layer) {

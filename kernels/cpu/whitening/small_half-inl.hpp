@@ -47,6 +47,69 @@ class SmallHalf {
     half.normalize(results);
   }
 
+  /// The same but for normalize(), with every size known and nothing but registers between the stages. G is the first
+  /// rows of Q, or with a direction of -1 of J Q J, times two triangles. It returns the lanes in which Cholesky is
+  /// sound, and their bits are those of finish().
+  template <int kDirection, int kOthers, class Entry>
+  HWY_INLINE Mask take(const Entry* q, const KeptTriangle<double> (&triangles)[2]) {
+    constexpr int kDim = kRows + kOthers;
+    Vec sums[kRows][kRows] = {};
+    HAARFLOW_UNROLLED
+    for (int column = 0; column < kDim; ++column) {
+      const int first = column < kRows ? 0 : kRows;
+      const KeptTriangle<double> triangle = {triangles[column < kRows ? 0 : 1].cells, column < kRows ? kRows : kOthers};
+      Vec g[kRows];
+      HAARFLOW_UNROLLED
+      for (int i = 0; i < kRows; ++i) {
+        g[i] = load(0.0);
+        HAARFLOW_UNROLLED
+        for (int k = column; k < first + triangle.n; ++k)
+          g[i] = hn::MulAdd(load(q[kDirection * (i * kDim + k)]), load(triangle.at(k - first, column - first)), g[i]);
+        HAARFLOW_UNROLLED
+        for (int j = 0; j <= i; ++j) sums[i][j] = hn::MulAdd(g[i], g[j], sums[i][j]);
+      }
+    }
+    HAARFLOW_UNROLLED
+    for (int i = 0; i < kRows; ++i) {
+      HAARFLOW_UNROLLED
+      for (int j = 0; j <= i; ++j) store(sums[i][j], squares_[0][i][j]);
+    }
+    factor();
+    return hn::Le(complete_flip(), load(kMaxInflation));
+  }
+
+  HWY_INLINE void normalize(const HalfResults results) const {
+    const Square& factor = squares_[results.is_active ? 1 : 0];
+    const Square& flipped = squares_[results.is_active ? 0 : 1];
+    Vec lengths[kRows];
+    Vec scales[kRows];
+    HAARFLOW_UNROLLED
+    for (int i = 0; i < kRows; ++i) {
+      Vec off_diagonal = load(0.0);
+      HAARFLOW_UNROLLED
+      for (int j = 0; j < i; ++j) off_diagonal = add_abs2(off_diagonal, load(factor[i][j]));
+      const Vec inverse = load(flipped[kLast - i][kLast - i]);
+      store(hn::Mul(hn::Mul(off_diagonal, inverse), inverse), results.terms[i]);
+      lengths[i] = hn::Sqrt(add_abs2(off_diagonal, load(factor[i][i])));
+    }
+    HAARFLOW_UNROLLED
+    for (int i = 0; i < kRows; ++i) {
+      scales[i] = reciprocal(lengths[i]);
+      HAARFLOW_UNROLLED
+      for (int j = 0; j <= kLast - i; ++j) {
+        store(hn::Mul(load(flipped[kLast - i][j]), lengths[i]),
+              KeptTriangle<double>{results.z, kRows}.at(kLast - i, j));
+      }
+    }
+    HAARFLOW_UNROLLED
+    for (int i = 0; i < kRows; ++i) {
+      HAARFLOW_UNROLLED
+      for (int j = 0; j <= i; ++j) {
+        store(hn::Mul(load(factor[i][j]), scales[i]), KeptTriangle<double>{results.l, kRows}.at(i, j));
+      }
+    }
+  }
+
  private:
   static constexpr int kSide = kTile<double>;
   static constexpr int kLast = kRows - 1;
@@ -110,7 +173,8 @@ class SmallHalf {
   }
 
   /// Completes the flip from its diagonal, through the X of X F = I, and returns the inflation; see Triangle.
-  HWY_NOINLINE Vec flip() {
+  HWY_NOINLINE Vec flip() { return complete_flip(); }
+  HWY_INLINE Vec complete_flip() {
     const auto x = [this](int i, int j) -> Cell<double>& { return squares_[1][kLast - j][kLast - i]; };
     Vec inflation = load(0.0);
     HAARFLOW_UNROLLED
@@ -131,41 +195,35 @@ class SmallHalf {
     return inflation;
   }
 
-  HWY_INLINE void normalize(const HalfResults results) const {
-    const Square& factor = squares_[results.is_active ? 1 : 0];
-    const Square& flipped = squares_[results.is_active ? 0 : 1];
-    Vec lengths[kRows];
-    Vec scales[kRows];
-    HAARFLOW_UNROLLED
-    for (int i = 0; i < kRows; ++i) {
-      Vec off_diagonal = load(0.0);
-      HAARFLOW_UNROLLED
-      for (int j = 0; j < i; ++j) off_diagonal = add_abs2(off_diagonal, load(factor[i][j]));
-      const Vec inverse = load(flipped[kLast - i][kLast - i]);
-      store(hn::Mul(hn::Mul(off_diagonal, inverse), inverse), results.terms[i]);
-      lengths[i] = hn::Sqrt(add_abs2(off_diagonal, load(factor[i][i])));
-    }
-    HAARFLOW_UNROLLED
-    for (int i = 0; i < kRows; ++i) {
-      scales[i] = reciprocal(lengths[i]);
-      HAARFLOW_UNROLLED
-      for (int j = 0; j <= kLast - i; ++j) {
-        store(hn::Mul(load(flipped[kLast - i][j]), lengths[i]),
-              KeptTriangle<double>{results.z, kRows}.at(kLast - i, j));
-      }
-    }
-    HAARFLOW_UNROLLED
-    for (int i = 0; i < kRows; ++i) {
-      HAARFLOW_UNROLLED
-      for (int j = 0; j <= i; ++j) {
-        store(hn::Mul(load(factor[i][j]), scales[i]), KeptTriangle<double>{results.l, kRows}.at(i, j));
-      }
-    }
-  }
-
   Square squares_[2];  ///< The lower triangles of F and of its flip.
   Cell<double> given_diagonal_[kRows];
 };
+
+inline constexpr int kMaxTinyDim = 8;
+
+/// Both halves of a step from factors that are split evenly, which the processor can then overlap. Unless it returns
+/// true, it has changed nothing, and some lane needs LQ.
+template <int kDim, class Entry>
+HWY_NOINLINE bool take_tiny_step(std::byte* memory, const Entry* q, Cell<double>* terms) {
+  constexpr int kActive = kDim / 2;
+  constexpr int kPassive = kDim - kActive;
+  const KeptFactors<double> kept({memory, kPassive}, kDim);
+  SmallHalf<kPassive> passive;
+  SmallHalf<kActive> active;
+  const Mask sound = hn::And(passive.template take<1, kActive>(q, kept.l),
+                             active.template take<-1, kPassive>(q + kDim * kDim - 1, kept.z));
+  if (HWY_UNLIKELY(!hn::AllTrue(Tag(), sound))) return false;
+  passive.normalize({false, kept.l[0].cells, kept.z[1].cells, terms});
+  active.normalize({true, kept.l[1].cells, kept.z[0].cells, terms + kPassive});
+  return true;
+}
+
+template <int kDim = kMaxTinyDim, class Entry>
+HWY_INLINE bool try_tiny_step(Index dim, std::byte* memory, const Entry* q, Cell<double>* terms) {
+  if (dim == kDim) return take_tiny_step<kDim>(memory, q, terms);
+  if constexpr (kDim > 3) return try_tiny_step<kDim - 1>(dim, memory, q, terms);
+  return false;
+}
 
 /// SmallHalf::finish for 1 to kMaxSmallRows rows.
 template <int kRows = kMaxSmallRows>

@@ -21,26 +21,13 @@ class Stepper {
 
   /// `q` is dim x dim, row-major: of T if all lanes share it, else of Cell<T>.
   template <class Entry>
-  void step(Factors factors, const Entry* q, Index passive, double* s) {
-    const KeptFactors<T> before(factors, dim_);
-    const KeptFactors<T> after({factors.memory, passive}, dim_);
-    const Index active = dim_ - passive;
-    const Entry* last = q + dim_ * dim_ - 1;
-    if (kIsComplex<T> || std::max(passive, active) > kMaxSmallRows) {
-      factor_half<1>(q, before.l, passive, passive_);
-      factor_half<-1>(last, before.z, active, active_);
-      normalize(Plain<T>{passive_.factor}, Flipped<T>{passive_.inverse}, after.l[0], after.z[1], &terms_[0]);
-      normalize(Flipped<T>{active_.inverse}, Plain<T>{active_.factor}, after.l[1], after.z[0], terms_.data() + passive);
-    } else if constexpr (!kIsComplex<T>) {
-      constexpr Index kPanels = (kMaxSmallRows + kSide - 1) / kSide;
-      const Panels<T> upper = room_for_g(2 * kPanels);
-      const Panels<T> lower{upper.panel(kPanels), upper.columns, upper.stride};
-      for (Index panel = 0; panel * kSide < passive; ++panel) multiply<1>(q, before.l, passive, upper, panel);
-      for (Index panel = 0; panel * kSide < active; ++panel) multiply<-1>(last, before.z, active, lower, panel);
-      finish_small_half(passive, upper, passive_.factor, {false, after.l[0].cells, after.z[1].cells, &terms_[0]});
-      if (active > 0)
-        finish_small_half(active, lower, active_.factor, {true, after.l[1].cells, after.z[0].cells, &terms_[passive]});
+  HWY_INLINE void step(Factors factors, const Entry* q, Index passive, double* s) {
+    bool is_done = false;
+    if constexpr (!kIsComplex<T>) {
+      is_done = factors.split == passive && passive == dim_ - dim_ / 2 &&
+                try_tiny_step(dim_, factors.memory, q, terms_.data());
     }
+    if (!is_done) take_halves(factors, q, passive);
     LaneLog1pSum sum;
     sum.add(terms_.data(), dim_);
     hn::StoreU(hn::Mul(sum.total(), load(0.5)), Tag(), s);
@@ -66,6 +53,29 @@ class Stepper {
     Triangle<T> factor;
     Triangle<T> inverse;
   };
+
+  template <class Entry>
+  HWY_NOINLINE void take_halves(Factors factors, const Entry* q, Index passive) {
+    const KeptFactors<T> before(factors, dim_);
+    const KeptFactors<T> after({factors.memory, passive}, dim_);
+    const Index active = dim_ - passive;
+    const Entry* last = q + dim_ * dim_ - 1;
+    if (kIsComplex<T> || std::max(passive, active) > kMaxSmallRows) {
+      factor_half<1>(q, before.l, passive, passive_);
+      factor_half<-1>(last, before.z, active, active_);
+      normalize(Plain<T>{passive_.factor}, Flipped<T>{passive_.inverse}, after.l[0], after.z[1], &terms_[0]);
+      normalize(Flipped<T>{active_.inverse}, Plain<T>{active_.factor}, after.l[1], after.z[0], terms_.data() + passive);
+    } else if constexpr (!kIsComplex<T>) {
+      constexpr Index kPanels = (kMaxSmallRows + kSide - 1) / kSide;
+      const Panels<T> upper = room_for_g(2 * kPanels);
+      const Panels<T> lower{upper.panel(kPanels), upper.columns, upper.stride};
+      for (Index panel = 0; panel * kSide < passive; ++panel) multiply<1>(q, before.l, passive, upper, panel);
+      for (Index panel = 0; panel * kSide < active; ++panel) multiply<-1>(last, before.z, active, lower, panel);
+      finish_small_half(passive, upper, passive_.factor, {false, after.l[0].cells, after.z[1].cells, &terms_[0]});
+      if (active > 0)
+        finish_small_half(active, lower, active_.factor, {true, after.l[1].cells, after.z[0].cells, &terms_[passive]});
+    }
+  }
 
   Panels<T> room_for_g(Index panels) {
     const Index stride = (dim_ + kSide - 1) * kSide;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "haarflow/group.hpp"
+#include "kernels/cuda/linalg/haar.hpp"
 #include "kernels/cuda/linalg/householder.cuh"
 #include "kernels/cuda/philox.cuh"
 
@@ -24,6 +25,16 @@ __device__ void draw_normals(std::uint64_t seed, StreamId id, int element, int d
   } else {
     row[2 * k] = radius * sine;
     if (2 * k + 1 < dim) row[2 * k + 1] = radius * cosine;
+  }
+}
+
+/// The block writes a matrix whose rows are `stride` apart.
+template <class T>
+__device__ void arrange(Arrangement arrangement, const T* matrix, int stride, T* out) {
+#pragma unroll 4
+  for (int n = own_row(); n < arrangement.size; n += static_cast<int>(blockDim.x)) {
+    const int source = __ldg(arrangement.sources + n);
+    out[n] = source >= 0 ? matrix[(source >> 8) * stride + (source & 255)] : T(source == Arrangement::kOne ? 1 : 0);
   }
 }
 

@@ -4,6 +4,16 @@
 
 namespace haarflow::gpu {
 
+/// Another layout than the dense one, for matrices of up to 256 rows.
+struct Arrangement {
+  static constexpr int kZero = -1;
+  static constexpr int kOne = -2;
+  static constexpr int entry(int row, int column) { return row << 8 | column; }
+
+  const int* sources = nullptr;  ///< On the card: one of the above for each place.
+  int size = 0;
+};
+
 /// Names a batch of rotations, as HaarArgs does.
 struct Draw {
   Group group = Group::kOrthogonal;
@@ -14,6 +24,7 @@ struct Draw {
   const int* items = nullptr;  ///< On the card: the items of the range to draw. Null for a run from `first_item`.
   Index count = 0;
   Index reflections = 0;
+  Arrangement arrangement = {};  ///< Only where haar_suits_registers(). Without it they are dense.
 
   HAARFLOW_HD StreamId id(Index n) const { return range.id(items != nullptr ? items[n] : first_item + n); }
 };

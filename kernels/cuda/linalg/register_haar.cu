@@ -78,9 +78,9 @@ class RegisterMatrix {
     reflect_back<Tiles - 1>();
   }
 
-  __device__ __forceinline__ void store(T* out) {
+  __device__ __forceinline__ void store(T* out, int stride) {
     for_each([&](T& entry, int i, int j) {
-      if (i < dim_ && j < dim_) out[i * dim_ + j] = entry;
+      if (i < dim_ && j < dim_) out[i * stride + j] = entry;
     });
   }
 
@@ -157,7 +157,12 @@ __global__ void __launch_bounds__(Matrix::kThreads, 1) register_haar_kernel(Draw
   matrix.load();
   matrix.factor();
   matrix.form_q(draw.group == Group::kSpecialOrthogonal);
-  matrix.store(rotations + blockIdx.x * draw.dim * draw.dim);
+  if (draw.arrangement.size == 0) return matrix.store(rotations + blockIdx.x * draw.dim * draw.dim, dim);
+  __syncthreads();
+  matrix.store(static_cast<T*>(shared_memory()), Matrix::kSize);
+  __syncthreads();
+  arrange(draw.arrangement, static_cast<T*>(shared_memory()), Matrix::kSize,
+          rotations + Index{blockIdx.x} * draw.arrangement.size);
 }
 
 template <class T, class Matrix>

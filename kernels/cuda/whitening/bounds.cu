@@ -32,9 +32,9 @@ __device__ void bound_item(const BoundsPlan& plan, const Selection& items, Index
   BlockBounds found{kNaN, kNaN, kNaN};
   if (items.wants(n)) found = block_bounds(plan, items.s[slot], spectra + n * plan.dim, scratch, team);
   if (team.rank() != 0) return;
-  out.data[kUnitaryBound * out.slots + slot] = found.unitary;
-  out.data[kVarMaxBound * out.slots + slot] = found.var_max;
-  out.data[kLossOnlyBound * out.slots + slot] = found.loss_only;
+  out.at(kUnitaryBound, slot) = found.unitary;
+  out.at(kVarMaxBound, slot) = found.var_max;
+  out.at(kLossOnlyBound, slot) = found.loss_only;
 }
 
 // One warp for each block, and one lane for each spectrum. The lanes interleave their scratch in shared memory.

@@ -7,10 +7,14 @@
 
 namespace haarflow::gpu {
 
-/// Where the bounds go: `data[kind * slots + slot]`.
+/// Where the bounds go: (layers, kBoundKinds, slots). A slot past the last counts on into the next layer.
 struct BoundRows {
   double* data;
   Index slots;
+
+  HAARFLOW_HD double& at(Index kind, Index slot) const {
+    return data[(slot / slots * kBoundKinds + kind) * slots + slot % slots];
+  }
 };
 
 /// The bounds of up to `capacity` spectra of one size.

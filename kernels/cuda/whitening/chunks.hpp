@@ -38,19 +38,18 @@ std::unique_ptr<Stepper<T>> make_fused_chunk(Card& card, const SweepProblem<T>& 
 template <class T>
 Index fused_chunk_bytes(const Card& card, const SweepShape& shape, ChunkShape capacity);
 
-/// The fused chunk's two launches. Without a table, the trajectories draw `own` and the rotations after those.
+/// The fused chunk's launch. Without a table, the trajectories draw `own` and the rotations after those.
 template <class T>
 void advance_on_chip(Card& card, const LiveSet<T>& set, const RotationTable<T>& table, const Draw& own,
                      const AdvanceArgs& args, bool starts_split);
-template <class T>
-void covariances_on_chip(Card& card, const LiveSet<T>& set, T* out);
 
-/// Whether the tensor-core kernel serves a real sweep.
+template <class T>
 bool tensor_step_serves(const Card& card, const SweepShape& shape);
 
-/// One warp for each trajectory, on the FP64 tensor cores.
-std::unique_ptr<Stepper<double>> make_tensor_chunk(Card& card, const SweepProblem<double>& problem,
-                                                   ChunkShape capacity);
+/// A warp or a block for each trajectory, on the FP64 tensor cores.
+template <class T>
+std::unique_ptr<Stepper<T>> make_tensor_chunk(Card& card, const SweepProblem<T>& problem, ChunkShape capacity);
+template <class T>
 Index tensor_chunk_bytes(const Card& card, const SweepShape& shape, ChunkShape capacity);
 
 /// cuBLAS and cuSOLVER, a layer at a time, for any size.

@@ -122,21 +122,6 @@ __global__ void advance_kernel(FusedArgs<T> args) {
   });
 }
 
-// One block for each trajectory: Σ = L L*.
-template <class T>
-__global__ void covariance_kernel(LiveSet<T> set, T* covariances) {
-  const auto dim = static_cast<int>(set.dim);
-  SharedArrays shared;
-  const Tile<T> l(shared, dim);
-  const Tile<T> lower(shared, dim);
-  load(l, set.factor(blockIdx.x));
-  __syncthreads();
-  lower_gram(l, [&](int i, int j, T value) { lower(i, j) = value; });
-  __syncthreads();
-  T* out = covariances + blockIdx.x * set.dim * set.dim;
-  for_each_entry(dim, [&](int i, int j, int at) { out[at] = mirror(i > j ? lower(i, j) : lower(j, i), i, j); });
-}
-
 /// Whether the trajectories' own rotations are drawn before each layer, rather than inside the step. Either way they
 /// have the bits of WhiteningKernels::haar().
 bool stores_own_rotations(const SweepShape& shape) {
@@ -168,7 +153,7 @@ class FusedChunk final : public Stepper<T> {
     });
   }
 
-  void covariances(View<T> out) override { covariances_on_chip(card_, trajectories_.all(), out.data); }
+  void covariances(View<T> out) override { trajectories_.covariances(out.data); }
 
  private:
   // A rotation costs as much as a step, so a new list for each layer is worth its wait.
@@ -201,11 +186,6 @@ void advance_on_chip(Card& card, const LiveSet<T>& set, const RotationTable<T>& 
 }
 
 template <class T>
-void covariances_on_chip(Card& card, const LiveSet<T>& set, T* out) {
-  launch(card, covariance_kernel<T>, {set.count, threads_for_lines(set.dim), 2 * Tile<T>::bytes(set.dim)}, set, out);
-}
-
-template <class T>
 bool step_fits(const Card& card, Index dim) {
   return tile_fits(card, dim, StepMemory<T>::bytes(dim));
 }
@@ -222,7 +202,8 @@ Index fused_chunk_bytes(const Card& card, const SweepShape& shape, ChunkShape ca
 
 template void advance_on_chip(Card&, const LiveSet<double>&, const RotationTable<double>&, const Draw&,
                               const AdvanceArgs&, bool);
-template void covariances_on_chip(Card&, const LiveSet<double>&, double*);
+template void advance_on_chip(Card&, const LiveSet<Complex>&, const RotationTable<Complex>&, const Draw&,
+                              const AdvanceArgs&, bool);
 template bool step_fits<double>(const Card&, Index);
 template bool step_fits<Complex>(const Card&, Index);
 template std::unique_ptr<Stepper<double>> make_fused_chunk(Card&, const SweepProblem<double>&, ChunkShape);

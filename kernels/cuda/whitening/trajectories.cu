@@ -1,4 +1,4 @@
-#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/whitening/step.cuh"
 #include "kernels/cuda/whitening/trajectories.hpp"
 
 namespace haarflow::gpu {
@@ -27,7 +27,30 @@ __global__ void fill_kernel(Index elements, double* values, double value) {
   for (Index n = first_element(); n < elements; n += element_step()) values[n] = value;
 }
 
+// One thread for each entry of each Σ = L L*.
+template <class T>
+__global__ void covariance_kernel(Index elements, LiveSet<T> set, T* covariances) {
+  for (Index n = first_element(); n < elements; n += element_step()) {
+    const Entry at(n, set.dim);
+    const Index i = at.row > at.col ? at.row : at.col;
+    const Index j = at.row + at.col - i;
+    const T* l = set.factor(at.item);
+    T sum = 0;
+    for (Index k = 0; k <= j; ++k) sum += l[i * set.dim + k] * conj(l[j * set.dim + k]);
+    covariances[n] = mirror(sum, at.row, at.col);
+  }
+}
+
 }  // namespace
+
+void fill(Card& card, View<double> values, double value) {
+  launch_elementwise(card, fill_kernel, values.size, values.data, value);
+}
+
+template <class T>
+void Trajectories<T>::covariances(T* out) {
+  launch_elementwise(card_, covariance_kernel<T>, count_ * problem_.shape.dim * problem_.shape.dim, all(), out);
+}
 
 template <class T>
 Index Trajectories<T>::bytes(const Card& card, const SweepShape& shape, Index capacity) {
@@ -52,8 +75,8 @@ void Trajectories<T>::build() {
 
 template <class T>
 void Trajectories<T>::clear(const AdvanceArgs& args) {
-  launch_elementwise(card_, fill_kernel, args.layers * count_, args.s.data, kNaN);
-  if (bounds_) launch_elementwise(card_, fill_kernel, args.layers * kBoundKinds * count_, args.bounds.data, kNaN);
+  fill(card_, args.s, kNaN);
+  fill(card_, args.bounds, kNaN);
 }
 
 template <class T>
@@ -86,7 +109,7 @@ LiveSet<T> Trajectories<T>::live() {
 
 template <class T>
 Draw Trajectories<T>::make_draw(RotationRange range, const int* items, Index count) const {
-  return {.group = problem_.shape.group,
+  return {.group = problem_.shape.group_at(range.first_layer),
           .seed = problem_.seed,
           .dim = problem_.shape.dim,
           .range = range,

@@ -26,11 +26,13 @@ struct LiveSet {
   HAARFLOW_HD T* factor(Index n) const { return factors + slot(n) * dim * dim; }
 };
 
+void fill(Card& card, View<double> values, double value);
+
 /// How a trajectory finds its rotation in a RotationTable.
 enum class TableUse {
   kAsItIs,  ///< That of its cluster.
   kVaried,  ///< The same, as RotationSource::kGrouped varies it.
-  kOwn,     ///< The table holds one layer, with a rotation for each of a LiveSet in turn; find() is not for that.
+  kOwn,     ///< Each layer has a rotation for each of a LiveSet in turn; find() is not for that.
 };
 
 /// Rotations that lie in memory, for the layers of one call and a run of clusters.
@@ -101,6 +103,9 @@ class Trajectories {
 
   /// If the shape has bounds, writes those of the stored factors for the call's layer `layer`.
   void bound(const LiveSet<T>& set, const AdvanceArgs& args, Index layer);
+
+  /// TrajectoryChunk::covariances(), for small factors.
+  void covariances(T* out);
 
   /// Every slot, stopped or not.
   LiveSet<T> all() const;

@@ -10,6 +10,7 @@
 #include "kernels/cuda/linalg/haar.hpp"
 #include "kernels/cuda/whitening/bounds.hpp"
 #include "kernels/cuda/whitening/chunks.hpp"
+#include "kernels/cuda/whitening/reducer.hpp"
 
 namespace haarflow::gpu {
 namespace {
@@ -80,12 +81,14 @@ class CudaWhitening final : public WhiteningKernels<T> {
         .compute(make_bounds_plan(args.dim, args.active), items, args.spectra.data, {args.bounds.data, args.count});
   }
 
+  std::unique_ptr<Reducer> make_reducer(const ReducerShape& shape) override { return gpu::make_reducer(card_, shape); }
+
   double step_flop(const SweepShape& shape) const override {
     return flop_of_step<T>(shape.dim, takes_tensor_cores(shape));
   }
 
   ChunkShape preferred_chunk(const SweepShape& shape) const override {
-    if (!step_fits<T>(card_, shape.dim)) {
+    if (!takes_tensor_cores(shape) && !step_fits<T>(card_, shape.dim)) {
       const Index trajectories = library_capacity(shape.dim);
       const Index work = trajectories * shape.best_of * shape.dim * shape.dim * shape.dim * kParts<T> * kParts<T>;
       return {trajectories, std::clamp<Index>(kLibraryWorkPerCall / work, 1, kPreferredLayers)};
@@ -109,20 +112,18 @@ class CudaWhitening final : public WhiteningKernels<T> {
 
  private:
   Index stepper_bytes(const SweepShape& shape, ChunkShape capacity) const {
-    if (takes_tensor_cores(shape)) return tensor_chunk_bytes(card_, shape, capacity);
+    if (takes_tensor_cores(shape)) return tensor_chunk_bytes<T>(card_, shape, capacity);
     return step_fits<T>(card_, shape.dim) ? fused_chunk_bytes<T>(card_, shape, capacity)
                                           : library_chunk_bytes<T>(card_, shape, capacity);
   }
 
   std::unique_ptr<Stepper<T>> make_stepper(const SweepProblem<T>& problem, ChunkShape capacity) {
-    if constexpr (!kIsComplex<T>) {
-      if (takes_tensor_cores(problem.shape)) return make_tensor_chunk(card_, problem, capacity);
-    }
+    if (takes_tensor_cores(problem.shape)) return make_tensor_chunk(card_, problem, capacity);
     return step_fits<T>(card_, problem.shape.dim) ? make_fused_chunk(card_, problem, capacity)
                                                   : make_library_chunk(card_, problem, capacity);
   }
 
-  bool takes_tensor_cores(const SweepShape& shape) const { return !kIsComplex<T> && tensor_step_serves(card_, shape); }
+  bool takes_tensor_cores(const SweepShape& shape) const { return tensor_step_serves<T>(card_, shape); }
 
   Index library_capacity(Index dim) const {
     return std::clamp<Index>(kLibraryBatchBytes / (dim * dim * Index{sizeof(T)}), 1,

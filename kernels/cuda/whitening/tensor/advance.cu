@@ -1,4 +1,5 @@
-#include "kernels/cuda/whitening/tensor/advance.hpp"
+// The step by one warp.
+#include "kernels/cuda/linalg/haar.cuh"
 #include "kernels/cuda/whitening/tensor/careful.cuh"
 #include "kernels/cuda/whitening/tensor/half_step.cuh"
 
@@ -25,42 +26,12 @@ auto with_tiles(int tiles, Visit visit) {
   return visit(std::integral_constant<int, 4>());
 }
 
-__device__ Sides sides_of(const LiveSet<double>& set) {
-  return {static_cast<int>(set.dim), static_cast<int>(set.passive)};
-}
-
 // One block for each matrix.
-template <int kTiles>
-__global__ void pack_kernel(LiveSet<double> set, RotationTable<double> dense, RotationTable<double> packed,
+__global__ void pack_kernel(int dim, Arrangement arrangement, RotationTable<double> dense, RotationTable<double> packed,
                             double* matrices) {
-  constexpr int kRows = kTiles * kSide;
-  const Sides sides = sides_of(set);
   const Index copy = blockIdx.x % packed.copies + packed.first_copy - dense.first_copy;
-  const double* q = dense.data + (blockIdx.x / packed.copies * dense.copies + copy) * set.dim * set.dim;
-  double* out = matrices + Index{blockIdx.x} * 2 * PackedRows<kTiles>::kSize;
-  constexpr int kSize = PackedRows<kTiles>::kSize;
-#pragma unroll 4
-  for (auto n = static_cast<int>(threadIdx.x); n < 2 * kSize; n += static_cast<int>(blockDim.x)) {
-    const int side = n / kSize;
-    const auto [row, column] = PackedRows<kTiles>::entry_at(n % kSize);
-    const int i = sides.coordinate(side, row);
-    const int j = sides.coordinate(side ^ (column / kRows), column % kRows);
-    out[n] = i >= 0 && j >= 0 ? __ldg(q + i * sides.dim + j) : row == column ? 1 : 0;
-  }
-}
-
-/// Calls visit(entry of L in shared memory, its place in the dense factor), for each entry of the two triangles.
-template <int kTiles, class Visit>
-__device__ void for_each_kept(const Factors<kTiles>& factors, Sides sides, Visit visit) {
-  const int column = own_lane();
-#pragma unroll 2
-  for (int row = 0; row < kTiles * kSide; ++row) {
-    if (column <= row && sides.coordinate(0, row) >= 0)
-      visit(factors.half(0).lower(row, column), row * sides.dim + column);
-    if (column >= row && sides.coordinate(1, column) >= 0) {
-      visit(factors.half(0).upper(row, column), sides.coordinate(1, row) * sides.dim + sides.coordinate(1, column));
-    }
-  }
+  const double* q = dense.data + (blockIdx.x / packed.copies * dense.copies + copy) * dim * dim;
+  arrange(arrangement, q, dim, matrices + Index{blockIdx.x} * arrangement.size);
 }
 
 template <int kSize>
@@ -71,32 +42,8 @@ __device__ void copy(const double* from, double* to) {
   }
 }
 
-/// Builds both factors from a spectrum, or else from a dense factor.
-template <int kTiles>
-__device__ __noinline__ void build_factors(Factors<kTiles> factors, Sides sides, const double* spectrum,
-                                           const double* dense) {
-  const Half<kTiles> l = factors.half(0);
-  const Half<kTiles> dual = factors.half(1);
-  for (int n = own_lane(); n < Factors<kTiles>::kSize; n += kWarp) l.lower.data()[n] = 0;
-  __syncwarp();
-  if (const int i = own_lane(); i < kTiles * kSide) {
-    const auto root = [&](int side) {
-      const int coordinate = sides.coordinate(side, i);
-      return spectrum != nullptr && coordinate >= 0 ? std::sqrt(spectrum[coordinate]) : 1;
-    };
-    dual.upper(i, i) = 1 / (l.lower(i, i) = root(0));
-    dual.lower(i, i) = 1 / (l.upper(i, i) = root(1));
-  }
-  if (spectrum != nullptr) return;
-  __syncwarp();
-  for_each_kept(factors, sides, [&](double& entry, int at) { entry = dense[at]; });
-  __syncwarp();
-  invert_transposed(l.lower, dual.upper);
-  invert_transposed(l.upper, dual.lower);
-}
-
 template <int kTiles, Shape kShape>
-__device__ void flip_row(Triangle<kTiles, kShape> triangle, int row, double sign) {
+__device__ void flip_row(Triangle<double, kShape> triangle, int row, double sign) {
 #pragma unroll
   for (int column = 0; column < kTiles * kSide; column += kSide) {
     if (!triangle.has(row / kSide, column / kSide)) continue;
@@ -107,7 +54,7 @@ __device__ void flip_row(Triangle<kTiles, kShape> triangle, int row, double sign
 
 /// Σ = E Σ E. A side's coordinates are the rows of its own half's lower triangle, and of the other half's upper one.
 template <int kTiles>
-__device__ __noinline__ void flip_signs(Factors<kTiles> factors, Sides sides, std::uint64_t seed, StreamId id) {
+__device__ __noinline__ void flip_signs(Factors<double> factors, Sides sides, std::uint64_t seed, StreamId id) {
   RandomSigns signs(seed, id);
 #pragma unroll 1
   for (int n = 0; n < 2 * kTiles; ++n) {
@@ -115,15 +62,15 @@ __device__ __noinline__ void flip_signs(Factors<kTiles> factors, Sides sides, st
     const int row = n / 2 * kSide + tile_row();
     const int coordinate = sides.coordinate(side, row);
     const double sign = signs(coordinate < 0 ? 0 : coordinate);  // Padding may have either.
-    flip_row(factors.half(side).lower, row, sign);
-    flip_row(factors.half(1 - side).upper, row, sign);
+    flip_row<kTiles>(factors.half(side).lower, row, sign);
+    flip_row<kTiles>(factors.half(1 - side).upper, row, sign);
   }
   __syncwarp();
 }
 
 /// Returns S to every lane. `workspace` is global memory for the careful path.
 template <int kTiles>
-__device__ __forceinline__ double take_step(const double* rotation, Factors<kTiles>& factors, double* workspace) {
+__device__ __forceinline__ double take_step(const double* rotation, Factors<double>& factors, double* workspace) {
   const PackedRows<kTiles> passive{rotation};
   const PackedRows<kTiles> active{rotation + PackedRows<kTiles>::kSize};
   double growth = 0;
@@ -144,8 +91,8 @@ __device__ __forceinline__ double take_step(const double* rotation, Factors<kTil
 
 // One warp for each trajectory, through all layers of the launch, with no block barrier.
 template <int kTiles>
-__global__ void __launch_bounds__(kWarps* kWarp, kResidentBlocks<kTiles>) advance_kernel(Launch args) {
-  constexpr int kStateSize = Factors<kTiles>::kSize;
+__global__ void __launch_bounds__(kWarps* kWarp, kResidentBlocks<kTiles>) warp_step_kernel(Launch<double> args) {
+  constexpr int kStateSize = 4 * triangle_size(kTiles);
   constexpr int kPackedSize = 2 * PackedRows<kTiles>::kSize;
   static_assert(kStateSize >= PackedRows<kTiles>::kSize, "the careful path keeps G in the saved state");
   const LiveSet<double>& set = args.set;
@@ -157,13 +104,13 @@ __global__ void __launch_bounds__(kWarps* kWarp, kResidentBlocks<kTiles>) advanc
   double s = args.origin == Origin::kSpectra ? args.problem.initial_s.data[input] : set.last_s[slot];
   if (!(s > set.stop)) return;
 
-  Factors<kTiles> factors{warp * kStateSize};
+  Factors<double> factors{kTiles, warp * kStateSize};
   double* state = args.states + slot * kStateSize;
   if (args.origin == Origin::kState) {
     copy<kStateSize>(state, factors.half(0).lower.data());
   } else {
     const double* spectrum = args.origin == Origin::kSpectra ? args.problem.spectra.data + input * set.dim : nullptr;
-    build_factors(factors, sides_of(set), spectrum, set.factor(member));
+    build_factors<OneWarp>(factors, sides_of(set), spectrum, set.factor(member));
   }
   __syncwarp();
 
@@ -172,59 +119,69 @@ __global__ void __launch_bounds__(kWarps* kWarp, kResidentBlocks<kTiles>) advanc
       table.use == TableUse::kOwn ? member : table.sharing.cluster_of(set.first + slot) - table.first_copy;
   const double* rotation = table.data + own_copy * kPackedSize;
   for (int layer = 0; layer < args.layers && s > set.stop; ++layer, rotation += table.copies * kPackedSize) {
+    record<OneWarp>(args, factors, layer, slot, s);
     if (table.use == TableUse::kVaried) {
-      flip_signs(factors, sides_of(set), args.problem.seed,
-                 {args.first_layer + layer, (set.first + slot) / table.sharing.inputs,
-                  (set.first + slot) % table.sharing.inputs});
+      flip_signs<kTiles>(factors, sides_of(set), args.problem.seed,
+                         {args.first_layer + layer, (set.first + slot) / table.sharing.inputs,
+                          (set.first + slot) % table.sharing.inputs});
     }
-    s = take_step(rotation, factors, state);
+    s = take_step<kTiles>(rotation, factors, state);
     if (own_lane() == 0) args.s[layer * set.chunk_size + slot] = s;
   }
 
   if (args.last) return;
   if (own_lane() == 0) set.last_s[slot] = s;
-  constexpr int kTriangle = Factors<kTiles>::kTriangle;
+  constexpr int kTriangle = triangle_size(kTiles);
 #pragma unroll
   for (int side = 0; side < 2; ++side) {
     copy<kTriangle>(factors.half(side).lower.data(), state + side * kTriangle);
     copy<kTriangle>(factors.half(side).upper.data(), state + (2 + side) * kTriangle);
   }
-  if (!args.writes_factors) return;
-  double* dense = set.factor(member);
-  for_each_kept(factors, sides_of(set), [&](double entry, int at) { dense[at] = entry; });
+  if (args.writes_factors) write_factor<OneWarp>(factors, sides_of(set), set.factor(member));
 }
-
-Index shared_bytes(int tiles) { return kWarps * state_size(tiles) * Index{sizeof(double)}; }
 
 }  // namespace
 
-Index state_size(int tiles) {
-  return with_tiles(tiles, [](auto count) { return Factors<count>::kSize; });
-}
-
-Index packed_size(int tiles) {
-  return with_tiles(tiles, [](auto count) { return 2 * PackedRows<count>::kSize; });
-}
-
-bool runs_on(const Card& card, int tiles) {
+bool runs_on(const Card& card) {
   constexpr int kFirstMajor = 8;
   const int major = card.properties().major;
-  const bool has_code = std::ranges::any_of(kArchitectures, [&](int architecture) {
+  return std::ranges::any_of(kArchitectures, [&](int architecture) {
     return architecture / 100 >= kFirstMajor && architecture / 100 <= major;
   });
-  return has_code && tiles <= kMaxTiles && card.fits_on_chip(shared_bytes(tiles));
 }
 
-void pack_rotations(Card& card, const LiveSet<double>& set, const RotationTable<double>& dense,
-                    const RotationTable<double>& packed, Index layers, double* out) {
-  with_tiles(tiles_of(set.dim, set.passive), [&](auto tiles) {
-    launch(card, pack_kernel<tiles>, {layers * packed.copies, tiles * 2 * kWarp}, set, dense, packed, out);
+Index warp_shared_bytes(int tiles) { return kWarps * state_size(tiles) * Index{sizeof(double)}; }
+
+std::vector<int> packing(Index dim, Index passive) {
+  return with_tiles(tiles_of(dim, passive), [&](auto tiles) {
+    using Rows = PackedRows<decltype(tiles)::value>;
+    constexpr int kRows = decltype(tiles)::value * kSide;
+    const Sides sides{static_cast<int>(dim), static_cast<int>(passive)};
+    std::vector<int> sources(2 * Rows::kSize);
+    for (int n = 0; n < 2 * Rows::kSize; ++n) {
+      const int side = n / Rows::kSize;
+      const int row = n % Rows::kSize / (2 * kRows);
+      const int column = n % (2 * kRows);
+      const int i = sides.coordinate(side, row);
+      const int j = sides.coordinate(side ^ (column / kRows), column % kRows);
+      sources[side * Rows::kSize + Rows::place(row, column)] = i >= 0 && j >= 0 ? Arrangement::entry(i, j)
+                                                               : row == column  ? Arrangement::kOne
+                                                                                : Arrangement::kZero;
+    }
+    return sources;
   });
 }
 
-void advance(Card& card, const Launch& args) {
+void pack_rotations(Card& card, Index dim, Arrangement arrangement, const RotationTable<double>& dense,
+                    const RotationTable<double>& packed, Index layers, double* out) {
+  launch(card, pack_kernel, {layers * packed.copies, kMaxThreads}, static_cast<int>(dim), arrangement, dense, packed,
+         out);
+}
+
+void advance_in_warps(Card& card, const Launch<double>& args) {
   with_tiles(tiles_of(args.set.dim, args.set.passive), [&](auto tiles) {
-    launch(card, advance_kernel<tiles>, {ceil_div(args.set.count, kWarps), kWarps * kWarp, shared_bytes(tiles)}, args);
+    launch(card, warp_step_kernel<tiles>, {ceil_div(args.set.count, kWarps), kWarps * kWarp, warp_shared_bytes(tiles)},
+           args);
   });
 }
 

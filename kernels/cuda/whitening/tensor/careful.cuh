@@ -1,29 +1,13 @@
-// The rare work of the tensor-core kernel, in plain loops. Lane i of the warp owns row i.
+// The rare half step of the warp's kernel, in plain loops. Lane i of the warp owns row i.
 #pragma once
 
-#include "kernels/cuda/whitening/tensor/layout.cuh"
+#include "kernels/cuda/whitening/tensor/state.cuh"
 
 namespace haarflow::gpu::tensor {
 
-/// Writes the transposed inverse of `from`, which has the other shape. No barrier.
-template <int kTiles, Shape kFrom, Shape kTo>
-__device__ void invert_transposed(Triangle<kTiles, kFrom> from, Triangle<kTiles, kTo> to) {
-  constexpr int kRows = kTiles * kSide;
-  constexpr int kStep = kFrom == kLower ? 1 : -1;
-  const int i = own_lane();
-  // Row i of the result solves `from` x = e_i.
-#pragma unroll 1
-  for (int j = i; i < kRows && j >= 0 && j < kRows; j += kStep) {
-    double sum = j == i ? 1 : 0;
-#pragma unroll 1
-    for (int k = i; k != j; k += kStep) sum -= from(j, k) * to(i, k);
-    to(i, j) = sum / from(j, j);
-  }
-}
-
 /// Writes row i of G = (rows of Q)(lower, upper), whose entries lie a column of G apart.
 template <int kTiles>
-__device__ void multiply_row(PackedRows<kTiles> rows, Half<kTiles> half, int i, double* out) {
+__device__ void multiply_row(PackedRows<kTiles> rows, Half<double> half, int i, double* out) {
   constexpr int kRows = kTiles * kSide;
 #pragma unroll 1
   for (int j = 0; j < kRows; ++j) {
@@ -38,31 +22,14 @@ __device__ void multiply_row(PackedRows<kTiles> rows, Half<kTiles> half, int i, 
   }
 }
 
-/// What take_half_step() does, with F from the LQ factorisation of G. Modified Gram-Schmidt gives it as accurately as
-/// reflectors do. `g` is room for G in global memory. Returns the side's share of 2 S to every lane.
+/// What take_half_step() does, by factor_carefully(). `g` is room for G in global memory. Returns the side's share of
+/// 2 S to every lane.
 template <int kTiles>
-__device__ __noinline__ double take_careful_half_step(int side, PackedRows<kTiles> rows, Half<kTiles> half, double* g) {
+__device__ __noinline__ double take_careful_half_step(int side, PackedRows<kTiles> rows, Half<double> half, double* g) {
   constexpr int kRows = kTiles * kSide;
-  constexpr int kEntries = 2 * kRows * kRows;
   const int i = own_lane();
   if (i < kRows) multiply_row(rows, half, i, g + i);
-#pragma unroll 1
-  for (int k = 0; k < kRows; ++k) {
-    __syncwarp();
-    if (i < k || i >= kRows) continue;
-    double squares = 0;
-    double dot = 0;
-    for (int at = 0; at < kEntries; at += kRows) {
-      squares += g[at + k] * g[at + k];
-      dot += g[at + k] * g[at + i];
-    }
-    half.lower(i, k) = dot / std::sqrt(squares);
-    const double along = dot / squares;
-    for (int at = 0; i > k && at < kEntries; at += kRows) g[at + i] -= along * g[at + k];
-  }
-  __syncwarp();
-  invert_transposed(half.lower, half.upper);
-  __syncwarp();
+  factor_carefully<OneWarp>([g](int row, int column) -> double& { return g[column * kRows + row]; }, half, kRows);
 
   double share = 0;
   if (i < kRows) {

@@ -21,7 +21,7 @@ struct Stack {
 /// A += G G^T, for the columns of G that one triangle gives. A tile column of G is used up as soon as it is made.
 /// Tile (kTiles - 1, kTiles - 3) is summed transposed, in `mirrored`, which leaves every product a partner.
 template <int kTiles, Shape kShape>
-__device__ __forceinline__ void add_gram(PackedRows<kTiles> rows, Triangle<kTiles, kShape> triangle, Stack<kTiles>& a,
+__device__ __forceinline__ void add_gram(PackedRows<kTiles> rows, Triangle<double, kShape> triangle, Stack<kTiles>& a,
                                          Fragment& mirrored) {
   Fragment g[kTiles][kTiles] = {};
 #pragma unroll
@@ -31,7 +31,7 @@ __device__ __forceinline__ void add_gram(PackedRows<kTiles> rows, Triangle<kTile
     rows.load_column(kShape == kLower ? k : kTiles + k, q);
 #pragma unroll
     for (int j = 0; j < kTiles; ++j) {
-      if (triangle.has(k, j)) add_column(g[j], q, triangle.transposed(k, j));
+      if (triangle.has(k, j)) add_column(g[j], q, triangle.tile(k, j).adjoint());
     }
   }
 #pragma unroll
@@ -52,26 +52,6 @@ __device__ __forceinline__ void add_gram(PackedRows<kTiles> rows, Triangle<kTile
   }
 }
 
-/// Returns F^-1 of a symmetric tile A = F F^T, and sets the pivot of the lane's row.
-///
-/// Row operations take A to diag(pivots) U and -I to -U^-T, with U unit upper triangular. The two share the
-/// tile: a column that has been eliminated in the one starts to fill in the other.
-__device__ __forceinline__ Fragment invert_factor(Fragment a, double& pivot, double& root) {
-  const int row = tile_row();
-#pragma unroll
-  for (int k = 0; k + 1 < kSide; ++k) {
-    const double diagonal = __shfl_sync(kAllLanes, a.x[k % 2], 4 * k + k / 2);
-    const double beside = __shfl_sync(kAllLanes, a.x[k % 2], k / 2, 4);
-    const double multiplier = quotient(row > k ? beside : 0.0, diagonal);
-#pragma unroll
-    for (double& x : a.x) x = std::fma(-multiplier, __shfl_sync(kAllLanes, x, 4 * k + own_lane() % 4), x);
-    if (row > k && tile_column(k % 2) == k) a.x[k % 2] = multiplier;
-  }
-  pivot = __shfl_sync(kAllLanes, row % 2 == 0 ? a.x[0] : a.x[1], row / 2, 4);
-  root = inverse_root(pivot);
-  return scaled(make_tile([&](int i, int j, int e) { return j < i ? a.x[e] : j == i ? -1.0 : 0.0; }), -root);
-}
-
 template <int kTiles>
 __device__ __forceinline__ void factor(Stack<kTiles>& a) {
 #pragma unroll
@@ -81,8 +61,7 @@ __device__ __forceinline__ void factor(Stack<kTiles>& a) {
     a.columns[k][k] = identity();
     Fragment panel[kTiles + 1] = {};
     add_column(panel, a.columns[k], inverse);
-    const double diagonal = a.pivots[k] * root;
-    panel[k + 1] = make_tile([&](int i, int j, int e) { return j < i ? panel[k + 1].x[e] : j == i ? diagonal : 0.0; });
+    panel[k + 1] = as_triangle(panel[k + 1], a.pivots[k] * root);
 #pragma unroll
     for (int i = 0; i <= kTiles; ++i) a.columns[k][i] = panel[i];
 #pragma unroll
@@ -100,7 +79,7 @@ __device__ __forceinline__ double compound(double t, double x) { return std::fma
 /// nothing and returns false. The new L on that side is F, or V on side 1, with rows of unit length. The lane's rows
 /// are compounded into `growth`, whose log1p is their share of 2 S; a sound half cannot make it overflow.
 template <int kOwn, int kTiles>
-__device__ __forceinline__ bool take_half_step(PackedRows<kTiles> rows, Half<kTiles> half, double& growth) {
+__device__ __forceinline__ bool take_half_step(PackedRows<kTiles> rows, Half<double> half, double& growth) {
   Stack<kTiles> a = {};
   Fragment mirrored = {};
   add_gram(rows, half.lower, a, mirrored);
@@ -127,7 +106,7 @@ __device__ __forceinline__ bool take_half_step(PackedRows<kTiles> rows, Half<kTi
     }
     const double rest = sum_over_lanes<4>(sums[kOwn]);
     compounded = compound(compounded, kOwn == 0 ? quotient(rest, a.pivots[i]) : rest * a.pivots[i]);
-    squares[i] = rest + (kOwn == 0 ? a.pivots[i] : quotient(1, a.pivots[i]));
+    squares[i] = rest + (kOwn == 0 ? a.pivots[i] : quotient(1.0, a.pivots[i]));
     inflation = std::fma(squares[i], sums[1 - kOwn], inflation);
   }
   const bool surely_sound = __all_sync(kAllLanes, inflation <= kMaxInflation / kWarp) != 0;
@@ -141,8 +120,8 @@ __device__ __forceinline__ bool take_half_step(PackedRows<kTiles> rows, Half<kTi
     const double stretch = squares[i] * shrink;
 #pragma unroll
     for (int j = 0; j < kTiles; ++j) {
-      if (j <= i) half.lower.store(i, j, scaled(a.f(i, j), kOwn == 0 ? shrink : stretch));
-      if (j >= i) half.upper.store(i, j, scaled(a.v(i, j), kOwn == 0 ? stretch : shrink));
+      if (j <= i) half.lower.tile(i, j).store(scaled(a.f(i, j), kOwn == 0 ? shrink : stretch));
+      if (j >= i) half.upper.tile(i, j).store(scaled(a.v(i, j), kOwn == 0 ? stretch : shrink));
     }
   }
   return true;
