@@ -49,7 +49,7 @@ class CardsDriver final : public Driver {
   struct Member {
     ThreadPool& pool;
     std::unique_ptr<Driver> driver;
-    double share = 1;  ///< Follows its speed, since cards may differ.
+    double share = 1;  ///< Its rate in the last round, so that unlike cards come to end together.
   };
 
   std::vector<Tally> run_round(Range round, const TallyPlan& plan, const std::function<void()>& meanwhile) {
@@ -63,7 +63,7 @@ class CardsDriver final : public Driver {
       for (std::size_t n = 0; n < cards_.size(); ++n) {
         const Index size = n + 1 == cards_.size()
                                ? round.size()
-                               : std::llround(static_cast<double>(round.size()) * cards_[n].share / shares);
+                               : std::llround(std::ceil(static_cast<double>(round.size()) * cards_[n].share / shares));
         const Range own = {round.first, round.first + std::min(size, round.size())};
         round.first = own.end;
         shares -= cards_[n].share;
@@ -72,7 +72,7 @@ class CardsDriver final : public Driver {
           cards_[n].driver->run(own, parts[n], [&] {
             if (is_given_up) throw Cancelled();
           });
-          if (own.size() > cards_[n].driver->chunk()) rates[n] = static_cast<double>(own.size()) / stopwatch.seconds();
+          rates[n] = static_cast<double>(own.size()) / stopwatch.seconds();
         }));
       }
       for (std::future<void>& card : running) {

@@ -123,7 +123,7 @@ class DriverOf final : public Driver {
   /// through all layers, with clusters and inputs that are neither very few nor very many.
   bool suits_reducer() const {
     constexpr Index kNarrowest = 16;
-    constexpr Index kMostInputs = 1 << 16;
+    constexpr Index kMostInputs = 1 << 13;  // One thread sums a cluster.
     const Sharing sharing = plan_.shape.sharing();
     const ReducerShape largest = {sharing, options_.layers, capacity_.trajectories, 0, {}, {nullptr, 1}};
     return !plan_.exact_quartiles() && capacity_.layers == options_.layers && options_.keep_covariances.empty() &&
@@ -282,7 +282,7 @@ void keep_first_rotations(Array& array, Index rotations) {
 
 std::unique_ptr<Driver> make_lone_driver(Device::Parts& device, const SweepPlan& plan, const SweepWriters& writers,
                                          const Monitor& monitor) {
-  check_kernels(device, plan.shape, monitor);
+  check_kernels(device, plan, monitor);
   if (plan.is_complex()) return std::make_unique<DriverOf<Complex>>(device, plan, writers, monitor);
   return std::make_unique<DriverOf<double>>(device, plan, writers, monitor);
 }
@@ -299,7 +299,7 @@ TallyPlan plan_tally(const SweepPlan& plan) {
 TallyPlan plan_tally(Device& device, const SweepPlan& plan, const Monitor& monitor) {
   TallyPlan tally = plan_tally(plan);
   if (!plan.has_bounds()) return tally;
-  check_kernels(device.parts(), plan.shape, monitor);
+  check_kernels(device.parts(), plan, monitor);
   if (plan.options.replay) {
     note(monitor, "the bounds are those of Haar rotations, so beside a replay they are only a reference");
   }

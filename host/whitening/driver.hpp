@@ -25,7 +25,7 @@ class Driver {
 
 /// The check_first_use() of a sweep, on a CPU too: a few trajectories of its shape. Large matrices are stood in for by
 /// smaller ones.
-void check_kernels(Device::Parts& device, const SweepShape& shape, const Monitor& monitor);
+void check_kernels(Device::Parts& device, const SweepPlan& plan, const Monitor& monitor);
 /// Whether the device's reducer gives the bits of the host's statistics. If not, it warns.
 bool check_reducer(Device::Parts& device, bool has_bounds, const Monitor& monitor);
 

@@ -12,10 +12,24 @@ constexpr double kTolerance = 1e-8;
 /// Near the identity, far from it, and past what Cholesky and an eigensolver are trusted with.
 constexpr std::array kLogConditions = {0.01, 8.0, 40.0};
 
+/// For each spectrum, a well-conditioned lower triangle whose columns are scaled by the roots of that spectrum.
+template <class T>
+std::vector<T> trial_factors(const std::vector<double>& spectra, Index dim) {
+  std::vector<T> factors(spectra.size() * dim);
+  for (Index row = 0; row < std::ssize(spectra); ++row) {
+    const Index i = row % dim;
+    for (Index j = 0; j <= i; ++j) {
+      const double entry = i == j ? 1 : std::sin(static_cast<double>(row * row + j)) / static_cast<double>(dim);
+      factors[row * dim + j] = entry * std::sqrt(spectra[row - i + j]);
+    }
+  }
+  return factors;
+}
+
 /// S after each layer and the bounds of the last, as shares of the input's S. The last layer has a call of its own, so
 /// that it starts from stored factors.
 template <class T>
-std::vector<Reading> try_kernels(Backend& backend, SweepShape shape) {
+std::vector<Reading> try_kernels(Backend& backend, SweepShape shape, bool is_dense) {
   const bool is_cheap = shape.dim <= 128;
   const Index layers = is_cheap ? 3 : 2;
   shape.inputs = std::ssize(kLogConditions) * (is_cheap ? 3 : 1);  // Nine fill the widest SIMD group.
@@ -27,13 +41,17 @@ std::vector<Reading> try_kernels(Backend& backend, SweepShape shape) {
         kLogConditions[input % kLogConditions.size()] * (1 - 0.01 * static_cast<double>(input));
     initial_s.push_back(add_trial_spectrum(shape.dim, log_condition, spectra));
   }
-  const Buffer<double> resident_spectra(backend, spectra);
+  const Buffer<double> resident_spectra(backend, is_dense ? std::vector<double>() : spectra);
+  const Buffer<T> factors(backend, is_dense ? trial_factors<T>(spectra, shape.dim) : std::vector<T>());
   const Buffer<double> resident_s(backend, initial_s);
   const Buffer<double> s(backend, layers * shape.inputs);
   const Buffer<double> bounds(backend, shape.bounds ? kBoundKinds * s.size() : 0);
-  const auto chunk = backend.whitening<T>().make_chunk(
-      {.shape = shape, .stop = -1, .initial_s = resident_s.view(), .spectra = resident_spectra.view()},
-      {shape.inputs, layers});
+  const auto chunk = backend.whitening<T>().make_chunk({.shape = shape,
+                                                        .stop = -1,
+                                                        .initial_s = resident_s.view(),
+                                                        .spectra = resident_spectra.view(),
+                                                        .factors = factors.view()},
+                                                       {shape.inputs, layers});
   chunk->start(0, shape.inputs);
   for (const auto& [first, end] : {std::pair{Index{0}, layers - 1}, {layers - 1, layers}}) {
     const auto part = [&, from = first, to = end](const Buffer<double>& all) {
@@ -104,7 +122,9 @@ bool check_reducer(Device::Parts& device, bool has_bounds, const Monitor& monito
   return true;
 }
 
-void check_kernels(Device::Parts& device, const SweepShape& shape, const Monitor& monitor) {
+void check_kernels(Device::Parts& device, const SweepPlan& plan, const Monitor& monitor) {
+  const SweepShape& shape = plan.shape;
+  const bool is_dense = plan.inputs.parts().spectra.empty();
   SweepShape trial = shape;
   trial.dim = std::min(shape.dim, kLargestDim);
   trial.active = std::max(shape.active * trial.dim / shape.dim, std::min<Index>(shape.active, 1));
@@ -120,12 +140,13 @@ void check_kernels(Device::Parts& device, const SweepShape& shape, const Monitor
   const auto run = trial.group == Group::kUnitary ? try_kernels<Complex> : try_kernels<double>;
   check_first_use(
       device,
-      fmt::format("sweeps at dimension {} with {} active, {} {} rotations{} and {}bounds", trial.dim, trial.active,
+      fmt::format("sweeps at dimension {} with {} active, {} {} rotations{} and {}bounds{}", trial.dim, trial.active,
                   trial.source == RotationSource::kGrouped ? "grouped"
                   : uses_table(trial)                      ? "shared"
                                                            : "independent",
-                  name_of(trial.group), trial.best_of > 1 ? ", candidates" : "", trial.bounds ? "" : "no "),
-      [&](Backend& backend) { return run(backend, trial); }, monitor);
+                  name_of(trial.group), trial.best_of > 1 ? ", candidates" : "", trial.bounds ? "" : "no ",
+                  is_dense ? ", from covariances" : ""),
+      [&](Backend& backend) { return run(backend, trial, is_dense); }, monitor);
 }
 
 }  // namespace haarflow

@@ -45,10 +45,11 @@ class Lanes {
     for (Index series = 0; series < kUsed; ++series) low_[series] = set(HUGE_VAL), high_[series] = set(0);
   }
 
-  /// Takes the run's trajectories from i on, as the block's from `at` on.
-  HWY_INLINE void take(const Run& run, Index i, Block<kUsed>& block, Index at, ClusterSums& cluster) {
+  /// Takes the run's trajectories from i on, as the block's from `at` on, unless all have stopped. Returns how many.
+  HWY_INLINE Index take(const Run& run, Index i, Block<kUsed>& block, Index at, ClusterSums& cluster) {
     const V s = hn::LoadU(D(), run.s + i);
     const M has_stepped = hn::Eq(s, s);
+    if (hn::AllFalse(D(), has_stepped)) return 0;
     cluster.count += static_cast<Index>(hn::CountTrue(D(), has_stepped));
     cluster.live += static_cast<Index>(hn::CountTrue(D(), hn::Gt(s, stop_)));
 
@@ -75,6 +76,7 @@ class Lanes {
       const V linear = hn::Floor(hn::Mul(hn::Min(widen(series, ratio, has_stepped), set(2)), set(kBinsPerUnit)));
       put(hn::Add(linear, set(static_cast<double>(slot_of(series, 0)))), has_stepped, &block.slots[series][at]);
     }
+    return kWidth;
   }
 
   HWY_INLINE void finish(double* extremes) const {
@@ -130,18 +132,20 @@ HWY_NOINLINE void reduce(const ReducerShape& shape, const ReduceArgs& args, Inde
           layer > 0 ? args.bounds.data + layer * kBoundKinds * args.count + begin : shape.first_bounds.data + input;
     ClusterSums sums = begin == 0 ? args.carried[layer] : ClusterSums();
     for (Index start = 0; start < size; start += kBlock) {
-      const Index count = std::min(kBlock, size - start);
-      Index at = 0;
-      for (; at + kLanes <= count; at += kLanes) {
-        wide.take(run, start + at, block, at, sums);
+      const Index end = std::min(start + kBlock, size);
+      Index count = 0;
+      Index next = start;
+      for (; next + kLanes <= end; next += kLanes) {
+        if (wide.take(run, next, block, count, sums) == 0) continue;
         // All layers' bins are more than the near caches hold.
-        for (Index i = at - 2 * kLanes; i >= 0 && i < at - kLanes; ++i) {
+        for (Index i = count - 2 * kLanes; i >= 0 && i < count - kLanes; ++i) {
           __builtin_prefetch(out.bins + block.slots[0][i], 1);
           __builtin_prefetch(out.bins + block.slots[1][i], 1);
         }
+        count += kLanes;
       }
-      for (; at < count; ++at) narrow.take(run, start + at, block, at, sums);
-      for (at = 0; at < count; ++at) {
+      for (; next < end; ++next) count += narrow.take(run, next, block, count, sums);
+      for (Index at = 0; at < count; ++at) {
         for (Index series = 0; series < kUsed; ++series) ++out.bins[block.slots[series][at]];
         for (Index series = 1; series < kUsed; ++series) sums.sums[series - 1] += block.ratios[series - 1][at];
       }
