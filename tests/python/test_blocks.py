@@ -99,7 +99,7 @@ def test_a_grid_is_merged_extended_and_replaced_as_a_sweep_is():
     assert_is_file(haarflow.sweep_grid(**given, rotations=8).grid, "run/grid.csv", rtol=1e-12)
 
     haarflow.sweep(**given | {"dim": 6}, rotations=20, out="run/dim6-active3-orthogonal-best1", resume=True)
-    with pytest.raises(haarflow.InvalidArgument, match="dim6.* has 20 trajectories"):
+    with pytest.raises(haarflow.InvalidArgument, match=r"dim6.* has 20 trajectories"):
         haarflow.sweep_grid(**given, rotations=10, out="run", resume=True)
     assert np.load("run/dim4-active2-orthogonal-best1/trajectories.npy").shape[1] == 8
 

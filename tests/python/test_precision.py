@@ -148,7 +148,7 @@ def test_a_run_without_its_checkpoint_is_run_again_and_a_damaged_array_is_refuse
     haarflow.sweep(**SMALL, rotations=5, out="run")
     shutil.copytree("run", "damaged")
     np.load("damaged/trajectories.npy", "r+")[1, 2, 3] = 0.5
-    with pytest.raises(haarflow.InvalidArgument, match="trajectories.npy beside it is damaged"):
+    with pytest.raises(haarflow.InvalidArgument, match=r"trajectories\.npy beside it is damaged"):
         haarflow.sweep(**SMALL, rotations=9, out="damaged", resume=True)
     Path("run/checkpoint.safetensors").unlink()
     grown = haarflow.sweep(**SMALL, rotations=9, out="run", resume=True)
