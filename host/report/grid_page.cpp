@@ -97,9 +97,10 @@ Figure depth_figure(const std::vector<GridCell>& cells, const Labels& labels) {
 Figure dimension_figure(const std::vector<GridCell>& cells, const Labels& labels) {
   const auto each = static_cast<std::size_t>(std::ranges::count(cells, cells[0].dim, &GridCell::dim));
   const auto [least, most] = std::ranges::minmax_element(cells, {}, &GridCell::dim);
-  Panel first = {
-      "First layer", {"dimension $D$", most->dim > 16 * least->dim ? Scale::kLog : Scale::kWhole}, {"mean ratio"}};
-  Panel last = {"Last layer that all took", first.x, first.y};
+  const Axis x = {"dimension $D$", most->dim > 16 * least->dim ? Scale::kLog : Scale::kWhole};
+  const Axis y = {"mean ratio"};
+  Panel first = {"First layer", x, y};
+  Panel last = {"Last layer that all took", x, y};
   for (std::size_t n = 0; n < each; ++n) {
     first.series.push_back(series_for(labels.of(cells[n], false), n, each));
     first.series.back().pen.error_bars = true;
