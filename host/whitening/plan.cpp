@@ -106,7 +106,7 @@ SweepPlan::SweepPlan(Inputs sweep_inputs, SweepOptions given, Shard shard, const
   check_range(options.layers, 1, kMaxLayers, "⟨layers⟩");
   const Index countable = std::numeric_limits<Index>::max() / 2 / inputs.count() / (options.layers + 1);
   const Index most = std::min(kMaxRotations, countable);
-  if (!options.target_se) options.rotations = options.rotations.value_or(32);
+  if (!options.target_se) options.rotations = options.rotations.value_or(kDefaultRotations);
   const Index rotations = options.rotations.value_or(most);
   check_range(rotations, 1, most, "⟨rotations⟩");
   options.active = checked_active(options.active, dim, 0);

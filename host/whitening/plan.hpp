@@ -157,6 +157,8 @@ struct SweepPlan {
   bool may_be_exact;
 };
 
+/// Of a sweep without a target.
+inline constexpr Index kDefaultRotations = 32;
 /// A standard error is trusted from so many whole clusters on.
 inline constexpr Index kLeastClusters = 32;
 /// The largest group of grouped trajectories.

@@ -43,7 +43,7 @@ LayerAccumulator::LayerAccumulator(Index inputs, Index cluster, bool exact, bool
 
 void LayerAccumulator::add(Index first, std::span<const double> s, std::span<const double> before,
                            std::span<const double> bounds, Range seen) {
-  Cluster open = open_cluster(cluster_of(first));
+  Cluster open = open_cluster(sharing_.cluster_of(first));
   auto input = inputs_.begin() + first % std::ssize(inputs_);
   for (Index start = 0; start < std::ssize(s); start += kBlock) {
     std::array<Index, kBlock> places;
@@ -91,7 +91,7 @@ void LayerAccumulator::add_ratios(Index first, std::span<const Index> places, st
   for (Index begin = 0, end = 0; !is_lone && begin < count; begin = end) {
     if (const Index trajectory = first + places[begin]; trajectory >= span_of(open.number).end) {
       leave(open, seen);
-      open = open_cluster(cluster_of(trajectory));
+      open = open_cluster(sharing_.cluster_of(trajectory));
     }
     for (const Index past = span_of(open.number).end - first; end < count && places[end] < past;) ++end;
     open.count += end - begin;
@@ -116,13 +116,13 @@ void LayerAccumulator::put_moments(std::span<double> moments) const {
 
 ClusterSums LayerAccumulator::carried(Index trajectory) const {
   ClusterSums sums;
-  if (const auto cut = cut_.find(cluster_of(trajectory)); cut != cut_.end())
+  if (const auto cut = cut_.find(sharing_.cluster_of(trajectory)); cut != cut_.end())
     std::ranges::copy(cut->second.sums, sums.sums);
   return sums;
 }
 
 void LayerAccumulator::add(Index first, std::span<const ClusterSums> clusters, Range seen) {
-  for (Index number = cluster_of(first); const ClusterSums& part : clusters) {
+  for (Index number = sharing_.cluster_of(first); const ClusterSums& part : clusters) {
     Cluster cluster = open_cluster(number++);
     if (&part == clusters.data()) cluster.sums = {};  // They were carried.
     cluster.count += part.count;

@@ -81,7 +81,8 @@ RunDefaults defaults_of(const std::string& earlier, const Inputs& inputs, const 
   if (const auto* shares = std::get_if<std::vector<double>>(&quantiles)) defaults.quantiles = *shares;
   if (field(record.results, "kept_trajectories") == RecordValue(false)) defaults.keeps_trajectories = false;
   // A run that grows is one of this release.
-  if (options.replay || (!options.target_se && rotations == static_cast<double>(options.rotations.value_or(32)))) {
+  if (options.replay ||
+      (!options.target_se && rotations == static_cast<double>(options.rotations.value_or(kDefaultRotations)))) {
     defaults.keeps_trajectories =
         keeps_trajectories(record, rotations * static_cast<double>(inputs.count()) <= kExactTrajectories);
   }

@@ -146,14 +146,7 @@ class alignas(128) LayerAccumulator {
   /// Takes the ratios of the trajectories `first + places[i]`, whose S is `s[i]`.
   void add_ratios(Index first, std::span<const Index> places, std::span<const double> s, std::span<const double> before,
                   std::span<const double> bounds, Range seen, Cluster& open);
-  // Independent trajectories are spared the divisions.
-  Index cluster_of(Index trajectory) const {
-    return sharing_.size() == 1 ? trajectory : sharing_.cluster_of(trajectory);
-  }
-  Range span_of(Index number) const {
-    return sharing_.size() == 1 ? Range{number, number + 1}
-                                : Range{sharing_.first_of(number), sharing_.first_of(number + 1)};
-  }
+  Range span_of(Index number) const { return {sharing_.first_of(number), sharing_.first_of(number + 1)}; }
   /// With what has arrived of it before.
   Cluster open_cluster(Index number);
   void leave(const Cluster& cluster, Range seen);
